@@ -1,0 +1,1 @@
+"""The blindfair SDK, for users and for the operators of both parties."""

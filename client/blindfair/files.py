@@ -1,0 +1,41 @@
+"""Small files, read with plain errors and written whole or not at all."""
+
+import os
+import secrets
+from pathlib import Path
+
+from blindfair.errors import InputError
+from blindfair.record import MAX_DOCUMENT_BYTES
+
+PathLike = str | os.PathLike[str]
+
+
+def read(path: PathLike) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MiB. Check the path.")
+    return content
+
+
+def write(path: PathLike, content: str | bytes, *, private: bool = False) -> None:
+    """Replace `path` in one step. A private file is readable by its owner alone."""
+    target = Path(path)
+    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
+    try:
+        descriptor = os.open(
+            draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o644
+        )
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(descriptor)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None

@@ -1,0 +1,56 @@
+"""Who is who. A party is its root certificate, and every certificate under it names one role."""
+
+import hashlib
+from typing import Literal
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from blindfair import files
+from blindfair.errors import InputError
+
+Party = Literal["modeler", "regulator", "coordinator"]
+PARTIES: tuple[Party, ...] = ("modeler", "regulator", "coordinator")
+ROLE_URI = "urn:blindfair:role:"
+
+
+def tls_name(party: Party) -> str:
+    """The name that a daemon proves in TLS, whatever its address."""
+    return f"{party}.blindfair.internal"
+
+
+def role_of(certificate: x509.Certificate) -> str | None:
+    """Such as "modeler", "modeler-operator", "modeler-signer" or "modeler-root"."""
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except (x509.ExtensionNotFound, ValueError):
+        return None
+    uris = names.get_values_for_type(x509.UniformResourceIdentifier)
+    return next((uri.removeprefix(ROLE_URI) for uri in uris if uri.startswith(ROLE_URI)), None)
+
+
+def issued_by(certificate: x509.Certificate, root: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(root)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+def fingerprint(root: x509.Certificate) -> str:
+    return hashlib.sha256(root.public_bytes(Encoding.DER)).hexdigest()
+
+
+def name_of(root: x509.Certificate) -> str:
+    """The name that the party gave itself."""
+    names = root.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
+    return str(names[0].value) if names else ""
+
+
+def load_certificate(path: files.PathLike) -> x509.Certificate:
+    content = files.read(path)
+    try:
+        return x509.load_pem_x509_certificate(content)
+    except ValueError:
+        raise InputError(f"{path} is not a PEM certificate. Ask its owner for a copy.") from None

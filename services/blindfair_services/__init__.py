@@ -1,0 +1,1 @@
+"""The daemons, their protocols and the command line."""

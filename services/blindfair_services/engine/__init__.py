@@ -1,0 +1,1 @@
+"""Two-party building blocks: oblivious transfer, garbled circuits and keyed products."""

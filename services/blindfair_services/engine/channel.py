@@ -1,0 +1,106 @@
+"""Labelled messages between the two parties, over any ordered stream of frames.
+
+Small messages share a frame and large ones span several. A receiver says which message comes
+next and how long it may be, so the other party can neither reorder messages nor fill memory.
+"""
+
+import math
+import struct
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.errors import CheckFailedError
+
+FRAME_BYTES = 256 << 10
+_HEADER = struct.Struct("<IQ")  # the label's checksum, the message's length
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Transport(Protocol):
+    def write(self, frame: bytes) -> None: ...
+    def read(self) -> bytes: ...
+
+
+class Channel:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._outgoing: list[bytes] = []
+        self._waiting = 0
+        self._incoming = memoryview(b"")
+        self.bytes = 0  # both ways
+
+    def send(self, label: str, message: bytes | NDArray[Any]) -> None:
+        """Queue a copy of a message. It leaves with a full frame, `flush` or the next receive."""
+        if isinstance(message, np.ndarray):
+            rest = np.ascontiguousarray(message).reshape(-1).view(np.uint8).data
+        else:
+            rest = memoryview(message)
+        self._outgoing.append(_HEADER.pack(zlib.crc32(label.encode()), len(rest)))
+        self._waiting += _HEADER.size
+        while self._waiting + len(rest) >= FRAME_BYTES:
+            room = max(FRAME_BYTES - self._waiting, 0)
+            self._write(rest[:room])
+            rest = rest[room:]
+        self._outgoing.append(bytes(rest))
+        self._waiting += len(rest)
+
+    def flush(self) -> None:
+        if self._waiting:
+            self._write(memoryview(b""))
+
+    def receive(self, label: str, size: int) -> bytes:
+        """The next message, which must have exactly `size` bytes."""
+        return self.receive_array(label, (size,), np.uint8).tobytes()
+
+    def receive_up_to(self, label: str, limit: int) -> bytes:
+        size = self._read_header(label)
+        if size > limit:
+            raise CheckFailedError("message")
+        return self._read(size).tobytes()
+
+    def receive_array(
+        self, label: str, shape: tuple[int, ...], dtype: type[Scalar]
+    ) -> NDArray[Scalar]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if self._read_header(label) != size:
+            raise CheckFailedError("message")
+        return self._read(size).view(dtype).reshape(shape)
+
+    def _write(self, last: memoryview) -> None:
+        frame = b"".join([*self._outgoing, last])
+        self._outgoing, self._waiting = [], 0
+        self.bytes += len(frame)
+        self._transport.write(frame)
+
+    def _read_header(self, label: str) -> int:
+        self.flush()
+        checksum, size = _HEADER.unpack(self._read(_HEADER.size).data)
+        if checksum != zlib.crc32(label.encode()):
+            raise CheckFailedError("message")
+        return int(size)
+
+    def _read(self, size: int) -> NDArray[np.uint8]:
+        message = np.empty(size, np.uint8)
+        room = message.data
+        while room:
+            if not self._incoming:
+                self._incoming = memoryview(self._transport.read())
+                self.bytes += len(self._incoming)
+            count = min(len(room), len(self._incoming))
+            room[:count] = self._incoming[:count]
+            room, self._incoming = room[count:], self._incoming[count:]
+        return message
+
+
+@dataclass(frozen=True)
+class Run:
+    """One party's end of one attempt at a job."""
+
+    channel: Channel
+    id: bytes  # 32 bytes over the agreed parameters, the rows and a nonce from each party
+    progress: Callable[[float], None] = lambda fraction: None

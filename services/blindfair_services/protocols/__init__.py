@@ -1,0 +1,1 @@
+"""The jobs that the two parties compute. No gRPC and no storage."""
