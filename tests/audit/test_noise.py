@@ -1,0 +1,44 @@
+import math
+
+import numpy as np
+import pytest
+from opendp.domains import atom_domain, vector_domain
+from opendp.measurements import make_gaussian
+from opendp.metrics import l2_distance
+from opendp.mod import enable_features
+
+from blindfair.errors import InputError
+from blindfair_services.protocols import noise
+
+
+@pytest.mark.parametrize("variance", [4.0, 1e22])  # the second needs more than 32 bits
+def test_draws_have_the_stated_variance(variance):
+    draws = noise.sample(variance, (100, 100)) / math.sqrt(variance)
+    assert draws.shape == (100, 100)
+    assert abs(draws.mean()) < 0.06  # six standard errors, as below
+    assert draws.var() == pytest.approx(1, abs=0.085)
+
+
+def test_draws_are_fresh():
+    assert not np.array_equal(noise.sample(100, 50), noise.sample(100, 50))
+
+
+@pytest.mark.parametrize(("norm", "groupings", "rho"), [(1, 1, 0.04), (1, 3, 0.1), (4096, 2, 1e-3)])
+def test_opendp_agrees_on_the_privacy_loss(norm, groupings, rho):
+    enable_features("contrib")
+    mechanism = make_gaussian(
+        vector_domain(atom_domain(T="i64")),
+        l2_distance(T="f64"),
+        scale=math.sqrt(noise.variance(norm, groupings, rho)),
+    )
+    before, after = np.zeros((2, groupings, 2))
+    before[:, 0] = after[:, 1] = norm  # one person changes group in every grouping
+    assert mechanism.map(float(np.linalg.norm(before - after))) == pytest.approx(rho)
+
+
+@pytest.mark.parametrize("bad", [0, -1, math.nan, math.inf])
+def test_no_setting_turns_the_noise_off(bad):
+    with pytest.raises(InputError):
+        noise.variance(1, 1, bad)
+    with pytest.raises(InputError):
+        noise.sample(bad, 3)
