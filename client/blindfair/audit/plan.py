@@ -1,0 +1,98 @@
+"""What an audit is asked to show. It is fixed before anything is counted or spent."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from blindfair.cohort import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Name, Terms, fold
+from blindfair.errors import InputError, RefusedError
+from blindfair.record import Record
+
+
+@dataclass(frozen=True)
+class ResolvedPlan:
+    groupings: tuple[Grouping, ...]
+    references: tuple[int | None, ...]  # a place in each grouping's groups; None: highest rate
+    rho: float | None  # what the ledger is charged; None: exact
+
+
+class AuditPlan(Record):
+    # None given: each attribute by itself, then the intersection of all if it fits.
+    groupings: tuple[tuple[Name, ...], ...] = Field(default=(), max_length=MAX_GROUPS)
+    exact: bool = False
+    budget: float = Field(default=0.2, ge=0.001, le=1, description="share of the cohort's ρ")
+    # Attribute to category. A grouping uses it if all its attributes are named here.
+    references: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_ATTRIBUTES)
+    threshold: float = Field(default=80.0, gt=0, le=100, description="in percent")
+    confidence: float = Field(default=95.0, gt=0, le=99.99, description="in percent")
+    exclude_small: bool = Field(default=False, description="no ratios for groups under 2%")
+    tool: Name | None = Field(default=None, description="the name of the audited system")
+    remarks: str = Field(default="", max_length=5000, description="published with the report")
+
+    @model_validator(mode="after")
+    def _percentages(self) -> Self:
+        if self.threshold <= 1:
+            raise ValueError("the threshold is a percentage: write 80 for four-fifths")
+        if self.confidence < 50:
+            raise ValueError("the confidence is a percentage of at least 50: write 95")
+        if len({fold(name) for name in self.references}) < len(self.references):
+            raise ValueError("give each attribute at most one reference")
+        return self
+
+    def resolve(self, terms: Terms) -> ResolvedPlan:
+        """Check the plan against a cohort's terms. Each daemon does so before it spends."""
+        if "audit" not in terms.purposes:
+            raise RefusedError(f"Cohort {terms.name} is not for audits. Propose one that is.")
+        if self.exact and not terms.privacy.exact:
+            raise RefusedError(
+                f"The people in cohort {terms.name} were promised noise. Ask for a noisy audit."
+            )
+        groupings = terms.groupings(self.groupings or _usual_groupings(terms))
+        if len({grouping.name for grouping in groupings}) < len(groupings):
+            raise InputError("An attribute is named like an intersection. Audit them separately.")
+        named = self._reference_categories(terms)
+        references = tuple(_place(grouping, named) for grouping in groupings)
+        used = {
+            attribute.name
+            for grouping, reference in zip(groupings, references, strict=True)
+            for attribute in grouping.attributes
+            if reference is not None
+        }
+        if unused := sorted(named.keys() - used):
+            raise InputError(
+                f"No table would use the reference for '{unused[0]}'. Audit that attribute by "
+                "itself, or name a reference for every attribute of its intersection."
+            )
+        rho = None if self.exact else self.budget * terms.privacy.rho
+        return ResolvedPlan(groupings, references, rho)
+
+    def _reference_categories(self, terms: Terms) -> dict[str, str]:
+        """`references`, spelt as the terms spell them."""
+        named = {}
+        for name, category in self.references.items():
+            (attribute,) = terms.groupings([[name]])[0].attributes
+            spellings = {fold(known): known for known in attribute.categories}
+            if fold(category) not in spellings:
+                raise InputError(
+                    f"'{category}' is not a category of {attribute.name}. "
+                    f"Choose from {', '.join(attribute.categories)}."
+                )
+            named[attribute.name] = spellings[fold(category)]
+        return named
+
+
+def _usual_groupings(terms: Terms) -> list[list[str]]:
+    names = [attribute.name for attribute in terms.attributes]
+    groups, intersections = 0, 1
+    for attribute in terms.attributes:
+        groups += len(attribute.categories)
+        intersections *= len(attribute.categories)
+    singles = [[name] for name in names]
+    return [*singles, names] if groups + intersections <= MAX_GROUPS else singles
+
+
+def _place(grouping: Grouping, named: dict[str, str]) -> int | None:
+    if any(attribute.name not in named for attribute in grouping.attributes):
+        return None
+    return grouping.groups.index(tuple(named[attribute.name] for attribute in grouping.attributes))

@@ -1,0 +1,43 @@
+"""Ready terms for cohorts that a law describes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from blindfair.cohort import Attribute, Terms
+
+
+def local_law_144(name: str, **overrides: Any) -> Terms:
+    """New York City's bias audit of hiring tools (6 RCNY § 5-301), with the EEO-1 categories.
+
+    An audit's default plan then gives the three tables that the rule asks for. `overrides`
+    replace fields of the terms.
+    """
+    fields = {
+        "attributes": (
+            Attribute(name="sex", categories=("Male", "Female")),
+            Attribute(
+                name="race/ethnicity",
+                categories=(
+                    "Hispanic or Latino",
+                    "White",
+                    "Black or African American",
+                    "Native Hawaiian or Pacific Islander",
+                    "Asian",
+                    "Native American or Alaska Native",
+                    "Two or More Races",
+                ),
+            ),
+        ),
+        "notice": (
+            "You are asked for your sex and your race or ethnicity so that an automated "
+            "employment decision tool can be audited for bias, as New York City's Local Law 144 "
+            "requires. If you are Hispanic or Latino, choose that, whatever your race. Your "
+            "answers are split between the employer and the auditor, and neither can read them "
+            "alone. Results for groups will be published. You may decline either question."
+        ),
+        "purposes": ("audit",),
+    }
+    return Terms(name=name, **(fields | overrides))
+
+
+TEMPLATES: dict[str, Callable[..., Terms]] = {"local-law-144": local_law_144}
