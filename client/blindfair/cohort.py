@@ -120,6 +120,8 @@ class Terms(Record):
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     attributes: tuple[Attribute, ...] = Field(min_length=1, max_length=MAX_ATTRIBUTES)
     notice: str = Field(min_length=1, max_length=20_000)
+    # The regulator names the kinds of decision, or a modeler could hold two certificates for one.
+    decisions: tuple[Name, ...] = Field(default=("application",), min_length=1, max_length=32)
     purposes: tuple[Purpose, ...] = Field(default=PURPOSES, min_length=1, max_length=3)
     expires: AwareDatetime = Field(
         default_factory=lambda: now().replace(microsecond=0) + timedelta(days=365)

@@ -30,6 +30,15 @@ def role_of(certificate: x509.Certificate) -> str | None:
     return next((uri.removeprefix(ROLE_URI) for uri in uris if uri.startswith(ROLE_URI)), None)
 
 
+def party_of(root: x509.Certificate) -> Party:
+    for party in PARTIES:
+        if role_of(root) == f"{party}-root":
+            return party
+    raise InputError(
+        "This is not a party's root certificate. Use modeler.pem, regulator.pem or coordinator.pem."
+    )
+
+
 def issued_by(certificate: x509.Certificate, root: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(root)
@@ -46,6 +55,10 @@ def name_of(root: x509.Certificate) -> str:
     """The name that the party gave itself."""
     names = root.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
     return str(names[0].value) if names else ""
+
+
+def to_pem(certificate: x509.Certificate) -> bytes:
+    return certificate.public_bytes(Encoding.PEM)
 
 
 def load_certificate(path: files.PathLike) -> x509.Certificate:

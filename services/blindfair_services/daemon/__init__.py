@@ -1,0 +1,1 @@
+"""What all three daemons share: keys, settings, storage, the gRPC server and its guard."""
