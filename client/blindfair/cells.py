@@ -1,0 +1,68 @@
+"""What one cell means, in plain Python. No rule here looks at another row."""
+
+import math
+import re
+import unicodedata
+
+MAX_CELL = 10_000  # characters
+# Spelled out, because Python and polars disagree about what white space is.
+SPACES = " \t\r\n\v\f\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+_NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
+# Such as $1,200, 12 %, (300) or 1.234,5.
+DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*[$€£¥%]?[-)]?")
+
+
+def number(text: str) -> float | None:
+    """The finite number that `text` spells. Unlike `float`, it takes no 2_1 and no NaN."""
+    text = text.strip(SPACES)
+    if not _NUMERAL.fullmatch(text):
+        return None
+    value = float(text)
+    return value if math.isfinite(value) else None
+
+
+def spelling(text: str) -> str:
+    """`text` without outer spaces or needless decimals: 1.0 is 1, but 007 stays 007."""
+    text = text.strip(SPACES)
+    return text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
+
+
+def key(text: str) -> str:
+    """Texts with the same key are the same category or column name. A blank's key is empty."""
+    text = spelling(text)
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    """Names for an error message, with control characters escaped."""
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def text_of(value: object) -> str:
+    """A Python value as a cell. None is blank, and the float 1.0 is "1"."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    return spelling(str(value))
+
+
+def is_not_finite(text: str) -> bool:
+    return text.lstrip("+-").lower() in ("nan", "inf", "infinity")
+
+
+def why_not_a_number(text: str) -> str:
+    """The end of a sentence about a cell. It names the kind of fault and not the value."""
+    if is_not_finite(text) or _NUMERAL.fullmatch(text):
+        return "is NaN or infinite. Give a finite number, or leave the cell empty if it is unknown."
+    if DRESSED_NUMBER.fullmatch(text):
+        return (
+            "holds a number with a unit, a comma or digit groups that cannot be read safely. "
+            "Write plain numbers, such as 1234.5."
+        )
+    return (
+        "holds text where a number belongs. Correct it, or leave the cell empty if it is unknown."
+    )
