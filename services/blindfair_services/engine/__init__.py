@@ -1,1 +1,8 @@
 """Two-party building blocks: oblivious transfer, garbled circuits and keyed products."""
+
+import importlib
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from the cache, so that no job has to."""
+    importlib.import_module(f"{__name__}.kernels")

@@ -1,0 +1,132 @@
+"""Keyed products: numbers on wires times the garbler's matrix, as additive shares.
+
+Source: Gilboa, "Two Party RSA Key Generation" (1999), keyed by wire labels.
+
+Take a wire whose zero-label has colour p, whose labels of colour 0 and 1 hash to h0 and h1, and a
+value x. The garbler keeps s = p·x − h0 and sends d = (1 − p)·x − s − h1. The evaluator keeps h0
+or h1 + d, by the colour of its label, and the two shares add up to bit·x. The hash that the
+evaluator lacks hides x. Nothing flows back to the garbler.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair_services.engine import kernels, ring
+from blindfair_services.engine.blocks import CACHE_BYTES, words
+from blindfair_services.engine.garbling import Evaluator, Garbler, Party
+from blindfair_services.engine.kernels import PRIME, Words
+from blindfair_services.engine.ring import Shares
+from blindfair_services.engine.wires import Wires
+
+
+def product(
+    party: Party,
+    numbers: Wires,
+    matrix: NDArray[np.integer[Any]] | int,
+    width: int,
+    *,
+    signed: bool = False,
+) -> Shares:
+    """Shares of numbers @ matrix modulo 2^width, of shape (..., columns).
+
+    `numbers` has shape (bits, ..., rows). The garbler passes its matrix, of shape (rows, columns),
+    and the evaluator the number of columns. Bit b costs ⌈(width − b)/8⌉ bytes per entry.
+    """
+    bits, *batch, rows = numbers.shape
+    columns = matrix if isinstance(matrix, int) else matrix.shape[1]
+    if isinstance(party, Garbler) and np.shape(matrix) != (rows, columns):
+        raise ValueError("the garbler's matrix needs one row per number")
+    sums = math.prod(batch)
+    numbers = numbers.reshape(bits, sums, rows)
+    result = np.zeros((sums, columns), np.uint64)
+    in_lanes: dict[type, NDArray[Any]] = {}
+    for bit in range(min(bits, width) if result.size else 0):
+        lane = np.uint32 if width - bit <= 32 else np.uint64
+        shares = np.zeros(result.shape, lane)
+        blocks = -(-shares[0].nbytes // 16)
+        step = max(1, CACHE_BYTES // (16 * blocks * sums))
+        for start in range(0, rows, step):
+            wires = numbers[bit, :, start : start + step]
+            if isinstance(party, Garbler):
+                if lane not in in_lanes:
+                    in_lanes[lane] = np.array(matrix).astype(lane, order="C")
+                values = in_lanes[lane][start : start + step]
+                _mask(party, wires, values, blocks, width - bit, shares)
+            elif isinstance(party, Evaluator):
+                _unmask(party, wires, blocks, width - bit, shares)
+        term = shares.astype(np.uint64) << np.uint64(bit)
+        result += -term if signed and bit == bits - 1 else term
+    return ring.reduce(result, width).reshape(*batch, columns)
+
+
+def _mask(
+    garbler: Garbler,
+    wires: Wires,
+    values: NDArray[Any],
+    blocks: int,
+    width: int,
+    shares: NDArray[Any],
+) -> None:
+    pads = garbler.pads(words(wires.labels), blocks).view(shares.dtype)
+    colours = wires.colours.reshape(-1).astype(shares.dtype)
+    corrections = np.empty((len(colours), values.shape[1]), shares.dtype)
+    kernels.mask_rows(pads, colours, values, corrections, shares)
+    ring.send_packed(garbler.channel, "product", corrections, width)
+
+
+def _unmask(
+    evaluator: Evaluator, wires: Wires, blocks: int, width: int, shares: NDArray[Any]
+) -> None:
+    pads = evaluator.pads(words(wires.labels), blocks).view(shares.dtype)
+    colours = wires.colours.reshape(-1).astype(shares.dtype)
+    shape = (len(colours), shares.shape[1])
+    corrections = ring.receive_packed(evaluator.channel, "product", shape, shares.dtype.type, width)
+    kernels.unmask_rows(pads, colours, corrections, shares)
+
+
+def product_modulo_prime(party: Party, numbers: Wires, factors: Words | None) -> int:
+    """A share of Σ number·factor modulo PRIME, for signed numbers of shape (bits, rows).
+
+    The garbler passes its factors, each below PRIME. A wire costs 8 bytes.
+    """
+    share = 0
+    if isinstance(party, Garbler) and np.shape(np.asarray(factors)) != numbers.shape[1:]:
+        raise ValueError("the garbler needs one factor per number")
+    for bit, wires in enumerate(numbers):
+        labels = words(wires.labels)
+        if isinstance(party, Garbler) and factors is not None:
+            corrections = np.empty_like(factors)
+            pads = party.pads(labels).reshape(2, -1)
+            part = kernels.mask_modulo_prime(pads, labels, factors, corrections)
+            party.channel.send("prime product", corrections)
+        elif isinstance(party, Evaluator):
+            corrections = party.channel.receive_array("prime product", wires.shape, np.uint64)
+            part = kernels.unmask_modulo_prime(party.pads(labels).reshape(-1), labels, corrections)
+        share += (-int(part) if bit == len(numbers) - 1 else int(part)) << bit
+    return share % PRIME
+
+
+def product_modulo(party: Party, bits: Wires, factors: Sequence[int] | None, modulus: int) -> int:
+    """A share of Σ bit·factor, for a few thousand wires and a modulus of up to 256 bits."""
+    labels, colours, share = words(bits.labels), bits.colours.reshape(-1).tolist(), 0
+    if isinstance(party, Garbler) and factors is not None:
+        pads0, pads1 = (_integers(pads.tobytes(), 48) for pads in party.pads(labels, 3))
+        sent = []
+        for colour, factor, pad0, pad1 in zip(colours, factors, pads0, pads1, strict=True):
+            kept = colour * factor - pad0
+            sent.append((((1 - colour) * factor - kept - pad1) % modulus).to_bytes(32, "little"))
+            share += kept
+        party.channel.send("wide product", b"".join(sent))
+    elif isinstance(party, Evaluator):
+        pads = _integers(party.pads(labels, 3).tobytes(), 48)
+        corrections = _integers(party.channel.receive("wide product", 32 * len(colours)), 32)
+        share = sum(pads) + sum(c * d for c, d in zip(colours, corrections, strict=True))
+    return share % modulus
+
+
+def _integers(data: bytes, size: int) -> list[int]:
+    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

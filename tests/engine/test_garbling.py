@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from blindfair import curve
+from blindfair.errors import CheckFailedError
+from blindfair_services.engine import arithmetic, products, ring
+from blindfair_services.engine.garbling import Evaluator, Garbler
+from blindfair_services.engine.kernels import PRIME
+from tests.pair import run_pair
+
+rng = np.random.default_rng(1)
+
+
+def both(circuit):
+    """Run circuit(party, is_garbler) at both ends; the garbler's result comes first."""
+    return run_pair(
+        lambda run: circuit(Garbler(run), True), lambda run: circuit(Evaluator(run), False)
+    )
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 5), (9001,)])
+def test_gates_and_outputs(shape):
+    x, y, z = rng.integers(0, 2, (3, *shape), dtype=np.uint8)
+
+    def circuit(party, garbles):
+        a, b = party.garbler_input(x * garbles), party.evaluator_input(y * (not garbles))
+        out = (a & b) ^ (~b | party.shared_input(x if garbles else z)) ^ (a & a) ^ (b & ~b)
+        return party.reveal_to_garbler(out), party.reveal_to_evaluator(out)
+
+    (at_garbler, _), (_, at_evaluator) = both(circuit)
+    expected = (x & y) ^ ((1 - y) | (x ^ z)) ^ x
+    assert np.array_equal(at_garbler, expected)
+    assert np.array_equal(at_evaluator, expected)
+
+
+def test_an_output_label_cannot_be_flipped():
+    def circuit(party, garbles):
+        wires = party.evaluator_input([0, 1])
+        if not garbles:
+            wires.labels.view(np.uint8)[0] ^= 1
+        party.reveal_to_garbler(wires)
+
+    with pytest.raises(CheckFailedError, match="verdict"):
+        both(circuit)
+
+
+def test_shares_to_wires_and_back_at_every_width():
+    cases = [
+        (width, signed, rng.integers(0, 2**64, (2, *shape), np.uint64), rng.integers(-99, 99, size))
+        for width in (1, 8, 13, 24, 32, 33, 48, 56, 64)
+        for signed, shape, size in [(True, (2, 7), (7, 3)), (False, (1,), (1, 90))]
+    ]
+    cases.append((32, True, rng.integers(0, 99, (2, 3000), np.uint64), np.ones((3000, 33), int)))
+    cases.append((32, True, np.zeros((2, 0), np.uint64), np.ones((0, 3), int)))
+
+    def circuit(party, garbles):
+        return [
+            products.product(
+                party,
+                arithmetic.from_shares(party, shares[int(garbles)], 11),
+                matrix if garbles else matrix.shape[1],
+                width,
+                signed=signed,
+            )
+            for width, signed, shares, matrix in cases
+        ]
+
+    for (width, signed, shares, matrix), mine, theirs in zip(cases, *both(circuit), strict=True):
+        numbers = (shares[0] + shares[1]).astype(object) % 2048
+        numbers -= 2048 * (signed & (numbers >= 1024))
+        expected = numbers @ matrix.astype(object) % 2**width
+        assert ring.reduce(mine + theirs, width).tolist() == expected.tolist()
+
+
+def test_products_modulo_primes():
+    numbers = np.append(rng.integers(-(2**39), 2**39, 300), [-(2**39), 2**39 - 1])
+    factors = np.append(rng.integers(0, PRIME, 300, np.uint64), np.full(2, PRIME - 1, np.uint64))
+    wide = [curve.random_scalar() for _ in numbers]
+
+    def circuit(party, garbles):
+        wires = party.evaluator_input(arithmetic.to_bits(numbers, 40))
+        return (
+            products.product_modulo_prime(party, wires, factors if garbles else None),
+            products.product_modulo(party, wires[0], wide if garbles else None, curve.ORDER),
+        )
+
+    (small, large), (other_small, other_large) = both(circuit)
+    assert (small + other_small - numbers.astype(object) @ factors.astype(object)) % PRIME == 0
+    assert (large + other_large - (numbers % 2).astype(object) @ wide) % curve.ORDER == 0
