@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from blindfair import cells
+from blindfair.caching import CachingRecord
 from blindfair.cohort import Name
 from blindfair.errors import InputError
 from blindfair.record import Record
@@ -83,7 +84,7 @@ class NumberColumn(Record):
         return [level, int(value is None)] if self.blank_term else [level]
 
 
-class CategoryColumn(Record):
+class CategoryColumn(CachingRecord):
     """One indicator for each of `categories`, and none for `reference`. A blank is "".
 
     Every other value sets the indicator "other" if there is one, or else counts as the reference.
@@ -133,7 +134,7 @@ class CategoryColumn(Record):
 Column = NumberColumn | CategoryColumn
 
 
-class Encoding(Record):
+class Encoding(CachingRecord):
     weight_bits: int = Field(default=12, ge=2, le=16)
     number_bits: int = Field(default=8, ge=1, le=16)
     columns: tuple[Annotated[Column, Field(discriminator="kind")], ...] = Field(

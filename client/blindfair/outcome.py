@@ -1,0 +1,92 @@
+"""What the regulator signs after a person has challenged a decision."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal, Self
+
+from cryptography import x509
+from pydantic import AwareDatetime, Field
+
+from blindfair.certificate import Certificate, Hex, spelled
+from blindfair.cohort import Name
+from blindfair.errors import VerificationError
+from blindfair.receipt import Decision, Features, Receipt
+from blindfair.record import now
+from blindfair.signing import SignedDocument, Signer
+
+Result = Literal["matches", "does-not-match", "no-answer", "certificate-not-in-force"]
+
+_FINDINGS: dict[Result, str] = {
+    "matches": "The modeler proved that the certified model's decision on these features is "
+    "{decision}, as claimed.",
+    "does-not-match": "The {decision} decision does not match the certified model: the modeler "
+    "proved that it decides the opposite on these features.",
+    "no-answer": "The modeler did not answer with a valid proof. That does not show whether the "
+    "{decision} decision matches the certified model.",
+    "certificate-not-in-force": "The certificate was not in force on {date}, so it does not cover "
+    "the {decision} decision.",
+}
+
+
+class Outcome(SignedDocument):
+    format: Literal["blindfair.outcome"] = "blindfair.outcome"
+    version: Literal[1] = 1
+    result: Result
+    summary: str
+    certificate: Hex = Field(description="the certificate's id")
+    subject: Name = Field(repr=False)
+    features: Features
+    decision: Decision = Field(description="as claimed")
+    date: AwareDatetime = Field(description="of the decision")
+    signed_statement: bool = Field(description="whether the modeler had signed the decision")
+    issued: AwareDatetime
+
+    @classmethod
+    def issue(
+        cls,
+        signer: Signer,
+        certificate: Certificate,
+        *,
+        subject: str,
+        features: Mapping[str, str],
+        decision: Decision,
+        date: datetime,
+        signed_statement: bool,
+        answer: Receipt | None,
+    ) -> Self:
+        """Judge a disputed decision by the modeler's `answer`, if it gave one, and sign."""
+        selected = certificate.encoding.select(features)
+        result: Result
+        if not certificate.in_force(date):
+            result = "certificate-not-in-force"
+        elif answer is None or not _proves(answer, certificate, selected):
+            result = "no-answer"
+        else:
+            result = "matches" if answer.decision == decision else "does-not-match"
+        source = (
+            "The modeler had signed that decision, its date and its features."
+            if signed_statement
+            else "That decision, its date and its features rest on the challenger's word alone."
+        )
+        return cls(
+            result=result,
+            summary=f"{_FINDINGS[result].format(decision=decision, date=spelled(date))} {source}",
+            certificate=certificate.id,
+            subject=subject,
+            features=selected,
+            decision=decision,
+            date=date,
+            signed_statement=signed_statement,
+            issued=now(),
+        ).sign(signer)
+
+    def verify(self, root: x509.Certificate) -> None:
+        self.check_signature(root, "regulator")
+
+
+def _proves(answer: Receipt, certificate: Certificate, features: dict[str, str]) -> bool:
+    try:
+        answer.check_proof(certificate)
+    except VerificationError:
+        return False
+    return answer.features == features
