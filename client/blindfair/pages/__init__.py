@@ -1,0 +1,43 @@
+"""Audit reports, certificates and frontiers, for a terminal, a spreadsheet or the web.
+
+Showing a document does not verify it. Check its signature first.
+"""
+
+from rich.console import RenderableType
+
+from blindfair.audit import AuditReport
+from blindfair.certificate import Certificate
+from blindfair.frontier import Frontier
+from blindfair.pages import audit, certificate, console, frontier, spreadsheet
+from blindfair.pages.layout import Page
+
+__all__ = ["Showable", "terminal", "to_csv", "to_html"]
+
+Showable = AuditReport | Certificate | Frontier
+
+
+def terminal(document: Showable, *, brief: bool = False) -> RenderableType:
+    """What to print with Rich. `brief` keeps the finding, the main tables and the notes."""
+    return console.render(_page(document), brief)
+
+
+def to_csv(document: Showable) -> str:
+    if isinstance(document, AuditReport):
+        return spreadsheet.render(audit.records(document))
+    if isinstance(document, Certificate):
+        return spreadsheet.render(certificate.records(document))
+    return spreadsheet.render(frontier.records(document))
+
+
+def to_html(document: Showable) -> str:
+    from blindfair.pages import web  # Jinja is slow to import
+
+    return web.render(_page(document), document)
+
+
+def _page(document: Showable) -> Page:
+    if isinstance(document, AuditReport):
+        return audit.page(document)
+    if isinstance(document, Certificate):
+        return certificate.page(document)
+    return frontier.page(document)

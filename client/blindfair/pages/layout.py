@@ -1,0 +1,66 @@
+"""What a page says, whatever it is shown on. Every string here is plain text."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from blindfair.pages.charts import Scatter, Strips
+
+Tone = Literal["good", "bad", "unsure", "plain"]
+Line = dict[str, str | float | None]  # of a spreadsheet
+UNDEFINED = "undefined"
+
+# Escape codes, and the marks that reverse the text and figures that follow them.
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
+
+
+def percent(share: float | None) -> str:
+    return UNDEFINED if share is None else f"{share:.1%}"
+
+
+def counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""  # in small type under the text
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names the row."""
+
+    caption: str
+    columns: list[Cell]
+    rows: list[list[Cell]]
+    figures: bool = True  # whether the other columns are numbers
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    table: Table
+    chart: Strips | Scatter | None = None
+    details: list[Table] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Page:
+    kind: str
+    title: str
+    tone: Tone
+    headline: str
+    summary: str
+    facts: dict[str, str]
+    sections: list[Section]
+    notes: list[str]
+    glossary: dict[str, str]
+    identifiers: dict[str, str] = field(default_factory=dict)

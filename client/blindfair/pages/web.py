@@ -1,0 +1,34 @@
+"""A page as one HTML file, with no script and nothing to fetch."""
+
+import base64
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from blindfair.pages.layout import Page, printable
+from blindfair.signing import Document, SignedDocument
+
+
+@cache
+def _environment() -> Environment:
+    return Environment(
+        loader=PackageLoader("blindfair.pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def render(page: Page, document: Document) -> str:
+    html = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            page=page,
+            signed=isinstance(document, SignedDocument) and document.signature is not None,
+            file_name=f"{document.format.removeprefix('blindfair')[1:]}.json",
+            file=base64.b64encode(document.to_json().encode()).decode(),
+        )
+    )
+    return printable(html) + "\n"

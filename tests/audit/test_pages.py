@@ -1,0 +1,192 @@
+import base64
+import csv
+import html
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from blindfair.audit import AuditReport
+from blindfair.cohort import Policy
+from blindfair.errors import VerificationError
+from blindfair.frontier import Candidate, Frontier
+from blindfair.pages import terminal, to_csv, to_html
+from tests.audit.examples import city_report, report_of, terms_of
+from tests.client.certified import REGULATOR, certify
+
+MARKUP = '"><img src=x onerror=alert(1)></svg><script>{{7*7}}</script>[red]x[/b]:smile:'
+FORMULAS = ["=1+1", " +1", "-1", "@SUM(A1)", "a;=1"]
+NAMES = [MARKUP, *FORMULAS, "W" * 200, "مجموعة", "\u202egnirts", "007"]
+ESCAPES = "\x1b[2J\x9b2J\x1b]0;title\x07"
+
+
+def hostile_report():
+    cells = np.random.default_rng(0).integers(0, 100_000, (len(NAMES), 4))
+    cells[2] = 0
+    return report_of(cells, terms=terms_of(**{MARKUP: NAMES}), tool=MARKUP, remarks=ESCAPES)
+
+
+def frontier(steps=11, **changes):
+    candidates = [
+        Candidate(
+            accuracy=0.85 - 0.025 * t**2,
+            accuracy_error=0.005,
+            acceptance=0.2,
+            ratio=31 + 66 * t,
+            ratio_low=28 + 62 * t,
+            ratio_high=34 + 66 * t,
+        )
+        for t in np.linspace(0, 1, steps)
+    ]
+    fields = {"rule": 80, "people": 16384, "rho": 0.037, "groupings": ["sex"], "met": True}
+    return Frontier(candidates=candidates, chosen=steps * 9 // 10, **fields | changes)
+
+
+HOSTILE = {
+    "report": hostile_report,
+    "frontier": lambda: frontier(1, met=False, groupings=[MARKUP], warnings=[ESCAPES]),
+    "certificate": lambda: certify(decision=MARKUP).end(REGULATOR.signer, "revoked", note=ESCAPES),
+}
+USUAL = {
+    "city": city_report,
+    "noisy": lambda: city_report(162, exclude_small=True),
+    "many": lambda: report_of(np.random.default_rng(0).integers(0, 900, (255, 2)), 54),
+    "path": frontier,
+    "pass": certify,
+}
+
+
+def printed(document, width=400, **options):
+    console = Console(file=io.StringIO(), width=width, color_system=None)
+    console.print(terminal(document, **options))
+    return console.file.getvalue()
+
+
+def lines(document):
+    return list(csv.DictReader(io.StringIO(to_csv(document).removeprefix("\ufeff"))))
+
+
+def test_every_form_has_the_citys_figures():
+    report = city_report()
+    for text in printed(report), printed(report, 80, brief=True), to_html(report):
+        for expected in "0.979", "0.789", "1,390", "Undisclosed: 50", "as the modeler supplied":
+            assert expected in text
+    women = lines(report)[1]
+    assert (women["group"], women["people"], women["selected"]) == ("Female", "1181", "555")
+    assert float(women["impact_ratio"]) == report.rows[1].impact_ratio
+    assert [line["people"] for line in lines(report) if line["group"] == "undisclosed"] == [
+        "50"
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "variance", "headline"),
+    [
+        ([[500, 500], [300, 700]], 162, "1 group is selected at under 80%"),
+        ([[500, 500], [390, 610]], 162, "1 group may be selected at under 80%"),
+        ([[500, 500], [390, 610]], 0, "1 group is selected at under 80%"),
+        ([[500, 500], [490, 510]], 0, "No group that was measured is"),
+        ([[0, 500], [0, 500]], 0, "No two groups could be compared"),
+        ([[500, 500], [5, 5]], 162, "No two groups could be compared"),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_counts_show(cells, variance, headline):
+    assert headline in printed(report_of(cells, variance))
+
+
+def test_undefined_is_spelt_out_and_a_failing_ratio_is_never_rounded_up():
+    undefined = report_of([[0, 50], [0, 50]])
+    assert lines(undefined)[0]["impact_ratio"] == "undefined"
+    assert "undefined" in printed(undefined)
+    assert "ratio is 0.799" in printed(report_of([[10000, 0], [7999, 2001]]))
+
+
+def test_certificates_and_frontiers_say_where_they_stand():
+    assert "met the 80% rule on 1,200 people" in printed(certify())
+    assert "not in force: it was revoked" in printed(HOSTILE["certificate"]())
+    proxy = to_html(certify(policy=Policy(rule=0, covariance=0.01), scale=0.5))
+    assert "met a covariance bound of 0.01 on" in proxy
+    assert "<figure>" not in proxy
+    assert [line["grouping"] for line in lines(certify())] == ["sex", "age"]
+    assert "No model was found" in printed(frontier(met=False))
+    assert [line["model"] for line in lines(frontier()) if line["chosen"] == "1"] == ["10"]
+
+
+def test_the_page_carries_the_signed_report():
+    page = to_html(city_report(162).sign(REGULATOR.signer))
+    text = base64.b64decode(html.unescape(re.search(r'base64,([^"]+)', page)[1])).decode()
+    AuditReport.from_json(text).check_signature(REGULATOR.root, "regulator")
+    altered = AuditReport.from_json(text.replace('"people": 2621', '"people": 2622'))
+    with pytest.raises(VerificationError, match="altered"):
+        altered.check_signature(REGULATOR.root, "regulator")
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_text_is_never_markup_or_an_escape_code(name):
+    document = HOSTILE[name]()
+    assert MARKUP in printed(document)
+    assert "<script" not in to_html(document)
+    for text in printed(document), to_html(document), to_csv(document):
+        assert not set(text) & set("\x1b\x9b\x07\u202e")
+
+
+def test_no_name_is_a_formula_in_a_spreadsheet():
+    groups = [line["group"] for line in lines(hostile_report())]
+    assert groups[:6] == [MARKUP, "'=1+1", "' +1", "'-1", "'@SUM(A1)", "a;'=1"]
+    assert groups[-2] == "007"
+    assert float(lines(city_report())[1]["z"]) < 0  # a negative number stays a number
+
+
+MEASURE = """
+onload = () => {
+  const results = [...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
+    const box = element => element.getBoundingClientRect();
+    const share = dot => (box(dot).x + box(dot).width / 2 - box(dot.ownerSVGElement).x)
+      / box(dot.ownerSVGElement).width;
+    return {
+      text: page.body.innerText,
+      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'])").length,
+      spilling: all("html, .scroll, td, th").filter(e => e.scrollWidth > e.clientWidth + 1).length,
+      cut: all("svg text").filter(e => box(e).left < 0 || box(e).right > frame.width).length,
+      dots: all(".dot").map(share),
+      charts: all("figure svg").filter(e => box(e).width > 150 && box(e).height > 15).length,
+    };
+  });
+  document.body.textContent = JSON.stringify(results);
+};
+"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+def test_pages_in_chromium(tmp_path):
+    pages = {name: to_html(make()) for name, make in (USUAL | HOSTILE).items()}
+    views = [(name, width) for name in pages for width in (360, 1100)]
+    frames = "".join(
+        f'<iframe width="{width}" srcdoc="{html.escape(pages[name])}"></iframe>'
+        for name, width in views
+    )
+    harness = tmp_path / "pages.html"
+    harness.write_text(f'<meta charset="utf-8"><script>{MEASURE}</script>{frames}', "utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--hide-scrollbars"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium does not start as root without it
+    command = ["chromium", *flags, f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
+    dom = subprocess.check_output([*command, harness.as_uri()], stderr=subprocess.DEVNULL).decode()
+    results = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+
+    seen = dict(zip(views, results, strict=True))
+    for view, result in seen.items():
+        assert (result["foreign"], result["spilling"], result["cut"]) == (0, 0, 0), view
+        assert result["charts"], view
+        assert (MARKUP in result["text"]) == (view[0] in HOSTILE), view
+    ratios = [row.impact_ratio for row in city_report().rows]
+    for width in 360, 1100:
+        assert seen["city", width]["dots"] == pytest.approx(ratios, abs=0.005)
