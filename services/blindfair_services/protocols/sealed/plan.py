@@ -1,15 +1,21 @@
-"""What both parties agree on before sealed training. Nothing here depends on anyone's data."""
+"""What both parties agree on before sealed training. Nothing here depends on a feature or label."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
+from blindfair.cohort import Grouping
 from blindfair.errors import InputError
 
 Method = Literal["lagrangian", "projected", "barrier"]
 METHODS: tuple[Method, ...] = get_args(Method)
-MAX_CONSTRAINT = 100
+MAX_CONSTRAINT = 1_000_000
 MAX_STEPS = 100_000
-MAX_BATCH = 16_384
+MAX_BATCH = 65_536
+MAX_CONSTRAINTS = 64
+FINEST = 5e-5  # integer weights are too coarse to promise a tighter bound than this
+LOOSEST = 8  # a larger bound would need logits with a spread of more than 16
 
 
 @dataclass(frozen=True)
@@ -22,17 +28,60 @@ class Plan:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"Sealed training has no such method. Choose {', '.join(METHODS)}.")
-        if not (
-            isinstance(self.constraint, int | float) and 0 <= self.constraint <= MAX_CONSTRAINT
-        ):
+        bound = self.constraint
+        if not (isinstance(bound, int | float) and 0 <= bound <= MAX_CONSTRAINT):
             raise InputError(
-                f"The constraint must be a number from 0 to {MAX_CONSTRAINT}, such as 0.01."
+                f"The constraint must be a number from 0 to {MAX_CONSTRAINT:,}, such as 0.01."
             )
-        for name, count, limit in (
-            ("steps", self.steps, MAX_STEPS),
-            ("batch", self.batch, MAX_BATCH),
-        ):
-            if count is not None and not (type(count) is int and 1 <= count <= limit):
-                raise InputError(
-                    f"Set {name} to a whole number from 1 to {limit}, or leave it out."
-                )
+        for name, count, top in ("steps", self.steps, MAX_STEPS), ("batch", self.batch, MAX_BATCH):
+            if count is not None and not (type(count) is int and 1 <= count <= top):
+                raise InputError(f"Set {name} to a whole number from 1 to {top:,}, or omit it.")
+
+
+def constrained_groups(grouping: Grouping) -> int:
+    """How many rows of A a grouping has. Of two groups, one's row is minus the other's."""
+    return 1 if grouping.size == 2 else grouping.size
+
+
+def check_groupings(groupings: Sequence[Grouping]) -> None:
+    """Call this before any budget is spent."""
+    if not 1 <= sum(map(constrained_groups, groupings)) <= MAX_CONSTRAINTS:
+        raise InputError(
+            f"Sealed training takes from 1 to {MAX_CONSTRAINTS} groups. "
+            "Name fewer attributes or intersections, or train for a rule."
+        )
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A plan with every default filled in, for a cohort of a given shape."""
+
+    method: Method
+    people: int
+    terms: int
+    steps: int
+    batch: int
+    rate: float  # the step size, where 1 is Newton's
+    limit: float  # the integer model's |Aθ| is at most this
+    aim: float  # the optimiser's bound: a little inside, to leave room for rounding
+    softness: float  # ε: a constraint's penalty is its squared excess over 2ε
+
+    @classmethod
+    def of(cls, plan: Plan, people: int, terms: int) -> Self:
+        if people < 1:
+            raise InputError("Training needs at least one person. Collect answers first.")
+        batch = min(plan.batch or max(1024, 8 * terms), people)
+        # A small cohort's steps are cheap, and each of its decisions counts for more.
+        steps = plan.steps or max(min(163_840 // people, 64), -(-10_240 // max(batch, 160)))
+        bound = min(plan.constraint, LOOSEST)
+        return cls(
+            plan.method,
+            people,
+            terms,
+            steps,
+            batch,
+            rate=0.8 / (1 + 4 * terms * (1 / batch - 1 / people)),
+            limit=max(bound, FINEST),
+            aim=max(0.999 * bound - 1e-5, 0),
+            softness=2.0 ** min(round(math.log2(max(5 * bound, 2**-10))), -3),
+        )

@@ -1,0 +1,100 @@
+"""What the modeler works out alone and in the clear, from its own features and labels.
+
+The optimisers move a point φ, and θ = θ₀ + Pφ. The start θ₀ is the unconstrained optimum, and P
+makes the loss about equally curved in every direction there, so a few steps are enough. None of
+this leaves the modeler, and no public parameter depends on it.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair import logistic
+from blindfair_services.protocols.sealed.fixed_point import Floats
+from blindfair_services.protocols.sealed.plan import Schedule
+from blindfair_services.protocols.whitening import blocks
+
+_WIDEST_START = 6  # the standard deviation of the starting logits
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, repr=False)
+class Batch:
+    """The gradient at φ is about  slope + φ·curvature + mean((σ(logits + rows·φ) − σ(logits))·rows).
+
+    The whole table gives the gradient and the Hessian at φ = 0, so the batch only has to estimate
+    what is left: `curvature` is the table's Hessian less the batch's own.
+    """
+
+    rows: Floats  # X·P
+    logits: Floats  # X·θ₀
+    offsets: Floats  # in [0, 1), for rounding each row's sigmoid
+    slope: Floats
+    curvature: Floats
+
+    @classmethod
+    def blank(cls, schedule: Schedule) -> Self:
+        """What the regulator has of a batch: its shape."""
+        size, terms = schedule.batch, schedule.terms
+        shapes = (size, terms), size, size, terms, (terms, terms)
+        return cls(*(np.zeros(shape) for shape in shapes))
+
+
+class Landscape:
+    def __init__(self, design: Floats, labels: NDArray[np.bool_], schedule: Schedule) -> None:
+        self._design, self._schedule = design, schedule
+        optimum = logistic.fit(design, labels)
+        # Labels that a line separates have an optimum far out, where the loss is flat.
+        self.start = optimum * _WIDEST_START / max(float((design @ optimum).std()), _WIDEST_START)
+        self._logits = design @ self.start
+        self._root = np.linalg.cholesky(self._metric())
+        self.axes = np.linalg.inv(self._root).T  # P
+        self._slope = logistic.gradient(design, labels, self.start) @ self.axes
+        self._hessian = self.axes.T @ logistic.hessian(design, self.start) @ self.axes
+        # The best model that treats everyone alike. It has Aθ = 0, whatever the answers are.
+        self.constant = np.zeros(schedule.terms)
+        self.constant[0] = np.log((labels.sum() + 0.5) / ((~labels).sum() + 0.5))
+
+    def theta(self, point: Floats) -> Floats:
+        return self.start + self.axes @ point
+
+    def points(self, thetas: Floats) -> Floats:
+        return (thetas - self.start) @ self._root
+
+    def batches(self, seed: bytes) -> Iterator[Batch]:
+        """Without end. Each epoch takes the rows in a new order, drawn from the public seed."""
+        size, people = self._schedule.batch, self._schedule.people
+        generator = np.random.default_rng(list(seed))
+        offsets = generator.random(people)
+        for epoch in itertools.count():
+            order = generator.permutation(people)
+            for first in range(0, people - size + 1, size):
+                chosen = order[first : first + size]
+                rows, logits = self._design[chosen] @ self.axes, self._logits[chosen]
+                curvature = self._hessian - (rows.T * _bend(logits)) @ rows / size
+                # Golden steps spread a row's offsets evenly, so its rounding errors cancel.
+                turned = (offsets[chosen] + epoch * _GOLDEN) % 1
+                yield Batch(rows, logits, turned, self._slope, curvature)
+
+    def _metric(self) -> Floats:
+        """The Hessian, raised where the constraint may pull a row from a flat tail to the bend."""
+        size = np.maximum(np.abs(self._logits), 1e-6)
+        steepest = np.tanh(size / 2) / (2 * size)  # Jaakkola and Jordan's bound on the loss
+        weights = np.maximum(0.6 * _bend(size) + 0.4 * steepest, 0.02)
+        schedule = self._schedule
+        # The damping keeps one rare row in a batch from throwing the step.
+        damping = logistic.RIDGE + 0.1 * schedule.rate * (1 / schedule.batch - 1 / schedule.people)
+        metric = damping * np.eye(schedule.terms)
+        for block in blocks(self._design):
+            rows = self._design[block] * np.sqrt(weights[block] / schedule.people)[:, None]
+            metric += rows.T @ rows
+        return metric
+
+
+def _bend(logits: Floats) -> Floats:
+    chance = logistic.sigmoid(logits)
+    return chance * (1 - chance)
