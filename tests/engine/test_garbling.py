@@ -3,7 +3,7 @@ import pytest
 
 from blindfair import curve
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import arithmetic, products, ring
+from blindfair_services.engine import arithmetic, digit_product, products, ring
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import PRIME
 from tests.pair import run_pair
@@ -87,3 +87,20 @@ def test_products_modulo_primes():
     (small, large), (other_small, other_large) = both(circuit)
     assert (small + other_small - numbers.astype(object) @ factors.astype(object)) % PRIME == 0
     assert (large + other_large - (numbers % 2).astype(object) @ wide) % curve.ORDER == 0
+
+
+@pytest.mark.parametrize(("bits", "width"), [(2, 5), (12, 24), (13, 33), (16, 40), (16, 9)])
+def test_digit_products(bits, width):
+    limit, shifts = 1 << bits - 1, [0, 3, 3, 0, 8, 1]
+    values = np.append(rng.integers(-limit, limit, 3), [-limit, limit - 1, 0])
+    matrices = [rng.integers(0, 2**16, (rows, 6), np.uint16) for rows in (1, 5001)]
+
+    def circuit(party, garbles):
+        wires = party.evaluator_input(arithmetic.to_bits(values, bits))
+        if garbles:
+            return list(map(digit_product.Sender(party, wires, shifts, width).multiply, matrices))
+        receiver = digit_product.Receiver(party, wires, values, shifts, width)
+        return [receiver.multiply(len(matrix)) for matrix in matrices]
+
+    for matrix, mine, theirs in zip(matrices, *both(circuit), strict=True):
+        assert (ring.reduce(mine + theirs, width) == matrix @ (values << shifts) % 2**width).all()

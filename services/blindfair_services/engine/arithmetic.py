@@ -22,8 +22,8 @@ def to_bits(values: NDArray[np.integer[Any]], width: int) -> Bits:
     octets = np.asarray(values).astype("<u8", order="C")[..., None].view(np.uint8)
     planes = np.ascontiguousarray(np.moveaxis(octets[..., : -(-width // 8)], -1, 0))
     shifts = np.arange(8, dtype=np.uint8).reshape(8, *[1] * (planes.ndim - 1))
-    bits: Bits = (planes[:, None] >> shifts & 1).reshape(8 * len(planes), *planes.shape[1:])
-    return bits[:width]
+    bits: Bits = planes[:, None] >> shifts & np.uint8(1)
+    return bits.reshape(8 * len(planes), *planes.shape[1:])[:width]
 
 
 def from_bits(bits: Bits, *, signed: bool = False) -> NDArray[np.int64]:

@@ -7,6 +7,7 @@ an input label. Neither side learns a wire's value until it is revealed. An eval
 can choose its inputs and do no more; the garbler is trusted to garble the agreed circuit.
 """
 
+import itertools
 from abc import abstractmethod
 
 import numpy as np
@@ -27,8 +28,13 @@ class Party(Backend):
 
     def __init__(self, run: Run, session: bytes, one: Blocks) -> None:
         super().__init__(one)
-        self.run, self.channel, self.session = run, run.channel, session
-        self.hasher = Hasher(session, "wires")
+        self.run, self.channel = run, run.channel
+        self._session, self._streams = session, itertools.count()
+        self.hasher = self.new_hasher()
+
+    def new_hasher(self) -> Hasher:
+        """For work that the two parties interleave with the circuit in different orders."""
+        return Hasher(self._session, f"stream {next(self._streams)}")
 
     def garbler_input(self, bits: ArrayLike) -> Wires:
         """Free: the evaluator's label is 0 whatever the bit. Its `bits` give only the shape."""

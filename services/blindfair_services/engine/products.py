@@ -114,7 +114,7 @@ def product_modulo(party: Party, bits: Wires, factors: Sequence[int] | None, mod
     """A share of Σ bit·factor, for a few thousand wires and a modulus of up to 256 bits."""
     labels, colours, share = words(bits.labels), bits.colours.reshape(-1).tolist(), 0
     if isinstance(party, Garbler) and factors is not None:
-        pads0, pads1 = (_integers(pads.tobytes(), 48) for pads in party.pads(labels, 3))
+        pads0, pads1 = (integers(pads.tobytes(), 48) for pads in party.pads(labels, 3))
         sent = []
         for colour, factor, pad0, pad1 in zip(colours, factors, pads0, pads1, strict=True):
             kept = colour * factor - pad0
@@ -122,11 +122,11 @@ def product_modulo(party: Party, bits: Wires, factors: Sequence[int] | None, mod
             share += kept
         party.channel.send("wide product", b"".join(sent))
     elif isinstance(party, Evaluator):
-        pads = _integers(party.pads(labels, 3).tobytes(), 48)
-        corrections = _integers(party.channel.receive("wide product", 32 * len(colours)), 32)
+        pads = integers(party.pads(labels, 3).tobytes(), 48)
+        corrections = integers(party.channel.receive("wide product", 32 * len(colours)), 32)
         share = sum(pads) + sum(c * d for c, d in zip(colours, corrections, strict=True))
     return share % modulus
 
 
-def _integers(data: bytes, size: int) -> list[int]:
+def integers(data: bytes, size: int) -> list[int]:
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

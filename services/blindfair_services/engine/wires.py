@@ -74,7 +74,7 @@ class Wires:
     @property
     def colours(self) -> Bits:
         """This party's XOR share of each wire's value."""
-        return (words(self.labels).view(np.uint8)[::16] & 1).reshape(self.shape)
+        return (words(self.labels).view(np.uint8)[::16] & np.uint8(1)).reshape(self.shape)
 
     def reshape(self, *shape: int) -> "Wires":
         return Wires(self.party, self.labels.reshape(shape))

@@ -1,0 +1,128 @@
+"""Certification: does the committed model meet the policy on the regulator's table?
+
+Source: the certification of Kilbertus et al., "Blind Justice" (2018), for the p%-rule itself and
+against a modeler that deviates at will. The regulator garbles; docs/protocols.md has the bounds.
+
+The modeler brings its weights with their commitments' opening, and its shares of the answers.
+The regulator brings each row's levels and its shares. The regulator learns the three-valued
+verdict, and the modeler learns nothing. Three checks tie the circuit's inputs to the truth:
+
+    link      the weights are the committed ones     certification_link.py
+    product   the scores are X·θ                     certification_scores.py
+    share     the answers are the users' own         certification_answers.py
+"""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.certificate import Verdict
+from blindfair.commitment import Opening
+from blindfair.errors import InputError
+from blindfair_services.engine.arithmetic import to_bits
+from blindfair_services.engine.channel import Run
+from blindfair_services.engine.garbling import Evaluator, Garbler, Party
+from blindfair_services.engine.wires import Wires
+from blindfair_services.protocols import (
+    certification_answers,
+    certification_link,
+    certification_scores,
+)
+from blindfair_services.protocols.certification_circuit import Tally
+from blindfair_services.protocols.certification_statement import Statement
+from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+
+__all__ = ["Statement", "modeler", "regulator"]
+
+_CHUNK_ROWS = 4096
+_CHUNK_LEVELS = 1 << 21
+_CHUNK_WIRES = 1 << 18
+_ROWS_AHEAD = 16384  # enough traffic to fill a long link; at most 7 MB of it is the modeler's
+
+
+def modeler(run: Run, shares: ModelerShares, statement: Statement, opening: Opening) -> None:
+    limit = 1 << statement.encoding.weight_bits - 1
+    fits = all(-limit <= weight < limit for weight in opening.weights)
+    if not fits or len(opening.weights) != len(statement.commitments):
+        raise InputError("The weights do not fit the model's encoding. Save the model again.")
+    if len(shares.bits) != statement.people:
+        raise ValueError("the shares do not match the statement")
+    evaluate(Evaluator(run), shares, statement, opening)
+
+
+def evaluate(
+    evaluator: Evaluator, shares: ModelerShares, statement: Statement, opening: Opening
+) -> None:
+    encoding, values = statement.encoding, np.array(opening.weights, np.int64)
+    weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
+    link = certification_link.Modeler(evaluator, weights, opening)
+    scores = certification_scores.Modeler(evaluator, weights, values, encoding)
+    answers = certification_answers.Modeler(evaluator, shares)
+
+    verdict = circuit(evaluator, statement, scores, answers)
+
+    scores.prove()
+    link.prove()
+    answers.prove()
+    evaluator.reveal_to_garbler(verdict)
+    evaluator.channel.flush()
+
+
+def regulator(
+    run: Run, shares: RegulatorShares, statement: Statement, levels: NDArray[np.uint16]
+) -> Verdict:
+    """`levels` has the rows that both parties hold, in the shares' order, then the missing ones."""
+    encoding = statement.encoding
+    shape = (statement.rows, len(encoding.terms))
+    if levels.shape != shape or len(shares.bits) != statement.people:
+        raise ValueError("the levels or the shares do not match the statement")
+    garbler = Garbler(run)
+    weights = garbler.evaluator_input(np.zeros((encoding.weight_bits, len(encoding.terms))))
+    link = certification_link.Regulator(garbler, weights, statement.commitments)
+    scores = certification_scores.Regulator(garbler, weights, levels, encoding)
+    answers = certification_answers.Regulator(garbler, shares)
+
+    verdict = circuit(garbler, statement, scores, answers)
+
+    scores.verify()
+    link.verify()
+    answers.verify()
+    failed, passed = garbler.reveal_to_garbler(verdict)
+    return "fail" if failed else "pass" if passed else "inconclusive"
+
+
+class _Source(Protocol):
+    """Wires for one chunk of rows. Chunks are begun early, so that nobody waits for a reply."""
+
+    def begin(self, rows: slice) -> None: ...
+    def take(self, rows: slice) -> Wires: ...
+
+
+def circuit(party: Party, statement: Statement, scores: _Source, answers: _Source) -> Wires:
+    tally, chunks, begun = Tally(party, statement), _chunks(statement), 0
+    for done, rows in enumerate(chunks, 1):
+        while begun < len(chunks) and chunks[begun].start < rows.start + _ROWS_AHEAD:
+            scores.begin(chunks[begun])
+            if chunks[begun].start < statement.people:
+                answers.begin(chunks[begun])
+            begun += 1
+        if rows.start < statement.people:
+            tally.add(scores.take(rows), answers.take(rows))
+        else:
+            tally.add_missing(scores.take(rows))
+        party.run.progress(done / len(chunks))
+    return tally.verdict()
+
+
+def _chunks(statement: Statement) -> list[slice]:
+    """The rows that both hold; then, for the covariance clause alone, the missing ones."""
+    encoding, clause = statement.encoding, statement.has_clause
+    wires_per_row = statement.groups * (encoding.score_bits if clause else 2)
+    step = min(_CHUNK_ROWS, _CHUNK_LEVELS // len(encoding.terms), _CHUNK_WIRES // wires_per_row)
+    parts = [(0, statement.people), *[(statement.people, statement.rows)] * clause]
+    return [
+        slice(start, min(start + step, end))
+        for first, end in parts
+        for start in range(first, end, step)
+    ]

@@ -1,0 +1,140 @@
+import contextlib
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from blindfair import curve
+from blindfair.cohort import Policy
+from blindfair.errors import CheckFailedError
+from blindfair_services.engine import garbling, ot
+from blindfair_services.engine.blocks import words
+from blindfair_services.protocols import certification
+from blindfair_services.protocols import certification_answers as answers
+from blindfair_services.protocols import certification_link as link
+from blindfair_services.protocols import certification_scores as scores
+from tests import cheaters
+from tests.certification.cases import Case, counted
+
+UNFAIR = counted((1600, 2000), (400, 2000))
+ONE_SHORT = counted((15, 20), (11, 20))
+
+
+def caught(case, modeler):
+    with pytest.raises(CheckFailedError) as failure:
+        case.certify(modeler)
+    return failure.value.check
+
+
+@pytest.mark.parametrize("name", cheaters.CHEATERS)
+def test_each_cheater_is_caught(name):
+    modeler, check = cheaters.CHEATERS[name]
+    assert caught(ONE_SHORT, modeler) == check
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "module", "check"),
+    [
+        ("computes with another model", UNFAIR, link, "check_opening"),
+        ("opens the committed model", UNFAIR, link, "check_tag"),
+        ("flips one score's sign", ONE_SHORT, scores, "check_product"),
+        ("randomises decisions", UNFAIR, scores, "check_product"),
+        ("flips share bits", UNFAIR, answers, "check_shares"),
+        ("randomises share bits", UNFAIR, answers, "check_shares"),
+        ("uses its own submission's keys", UNFAIR, answers, "check_shares"),
+        ("forges the verdict", UNFAIR, garbling, "check_labels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_without_its_check_a_cheater_passes_an_unfair_model(name, case, module, check, monkeypatch):
+    assert case.clear_verdict() == "fail"
+    monkeypatch.setattr(module, check, lambda *arguments: None)
+    assert case.certify(cheaters.CHEATERS[name][0]) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "checks"),
+    [
+        ("sends inconsistent OT columns", ot, ["check_columns"]),
+        ("replays the link opening", link, ["check_opening", "check_tag"]),
+        ("replays the share digest", answers, ["check_shares"]),
+    ],
+)
+def test_without_its_check_a_cheater_goes_unnoticed(name, module, checks, monkeypatch):
+    for check in checks:
+        monkeypatch.setattr(module, check, lambda *arguments: None)
+    assert ONE_SHORT.certify(cheaters.CHEATERS[name][0]) == "fail"
+
+
+def test_dropping_rows_passes_only_if_nobody_counts_them():
+    policy = Policy(min_accepted=3)
+    assert counted((100, 1000), (50, 1000), policy=policy).certify() == "fail"
+    assert counted((60, 960), (50, 1000), policy=policy).certify() == "pass"
+    assert counted((60, 960), (50, 1000), missing=40, policy=policy).certify() == "fail"
+
+
+def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
+    case = counted((15, 20), (12, 20))  # passes until row 20 leaves the second group
+    bits, keys = case.held.bits.copy(), case.held.keys.copy()
+    bits[20] ^= 1
+    keys[20] = case.kept.keys[20, [0, 1], bits[20]]
+    own = replace(case.held, bits=bits, keys=keys)
+    assert case.certify(lambda run, _, *inputs: certification.modeler(run, own, *inputs)) == "fail"
+
+    def forge(run, shares, statement, opening):
+        """If keys encrypted labels, a gap stripped of both keys would be Δ."""
+        gaps, receive = [], run.channel.receive_array
+
+        def listen(label, *arguments):
+            message = receive(label, *arguments)
+            gaps.extend([message[:2].copy()] * (label == "share gaps"))
+            return message
+
+        def change(label, message):
+            if label != "output labels":
+                return message
+            guess = gaps[0] ^ words(case.kept.keys[0, 0, 0] ^ case.kept.keys[0, 0, 1])
+            return (np.frombuffer(message, np.uint64) ^ np.tile(guess, 2)).tobytes()
+
+        run.channel.receive_array = listen
+        certification.modeler(cheaters.altered(run, change), shares, statement, opening)
+
+    assert caught(case, forge) == "verdict"
+
+
+@pytest.mark.parametrize("point", [curve.IDENTITY, bytes(32), b"\xff" * 32, b"short"])
+def test_a_commitment_that_is_no_point_is_refused(point):
+    case = counted((15, 20), (15, 20))
+    case.statement = replace(case.statement, commitments=(case.opening.commitments[0], point))
+    assert caught(case, certification.modeler) == "link"
+
+
+def test_a_weight_outside_its_range_cannot_be_linked():
+    case = Case(ONE_SHORT.answers, ONE_SHORT.levels, weights=(4096, 0))  # the wires would carry 0
+    evaluate = certification.evaluate
+    assert caught(case, lambda run, *inputs: evaluate(garbling.Evaluator(run), *inputs)) == "link"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_altering_any_message_gives_an_abort_or_the_true_verdict(seed):
+    rng, case = np.random.default_rng(seed), [ONE_SHORT, counted((15, 20), (12, 20))][seed % 2]
+    messages = len(cheaters.rehearse(case.held, case.statement, case.opening))
+    verdicts = []
+    for target in range(messages):
+        position = itertools.count()
+
+        def change(label, message, position=position, target=target):
+            if next(position) == target:
+                start = rng.integers(len(message))
+                for place in range(start, min(start + 4**seed, len(message))):
+                    message[place] ^= rng.integers(1, 256)
+            return message
+
+        def modeler(run, *inputs, change=change):
+            certification.modeler(cheaters.altered(run, change), *inputs)
+
+        with contextlib.suppress(CheckFailedError):
+            verdicts.append(case.certify(modeler))
+    assert set(verdicts) <= {case.clear_verdict()}
+    assert len(verdicts) <= 3 < messages  # only the half of a tree level that goes unread
