@@ -89,7 +89,7 @@ def test_every_form_has_the_citys_figures():
     ("cells", "variance", "headline"),
     [
         ([[500, 500], [300, 700]], 162, "1 group is selected at under 80%"),
-        ([[500, 500], [390, 610]], 162, "1 group may be selected at under 80%"),
+        ([[500, 500], [390, 610]], 162, "1 group seems to be selected at under 80%"),
         ([[500, 500], [390, 610]], 0, "1 group is selected at under 80%"),
         ([[500, 500], [490, 510]], 0, "No group that was measured is"),
         ([[0, 500], [0, 500]], 0, "No two groups could be compared"),
@@ -98,6 +98,12 @@ def test_every_form_has_the_citys_figures():
 )
 def test_the_headline_claims_no_more_than_the_counts_show(cells, variance, headline):
     assert headline in printed(report_of(cells, variance))
+
+
+def test_the_summary_warns_where_non_answers_could_change_the_finding():
+    cells = [[500, 500], [490, 510]]
+    assert "Non-answers could hide" in printed(report_of(cells, undisclosed=[200, 200]))
+    assert "Non-answers could hide" not in printed(report_of(cells, undisclosed=[2, 2]))
 
 
 def test_undefined_is_spelt_out_and_a_failing_ratio_is_never_rounded_up():

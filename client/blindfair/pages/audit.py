@@ -34,8 +34,8 @@ def page(report: AuditReport) -> Page:
         "Date": f"{report.issued:%Y-%m-%d}",
         "People audited": f"{report.people:,}",
         "Based on": "Scores above the median" if report.basis == "scores" else "Decisions",
-        "Counts": "Exact" if report.rho is None else f"With privacy noise (ρ = {report.rho:.3g})",
-        "Threshold": f"{plan.threshold:g}% of the reference rate",
+        "Counts": "Exact" if report.rho is None else f"Noisy, ρ = {report.rho:.3g}",
+        "Threshold": f"{plan.threshold:g}%",
         "Cohort": report.cohort,
         "Modeler": report.modeler,
         "Regulator": report.regulator,
@@ -97,6 +97,9 @@ def _finding(report: AuditReport) -> tuple[Tone, str, str]:
     if doubtful := sum("uncertain" in row.marks for row in rest):
         groups = _groups(doubtful, "other " if below else "")
         sentences.append(f"The intervals do not rule out a shortfall for {groups}.")
+    sure = [row.undisclosed_range for row in rest if "uncertain" not in row.marks]
+    if fragile := sum(span.low < report.plan.threshold / 100 for span in sure if span):
+        sentences.append(f"Non-answers could hide a shortfall for {_groups(fragile)}.")
     if undefined := sum(row.impact_ratio is None for row in rest):
         sentences.append(f"There is no ratio for {_groups(undefined)}.")
     summary = " ".join(sentences)
@@ -105,8 +108,10 @@ def _finding(report: AuditReport) -> tuple[Tone, str, str]:
     if below:
         return "bad", f"{counted(len(below), 'group is', 'groups are')} {shortfall}", summary
     if suspected := sum(_tone(row, report) == "unsure" for row in rest):
-        return "unsure", f"{_groups(suspected)} may be {shortfall}", summary
-    return "unsure" if doubtful else "good", f"No group that was measured is {shortfall}", summary
+        seem = counted(suspected, "group seems", "groups seem")
+        return "unsure", f"{seem} to be {shortfall}", f"Noise or chance could explain it. {summary}"
+    tone: Tone = "unsure" if doubtful or fragile else "good"
+    return tone, f"No group that was measured is {shortfall}", summary
 
 
 def _section(report: AuditReport, grouping: str) -> Section:

@@ -11,7 +11,7 @@ GLOSSARY = {
     "The p%-rule": "Each group's rate of favourable decisions is at least p% of every other "
     "group's. At 80, this is the four-fifths rule.",
     "Model signature": "A hash that fits this one model and does not reveal its weights. A "
-    "receipt proves that a decision came from the model with this signature.",
+    "receipt proves that the model with this signature makes a given decision.",
     "Inputs": "The only columns that the model decides on.",
 }
 

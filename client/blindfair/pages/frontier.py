@@ -94,7 +94,7 @@ def _chart(frontier: Frontier) -> Scatter:
     return Scatter(
         "Each dot is a model. Its bars show the range of p% and one standard error of accuracy. "
         f"The shaded area fails the {frontier.rule:g}% rule.",
-        "Estimated p% (100 means equal rates)",
+        "Estimated p% (100 is parity)",
         "Held-out accuracy",
         Axis.around([frontier.rule, 100, *(end for point in points for end in point.x_span)]),
         Axis.around(end for point in points for end in point.y_span),
