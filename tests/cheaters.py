@@ -10,12 +10,8 @@ import numpy as np
 
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.garbling import Evaluator
-from blindfair_services.protocols import (
-    certification,
-    certification_answers,
-    certification_link,
-    certification_scores,
-)
+from blindfair_services.protocols import certification
+from blindfair_services.protocols.certification import answers, link, scores
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from tests.pair import run_pair
 
@@ -52,11 +48,11 @@ def opens_the_committed_model(run, shares, statement, opening):
     evaluator, encoding = Evaluator(run), statement.encoding
     values = np.array(accept_everyone(opening).weights)
     weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
-    link = certification_link.Modeler(evaluator, weights, opening)
-    scores = certification_scores.Modeler(evaluator, weights, values, encoding)
-    answers = certification_answers.Modeler(evaluator, shares)
-    verdict = certification.circuit(evaluator, statement, scores, answers)
-    for part in (scores, link, answers):
+    linked = link.Modeler(evaluator, weights, opening)
+    scored = scores.Modeler(evaluator, weights, values, encoding)
+    answered = answers.Modeler(evaluator, shares)
+    verdict = certification.circuit(evaluator, statement, scored, answered)
+    for part in (scored, linked, answered):
         part.prove()
     evaluator.reveal_to_garbler(verdict)
 

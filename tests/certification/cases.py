@@ -30,7 +30,7 @@ class Case:
 
     answers: np.ndarray
     levels: np.ndarray
-    weights: tuple = (-1, 1)
+    weights: tuple = (-1, 2)
     encoding: Encoding = field(default_factory=lambda: numbers(1))
     policy: Policy = field(default_factory=lambda: Policy(min_group=5, min_accepted=3))
     attributes: tuple = (SEX,)

@@ -11,9 +11,7 @@ from blindfair.errors import CheckFailedError
 from blindfair_services.engine import garbling, ot
 from blindfair_services.engine.blocks import words
 from blindfair_services.protocols import certification
-from blindfair_services.protocols import certification_answers as answers
-from blindfair_services.protocols import certification_link as link
-from blindfair_services.protocols import certification_scores as scores
+from blindfair_services.protocols.certification import answers, link, scores
 from tests import cheaters
 from tests.certification.cases import Case, counted
 

@@ -11,7 +11,7 @@ from blindfair.commitment import Opening
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
 from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification_circuit import Tally
+from blindfair_services.protocols.certification.tally import Tally
 from tests.certification.cases import RACE, SEX, Case, counted, numbers
 from tests.engine.clear import Clear
 

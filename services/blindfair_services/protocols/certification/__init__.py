@@ -7,9 +7,9 @@ The modeler brings its weights with their commitments' opening, and its shares o
 The regulator brings each row's levels and its shares. The regulator learns the three-valued
 verdict, and the modeler learns nothing. Three checks tie the circuit's inputs to the truth:
 
-    link      the weights are the committed ones     certification_link.py
-    product   the scores are X·θ                     certification_scores.py
-    share     the answers are the users' own         certification_answers.py
+    link      the weights are the committed ones     link.py
+    product   the scores are X·θ                     scores.py
+    share     the answers are the users' own         answers.py
 """
 
 from typing import Protocol
@@ -24,13 +24,9 @@ from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.channel import Run
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.wires import Wires
-from blindfair_services.protocols import (
-    certification_answers,
-    certification_link,
-    certification_scores,
-)
-from blindfair_services.protocols.certification_circuit import Tally
-from blindfair_services.protocols.certification_statement import Statement
+from blindfair_services.protocols.certification import answers, link, scores
+from blindfair_services.protocols.certification.tally import Tally
+from blindfair_services.protocols.certification.statement import Statement
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 
 __all__ = ["Statement", "modeler", "regulator"]
@@ -56,15 +52,15 @@ def evaluate(
 ) -> None:
     encoding, values = statement.encoding, np.array(opening.weights, np.int64)
     weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
-    link = certification_link.Modeler(evaluator, weights, opening)
-    scores = certification_scores.Modeler(evaluator, weights, values, encoding)
-    answers = certification_answers.Modeler(evaluator, shares)
+    linked = link.Modeler(evaluator, weights, opening)
+    scored = scores.Modeler(evaluator, weights, values, encoding)
+    answered = answers.Modeler(evaluator, shares)
 
-    verdict = circuit(evaluator, statement, scores, answers)
+    verdict = circuit(evaluator, statement, scored, answered)
 
-    scores.prove()
-    link.prove()
-    answers.prove()
+    scored.prove()
+    linked.prove()
+    answered.prove()
     evaluator.reveal_to_garbler(verdict)
     evaluator.channel.flush()
 
@@ -79,15 +75,15 @@ def regulator(
         raise ValueError("the levels or the shares do not match the statement")
     garbler = Garbler(run)
     weights = garbler.evaluator_input(np.zeros((encoding.weight_bits, len(encoding.terms))))
-    link = certification_link.Regulator(garbler, weights, statement.commitments)
-    scores = certification_scores.Regulator(garbler, weights, levels, encoding)
-    answers = certification_answers.Regulator(garbler, shares)
+    linked = link.Regulator(garbler, weights, statement.commitments)
+    scored = scores.Regulator(garbler, weights, levels, encoding)
+    answered = answers.Regulator(garbler, shares)
 
-    verdict = circuit(garbler, statement, scores, answers)
+    verdict = circuit(garbler, statement, scored, answered)
 
-    scores.verify()
-    link.verify()
-    answers.verify()
+    scored.verify()
+    linked.verify()
+    answered.verify()
     failed, passed = garbler.reveal_to_garbler(verdict)
     return "fail" if failed else "pass" if passed else "inconclusive"
 
@@ -99,18 +95,18 @@ class _Source(Protocol):
     def take(self, rows: slice) -> Wires: ...
 
 
-def circuit(party: Party, statement: Statement, scores: _Source, answers: _Source) -> Wires:
+def circuit(party: Party, statement: Statement, scored: _Source, answered: _Source) -> Wires:
     tally, chunks, begun = Tally(party, statement), _chunks(statement), 0
     for done, rows in enumerate(chunks, 1):
         while begun < len(chunks) and chunks[begun].start < rows.start + _ROWS_AHEAD:
-            scores.begin(chunks[begun])
+            scored.begin(chunks[begun])
             if chunks[begun].start < statement.people:
-                answers.begin(chunks[begun])
+                answered.begin(chunks[begun])
             begun += 1
         if rows.start < statement.people:
-            tally.add(scores.take(rows), answers.take(rows))
+            tally.add(scored.take(rows), answered.take(rows))
         else:
-            tally.add_missing(scores.take(rows))
+            tally.add_missing(scored.take(rows))
         party.run.progress(done / len(chunks))
     return tally.verdict()
 

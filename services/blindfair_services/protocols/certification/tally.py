@@ -24,7 +24,7 @@ from blindfair_services.engine.arithmetic import (
     total,
 )
 from blindfair_services.engine.wires import Backend, Wires, concatenate, stack
-from blindfair_services.protocols.certification_statement import Statement
+from blindfair_services.protocols.certification.statement import Statement
 from blindfair_services.protocols.membership import membership, spans
 
 
