@@ -24,7 +24,12 @@ def test_gates_and_outputs(shape):
 
     def circuit(party, garbles):
         a, b = party.garbler_input(x * garbles), party.evaluator_input(y * (not garbles))
-        out = (a & b) ^ (~b | party.shared_input(x if garbles else z)) ^ (a & a) ^ (b & ~b)
+        out = (
+            (a & b)
+            ^ (~b | party.shared_input(x if garbles else z))
+            ^ (a.broadcast_to(*shape) & a)
+            ^ (b & ~b)
+        )
         return party.reveal_to_garbler(out), party.reveal_to_evaluator(out)
 
     (at_garbler, _), (_, at_evaluator) = both(circuit)

@@ -53,7 +53,7 @@ def product(
             wires = numbers[bit, :, start : start + step]
             if isinstance(party, Garbler):
                 if lane not in in_lanes:
-                    in_lanes[lane] = np.array(matrix).astype(lane, order="C")
+                    in_lanes[lane] = np.asarray(matrix).astype(lane, order="C")
                 values = in_lanes[lane][start : start + step]
                 _mask(party, wires, values, blocks, width - bit, shares)
             elif isinstance(party, Evaluator):

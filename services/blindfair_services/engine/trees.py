@@ -1,6 +1,6 @@
 """Punctured trees: from one key per bit of a secret digit δ, to every seed but seed δ.
 
-Source: the Goldreich-Goldwasser-Micali tree, as used by Roy, "SoftSpokenOT" (2022), section 6.
+Source: the Goldreich-Goldwasser-Micali tree, as used by Roy, "SoftSpokenOT" (2022).
 
 The builder has both keys of every bit, and gets all 16 leaves of each tree. The learner has the
 keys of its digit's bits, and gets all leaves but one. Its leaves are in the order x ⊕ δ, so the

@@ -83,7 +83,7 @@ class Wires:
         return Wires(self.party, self.labels.swapaxes(first, second))
 
     def broadcast_to(self, *shape: int) -> "Wires":
-        return Wires(self.party, np.broadcast_to(self.labels, shape))
+        return Wires(self.party, np.broadcast_to(self.labels, shape).copy())
 
 
 def concatenate(parts: Sequence[Wires], axis: int = 0) -> Wires:

@@ -25,8 +25,8 @@ from blindfair_services.engine.channel import Run
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.wires import Wires
 from blindfair_services.protocols.certification import answers, link, scores
-from blindfair_services.protocols.certification.tally import Tally
 from blindfair_services.protocols.certification.statement import Statement
+from blindfair_services.protocols.certification.tally import Tally
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 
 __all__ = ["Statement", "modeler", "regulator"]
@@ -34,7 +34,7 @@ __all__ = ["Statement", "modeler", "regulator"]
 _CHUNK_ROWS = 4096
 _CHUNK_LEVELS = 1 << 21
 _CHUNK_WIRES = 1 << 18
-_ROWS_AHEAD = 16384  # enough traffic to fill a long link; at most 7 MB of it is the modeler's
+_ROWS_AHEAD = 16384  # enough traffic to fill a long link; under 10 MB of it is the modeler's
 
 
 def modeler(run: Run, shares: ModelerShares, statement: Statement, opening: Opening) -> None:
@@ -50,6 +50,7 @@ def modeler(run: Run, shares: ModelerShares, statement: Statement, opening: Open
 def evaluate(
     evaluator: Evaluator, shares: ModelerShares, statement: Statement, opening: Opening
 ) -> None:
+    """The modeler's side once transfers are set up. It mirrors `regulator` line by line."""
     encoding, values = statement.encoding, np.array(opening.weights, np.int64)
     weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
     linked = link.Modeler(evaluator, weights, opening)
@@ -96,6 +97,7 @@ class _Source(Protocol):
 
 
 def circuit(party: Party, statement: Statement, scored: _Source, answered: _Source) -> Wires:
+    """Stream every row through the tally, and return the verdict's wires."""
     tally, chunks, begun = Tally(party, statement), _chunks(statement), 0
     for done, rows in enumerate(chunks, 1):
         while begun < len(chunks) and chunks[begun].start < rows.start + _ROWS_AHEAD:

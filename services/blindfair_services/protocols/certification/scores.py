@@ -46,7 +46,7 @@ class Modeler:
 
     def take(self, rows: slice) -> Wires:
         mine = self._begun.popleft()
-        scores = add(mine, self._evaluator.zeros(*mine.shape))  # the garbler's input
+        scores = add(mine, self._evaluator.zeros(*mine.shape))  # the garbler's share has label 0
         self._share += product_modulo_prime(self._evaluator, scores, None)
         return scores
 

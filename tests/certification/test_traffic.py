@@ -1,0 +1,69 @@
+"""What goes over the link: how many turns, how many bytes, and how much is ever in flight."""
+
+import queue
+from types import SimpleNamespace
+
+import pytest
+
+from blindfair_services.engine.garbling import Evaluator, Garbler
+from blindfair_services.protocols import certification, group_sums
+from tests import pair
+from tests.certification.cases import counted
+
+
+@pytest.fixture
+def frames(monkeypatch):
+    """Every frame's size, and the length of the longest chain of frames that led to it."""
+    seen = []
+
+    class Counting(pair.Pipe):
+        depth = 0
+
+        def write(self, frame):
+            seen.append((len(frame), self.depth + 1))
+            super().write((frame, self.depth + 1))
+
+        def read(self):
+            frame, self.depth = super().read()
+            return frame
+
+    monkeypatch.setattr(pair, "Pipe", Counting)
+    return seen
+
+
+def test_certification_takes_seven_flights(frames):
+    assert counted((6000, 8192), (5000, 8192)).certify() == "pass"
+    assert max(depth for _, depth in frames) == 7
+
+
+def test_group_sums_take_four_flights(frames):
+    case = counted((0, 50_000), (0, 50_000))
+    groupings = case.statement.groupings
+    pair.run_pair(
+        lambda run: group_sums.modeler(Garbler(run), case.held.bits, groupings, case.levels, 24),
+        lambda run: group_sums.regulator(Evaluator(run), case.kept.bits, groupings, 2, 24),
+    )
+    assert max(depth for _, depth in frames) == 4
+
+
+def test_the_traffics_shape_does_not_depend_on_secrets(frames):
+    shapes = []
+    for case in (counted((20, 20), (20, 20)), counted((0, 3), (9, 37), weights=(-2048, 2047))):
+        case.certify()
+        shapes.append(sorted(frames))
+        frames.clear()
+    assert shapes[0] == shapes[1]
+
+
+def test_bounded_buffers_do_not_deadlock(monkeypatch):
+    class Bounded(queue.Queue):
+        def __init__(self):
+            super().__init__(maxsize=16)
+
+        def put(self, frame):
+            super().put(frame, timeout=60)
+
+    monkeypatch.setattr(pair, "queue", SimpleNamespace(SimpleQueue=Bounded))
+    case = counted((30_000, 40_000), (24_000, 40_000))
+    assert case.statement.people > 4 * certification._ROWS_AHEAD
+    assert case.certify() == "pass"
