@@ -65,6 +65,19 @@ def test_without_its_check_a_cheater_goes_unnoticed(name, module, checks, monkey
     assert ONE_SHORT.certify(cheaters.CHEATERS[name][0]) == "fail"
 
 
+def test_a_replayed_verdict_is_stopped_by_the_label_check_alone(monkeypatch):
+    monkeypatch.setattr(garbling, "check_labels", lambda *arguments: None)
+    modeler = cheaters.CHEATERS["replays the verdict"][0]
+    # Each try passes with probability 1/4, so all of them miss once in 10^10 runs.
+    assert any(ONE_SHORT.certify(modeler) == "pass" for _ in range(80))
+
+
+def test_a_replayed_run_that_got_past_the_ot_checks_would_fail_the_next(monkeypatch):
+    for check in ("check_trees", "check_columns"):
+        monkeypatch.setattr(ot, check, lambda *arguments: None)
+    assert caught(ONE_SHORT, cheaters.CHEATERS["replays a whole run"][0]) == "product"
+
+
 def test_dropping_rows_passes_only_if_nobody_counts_them():
     policy = Policy(min_accepted=3)
     assert counted((100, 1000), (50, 1000), policy=policy).certify() == "fail"

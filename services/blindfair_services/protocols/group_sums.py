@@ -28,7 +28,7 @@ from blindfair_services.protocols.membership import membership, spans
 
 Progress = Callable[[float], None]
 _WIRES_PER_CHUNK = 1 << 16
-_TRANSFERS_AHEAD = 1 << 19  # 2 MB on the way and 8 MB of labels; the garbler never has to wait
+_TRANSFERS_AHEAD = 1 << 19  # 2 MB on the way and 8 MB of labels
 _NOISE_DEVIATIONS = 12  # exceeded with probability below 2^-100
 
 
