@@ -10,8 +10,10 @@ SPACES = " \t\r\n\v\f\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
-# Such as $1,200, 12 %, (300) or 1.234,5.
-DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*[$€£¥%]?[-)]?")
+_DRESSED = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*([$€£¥%]|\s[^\W\d]{1,6})?[-)]?")
+_CODE = re.compile(r"[0-9. ]+")  # such as 31.01.2027 or 123 456 789
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00(\.0+)?$")
+_TRUTH = {"true": "1", "false": "0"}
 
 
 def number(text: str) -> float | None:
@@ -31,10 +33,13 @@ def spelling(text: str) -> str:
 
 def key(text: str) -> str:
     """Texts with the same key are the same category or column name. A blank's key is empty."""
-    text = spelling(text)
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
+    text = " ".join(spelling(text).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text)
+    if ":" in text:  # frames and workbooks give a date a time
+        text = _MIDNIGHT.sub("", text)
+    text = text.casefold()
+    return _TRUTH.get(text, text)
 
 
 def listed(names: list[str], most: int = 12) -> str:
@@ -54,11 +59,16 @@ def is_not_finite(text: str) -> bool:
     return text.lstrip("+-").lower() in ("nan", "inf", "infinity")
 
 
+def is_dressed_number(text: str) -> bool:
+    """Such as $1,200, 12 %, 70 kg, (300) or 1.234,5."""
+    return bool(_DRESSED.fullmatch(text)) and not _CODE.fullmatch(text)
+
+
 def why_not_a_number(text: str) -> str:
     """The end of a sentence about a cell. It names the kind of fault and not the value."""
     if is_not_finite(text) or _NUMERAL.fullmatch(text):
         return "is NaN or infinite. Give a finite number, or leave the cell empty if it is unknown."
-    if DRESSED_NUMBER.fullmatch(text):
+    if is_dressed_number(text):
         return (
             "holds a number with a unit, a comma or digit groups that cannot be read safely. "
             "Write plain numbers, such as 1234.5."

@@ -20,6 +20,8 @@ from blindfair.errors import InputError, VerificationError
 from blindfair.record import Binary, Record, now
 from blindfair.signing import SignedDocument, Signer
 
+MAX_SUMMARY = 1 << 20
+
 Verdict = Literal["pass", "fail", "inconclusive"]
 EndReason = Literal["superseded", "revoked"]
 Hex = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{1,128}$")]
@@ -73,7 +75,7 @@ class Certificate(SignedDocument, CachingRecord):
     format: Literal["blindfair.certificate"] = "blindfair.certificate"
     version: Literal[1] = 1
     id: Hex
-    summary: str
+    summary: str = Field(max_length=MAX_SUMMARY)
     decision: Name = Field(description="the kind of decision that the model may make")
     valid_from: AwareDatetime
     valid_until: AwareDatetime

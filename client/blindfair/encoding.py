@@ -64,6 +64,10 @@ class NumberColumn(Record):
         return self
 
     @property
+    def width(self) -> int:
+        return 1 + self.blank_term
+
+    @property
     def density(self) -> float:
         """Levels per unit."""
         return self.steps / (self.high - self.low)
@@ -146,7 +150,7 @@ class Encoding(CachingRecord):
         names = {cells.key(column.name) for column in self.columns} - {""}
         if len(names) < len(self.columns):
             raise ValueError("columns need different names")
-        if len(self.terms) > MAX_TERMS:
+        if 1 + sum(column.width for column in self.columns) > MAX_TERMS:
             raise ValueError(f"a model may have at most {MAX_TERMS:,} terms; use fewer columns")
         if any(term.shift < 0 for term in self.terms):
             raise ValueError("a number has more steps than number_bits can hold")
@@ -223,7 +227,7 @@ def fit_encoding(
     """
     from blindfair import encoding_fit
 
-    Encoding(weight_bits=weight_bits, number_bits=number_bits, columns=())
+    Encoding(weight_bits=weight_bits, number_bits=number_bits, columns=())  # checks the bits
     fitted = encoding_fit.fit_columns(table, columns, number_bits, categorical)
     return Encoding(weight_bits=weight_bits, number_bits=number_bits, columns=fitted)
 

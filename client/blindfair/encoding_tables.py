@@ -11,7 +11,7 @@ _BLOCK = 1 << 16  # rows: bounds working memory, and keeps the transposition in 
 
 
 def levels(encoding: Encoding, source: tables.TableSource, strict: bool) -> NDArray[np.uint16]:
-    table = tables.read_table(source)
+    table = tables.as_frame(source)
     result = np.empty((table.height, len(encoding.terms)), np.uint16)
     block_rows = min(_BLOCK, (1 << 23) // len(encoding.terms))
     for start in range(0, max(table.height, 1), block_rows):
@@ -45,11 +45,11 @@ def places(column: CategoryColumn, table: pl.DataFrame) -> NDArray[np.int16]:
     series = series.fill_null("")
     distinct = series.unique()
     lookup = np.array([column.place(text) for text in distinct.to_list()], np.int16)
-    return lookup[series.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    return lookup.take(series.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
 def rows_as_text(source: tables.TableSource, encoding: Encoding) -> list[dict[str, str]]:
-    table = tables.read_table(source)
+    table = tables.as_frame(source)
     for column in encoding.columns:
         if column.kind == "number":
             _refuse_faulty(table, column)

@@ -73,7 +73,7 @@ def fit(design: Floats, labels: NDArray[np.bool_], ridge: float = RIDGE) -> Floa
 def fit_unconstrained(
     table: Table, label: str, positive: object, columns: Sequence[str] | None = None
 ) -> Model:
-    """The most accurate model, with no regard to any rule. By default it reads all other columns."""
+    """The best fit, with no regard to any rule. By default it reads all other columns."""
     from blindfair import tables
 
     frame = tables.read_table(table)

@@ -47,6 +47,26 @@ class Model(Document):
         scale = largest / top / (1 << encoding.number_bits)
         return cls(encoding=encoding, weights=weights, scale=scale)
 
+    @staticmethod
+    def from_sklearn(
+        estimator: Any,
+        table: Table,
+        *,
+        favourable: object = None,
+        weight_bits: int = 16,
+        number_bits: int = 12,
+    ) -> "Model":
+        """The integer form of a fitted linear classifier. See `sklearn_import.convert`."""
+        from blindfair.sklearn_import import convert
+
+        return convert(
+            estimator,
+            table,
+            favourable=favourable,
+            weight_bits=weight_bits,
+            number_bits=number_bits,
+        ).model
+
     def save(self, path: files.PathLike) -> None:
         files.write(path, self.to_json(), private=True)
 
@@ -68,6 +88,12 @@ class Model(Document):
     @property
     def classes_(self) -> NDArray[np.int64]:
         return np.array([0, 1])
+
+    def __sklearn_tags__(self) -> Any:
+        """Only scikit-learn calls this, for its scorers, so only then is it imported."""
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def predict(self, table: Table) -> NDArray[np.int64]:
         return self.decide(table).astype(np.int64)

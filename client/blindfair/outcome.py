@@ -7,7 +7,7 @@ from typing import Literal, Self
 from cryptography import x509
 from pydantic import AwareDatetime, Field
 
-from blindfair.certificate import Certificate, Hex, spelled
+from blindfair.certificate import MAX_SUMMARY, Certificate, Hex, spelled
 from blindfair.cohort import Name
 from blindfair.errors import VerificationError
 from blindfair.receipt import Decision, Features, Receipt
@@ -32,7 +32,7 @@ class Outcome(SignedDocument):
     format: Literal["blindfair.outcome"] = "blindfair.outcome"
     version: Literal[1] = 1
     result: Result
-    summary: str
+    summary: str = Field(max_length=MAX_SUMMARY)
     certificate: Hex = Field(description="the certificate's id")
     subject: Name = Field(repr=False)
     features: Features

@@ -11,32 +11,42 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from blindfair import cells, table_files
+from blindfair import cells, table_files, table_layout
 from blindfair.errors import InputError
-from blindfair.table_files import check_shape
+from blindfair.table_limits import check_shape
 
 # A path, a polars or pandas frame, a mapping of columns, or a list of rows as mappings.
 TableSource = Any
 
 
-def read_table(source: TableSource) -> pl.DataFrame:
+def read_table(source: TableSource, *, sheet: str | None = None) -> pl.DataFrame:
     """A frame whose columns hold text, integers or floats, with null for a blank."""
     if isinstance(source, str | os.PathLike):
-        table = table_files.read(source)
+        table = table_files.read(source, sheet)
     elif isinstance(source, pl.DataFrame):
         table = source
     else:
         table = _from_columns(_columns_of(source))
     check_shape(table.height, table.width)
-    table_files.check_names(table.columns)
-    if all(dtype in (pl.String, pl.Float64) or dtype.is_integer() for dtype in table.dtypes):
-        return table
-    return pl.DataFrame([_plain(series) for series in table])
+    table_layout.check_names(table.columns)
+    if not all(map(_is_plain, table.dtypes)):
+        table = pl.DataFrame([_plain(series) for series in table])
+    for series in table:
+        if series.dtype == pl.String and (series.str.len_bytes() > cells.MAX_CELL).any():
+            too_long = (series.str.len_chars() > cells.MAX_CELL).fill_null(False)
+            refuse(too_long, series.name, f"is over {cells.MAX_CELL:,} characters. Shorten it.")
+    return table
+
+
+def as_frame(source: TableSource) -> pl.DataFrame:
+    """`read_table`, but a polars frame is taken as it is: the views below take any column."""
+    return source if isinstance(source, pl.DataFrame) else read_table(source)
 
 
 def column(table: pl.DataFrame, name: str) -> pl.Series:
     """The column of that name, whatever its letter case and outer spaces."""
-    if (exact := table.get_column(name, default=None)) is not None:
+    exact: pl.Series | None = table.get_column(name, default=None)
+    if exact is not None:
         return exact
     for candidate in table.columns:
         if cells.key(candidate) == cells.key(name):
@@ -50,7 +60,7 @@ def texts(table: pl.DataFrame, name: str) -> pl.Series:
     """Each cell as text without outer spaces; null if blank. The float 1.0 reads "1"."""
     series = _plain(column(table, name))
     if series.dtype == pl.String:
-        return table_files.trimmed(series)
+        return pl.select(table_layout.trimmed(pl.lit(series))).to_series()
     if series.dtype == pl.Float64:
         return series.cast(pl.String).str.strip_suffix(".0")
     return series.cast(pl.String)
@@ -78,6 +88,7 @@ def subject_ids(table: pl.DataFrame, name: str | None) -> list[str]:
 def labels(table: pl.DataFrame, name: str, positive: object) -> NDArray[np.bool_]:
     """Whether each row holds `positive`, in a column of two values."""
     series = texts(table, name)
+    require_rows(table)
     refuse(series.is_null(), name, "is blank. Fill it in or remove the row.")
     spellings: dict[str, list[str]] = {}
     for text, _ in counted(series):
@@ -129,6 +140,11 @@ def counted(series: pl.Series) -> list[tuple[str, int]]:
     return sorted(counts, key=lambda pair: (-pair[1], pair[0]))
 
 
+def require_rows(table: pl.DataFrame) -> None:
+    if not table.height:
+        raise InputError("The table has no rows. Check that it is the right one.")
+
+
 def refuse(rows: pl.Series | NDArray[np.bool_], name: str, fault: str) -> None:
     """Raise for the first of `rows` that is true, if any."""
     if rows.any():
@@ -137,15 +153,21 @@ def refuse(rows: pl.Series | NDArray[np.bool_], name: str, fault: str) -> None:
         raise InputError(f"Row {places[0] + 1}{more} of column {name!r} {fault}")
 
 
-def refuse_faulty(table: pl.DataFrame, name: str, faulty: NDArray[np.bool_]) -> None:
+def refuse_faulty(
+    table: pl.DataFrame, name: str, faulty: NDArray[np.bool_], hint: str = ""
+) -> None:
     if faulty.any():
         text = texts(table, name)[int(faulty.argmax())]
-        refuse(faulty, name, cells.why_not_a_number(text))
+        refuse(faulty, name, cells.why_not_a_number(text) + hint)
+
+
+def _is_plain(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Float64) or dtype.is_integer()
 
 
 def _plain(series: pl.Series) -> pl.Series:
     dtype = series.dtype
-    if dtype in (pl.String, pl.Float64) or dtype.is_integer():
+    if _is_plain(dtype):
         return series
     if dtype.is_numeric():  # by way of text, so that a 32-bit 0.1 stays 0.1
         return series.cast(pl.String).cast(pl.Float64)
@@ -191,7 +213,7 @@ def _from_pandas(series: Any) -> Any:
 
 
 def _from_columns(columns: list[tuple[str, Any]]) -> pl.DataFrame:
-    table_files.check_names([name for name, _ in columns])
+    table_layout.check_names([name for name, _ in columns])
     built = [_series(name, values).alias(name) for name, values in columns]
     if len({len(series) for series in built}) > 1:
         raise InputError("The columns differ in length. Give each one value for every row.")

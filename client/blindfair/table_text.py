@@ -1,0 +1,136 @@
+"""Delimited text to a grid of cells, from the header down.
+
+polars reads a regular file. Python's csv module, which is slower, reads the rest: it copes with
+loose quoting, and can say on which line a fault is.
+"""
+
+import contextlib
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from blindfair import cells, table_layout
+from blindfair.errors import InputError
+from blindfair.table_limits import MAX_CELLS, MAX_ROWS, check_shape
+
+_SEPARATORS = "\t;|,"  # in a tie the comma loses, as it may be a decimal comma
+_MAX_LINE = 1 << 22  # characters
+_BATCH = 1 << 20  # cells
+
+Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+
+
+def parse(content: bytes) -> tuple[pl.DataFrame, str]:
+    """The grid and the separator."""
+    separator = max(_SEPARATORS, key=lambda candidate: _agreeing_rows(content, candidate))
+    sample = list(itertools.islice(_rows(content, separator), table_layout.SAMPLE))
+    line, header = sample[table_layout.header_place([row for _, row in sample])]
+    check_shape(0, len(header))
+    grid = _read_regular(content, separator, line, len(header))
+    if grid is None:
+        grid = _read_irregular(content, separator, line, header)
+    return grid, separator
+
+
+def _lines(content: bytes) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+    try:
+        while line := text.readline(_MAX_LINE):
+            if "\0" in line:
+                raise UnicodeError
+            if len(line) == _MAX_LINE:
+                raise InputError("A line is over 4 million characters. Check that this is a table.")
+            yield line
+    except UnicodeError:
+        raise InputError(
+            "The file is not UTF-8 text, or holds NUL bytes. Save it as CSV UTF-8 or .xlsx."
+        ) from None
+
+
+def _rows(content: bytes, separator: str) -> Iterator[Row]:
+    """The rows that hold anything."""
+    # An unclosed quote would swallow the rest of the file. It shows by swallowing this line too.
+    lines = itertools.chain(_lines(content), ["\0"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if row == ["\0"]:
+                return
+            if row and row[-1].endswith("\0"):
+                break
+            if "".join(row).strip(cells.SPACES):
+                yield line, row
+            line = reader.line_num + 1
+            if line > 2 * MAX_ROWS:  # empty lines are not free to skip
+                check_shape(line, 0)
+    except csv.Error:
+        pass
+    raise InputError(
+        f"Line {line} has a quotation mark that is never closed, or a cell of over "
+        f"{cells.MAX_CELL:,} characters. Correct that line."
+    )
+
+
+def _agreeing_rows(content: bytes, separator: str) -> int:
+    """How many of the first rows this separator splits into the usual number of cells."""
+    widths: Counter[int] = Counter()
+    with contextlib.suppress(InputError):  # under the right separator, it is raised again later
+        for _, row in itertools.islice(_rows(content, separator), table_layout.SAMPLE):
+            widths[len(row)] += 1
+    unsplit = widths.pop(1, 0)
+    agreeing = max(widths.values(), default=0)
+    # A stray ; or | in a table of one column does not make it the separator.
+    return agreeing if 4 * agreeing > unsplit else int(separator == ",")
+
+
+def _read_regular(content: bytes, separator: str, line: int, width: int) -> pl.DataFrame | None:
+    lines = content.count(b"\n")
+    loose = b'"' in content and f'{separator} "'.encode() in content
+    if loose or lines < line or lines * width > MAX_CELLS or b"\0" in content:
+        check_shape(min(lines, MAX_ROWS), width)
+        return None
+    try:
+        grid = pl.read_csv(
+            content,
+            has_header=False,
+            separator=separator,
+            skip_lines=line - 1,
+            infer_schema=False,
+            n_rows=MAX_ROWS + 2,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    check_shape(grid.height - 1, width)
+    if grid.width != width:
+        return None
+    if grid[:, -1].has_nulls():  # polars pads a short row in silence, so count the separators
+        inside = pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())
+        expected = grid.height * (width - 1) + grid.select(inside).item()
+        if line > 1 or content.count(separator.encode()) != expected:
+            return None
+    return grid
+
+
+def _read_irregular(content: bytes, separator: str, start: int, header: list[str]) -> pl.DataFrame:
+    width = table_layout.extent(header)
+    schema = {str(place): pl.String for place in range(width)}
+
+    def checked(line: int, row: list[str]) -> list[str]:
+        if len(row) < width or (len(row) > width and table_layout.extent(row) > width):
+            raise InputError(
+                f"Line {line} has {len(row)} cells, but the header on line {start} has {width}. "
+                f"Complete or remove that line, and put quotes round cells that hold {separator!r}."
+            )
+        return row[:width]
+
+    rows = (checked(line, row) for line, row in _rows(content, separator) if line >= start)
+    parts: list[pl.DataFrame] = []
+    while batch := list(itertools.islice(rows, _BATCH // width)):
+        parts.append(pl.DataFrame(batch, schema=schema, orient="row"))
+        check_shape(sum(map(len, parts)) - 1, width)
+    return pl.concat(parts)

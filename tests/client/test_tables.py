@@ -1,0 +1,288 @@
+import gzip
+import os
+import zipfile
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from blindfair import table_limits, tables
+from blindfair.errors import InputError
+from blindfair.tables import read_table
+
+DATA = Path(os.environ.get("BLINDFAIR_DATA", Path(__file__).parents[3] / "shared/data"))
+
+CLEAN = "id,job,pay\n007,NA,1234.5\n008,2_1,-0.25\n009,café,\n"
+ROWS = [("007", "NA", "1234.5"), ("008", "2_1", "-0.25"), ("009", "café", None)]
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "table[1].csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for place, row in enumerate(rows):
+                sheet.write_row(place, 0, row)
+    return path
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "semicolons": SEMICOLONS,
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "points in groups": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "spaces in groups": SEMICOLONS.replace(".", ",").replace("1234", "1\xa0234"),
+    "commas in groups": CLEAN.replace("1234.5", '"1,234.5"'),
+    "minus sign": CLEAN.replace("-", "−"),
+    "spaces": CLEAN.replace(",", " , "),
+    "space before quote": CLEAN.replace(",NA", ', "NA"'),
+    "title": "Applicants, 2026\n\n" + CLEAN,
+    "padded title": "Applicants,,\n,,\n" + CLEAN,
+    "comment": "# id, job, pay, as exported\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "repeated header": CLEAN.replace("008", "id,job,pay\n008"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(saved, form):
+    table = read_table(saved(SAVED_AS[form]))
+    assert (table.columns, table.rows()) == (["id", "job", "pay"], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("id\n1\n2\n", [("1",), ("2",)]),
+        ("id\n" + "a\n" * 5 + "b|c\n", [("a",)] * 5 + [("b|c",)]),
+        (",x\n0,a\n1,b\n", [("a",), ("b",)]),
+        ('a,b\n1,5" disk\n2,"x\ny"\n', [("1", '5" disk'), ("2", "x\ny")]),
+        ("a,b\n1,x;y\n2,x;z\n", [("1", "x;y"), ("2", "x;z")]),
+        ("a,b\n1.234,x\n", [("1.234", "x")]),
+        ("a;b\n1.234;0,5\n", [("1234", "0.5")]),
+        ("a;b\n1.234;0.5\n", [("1.234", "0.5")]),
+        ("id,b\n123 456 789,1\n223 456 789,2\n", [("123 456 789", "1"), ("223 456 789", "2")]),
+        ("a,b,c\n1,,\n2,,\n3,4,5\n", [("1", None, None), ("2", None, None), ("3", "4", "5")]),
+        ("a,b\n", []),
+    ],
+)
+def test_odd_but_clear_files(saved, content, rows):
+    assert read_table(saved(content)).rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN + "010,x\n", "Line 5 has 2 cells"),
+        (CLEAN + "010,x,1,5\n", "Line 5 has 4 cells"),
+        ("a,b\n" + "1,2\n" * 500 + "3\n", "Line 502"),
+        ("a,b,c\n" + "x,y,z,w\n" * 5, "Line 2 has 4 cells"),
+        (CLEAN + '010,x,"1\n011,y,2\n', "Line 5 has a quotation mark"),
+        (CLEAN + "Total,,1234.25\n", "total"),
+        ("a,A \n1,2\n", "Two columns"),
+        ("^a.*$,ab\n1,2\n", "cannot be named"),
+        ("a,,c\n1,2,3\n", "Column 2 has no name"),
+        ("1,2\n3,4\n", "Add a header"),
+        ("a;b\nx;1,234\ny;2,345\n", "Row 1 of column 'b' is ambiguous"),
+        ("a,b\n1," + "x" * 10_001, "over 10,000 characters"),
+        (",".join(f"c{i}" for i in range(2001)), "2,000 columns"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (b"PAR1 and no more", "Parquet file is damaged"),
+        (b"PK\3\4 and no more", "damaged"),
+        (b"\xd0\xcf\x11\xe0 and no more", "not a workbook"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(content))
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(InputError, match="Cannot read"):
+            read_table(path)
+
+
+def test_limits_hold_for_every_format(saved, tmp_path, monkeypatch):
+    table = pl.DataFrame({"a": ["x" * 100] * 1000, "b": range(1000)})
+    table.write_parquet(tmp_path / "t.parquet")
+    table.write_excel(tmp_path / "t.xlsx")
+    packed = saved(gzip.compress(table.write_csv().encode()))
+    with monkeypatch.context() as patch:
+        patch.setattr(table_limits, "MAX_ROWS", 999)
+        for source in (packed, tmp_path / "t.parquet", tmp_path / "t.xlsx", table):
+            with pytest.raises(InputError, match="999 rows"):
+                read_table(source)
+    monkeypatch.setattr(table_limits, "MAX_BYTES", 50_000)
+    for source in (packed, tmp_path / "t.xlsx"):
+        assert source.stat().st_size < 50_000
+        with pytest.raises(InputError, match="unpacked"):
+            read_table(source)
+
+
+def test_a_workbook_with_a_cover_a_title_and_typed_cells(tmp_path):
+    rows = [["Applicants"], [], ["id", "x"], ["007", 1e-12], [8, 0.1234567890123], ["NA", 2]]
+    table = read_table(workbook(tmp_path / "t.xlsx", cover=[["Note"], ["Text"]], data=rows))
+    assert tables.subject_ids(table, "id") == ["007", "8", "NA"]
+    assert tables.numbers(table, "x").tolist() == [1e-12, 0.1234567890123, 2]
+
+
+def test_of_two_sheets_neither_is_guessed(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", old=[["a", "b"], [1, 2]], new=[["a", "b"], [3, 4]])
+    with pytest.raises(InputError, match="'old', 'new'"):
+        read_table(path)
+    assert read_table(path, sheet="new").rows() == [("3", "4")]
+
+
+def test_an_error_cell_is_not_a_blank(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1])
+        sheet.write_formula(2, 0, "=1/0", None, "#DIV/0!")
+    with pytest.raises(InputError, match="Row 2 of column 'x' holds text"):
+        tables.numbers(read_table(tmp_path / "t.xlsx"), "x")
+
+
+def test_a_sheet_with_a_far_corner_and_a_plain_zip_are_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "a")
+        sheet.write(9, 16_000, "b")
+    with pytest.raises(InputError, match="2,000 columns"):
+        read_table(tmp_path / "t.xlsx")
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", CLEAN)
+    with pytest.raises(InputError, match="Unpack it"):
+        read_table(tmp_path / "t.zip")
+
+
+def test_frames_mappings_and_rows_give_the_same_text(tmp_path):
+    columns = {
+        "n": [1, None, 3],
+        "x": [0.1, 2.0, None],
+        "t": [" a", "", None],
+        "b": [True, False, True],
+        "d": [date(2027, 1, 2)] * 3,
+        "m": [Decimal("1.50"), Decimal(2), None],
+    }
+    frame = pl.DataFrame(columns).cast({"x": pl.Float32, "t": pl.Categorical})
+    frame.write_parquet(tmp_path / "t.parquet")
+    sources = [
+        columns,
+        frame,
+        tmp_path / "t.parquet",
+        pd.DataFrame(columns),
+        pd.DataFrame(columns).convert_dtypes(),
+        pd.DataFrame(columns).astype({"t": "category", "x": "float32"}),
+        pl.DataFrame(columns).to_dicts(),
+    ]
+    for source in sources:
+        table = read_table(source)
+        assert [tables.texts(table, name).to_list() for name in columns] == [
+            ["1", None, "3"],
+            ["0.1", "2", None],
+            ["a", None, None],
+            ["True", "False", "True"],
+            ["2027-01-02"] * 3,
+            ["1.5", "2", None],
+        ]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        np.zeros((2, 2)),
+        {"a": 1},
+        {"a": "text"},
+        {"a": [1], "b": [1, 2]},
+        {"a": [[1]]},
+        {"a": ["\ud800"]},
+        [{"a": 1}, {"b": 2}],
+        pl.DataFrame({"a": [[1]]}),
+        pd.DataFrame([[1, 2]], columns=["a", "a"]),
+    ],
+)
+def test_what_is_not_a_table_is_refused(source):
+    with pytest.raises(InputError):
+        read_table(source)
+
+
+def test_columns_are_found_whatever_their_case_and_spaces():
+    table = read_table({" Annual\nPay": [1]})
+    assert tables.column(table, "annual pay").to_list() == [1]
+    with pytest.raises(InputError, match=r"no column 'age'\. Its columns are"):
+        tables.column(table, "age")
+
+
+def test_ids_stay_as_typed_and_faults_do_not_quote_them():
+    table = read_table({"id": ["007", "7", "a", "A", "7.0"]})
+    assert tables.subject_ids(table, "id") == ["007", "7", "a", "A", "7.0"]
+    assert tables.subject_ids(table, None) == ["1", "2", "3", "4", "5"]
+    for ids, message in [
+        (["secret", "x", " secret"], "Rows 1 and 3 have a duplicate id"),
+        (["secret", " "], "Row 2 of column 'id' is blank"),
+        ([1.0, 2.0**60], "Row 2 .* float"),
+    ]:
+        with pytest.raises(InputError, match=message) as caught:
+            tables.subject_ids(read_table({"id": ids}), "id")
+        assert "secret" not in str(caught.value)
+
+
+def test_labels_have_two_values_however_spelled():
+    for values, positive in [
+        (["Yes", "no", " YES"], "yes"),
+        ([1.0, 0.0, 1.0], "1"),
+        (["1", "0", "1.0"], 1),
+        ([True, False, True], "1"),
+    ]:
+        assert tables.labels(read_table({"y": values}), "y", positive).tolist() == [1, 0, 1]
+    for values, message in [
+        (["yes", "no", "yes", "no", "maybe"], "Row 5 .* third value"),
+        (["yes", None], "Row 2 .* blank"),
+        (["yes", "NaN"], "Row 2 .* NaN"),
+        (["good", "bad"], "one of 'bad', 'good'"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            tables.labels(read_table({"y": values}), "y", "yes")
+
+
+@pytest.mark.parametrize("cell", [None, "nan", "-inf", "1e999", "2_1", "n/a", "1,5"])
+def test_numbers_are_strict(cell):
+    with pytest.raises(InputError, match="Row 2 of column 'x'"):
+        tables.numbers(read_table({"x": [" 1", cell]}), "x")
+
+
+@pytest.mark.skipif(not (DATA / "bank-additional.csv").exists(), reason="no data folder")
+def test_the_bank_file_as_its_publisher_saved_it():
+    table = read_table(DATA / "bank-additional.csv")
+    expected = pd.read_csv(DATA / "bank-additional.csv", sep=";", dtype=str)
+    assert table.to_dict(as_series=False) == expected.to_dict("list")
