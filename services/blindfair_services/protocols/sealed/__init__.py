@@ -68,7 +68,7 @@ def modeler(
     opened = garbler.reveal_to_garbler(_optimise(bounds, landscape.batches(run.id), schedule))
 
     theta = landscape.theta(from_bits(opened, signed=True)[0] / 2**release.OPENED.fraction)
-    thetas = release.roundings(theta, landscape.constant, encoding.weight_bits, run.id)
+    thetas = release.candidates(theta, landscape, encoding.weight_bits, run.id)
     feasible = release.first_feasible(bounds, landscape.points(thetas), schedule.limit)
     found = garbler.reveal_to_garbler(feasible)
     run.progress(1)

@@ -25,11 +25,13 @@ from blindfair_services.engine.blocks import random_words
 from blindfair_services.engine.garbling import Garbler, Party
 from blindfair_services.engine.products import product
 from blindfair_services.engine.ring import Shares
-from blindfair_services.engine.wires import Wires, concatenate
+from blindfair_services.engine.wires import Wires, concatenate, stack
 
 Floats = NDArray[np.float64]
 FINE = 22  # fraction bits of whatever decides if the constraint is met
-_SMALL_PRODUCT = 1 << 15  # entries times bits, below which calls cost more than bytes do
+# Up to these sizes, calls cost more than bytes do.
+_FEW_NUMBERS = 8
+_SMALL_PRODUCT = 1 << 15  # entries times bits
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,9 @@ class Shared:
         width = 1 + (math.ceil(self.bound * 2**to.fraction) + 2).bit_length()
         if drop < 0 or width + drop > self.width:
             raise OverflowError("the ring is too narrow for this value")
-        total = arithmetic.from_shares(self.party, truncate(self.share, drop), width)
-        return Fixed(saturate(total, to.bits), to.fraction)
+        own = arithmetic.to_bits(truncate(self.share, drop), width)
+        wires = combine(self.party.evaluator_input(own), self.party.garbler_input(own), to.bits)
+        return Fixed(wires, to.fraction)
 
     def _holding(self, share: Shares) -> "Shared":
         return Shared(self.party, share, self.fraction, self.bound, self.width)
@@ -104,13 +107,27 @@ def truncate(share: Shares, drop: int) -> Shares:
     return (share + dither) >> np.uint64(drop)
 
 
-def saturate(x: Wires, bits: int) -> Wires:
-    """The signed number of `bits` bits that is nearest to x."""
+def combine(a: Wires, b: Wires, bits: int) -> Wires:
+    """The signed number of `bits` bits that is nearest to the sum of two shares."""
+    x = _add_shallow(a, b) if a[0].labels.size <= _FEW_NUMBERS else arithmetic.add(a, b)
     if len(x) <= bits:
         return arithmetic.resize(x, bits, signed=True)
     sign = x[-1:]
     outside = arithmetic.any_of(x[bits - 1 : -1] ^ sign)
     return concatenate([arithmetic.select(outside, ~sign, x[: bits - 1]), sign])
+
+
+def _add_shallow(a: Wires, b: Wires) -> Wires:
+    """Kogge and Stone's adder: ten times the gates, in log(bits) layers."""
+    either = a ^ b
+    # Over each run of `span` bits: whether it makes a carry, and whether it passes one on.
+    runs, span = stack([a & b, either]), 1
+    while span < len(a) - 1:
+        joined = runs[1:, span:] & runs[:, :-span]
+        runs.labels[0, span:] = (runs[0, span:] ^ joined[0]).labels
+        runs.labels[1, span:] = joined.labels[1]
+        span *= 2
+    return concatenate([either[:1], either[1:] ^ runs[0, :-1]])
 
 
 class Private(Shared):

@@ -24,7 +24,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True, repr=False)
 class Batch:
-    """The gradient at φ is about  slope + φ·curvature + mean((σ(logits + rows·φ) − σ(logits))·rows).
+    """The gradient at φ is near slope + φ·curvature + mean((σ(logits + rows·φ) − σ(logits))·rows).
 
     The whole table gives the gradient and the Hessian at φ = 0, so the batch only has to estimate
     what is left: `curvature` is the table's Hessian less the batch's own.
@@ -47,9 +47,10 @@ class Batch:
 class Landscape:
     def __init__(self, design: Floats, labels: NDArray[np.bool_], schedule: Schedule) -> None:
         self._design, self._schedule = design, schedule
-        optimum = logistic.fit(design, labels)
+        self.optimum = logistic.fit(design, labels)
         # Labels that a line separates have an optimum far out, where the loss is flat.
-        self.start = optimum * _WIDEST_START / max(float((design @ optimum).std()), _WIDEST_START)
+        spread = float((design @ self.optimum).std())
+        self.start = self.optimum * _WIDEST_START / max(spread, _WIDEST_START)
         self._logits = design @ self.start
         self._root = np.linalg.cholesky(self._metric())
         self.axes = np.linalg.inv(self._root).T  # P

@@ -72,7 +72,7 @@ class Problem:
         normals = constraints.normals
         self._party, count = normals.party, normals.shape[0]
         self.steps = plan.steps
-        self.rounds = 3 if count == 1 else 6  # constraints that lean on each other settle slower
+        self.rounds = 2 + math.isqrt(3 * count)  # constraints that lean on each other settle slower
         self.origin = self._zeros(plan.terms, STEPPED)
         self.box: Polyline = (np.array([-plan.aim, plan.aim]),) * 2
 
@@ -89,7 +89,7 @@ class Problem:
 
     def descend(self, point: Shared) -> Fixed:
         """A gradient step on the next batch, with no regard to the constraints."""
-        stepped = descend(point.fix(POINT), next(self._batches), self._plan.rate)
+        stepped = descend(point.fix(POINT), next(self._batches), self._plan)
         self._taken += 1
         if self._taken > self.steps - self._averaged:
             self._total += stepped.shared

@@ -61,6 +61,7 @@ class Schedule:
     terms: int
     steps: int
     batch: int
+    sigmoid_bits: int
     rate: float  # the step size, where 1 is Newton's
     limit: float  # the integer model's |Aθ| is at most this
     aim: float  # the optimiser's bound: a little inside, to leave room for rounding
@@ -72,7 +73,7 @@ class Schedule:
             raise InputError("Training needs at least one person. Collect answers first.")
         batch = min(plan.batch or max(1024, 8 * terms), people)
         # A small cohort's steps are cheap, and each of its decisions counts for more.
-        steps = plan.steps or max(min(163_840 // people, 64), -(-10_240 // max(batch, 160)))
+        steps = plan.steps or max(min(163_840 // people, 40), -(-10_240 // max(batch, 160)))
         bound = min(plan.constraint, LOOSEST)
         return cls(
             plan.method,
@@ -80,8 +81,9 @@ class Schedule:
             terms,
             steps,
             batch,
+            sigmoid_bits=5 if people <= 2048 else 3,
             rate=0.8 / (1 + 4 * terms * (1 / batch - 1 / people)),
             limit=max(bound, FINEST),
             aim=max(0.999 * bound - 1e-5, 0),
-            softness=2.0 ** min(round(math.log2(max(5 * bound, 2**-10))), -3),
+            softness=2.0 ** min(round(math.log2(max(bound, 2**-13))), -3),
         )

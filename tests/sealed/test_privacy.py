@@ -1,0 +1,105 @@
+"""What a trained model gives away, and the noise that stops it."""
+
+import math
+
+import numpy as np
+import pytest
+
+from blindfair import logistic
+from blindfair.cohort import Privacy
+from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
+from blindfair_services.engine import ring
+from blindfair_services.engine.garbling import Garbler
+from blindfair_services.protocols import group_sums, whitening
+from blindfair_services.protocols.sealed import Plan, constraints
+from tests.sealed.cohorts import Cohort, terms_of
+from tests.sealed.training import logits
+
+DEFAULT_RHO = Privacy().rho / 5
+VILLAGES, BOUND = 20, 0.1
+
+
+def cohort_with_villages():
+    """600 people, of whom 6 to 15 live in each village. Pay goes with sex, and labels with pay."""
+    rng, people = np.random.default_rng(0), 600
+    sizes = rng.integers(6, 16, VILLAGES)
+    names = [f"v{index}" for index in range(VILLAGES)]
+    homes = [*np.repeat(names, sizes), *["city"] * (people - sizes.sum())]
+    men = rng.random(people) < 0.5
+    pay = rng.normal(size=people) + 1.5 * men - 0.75
+    labels = 1.5 * pay + rng.logistic(size=people) > 0
+    columns = (
+        NumberColumn(name="pay", low=-5, high=5, steps=255),
+        CategoryColumn(name="home", reference="city", categories=names),
+    )
+    encoding = Encoding(weight_bits=16, columns=columns)
+    levels = encoding.levels({"pay": pay, "home": homes})
+    return Cohort(terms_of(2), 1 + men[:, None], encoding, levels, labels)
+
+
+def guess_men_per_village(design, labels, theta, share_of_men):
+    """The modeler's attack, from its own table, its model and the overall share of men.
+
+    At the optimum the gradient is −λA, and Aθ = c gives λ. A village's entry of n·A is its number
+    of men less its size times the overall share.
+    """
+    gradient = logistic.gradient(design, labels, theta)
+    covariances = gradient * BOUND / (gradient @ theta)
+    return np.rint(len(design) * covariances + share_of_men * design.sum(axis=0))[-VILLAGES:]
+
+
+def villages_recovered(rho):
+    cohort = cohort_with_villages()
+    men = cohort.answers[:, 0] == 2
+    theta = logits(cohort.train(Plan("lagrangian", BOUND), rho))
+    guesses = guess_men_per_village(cohort.design, cohort.labels, theta, men.mean())
+    return np.count_nonzero(guesses == men @ cohort.design[:, -VILLAGES:])
+
+
+def test_an_exactly_trained_model_gives_away_exact_counts():
+    assert villages_recovered(rho=None) == VILLAGES
+
+
+def test_under_the_default_noise_the_attack_fails():
+    # Guessing that half of each village are men is right for 3 of these 20.
+    assert villages_recovered(rho=DEFAULT_RHO) <= 12
+
+
+class SumsSeenError(Exception):
+    pass
+
+
+def test_the_noise_matches_the_sensitivity_whatever_the_table_holds(monkeypatch):
+    rng, people, loners = np.random.default_rng(1), 400, 60
+    names = [f"p{index}" for index in range(loners)]
+    columns = (
+        NumberColumn(name="wealth", low=0, high=1e300, steps=255),
+        CategoryColumn(name="who", reference="", categories=names),
+    )
+    table = {"wealth": [1e300, *rng.random(people - 1)], "who": names + [""] * (people - loners)}
+    encoding, answers = Encoding(columns=columns), rng.integers(1, 21, (people, 2))
+    labels = rng.random(people) < 0.5
+    cohort = Cohort(terms_of(20, 20), answers, encoding, encoding.levels(table), labels)
+    seen, sum_rows = {}, group_sums.modeler
+
+    def watch_rows(garbler, bits, groupings, rows, width):
+        seen["rows"] = rows.astype(np.int64)
+        return sum_rows(garbler, bits, groupings, rows, width)
+
+    def watch_sums(party, sums, width, *_):
+        seen[isinstance(party, Garbler)], seen["width"] = np.array(sums), width
+        raise SumsSeenError
+
+    monkeypatch.setattr(group_sums, "modeler", watch_rows)
+    monkeypatch.setattr(constraints, "build", watch_sums)
+    with pytest.raises(SumsSeenError):
+        cohort.train(Plan("lagrangian", 0.01), DEFAULT_RHO)
+
+    rows = seen["rows"]
+    exact = [[rows[column == group].sum(axis=0) for group in range(21)] for column in answers.T]
+    added = ring.signed(seen[True] + seen[False], seen["width"]) - exact
+    assert 0.99 * whitening.NORM < np.linalg.norm(rows, axis=1).max() <= whitening.NORM
+    # One person's row leaves a group and joins another, in each of two groupings.
+    sensitivity = whitening.NORM * math.sqrt(2 * 2)
+    assert added.std() == pytest.approx(sensitivity / math.sqrt(2 * DEFAULT_RHO), rel=0.08)
+    assert added[..., 0].std() > 0.4 * added.std()  # the counts are noisy too
