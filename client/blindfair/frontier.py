@@ -23,7 +23,7 @@ class Candidate(Record):
 class Frontier(Document):
     """Candidates run from the unconstrained model to the most tightly constrained one."""
 
-    format: Literal["blindfair-frontier"] = "blindfair-frontier"
+    format: Literal["blindfair.frontier"] = "blindfair.frontier"
     version: Literal[1] = 1
     rule: Percent
     people: int = Field(ge=1)

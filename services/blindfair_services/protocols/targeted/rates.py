@@ -1,0 +1,126 @@
+"""Each group's acceptance rate under each candidate, and the p% to expect on fresh people.
+
+The second sum measures every candidate's decisions directly, but with noise. The helper model's
+estimates have no such jitter, and their error changes slowly along the path. Taking them as a
+Gaussian prior smooths the measurements, and says how much doubt is left.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from blindfair_services.protocols.targeted.helper import Helper
+from blindfair_services.protocols.targeted.releases import CANDIDATES, Floats, Release
+from blindfair_services.protocols.whitening import NORM, blocks, clip
+
+TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
+_COUNT = NORM // 2
+_ROOM = math.isqrt(NORM**2 - _COUNT**2)
+_MISFIT = 0.7  # how far off the helper may be, as a share of the people whom a change affects
+_MISJUDGED = 0.25  # and as a share of the disparity that it does see
+
+
+def decision_rows(decisions: NDArray[np.bool_]) -> tuple[NDArray[np.int16], float]:
+    """Rows for the second sum, and what a favourable decision adds to one.
+
+    Decisions are centred, so that doubt about a group's size hardly touches its rate, and are
+    scaled so that the longest row just fits.
+    """
+    acceptance = decisions.mean(axis=0)
+    longest = max(
+        np.square(decisions[block] - acceptance).sum(axis=1).max() for block in blocks(decisions)
+    )
+    # Whole steps, with room for the rounding of the centre, so that no row is clipped.
+    step = math.floor((_ROOM - 1 - math.sqrt(CANDIDATES)) / max(math.sqrt(longest), 0.5))
+    rows = np.zeros((len(decisions), 1 + CANDIDATES), np.int16)
+    rows[:, 0] = _COUNT
+    for block in blocks(rows):
+        centred = step * decisions[block] - np.rint(step * acceptance)
+        rows[block, 1 : 1 + len(acceptance)] = clip(centred, _ROOM)
+    return rows, step
+
+
+@dataclass(frozen=True, repr=False)
+class Rates:
+    sizes: Floats
+    size_error: float
+    means: Floats  # (groups, candidates)
+    noise: Floats  # the variance that privacy noise leaves in each mean
+
+    @property
+    def variances(self) -> Floats:
+        """Of a fresh cohort's rates: this cohort is one sample, and that one is another."""
+        sizes = np.maximum(self.sizes, 1)[:, None]
+        rates = (self.means * sizes + 0.5) / (sizes + 1)
+        return np.asarray(self.noise + 2 * rates * (1 - rates) / sizes)
+
+
+def estimate(
+    first: Release,
+    second: Release,
+    step: float,
+    acceptance: Floats,
+    helper: Helper,
+    sampled: NDArray[np.bool_],
+) -> Rates:
+    """`sampled` holds the decisions for the people whom the helper weighs."""
+    size_variance = 1 / (first.size_error**-2 + second.size_error**-2)
+    sizes = size_variance * (
+        first.sizes / first.size_error**2 + second.sizes / second.size_error**2
+    )
+    count = len(acceptance)
+    centred = (sampled - sampled.mean(axis=0)).astype(np.float32)
+    together = (centred.T @ centred).astype(float) / len(centred)
+    misfit = _MISFIT**2 * together @ together / count
+    # From here on, a rate is its distance from everyone's.
+    expected = (helper.weights @ centred).astype(float)
+    means, noise = np.empty_like(expected), np.empty_like(expected)
+    for group, size in enumerate(np.maximum(sizes, math.sqrt(size_variance) + 1)):
+        seen = np.outer(expected[group], expected[group])
+        prior = together * (helper.doubt[group] + 1 / (size * helper.sampled_share))
+        prior += misfit + _MISJUDGED**2 * seen
+        error = ((second.sum_error / step) ** 2 * np.eye(count) + size_variance * seen) / size**2
+        gain = np.linalg.solve(prior + error, prior).T
+        measured = second.sums[group, :count] / step / size
+        means[group] = expected[group] + gain @ (measured - expected[group])
+        noise[group] = np.maximum(np.diag(prior - gain @ prior), 0)
+    return Rates(sizes, math.sqrt(size_variance), np.clip(acceptance + means, 0, 1), noise)
+
+
+def fresh_ratios(rates: Rates, compared: list[NDArray[np.int64]]) -> Floats:
+    """The low end, median and high end of each candidate's p%, by simulating fresh cohorts.
+
+    `compared` lists the groups that count, for each grouping.
+    """
+    draws = int(np.clip(2**17 // sum(map(len, compared)), 1000, 8000))
+    simulation = np.random.default_rng(0)  # no secret; fixed so that equal sums give equal results
+    deviations = np.sqrt(rates.variances)
+    worst = np.ones((rates.means.shape[1], draws))
+    for groups in compared:
+        lowest, highest = np.ones_like(worst), np.zeros_like(worst)
+        for group in groups:
+            luck = simulation.standard_normal(draws)
+            fresh = rates.means[group, :, None] + deviations[group, :, None] * luck
+            np.minimum(lowest, fresh, out=lowest)
+            np.maximum(highest, fresh, out=highest)
+        worst = np.minimum(worst, np.maximum(lowest, 0) / np.clip(highest, 1e-9, 1))
+    return 100 * np.quantile(worst, [TAIL, 0.5, 1 - TAIL], axis=1)
+
+
+def promise(rates: Rates, compared: list[NDArray[np.int64]], rule: float) -> Floats:
+    """The logarithm of each candidate's chance to pass, were all pairs of groups independent.
+
+    Unlike the p% itself, it is not ruled by the smallest group: a large group that clearly fails
+    counts for more than a small one that may.
+    """
+    total, share, variances = np.zeros(rates.means.shape[1]), rule / 100, rates.variances
+    for groups in compared:
+        for group in groups:
+            others = groups[groups != group]
+            lead = rates.means[group] - share * rates.means[others]
+            doubt = np.sqrt(variances[group] + share**2 * variances[others])
+            total += special.log_ndtr(lead / doubt).sum(axis=0)
+    return total

@@ -1,0 +1,85 @@
+"""Which groups can be judged through the noise, and which candidate to return."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.cohort import Grouping, Policy
+from blindfair.frontier import Candidate
+from blindfair_services.protocols.targeted import rates
+from blindfair_services.protocols.targeted.releases import (
+    Floats,
+    clear_of_noise,
+    grouping_of,
+    largest_two,
+)
+
+
+class Review:
+    def __init__(
+        self, groupings: Sequence[Grouping], policy: Policy, found: rates.Rates, people: int
+    ) -> None:
+        self.groupings, self.policy, self.found, self.people = groupings, policy, found, people
+        grouping = grouping_of(groupings)
+        self.judged = clear_of_noise(found.sizes, found.size_error, grouping, policy.min_group, 2)
+        # Certification needs a pair in every grouping, and compares every group that is large
+        # enough. Nothing can be promised about one of these that noise hides.
+        needed = largest_two(found.sizes, grouping)
+        self.blind_spots = ~self.judged & (needed | (found.sizes >= policy.min_group))
+        counted = self.judged if self.judged.any() else needed
+        self.compared = [
+            np.flatnonzero(counted & (grouping == place)) for place in np.unique(grouping[counted])
+        ]
+
+    def candidates(self, right: NDArray[np.bool_], acceptance: Floats) -> list[Candidate]:
+        """`right` says, for each held-out row and each candidate, whether it was decided well."""
+        # Two more right and two more wrong keep the error above zero (Agresti and Coull).
+        centre = (right.sum(axis=0) + 2) / (len(right) + 4)
+        errors = np.sqrt(centre * (1 - centre) / (len(right) + 4))
+        accuracy = right.mean(axis=0)
+        low, middle, high = rates.fresh_ratios(self.found, self.compared)
+        return [
+            Candidate(
+                accuracy=accuracy[place],
+                accuracy_error=errors[place],
+                acceptance=acceptance[place],
+                ratio=middle[place],
+                ratio_low=low[place],
+                ratio_high=high[place],
+            )
+            for place in range(len(acceptance))
+        ]
+
+    def accepts_enough(self, candidate: Candidate) -> bool:
+        """Whether a fresh cohort would have the acceptances that a verdict needs."""
+        least = self.policy.min_accepted
+        return bool(candidate.acceptance * self.people >= least + 3 * least**0.5)
+
+    def passes(self, candidate: Candidate) -> bool:
+        return self.accepts_enough(candidate) and candidate.ratio_low >= self.policy.rule
+
+    def choose(self, candidates: Sequence[Candidate], on_path: int) -> tuple[int, list[int]]:
+        """The candidate to return, and those worth showing. Lenient ones follow the path's."""
+        if not self.judged.any():
+            return 0, [0]
+        promise = rates.promise(self.found, self.compared, self.policy.rule)
+        conclusive = np.array([self.accepts_enough(candidate) for candidate in candidates])
+        if conclusive[:on_path].any():
+            promise[~conclusive] = -np.inf
+        path, lenient = list(range(on_path)), list(range(on_path, len(candidates)))
+
+        # Past its fairest point the path overcorrects, and loses accuracy for nothing.
+        if passing := [place for place in path if self.passes(candidates[place])]:
+            shown = path[: max(passing, key=lambda place: candidates[place].ratio_low) + 1]
+        else:
+            path = path[: int(np.argmax(promise[:on_path])) + 1]
+            shown = path + lenient
+        if passing := [place for place in shown if self.passes(candidates[place])]:
+            return max(passing, key=lambda place: candidates[place].accuracy), shown
+
+        # No margin is to be had. Leniency is worth its price only if it turns the odds.
+        likely = [place for place in shown if candidates[place].ratio >= self.policy.rule]
+        options = likely if likely and likely[0] in lenient else path
+        nearly_best = 1.05 * promise[options].max() - 0.1
+        return next(place for place in options if promise[place] >= nearly_best), shown
