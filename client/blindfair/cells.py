@@ -52,7 +52,13 @@ def text_of(value: object) -> str:
     """A Python value as a cell. None is blank, and the float 1.0 is "1"."""
     if value is None or isinstance(value, str):
         return value or ""
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' own blanks
+        return ""
     return spelling(str(value))
+
+
+def is_nan(value: object) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def is_not_finite(text: str) -> bool:

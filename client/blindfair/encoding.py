@@ -202,6 +202,8 @@ class Encoding(CachingRecord):
                     fault = "is given twice" if matches else "is missing"
                     raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
                 name = matches[0]
+            if cells.is_nan(row[name]):
+                raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
             selected[column.name] = cells.text_of(row[name])
         return selected
 

@@ -10,11 +10,12 @@ from blindfair.errors import InputError
 
 SAMPLE = 100  # rows in which the header is looked for
 
+_UNTRIMMED = f"^[{cells.SPACES}]|[{cells.SPACES}]$|^$"
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 
 def table_in(grid: pl.DataFrame) -> pl.DataFrame:
-    grid = grid.select(trimmed(pl.all()))
+    grid = pl.DataFrame([trimmed(series) for series in grid])
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.all():
         grid = grid.filter(filled)
@@ -75,8 +76,10 @@ def check_names(names: list[str]) -> None:
         seen.add(cells.key(name))
 
 
-def trimmed(text: pl.Expr) -> pl.Expr:
+def trimmed(text: pl.Series) -> pl.Series:
     """Text without outer spaces, and null where nothing is left."""
+    if not text.str.contains(_UNTRIMMED).any():  # a copy of every column would double the memory
+        return text
     return text.str.strip_chars(cells.SPACES).replace("", None)
 
 

@@ -4,10 +4,12 @@ polars reads a regular file. Python's csv module, which is slower, reads the res
 loose quoting, and can say on which line a fault is.
 """
 
+import codecs
 import contextlib
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -15,9 +17,10 @@ import polars as pl
 
 from blindfair import cells, table_layout
 from blindfair.errors import InputError
-from blindfair.table_limits import MAX_CELLS, MAX_ROWS, check_shape
+from blindfair.table_limits import MAX_ROWS, check_shape
 
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, as it may be a decimal comma
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _MAX_LINE = 1 << 22  # characters
 _BATCH = 1 << 20  # cells
 
@@ -26,10 +29,12 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 def parse(content: bytes) -> tuple[pl.DataFrame, str]:
     """The grid and the separator."""
+    lines = content.count(b"\n") or content.count(b"\r")
+    check_shape(lines // 2, 0)  # before any parsing, and allowing for empty lines
     separator = max(_SEPARATORS, key=lambda candidate: _agreeing_rows(content, candidate))
     sample = list(itertools.islice(_rows(content, separator), table_layout.SAMPLE))
     line, header = sample[table_layout.header_place([row for _, row in sample])]
-    check_shape(0, len(header))
+    check_shape(min(lines - line, MAX_ROWS), len(header))
     grid = _read_regular(content, separator, line, len(header))
     if grid is None:
         grid = _read_irregular(content, separator, line, header)
@@ -66,8 +71,6 @@ def _rows(content: bytes, separator: str) -> Iterator[Row]:
             if "".join(row).strip(cells.SPACES):
                 yield line, row
             line = reader.line_num + 1
-            if line > 2 * MAX_ROWS:  # empty lines are not free to skip
-                check_shape(line, 0)
     except csv.Error:
         pass
     raise InputError(
@@ -89,10 +92,7 @@ def _agreeing_rows(content: bytes, separator: str) -> int:
 
 
 def _read_regular(content: bytes, separator: str, line: int, width: int) -> pl.DataFrame | None:
-    lines = content.count(b"\n")
-    loose = b'"' in content and f'{separator} "'.encode() in content
-    if loose or lines < line or lines * width > MAX_CELLS or b"\0" in content:
-        check_shape(min(lines, MAX_ROWS), width)
+    if b"\0" in content or _LONE_RETURN.search(content) or _loose_quotes(content, separator):
         return None
     try:
         grid = pl.read_csv(
@@ -114,6 +114,15 @@ def _read_regular(content: bytes, separator: str, line: int, width: int) -> pl.D
         if line > 1 or content.count(separator.encode()) != expected:
             return None
     return grid
+
+
+def _loose_quotes(content: bytes, separator: str) -> bool:
+    """Whether any quotation mark does not enclose a whole cell. polars can lose rows over one."""
+    if b'"' not in content:
+        return False
+    quoted_cell = rf'(?<![^{separator}\n])(?:"[^"]*+")++(?![^{separator}\r\n])'
+    regular = f'(?:[^"]*+{quoted_cell})*+[^"]*+'.encode()
+    return not re.fullmatch(regular, content.removeprefix(codecs.BOM_UTF8))
 
 
 def _read_irregular(content: bytes, separator: str, start: int, header: list[str]) -> pl.DataFrame:

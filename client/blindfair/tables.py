@@ -60,7 +60,7 @@ def texts(table: pl.DataFrame, name: str) -> pl.Series:
     """Each cell as text without outer spaces; null if blank. The float 1.0 reads "1"."""
     series = _plain(column(table, name))
     if series.dtype == pl.String:
-        return pl.select(table_layout.trimmed(pl.lit(series))).to_series()
+        return table_layout.trimmed(series)
     if series.dtype == pl.Float64:
         return series.cast(pl.String).str.strip_suffix(".0")
     return series.cast(pl.String)
@@ -237,6 +237,7 @@ def _series(name: str, values: Any) -> pl.Series:
     if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
         raise InputError(f"Column {name!r} holds neither text nor numbers. Leave it out.")
     if kinds != {str}:
+        refuse(np.array([*map(cells.is_nan, values)]), name, "is NaN. Give None for a blank.")
         values = [None if value is None else cells.text_of(value) for value in values]
     try:
         return pl.Series(values, dtype=pl.String)

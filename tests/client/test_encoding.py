@@ -129,6 +129,15 @@ def test_a_pandas_nan_is_a_blank():
     assert fit_encoding(pd.DataFrame({"x": [1, 2, np.nan]})) == fit_encoding({"x": [1, 2, None]})
 
 
+def test_elsewhere_a_nan_never_becomes_a_category():
+    rows = [{"x": 1, "c": "a"}, {"x": 1, "c": np.nan}]
+    with pytest.raises(InputError, match="Row 2 of column 'c' is NaN"):
+        MIXED.levels(rows)
+    with pytest.raises(InputError, match="'c' is NaN"):
+        MIXED.encode_row(rows[1])
+    assert MIXED.encode_row({"x": pd.NA, "c": None}) == MIXED.encode_row({"x": "", "c": ""})
+
+
 def test_parts_encode_as_the_whole_and_errors_count_rows_from_the_top():
     values = np.random.default_rng(0).uniform(-9, 1100, 70_000)
     table = pl.DataFrame({"x": values, "c": values.astype(int) % 3})

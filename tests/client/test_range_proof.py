@@ -27,6 +27,14 @@ def test_a_proof_is_bound_to_its_context_width_and_length():
     assert not verify(b"a", POINT, 3, prove(b"a", POINT, 4, 5, BLINDING))
 
 
+def test_an_extra_bit_cannot_widen_the_range(monkeypatch):
+    point, challenge = commit(8, BLINDING), range_proof._challenge
+    with monkeypatch.context() as cheat:
+        cheat.setattr(range_proof, "_challenge", lambda c, p, _, firsts: challenge(c, p, 3, firsts))
+        proof = prove(b"", point, 4, 8, BLINDING)
+    assert not verify(b"", point, 3, proof)
+
+
 def test_no_word_can_be_changed_or_spelled_another_way():
     words = words_of(prove(b"", POINT, 3, 5, BLINDING))
     for place, word in enumerate(words):
