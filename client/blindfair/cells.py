@@ -76,8 +76,8 @@ def why_not_a_number(text: str) -> str:
         return "is NaN or infinite. Give a finite number, or leave the cell empty if it is unknown."
     if is_dressed_number(text):
         return (
-            "holds a number with a unit, a comma or digit groups that cannot be read safely. "
-            "Write plain numbers, such as 1234.5."
+            "holds a number with a unit, sign or separator that cannot be read safely. "
+            "Write plain numbers, such as -1234.5."
         )
     return (
         "holds text where a number belongs. Correct it, or leave the cell empty if it is unknown."

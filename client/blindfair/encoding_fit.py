@@ -72,11 +72,12 @@ def _is_stray(text: pl.Series, numerals: NDArray[np.float64]) -> bool:
     words = text.unique()
     sample = words.sort().head(200).to_list()
     distinct = len(np.unique(numerals))
+    rare = len(text) < max(3, 2 * RARE * (len(text) + len(numerals)))
     if all(map(cells.is_not_finite, sample)) or distinct > max(FEW, len(words)):
         return True
-    if all(map(cells.is_dressed_number, sample)) and len(words) > min(FEW, len(text) / 2):
-        return True
-    rare = len(text) < max(3, 2 * RARE * (len(text) + len(numerals)))
+    if all(map(cells.is_dressed_number, sample)):
+        # A few such values may be labels (36 months, 60 months), but not (1.8), 1.8- or 1,8.
+        return len(words) > min(FEW, len(text) / 2) or words.str.contains("[-−,(]").any() or rare
     placeholders = distinct > 2 and not words.str.contains("[0-9]").any()  # NA, but not 4+
     return len(numerals) > len(text) and (rare or placeholders)
 

@@ -115,6 +115,8 @@ def test_a_sparse_heavy_tail_is_kept():
         (["0", "1", "2", "NA"] * 50, "Row 4 .* holds text"),
         ([*map(str, range(50)), *["?"] * 200], "Row 51 .* holds text"),
         ([f"${i},000" for i in range(1, 9)], "Row 1 .* unit"),
+        (["1.1", "(1.8)", "(0.1)"] * 30, "Row 2 .* unit"),
+        (["1.1", "1.8-", "0.1-"] * 30, "Row 2 .* unit"),
         ([f"{i} kg" for i in range(50)], "Row 1 .* unit"),
     ],
 )
