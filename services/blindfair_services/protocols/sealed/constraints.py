@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindfair.cohort import Grouping
+from blindfair.errors import InputError
+from blindfair_services.engine.arithmetic import from_shares, resize
 from blindfair_services.engine.garbling import Party
 from blindfair_services.engine.ring import Shares
-from blindfair_services.engine.wires import concatenate
+from blindfair_services.engine.wires import Wires, concatenate
 from blindfair_services.protocols.sealed.fixed_point import (
     FINE,
     Fixed,
@@ -28,6 +30,7 @@ from blindfair_services.protocols.sealed.plan import constrained_groups
 
 COVARIANCE = Format(4, FINE)
 _FEWEST_DISCLOSED = 1 / 32
+_WIDEST_SUM = 46
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +40,14 @@ class Constraints:
 
 
 def sum_width(people: int, entry: int, noise_variance: float) -> int:
-    """Bits for a sum of entries up to `entry` and 12 deviations of noise: a sign and one spare."""
-    return (people * entry + math.ceil(12 * math.sqrt(noise_variance))).bit_length() + 2
+    """Bits for a signed sum of entries up to `entry`, with 12 deviations of noise.
+
+    Not whole bytes, as `group_sums.ring_width` gives: each spare bit would cost `_read` precision.
+    """
+    width = 1 + (people * entry + math.ceil(12 * math.sqrt(noise_variance))).bit_length()
+    if width > _WIDEST_SUM:
+        raise InputError("The noise for this privacy budget would drown any data. Spend more.")
+    return width
 
 
 def readout(restoring: Floats, design: Floats, start: Floats, axes: Floats) -> Floats:
@@ -52,20 +61,27 @@ def build(
     party: Party, sums: Sequence[Shares], width: int, groupings: Sequence[Grouping], read: Floats
 ) -> Constraints:
     """`sums` are as `group_sums` returns them. The regulator's `read` gives only the shape."""
-    matrix = Private.of(party, read * 2 ** (width - 1), FINE - 1, 2**17)
+    matrix = Private.of(party, read * 2 ** (width - 1), FINE - 1, 2**18)
     rows = []
     for shares, grouping in zip(sums, groupings, strict=True):
-        groups = Shared(party, shares[1:], width - 1, 0.5, width).fix(Format(0, min(width - 1, 23)))
-        covariances = _centre((groups @ matrix).fix(COVARIANCE))
+        covariances = _centre(_read(from_shares(party, shares[1:], width), matrix))
         rows.append(covariances.wires[:, : constrained_groups(grouping)])
     table = Fixed(concatenate(rows, axis=1), FINE)
     return Constraints(table[:, 1:2].T.shared, table[:, 2:])
 
 
+def _read(sums: Wires, matrix: Private) -> Fixed:
+    """sums / 2^(width − 1) @ matrix. In two parts, as the whole product could outgrow 64 bits."""
+    cut = max(len(sums) - 1 - FINE, 0)
+    high = Fixed(sums[cut:], len(sums) - 1 - cut)
+    low = Fixed(resize(sums[:cut], cut + 1), len(sums) - 1)
+    return (high @ matrix + (low @ matrix).fix(COVARIANCE).shared).fix(COVARIANCE)
+
+
 def _centre(moments: Fixed) -> Fixed:
     """Rescale and recentre from all people to those who disclosed. Column 0 holds the sizes."""
     disclosed = moments.shared[:, :1].total().fix(COVARIANCE)
-    scale = inverse(disclosed, _FEWEST_DISCLOSED, 4, 18, 1e-5)
+    scale = inverse(disclosed, _FEWEST_DISCLOSED, 4, FINE, 1e-6)
     scaled = (moments.reshape(-1, 1) @ scale).fix(COVARIANCE).reshape(*moments.shape)
     overall = scaled.shared.total().fix(COVARIANCE)
     return (scaled.shared - scaled[:, :1] @ overall).fix(COVARIANCE)

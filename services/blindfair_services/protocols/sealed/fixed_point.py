@@ -14,7 +14,6 @@ nothing can wrap. Rounding is random and exactly unbiased. No operation reveals 
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
@@ -151,10 +150,11 @@ def public(party: Party, values: ArrayLike) -> Private:
     return Private.of(party, values, FINE, math.floor(bound) + 2)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Fixed:
-    wires: Wires  # of shape (bits, rows, columns); a vector is one row
-    fraction: int
+    def __init__(self, wires: Wires, fraction: int) -> None:
+        self.wires = wires  # of shape (bits, rows, columns); a vector is one row
+        self.fraction = fraction
+        self._shared: Shared | None = None
 
     @property
     def party(self) -> Party:
@@ -168,15 +168,20 @@ class Fixed:
     def bound(self) -> float:
         return 2.0 ** (len(self.wires) - 1 - self.fraction)
 
-    @cached_property
+    @property
     def T(self) -> "Fixed":
-        return Fixed(self.wires.swapaxes(1, 2), self.fraction)
+        turned = Fixed(self.wires.swapaxes(1, 2), self.fraction)
+        turned._shared = replace(self.shared, share=self.shared.share.T)
+        return turned
 
-    @cached_property
+    @property
     def shared(self) -> Shared:
-        column = self.wires.reshape(len(self.wires), -1, 1)
-        share = _keyed_product(column, np.ones((1, 1), np.uint64), 64).reshape(self.shape)
-        return Shared(self.party, share, self.fraction, self.bound)
+        # Python 3.11's cached_property would hold one lock for all threads while it waits.
+        if self._shared is None:
+            column = self.wires.reshape(len(self.wires), -1, 1)
+            share = _keyed_product(column, np.ones((1, 1), np.uint64), 64).reshape(self.shape)
+            self._shared = Shared(self.party, share, self.fraction, self.bound)
+        return self._shared
 
     def __getitem__(self, index: tuple[slice, slice]) -> "Fixed":
         return Fixed(self.wires[:, *index], self.fraction)
