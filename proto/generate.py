@@ -14,7 +14,8 @@ def generate() -> dict[str, str]:
     scripts = Path(sysconfig.get_path("scripts"))
     sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto"))
     with tempfile.TemporaryDirectory() as folder:
-        outputs = [f"--{kind}_out={folder}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
+        outputs = [f"--{kind}_out={folder}" for kind in ("python", "grpc_python")]
+        outputs += [f"--{kind}_out=quiet:{folder}" for kind in ("mypy", "mypy_grpc")]
         plugins = [f"--plugin={scripts}/protoc-gen-{kind}" for kind in ("mypy", "mypy_grpc")]
         command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *plugins, *outputs, *sources]
         subprocess.run(command, cwd=PROTO, check=True)

@@ -14,6 +14,8 @@ _DRESSED = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*([$€�
 _CODE = re.compile(r"[0-9. ]+")  # such as 31.01.2027 or 123 456 789
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00(\.0+)?$")
 _TRUTH = {"true": "1", "false": "0"}
+# Escape codes, and the marks that reverse the text and figures that follow them.
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def number(text: str) -> float | None:
@@ -40,6 +42,10 @@ def key(text: str) -> str:
         text = _MIDNIGHT.sub("", text)
     text = text.casefold()
     return _TRUTH.get(text, text)
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
 
 
 def listed(names: list[str], most: int = 12) -> str:

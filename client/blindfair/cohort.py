@@ -11,6 +11,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
+from blindfair import cells
 from blindfair.errors import InputError
 from blindfair.record import Record, now
 
@@ -26,18 +27,13 @@ Name = Annotated[
 ]
 
 
-def fold(text: str) -> str:
-    """Spellings that differ only in letter case or outer spaces are the same name."""
-    return text.strip().casefold()
-
-
 class Attribute(Record):
     name: Name
     categories: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CATEGORIES)
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        names = {fold(category) for category in self.categories}
+        names = {cells.key(category) for category in self.categories}
         if len(names) < len(self.categories) or names & {UNDISCLOSED, ""}:
             raise ValueError(f"categories must differ, and none may be blank or '{UNDISCLOSED}'")
         return self
@@ -106,9 +102,10 @@ class Privacy(Record):
         """The zero-concentrated budget that implies (ε, δ).
 
         From Canonne, Kamath and Steinke (2020), Corollary 13. Any order α gives a valid bound.
+        A millionth is held back, for the ledger's rounding.
         """
         orders = (1 + 1.02**step / 100 for step in range(800))
-        return max(
+        return (1 - 1e-6) * max(
             (self.epsilon + math.log(self.delta * a) / (a - 1) - math.log1p(-1 / a)) / a
             for a in orders
         )
@@ -132,8 +129,9 @@ class Terms(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len({fold(attribute.name) for attribute in self.attributes}) < len(self.attributes):
+        if len({cells.key(attribute.name) for attribute in self.attributes}) < len(self.attributes):
             raise ValueError("attributes need different names")
+        self.groupings()
         self.groupings(self.policy.groupings)
         return self
 
@@ -167,14 +165,14 @@ class Terms(Record):
 
     def groupings(self, names: Iterable[Sequence[str]] = ()) -> tuple[Grouping, ...]:
         """The named attributes and intersections; with none named, each attribute by itself."""
-        known = [fold(attribute.name) for attribute in self.attributes]
+        known = [cells.key(attribute.name) for attribute in self.attributes]
         starts = [0, *itertools.accumulate(attribute.bits for attribute in self.attributes)]
         found: dict[frozenset[int], Grouping] = {}
         for parts in list(names) or [[name] for name in known]:
-            if not parts or any(fold(part) not in known for part in parts):
+            if not parts or any(cells.key(part) not in known for part in parts):
                 choices = ", ".join(attribute.name for attribute in self.attributes)
                 raise InputError(f"'{'+'.join(parts)}' is not an attribute. Choose from {choices}.")
-            places = list(dict.fromkeys(known.index(fold(part)) for part in parts))
+            places = list(dict.fromkeys(known.index(cells.key(part)) for part in parts))
             found[frozenset(places)] = Grouping(
                 tuple(self.attributes[place] for place in places),
                 tuple(starts[place] for place in places),

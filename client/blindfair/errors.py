@@ -47,3 +47,9 @@ class CheckFailedError(JobError):
             "Make sure that both run the same unaltered release."
         )
         self.check = check
+
+
+def named(name: str, message: str) -> BlindfairError:
+    """Rebuild an error that came from a daemon."""
+    kinds = (VerificationError, InputError, RefusedError, UnavailableError)
+    return {kind.__name__: kind for kind in kinds}.get(name, JobError)(message)

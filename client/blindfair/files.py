@@ -39,3 +39,18 @@ def write(path: PathLike, content: str | bytes, *, private: bool = False) -> Non
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def make_folder(path: PathLike) -> None:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {path}: {error.strerror}. Choose another path.") from None
+
+
+def check_writable(path: PathLike, *, folder: bool = False) -> None:
+    """Refuse a place for output before any work is done. A folder may be yet to be made."""
+    target = Path(path).absolute()
+    holder = next(p for p in [target, *target.parents] if p.exists()) if folder else target.parent
+    if not (holder.is_dir() and os.access(holder, os.W_OK)) or (target.is_dir() and not folder):
+        raise InputError(f"Cannot write {path}. Choose a path in a folder that you can write to.")

@@ -61,7 +61,7 @@ def to_pem(certificate: x509.Certificate) -> bytes:
     return certificate.public_bytes(Encoding.PEM)
 
 
-def load_certificate(path: files.PathLike) -> x509.Certificate:
+def load_root(path: files.PathLike) -> x509.Certificate:
     content = files.read(path)
     try:
         return x509.load_pem_x509_certificate(content)

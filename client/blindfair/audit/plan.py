@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from blindfair.cohort import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Name, Terms, fold
+from blindfair import cells
+from blindfair.cohort import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Name, Terms
 from blindfair.errors import InputError, RefusedError
 from blindfair.record import Record
 
@@ -36,7 +37,7 @@ class AuditPlan(Record):
             raise ValueError("the threshold is a percentage: write 80 for four-fifths")
         if self.confidence < 50:
             raise ValueError("the confidence is a percentage of at least 50: write 95")
-        if len({fold(name) for name in self.references}) < len(self.references):
+        if len({cells.key(name) for name in self.references}) < len(self.references):
             raise ValueError("give each attribute at most one reference")
         return self
 
@@ -72,13 +73,13 @@ class AuditPlan(Record):
         named = {}
         for name, category in self.references.items():
             (attribute,) = terms.groupings([[name]])[0].attributes
-            spellings = {fold(known): known for known in attribute.categories}
-            if fold(category) not in spellings:
+            spellings = {cells.key(known): known for known in attribute.categories}
+            if cells.key(category) not in spellings:
                 raise InputError(
                     f"'{category}' is not a category of {attribute.name}. "
                     f"Choose from {', '.join(attribute.categories)}."
                 )
-            named[attribute.name] = spellings[fold(category)]
+            named[attribute.name] = spellings[cells.key(category)]
         return named
 
 

@@ -5,15 +5,17 @@ Showing a document does not verify it. Check its signature first.
 
 from rich.console import RenderableType
 
+from blindfair import files
 from blindfair.audit import AuditReport
 from blindfair.certificate import Certificate
 from blindfair.frontier import Frontier
 from blindfair.pages import audit, certificate, console, frontier, spreadsheet
 from blindfair.pages.layout import Page
 
-__all__ = ["Showable", "terminal", "to_csv", "to_html"]
+__all__ = ["SUFFIXES", "Showable", "publish", "terminal", "to_csv", "to_html"]
 
 Showable = AuditReport | Certificate | Frontier
+SUFFIXES = (".json", ".csv", ".html")
 
 
 def terminal(document: Showable, *, brief: bool = False) -> RenderableType:
@@ -33,6 +35,13 @@ def to_html(document: Showable) -> str:
     from blindfair.pages import web  # Jinja is slow to import
 
     return web.render(_page(document), document)
+
+
+def publish(document: Showable, stem: files.PathLike) -> None:
+    """Write <stem>.json, <stem>.csv and <stem>.html."""
+    forms = (document.to_json(), to_csv(document), to_html(document))
+    for suffix, content in zip(SUFFIXES, forms, strict=True):
+        files.write(f"{stem}{suffix}", content)
 
 
 def _page(document: Showable) -> Page:

@@ -5,7 +5,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from blindfair.pages.layout import Cell, Page, Table, Tone, printable
+from blindfair.cells import printable
+from blindfair.pages.layout import Cell, Page, Table, Tone
 
 STYLES: dict[Tone, str] = {"good": "green", "bad": "red", "unsure": "yellow", "plain": ""}
 

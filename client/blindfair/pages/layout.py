@@ -1,6 +1,5 @@
 """What a page says, whatever it is shown on. Every string here is plain text."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,13 +8,6 @@ from blindfair.pages.charts import Scatter, Strips
 Tone = Literal["good", "bad", "unsure", "plain"]
 Line = dict[str, str | float | None]  # of a spreadsheet
 UNDEFINED = "undefined"
-
-# Escape codes, and the marks that reverse the text and figures that follow them.
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
 
 
 def percent(share: float | None) -> str:

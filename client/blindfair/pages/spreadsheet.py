@@ -3,21 +3,23 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 
-from blindfair.pages.layout import Line, printable
+from blindfair.cells import printable
+from blindfair.pages.layout import Line
 
 # Where a formula could start. Spreadsheets in some locales also split at semicolons.
 _FORMULA = re.compile(r'(^|[;\n])(?=[\s"\u200b\ufeff]*[=+\-@＝＋－＠])')
 
 
-def render(records: list[Line]) -> str:
+def render(records: Sequence[Line]) -> str:
     file = io.StringIO()
-    file.write("\ufeff")  # without it, Excel does not read the file as UTF-8
     writer = csv.DictWriter(file, list(records[0]), lineterminator="\n")
     writer.writeheader()
     for record in records:
         writer.writerow({name: _inert(value) for name, value in record.items()})
-    return file.getvalue()
+    text = file.getvalue()
+    return text if text.isascii() else f"\ufeff{text}"  # or Excel does not read it as UTF-8
 
 
 def _inert(value: str | float | None) -> str | float | None:

@@ -5,7 +5,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from blindfair.pages.layout import Page, printable
+from blindfair.cells import printable
+from blindfair.pages.layout import Page
 from blindfair.signing import Document, SignedDocument
 
 

@@ -58,15 +58,15 @@ class LedgerEntry(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
-    NANO_RHO_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     run: _builtins.bytes
     """The id of the run that paid."""
     job: _builtins.str
     kind: _builtins.str
-    nano_rho: _builtins.int
-    """Zero-concentrated privacy loss, in billionths."""
+    share: _builtins.int
+    """In billionths of the cohort's privacy budget."""
     exact: _builtins.bool
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
@@ -76,13 +76,13 @@ class LedgerEntry(_message.Message):
         run: _builtins.bytes = ...,
         job: _builtins.str = ...,
         kind: _builtins.str = ...,
-        nano_rho: _builtins.int = ...,
+        share: _builtins.int = ...,
         exact: _builtins.bool = ...,
         at: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "exact", b"exact", "job", b"job", "kind", b"kind", "nano_rho", b"nano_rho", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "exact", b"exact", "job", b"job", "kind", b"kind", "run", b"run", "share", b"share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -616,6 +616,44 @@ class AcceptCohortResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AcceptCohortResponse: _TypeAlias = AcceptCohortResponse  # noqa: Y015
+
+@_typing.final
+class GetEncodingRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DECISION_FIELD_NUMBER: _builtins.int
+    decision: _builtins.str
+    def __init__(
+        self,
+        *,
+        decision: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetEncodingRequest: _TypeAlias = GetEncodingRequest  # noqa: Y015
+
+@_typing.final
+class GetEncodingResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENCODING_JSON_FIELD_NUMBER: _builtins.int
+    encoding_json: _builtins.str
+    def __init__(
+        self,
+        *,
+        encoding_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoding_json", b"encoding_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetEncodingResponse: _TypeAlias = GetEncodingResponse  # noqa: Y015
 
 @_typing.final
 class Applicant(_message.Message):

@@ -463,6 +463,11 @@ class ModelerServiceStub:
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.AcceptCohortRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_operator__pb2.AcceptCohortResponse.FromString,
                 _registered_method=True)
+        self.GetEncoding = channel.unary_unary(
+                '/blindfair.v1.ModelerService/GetEncoding',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.GetEncodingRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.GetEncodingResponse.FromString,
+                _registered_method=True)
         self.Decide = channel.unary_unary(
                 '/blindfair.v1.ModelerService/Decide',
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.DecideRequest.SerializeToString,
@@ -481,6 +486,13 @@ class ModelerServiceServicer:
 
     def AcceptCohort(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEncoding(self, request, context):
+        """The public half of the certified model, which names the features that Decide needs.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -506,6 +518,11 @@ def add_ModelerServiceServicer_to_server(servicer, server):
                     servicer.AcceptCohort,
                     request_deserializer=blindfair_dot_v1_dot_operator__pb2.AcceptCohortRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_operator__pb2.AcceptCohortResponse.SerializeToString,
+            ),
+            'GetEncoding': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEncoding,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.GetEncodingRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.GetEncodingResponse.SerializeToString,
             ),
             'Decide': grpc.unary_unary_rpc_method_handler(
                     servicer.Decide,
@@ -546,6 +563,33 @@ class ModelerService:
             '/blindfair.v1.ModelerService/AcceptCohort',
             blindfair_dot_v1_dot_operator__pb2.AcceptCohortRequest.SerializeToString,
             blindfair_dot_v1_dot_operator__pb2.AcceptCohortResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetEncoding(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ModelerService/GetEncoding',
+            blindfair_dot_v1_dot_operator__pb2.GetEncodingRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.GetEncodingResponse.FromString,
             options,
             channel_credentials,
             insecure,

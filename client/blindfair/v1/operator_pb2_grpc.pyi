@@ -146,6 +146,8 @@ class ModelerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ModelerServiceAsyncStub: ...
     AcceptCohort: _grpc.UnaryUnaryMultiCallable[_operator_pb2.AcceptCohortRequest, _operator_pb2.AcceptCohortResponse]
+    GetEncoding: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetEncodingRequest, _operator_pb2.GetEncodingResponse]
+    """The public half of the certified model, which names the features that Decide needs."""
     Decide: _grpc.UnaryUnaryMultiCallable[_operator_pb2.DecideRequest, _operator_pb2.DecideResponse]
     """Decides with the model whose certificate is in force."""
     Prove: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]
@@ -157,6 +159,8 @@ class ModelerServiceAsyncStub(ModelerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     AcceptCohort: _aio.UnaryUnaryMultiCallable[_operator_pb2.AcceptCohortRequest, _operator_pb2.AcceptCohortResponse]  # type: ignore[assignment]
+    GetEncoding: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetEncodingRequest, _operator_pb2.GetEncodingResponse]  # type: ignore[assignment]
+    """The public half of the certified model, which names the features that Decide needs."""
     Decide: _aio.UnaryUnaryMultiCallable[_operator_pb2.DecideRequest, _operator_pb2.DecideResponse]  # type: ignore[assignment]
     """Decides with the model whose certificate is in force."""
     Prove: _aio.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]  # type: ignore[assignment]
@@ -171,6 +175,14 @@ class ModelerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.AcceptCohortRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.AcceptCohortResponse, _abc.Awaitable[_operator_pb2.AcceptCohortResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def GetEncoding(
+        self,
+        request: _operator_pb2.GetEncodingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.GetEncodingResponse, _abc.Awaitable[_operator_pb2.GetEncodingResponse]]:
+        """The public half of the certified model, which names the features that Decide needs."""
 
     @_abc_1.abstractmethod
     def Decide(

@@ -139,6 +139,39 @@ class Hello(_message.Message):
 Global___Hello: _TypeAlias = Hello  # noqa: Y015
 
 @_typing.final
+class Shape(_message.Message):
+    """The modeler's last message of the agree round, for a training or an audit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMS_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    terms: _builtins.int
+    """Training: the number of weights."""
+    scores: _builtins.bool
+    """Audit: what the table holds."""
+    outcomes: _builtins.bool
+    rows: _builtins.int
+    """Rows of the modeler's table."""
+    def __init__(
+        self,
+        *,
+        terms: _builtins.int = ...,
+        scores: _builtins.bool = ...,
+        outcomes: _builtins.bool = ...,
+        rows: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "rows", b"rows", "scores", b"scores", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Shape: _TypeAlias = Shape  # noqa: Y015
+
+@_typing.final
 class ShareUpdate(_message.Message):
     """A person's latest change."""
 

@@ -1,0 +1,1 @@
+"""The SDK for the two parties' operators. Each talks only to its own daemon."""

@@ -1,0 +1,119 @@
+"""What the operators of both parties can do."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from datetime import UTC
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from blindfair import files
+from blindfair.errors import InputError, UnavailableError
+from blindfair.operators import credentials
+from blindfair.operators.job import Job, Progress, job_of
+from blindfair.operators.views import CohortStatus, Event
+from blindfair.v1 import coordinator_pb2, job_pb2
+from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
+from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.certificate import Certificate
+    from blindfair.operators.upload import Upload
+
+Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
+Kind = TypeVar("Kind", bound=Job)
+
+
+class Operator:
+    """`home` is the party's folder or a credential file. By default the address is the home's."""
+
+    _PARTY: ClassVar[str | None] = None
+
+    def __init__(self, home: files.PathLike, address: str | None = None) -> None:
+        self.connection = credentials.connect(home, address)
+        self.party, self.root = self.connection.party, self.connection.root
+        if self._PARTY not in (None, self.party):
+            raise InputError(
+                f"This is the {self._PARTY}'s step, and {home} holds a certificate for the wrong "
+                f"role: the {self.party}'s operator."
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def check_health(self) -> None:
+        with self.connection.call(health_pb2_grpc.HealthStub) as health:
+            check = health.Check  # type: ignore[attr-defined]
+            status = check(health_pb2.HealthCheckRequest(), timeout=5).status
+        if status != health_pb2.HealthCheckResponse.SERVING:
+            raise UnavailableError(f"The {self.party} is shutting down.")
+
+    def cohorts(self) -> list[CohortStatus]:
+        return self._cohorts("")
+
+    def cohort(self, name: str) -> CohortStatus:
+        """Its terms, submissions, tables and privacy ledger."""
+        if not name:
+            raise InputError("Name a cohort. See `blindfair cohort list`.")
+        return self._cohorts(name)[0]
+
+    def jobs(self, limit: int = 100) -> list[Job]:
+        """The latest first. The coordinator knows only each one's id, kind, round and state."""
+        if self.party == "coordinator":
+            with self.connection.call(CoordinatorServiceStub) as coordinator:
+                runs = coordinator.ListRuns(coordinator_pb2.ListRunsRequest()).jobs
+            return [job_of(self.connection, status) for status in runs[:limit]]
+        with self.connection.call(OperatorServiceStub) as operator:
+            listed = operator.ListJobs(pb.ListJobsRequest(limit=limit))
+        return [job_of(self.connection, status) for status in listed.jobs]
+
+    def job(self, id: str) -> Job:
+        with self.connection.call(OperatorServiceStub) as operator:
+            updates = operator.FollowJob(pb.FollowJobRequest(job=id))
+            status = next(updates).status
+            updates.cancel()
+        return job_of(self.connection, status)
+
+    def certificates(self) -> list["Certificate"]:
+        """Every one that was issued, as it stands now, the oldest first."""
+        from blindfair.certificate import Certificate
+
+        with self.connection.call(OperatorServiceStub) as operator:
+            listed = operator.ListCertificates(pb.ListCertificatesRequest())
+            return [Certificate.from_json(item.certificate_json) for item in listed]
+
+    def log(self) -> Iterator[Event]:
+        with self.connection.call(OperatorServiceStub) as operator:
+            for event in operator.ReadLog(pb.ReadLogRequest()):
+                at, details = event.at.ToDatetime(UTC), dict(sorted(event.details.items()))
+                yield Event(at=at, actor=event.actor, action=event.action, details=details)
+
+    def _cohorts(self, name: str) -> list[CohortStatus]:
+        with self.connection.call(OperatorServiceStub) as operator:
+            listed = operator.ListCohorts(pb.ListCohortsRequest(name=name))
+        return [CohortStatus.of(status) for status in listed.cohorts]
+
+    def _upload(self, cohort: str, table: Table, id: str) -> "Upload":
+        from blindfair import tables
+        from blindfair.operators.upload import Upload
+
+        return Upload(self.cohort(cohort), tables.read_table(table), id)
+
+    def _run(
+        self, kind: type[Kind], request: pb.StartJobRequest, wait: bool, progress: Progress | None
+    ) -> Kind:
+        requested, spec = time.perf_counter(), request.spec
+        request.job = request.job or uuid.uuid4().hex[:16]
+        with self.connection.call(OperatorServiceStub) as operator:
+            operator.StartJob(request)
+        status = job_pb2.JobStatus(
+            id=request.job, kind=spec.WhichOneof("kind") or "", cohort=spec.cohort, state="queued"
+        )
+        status.created.GetCurrentTime()
+        job = kind(self.connection, status, requested)
+        return job.wait(progress) if wait else job

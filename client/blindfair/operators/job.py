@@ -1,0 +1,169 @@
+"""A job as its operator sees it."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from blindfair import errors
+from blindfair.connection import Connection
+from blindfair.v1 import job_pb2, operator_pb2
+from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.audit import AuditReport
+    from blindfair.certificate import Certificate, Verdict
+    from blindfair.frontier import Frontier
+    from blindfair.model import Model
+
+Progress = Callable[["Job"], None]
+
+
+class Job:
+    """Reading a result waits for it."""
+
+    def __init__(
+        self, connection: Connection, status: job_pb2.JobStatus, requested: float | None = None
+    ) -> None:
+        self._connection, self._status = connection, status
+        self._requested = requested
+        self.seconds: float | None = None  # from request to result, if this client asked for it
+
+    @property
+    def id(self) -> str:
+        return self._status.id
+
+    @property
+    def kind(self) -> str:
+        return self._status.kind
+
+    @property
+    def cohort(self) -> str:
+        return self._status.cohort
+
+    @property
+    def state(self) -> str:
+        """As last seen: "queued", "running", "done", "failed" or "cancelled"."""
+        return self._status.state
+
+    @property
+    def round(self) -> str | None:
+        name = job_pb2.Round.Name(self._status.round).removeprefix("ROUND_").lower()
+        return name if self._status.round else None
+
+    @property
+    def progress(self) -> float:
+        return self._status.progress
+
+    @property
+    def created(self) -> datetime:
+        return self._status.created.ToDatetime(UTC)
+
+    @property
+    def error(self) -> str | None:
+        return self._status.error or None
+
+    @property
+    def people(self) -> int:
+        return self._result.people
+
+    @property
+    def unmatched(self) -> int:
+        """Rows of the table that have no submission for this purpose at both parties."""
+        return self._result.unmatched
+
+    @property
+    def bytes(self) -> int:
+        """Between the two parties, both ways."""
+        return self._result.bytes
+
+    def wait(self, progress: Progress | None = None) -> Self:
+        """Raise the job's error if it fails or is cancelled."""
+        if not self._status.HasField("result"):
+            self._follow(progress)
+        if self.state != "done":
+            raise errors.named(self._status.error_type, self._status.error)
+        if self._requested and self.seconds is None:
+            self.seconds = time.perf_counter() - self._requested
+        return self
+
+    def cancel(self) -> Self:
+        """Returns when the job has ended. What it has spent stays spent."""
+        with self._connection.call(OperatorServiceStub) as operator:
+            operator.CancelJob(operator_pb2.CancelJobRequest(job=self.id))
+        self._follow(None)
+        return self
+
+    def retry(self) -> Self:
+        """Replay the result if a party has stored one. Otherwise run again, and pay again."""
+        with self._connection.call(OperatorServiceStub) as operator:
+            operator.RetryJob(operator_pb2.RetryJobRequest(job=self.id))
+        return self
+
+    def summary(self) -> dict[str, Any]:
+        names = ["id", "kind", "cohort", "state", "round", "progress", "error"]
+        if self._status.HasField("result"):
+            names += ["people", "unmatched", "bytes", "seconds"]
+        return {name: getattr(self, name) for name in names} | {"created": self.created.isoformat()}
+
+    @property
+    def _result(self) -> job_pb2.JobResult:
+        return self.wait()._status.result
+
+    def _follow(self, progress: Progress | None) -> None:
+        with self._connection.call(OperatorServiceStub) as operator:
+            for update in operator.FollowJob(operator_pb2.FollowJobRequest(job=self.id)):
+                self._status = update.status
+                if progress:
+                    progress(self)
+
+
+class Training(Job):
+    @property
+    def has_model(self) -> bool:
+        """False at the regulator."""
+        return bool(self._result.model_json)
+
+    @cached_property
+    def model(self) -> "Model":
+        from blindfair.model import Model
+
+        if not self.has_model:
+            raise errors.RefusedError("Only the modeler gets the model.")
+        return Model.from_json(self._result.model_json)
+
+    @cached_property
+    def frontier(self) -> "Frontier | None":
+        """Only targeted training has one."""
+        from blindfair.frontier import Frontier
+
+        document = self._result.frontier_json
+        return Frontier.from_json(document) if document else None
+
+
+class Certification(Job):
+    @property
+    def verdict(self) -> "Verdict":
+        return cast("Verdict", self._result.verdict)
+
+    @cached_property
+    def certificate(self) -> "Certificate | None":
+        """Only a pass has one."""
+        from blindfair.certificate import Certificate
+
+        document = self._result.certificate_json
+        return Certificate.from_json(document) if document else None
+
+
+class Audit(Job):
+    @cached_property
+    def report(self) -> "AuditReport":
+        from blindfair.audit import AuditReport
+
+        return AuditReport.from_json(self._result.report_json)
+
+
+def job_of(connection: Connection, status: job_pb2.JobStatus) -> Job:
+    kinds = {"train": Training, "certify": Certification, "audit": Audit}
+    return kinds[status.kind](connection, status)

@@ -1,0 +1,95 @@
+"""A table, checked as a whole and then sent to the operator's daemon in parts."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from blindfair import cells, shares, tables
+from blindfair.connection import Connection
+from blindfair.encoding import check_features
+from blindfair.errors import InputError
+from blindfair.operators.views import CohortStatus, Loaded
+from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
+
+_PART_ROWS = 1 << 16
+_PART_CELLS = 1 << 20
+_PART_BYTES = 16 << 20
+_USUAL_FLAGS = (("1", "0"), ("true", "false"), ("yes", "no"), ("favourable", "unfavourable"))
+
+
+@dataclass(repr=False)
+class Upload:
+    cohort: CohortStatus
+    table: pl.DataFrame
+    id: str
+    features: pl.DataFrame | None = None
+    labels: NDArray[np.bool_] | None = None
+    values: NDArray[np.float64] | None = None
+    withheld: list[str] = field(default_factory=list)
+
+    def take_features(self, ignore: Sequence[str], *others: str) -> None:
+        """Every column but the id, the given ones, and those that are named like an attribute."""
+        if isinstance(ignore, str):
+            raise InputError("Give the columns to ignore as a list.")
+        taken = {tables.column(self.table, name).name for name in [self.id, *others, *ignore]}
+        attributes = {cells.key(attribute.name) for attribute in self.cohort.terms.attributes}
+        rest = [name for name in self.table.columns if name not in taken]
+        self.withheld = [name for name in rest if cells.key(name) in attributes]
+        kept = [self.table[name] for name in rest if name not in self.withheld]
+        if not kept:
+            raise InputError("The table has no feature columns. Ignore fewer of them.")
+        self.features = pl.DataFrame(kept)
+        check_features(self.features)
+
+    def flags(self, name: str, positive: object) -> NDArray[np.bool_]:
+        """A column of two values. With the usual spellings, everyone may have the same one."""
+        texts = tables.texts(self.table, name)
+        seen = {text: cells.key(text) for text, _ in tables.counted(texts)}
+        for yes, no in _USUAL_FLAGS:
+            named = positive is None or cells.key(cells.text_of(positive)) == yes
+            if named and set(seen.values()) <= {yes, no} and not texts.has_nulls():
+                return texts.is_in([text for text in seen if seen[text] == yes]).to_numpy()
+        if positive is None and not texts.has_nulls():
+            raise InputError(f"Say which value of column {name!r} is the favourable one.")
+        return tables.labels(self.table, name, positive)
+
+    def send(self, connection: Connection, kind: pb.TableKind.ValueType, name: str) -> Loaded:
+        ids = tables.subject_ids(self.table, self.id)
+        header = pb.TableHeader(cohort=self.cohort.terms.name, name=name, kind=kind, rows=len(ids))
+        with connection.call(OperatorServiceStub) as operator:
+            stored = operator.LoadTable(self._requests(header, ids))
+        return Loaded(
+            rows=stored.rows,
+            unmatched=stored.unmatched,
+            features=() if self.features is None else self.features.columns,
+            withheld=self.withheld,
+        )
+
+    def _requests(self, header: pb.TableHeader, ids: list[str]) -> Iterator[pb.LoadTableRequest]:
+        yield pb.LoadTableRequest(header=header)
+        width = 1 if self.features is None else self.features.width
+        size = min(_PART_ROWS, _PART_CELLS // width)
+        for start in range(0, len(ids), size):
+            yield from self._parts(ids, start, min(start + size, len(ids)))
+
+    def _parts(self, ids: list[str], start: int, end: int) -> Iterator[pb.LoadTableRequest]:
+        part, cohort = pb.TablePart(), bytes.fromhex(self.cohort.id)
+        if self.features is not None:
+            content = io.BytesIO()
+            self.features[start:end].write_parquet(content, compression="lz4", statistics=False)
+            if content.tell() > _PART_BYTES and end - start > 1:
+                yield from self._parts(ids, start, (start + end) // 2)
+                yield from self._parts(ids, (start + end) // 2, end)
+                return
+            part.features = content.getvalue()
+        part.subjects = b"".join([shares.handle(cohort, id) for id in ids[start:end]])
+        if self.labels is not None:
+            part.labels = self.labels[start:end].tobytes()
+        if self.values is not None:
+            part.values = self.values[start:end].astype("<f8").tobytes()
+        yield pb.LoadTableRequest(part=part)

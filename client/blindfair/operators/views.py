@@ -1,0 +1,71 @@
+"""What a daemon reports about its cohorts, its tables and its log."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from blindfair.agreement import Proposal
+from blindfair.cohort import Terms
+from blindfair.jobs import WHOLE_BUDGET
+from blindfair.record import Record
+from blindfair.v1 import operator_pb2
+
+
+class Spending(Record):
+    at: datetime
+    job: str
+    kind: str
+    budget: float  # the share of the cohort's privacy budget
+    rho: float
+    exact: bool
+
+
+class CohortStatus(Record):
+    id: str
+    state: Literal["proposed", "open", "expired"]
+    terms: Terms
+    submissions: int
+    tables: dict[str, int]
+    budget_left: float
+    attempts_left: int
+    ledger: tuple[Spending, ...]
+
+    @classmethod
+    def of(cls, status: operator_pb2.CohortStatus) -> "CohortStatus":
+        proposal = Proposal.from_json(status.proposal_json)
+        terms, rho = proposal.terms, proposal.terms.privacy.rho
+        spent = sum(entry.share for entry in status.ledger)
+        attempts = sum(entry.kind == "certify" for entry in status.ledger)
+        return cls(
+            id=proposal.id.hex(),
+            state=status.state,
+            terms=terms,
+            submissions=status.submissions,
+            tables=dict(status.tables),
+            budget_left=max(WHOLE_BUDGET - spent, 0) / WHOLE_BUDGET,
+            attempts_left=max(terms.max_attempts - attempts, 0),
+            ledger=[
+                Spending(
+                    at=entry.at.ToDatetime(UTC),
+                    job=entry.job,
+                    kind=entry.kind,
+                    budget=entry.share / WHOLE_BUDGET,
+                    rho=entry.share / WHOLE_BUDGET * rho,
+                    exact=entry.exact,
+                )
+                for entry in status.ledger
+            ],
+        )
+
+
+class Loaded(Record):
+    rows: int
+    unmatched: int  # rows whose subject has, so far, no submission that allows the purpose
+    features: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()  # columns named like an attribute, which were not sent
+
+
+class Event(Record):
+    at: datetime
+    actor: str
+    action: str
+    details: dict[str, str]

@@ -1,0 +1,3 @@
+from blindfair_services.cli import main
+
+main()

@@ -1,0 +1,187 @@
+"""Proposing, accepting and inspecting cohorts, and inviting people to them."""
+
+import csv
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from blindfair.errors import InputError
+from blindfair_services.cli.common import (
+    Address,
+    Cohort,
+    HomeOption,
+    IdColumn,
+    Json,
+    Sheet,
+    columns,
+    given,
+    group,
+    names,
+    pairs,
+    show,
+)
+
+if TYPE_CHECKING:
+    from blindfair.operators.views import CohortStatus
+
+app = group("")
+cohorts = group("Propose, accept and inspect cohorts and their privacy ledgers.")
+app.add_typer(cohorts, name="cohort")
+
+Many = list[str] | None
+
+
+@cohorts.command()
+def propose(
+    cohort: Cohort,
+    home: HomeOption,
+    attribute: Annotated[Many, Option(help="NAME=CATEGORY,CATEGORY. Repeat it.")] = None,
+    notice: Annotated[str | None, Option(help="What people are told.")] = None,
+    template: Annotated[Literal["local-law-144"] | None, Option(help="Ready terms.")] = None,
+    purposes: Annotated[str | None, Option(help="Of training,certification,audit.")] = None,
+    kinds: Annotated[str | None, Option(help="Kinds of decision. [application]")] = None,
+    expires: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="[in a year]")] = None,
+    rule: Annotated[float | None, Option(help="p of the p%-rule. [80]")] = None,
+    test: Annotated[Many, Option(help="An attribute, or A+B. Repeat it. [each]")] = None,
+    min_group: Annotated[int | None, Option(help="Smaller groups are not compared. [30]")] = None,
+    min_accepted: Annotated[int | None, Option(help="Fewer are inconclusive. [10]")] = None,
+    covariance: Annotated[float | None, Option(help="Also require |Aθ| ≤ this.")] = None,
+    valid_days: Annotated[int | None, Option(help="A certificate's life. [365]")] = None,
+    attempts: Annotated[int | None, Option(help="Certification attempts. [5]")] = None,
+    epsilon: Annotated[float | None, Option(help="The privacy budget. [3]")] = None,
+    delta: Annotated[float | None, Option(help="[1e-6]")] = None,
+    exact: Annotated[bool, Option("--exact", help="Allow results without noise.")] = False,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: propose a cohort to the modeler. Its terms can never change."""
+    from blindfair import Regulator, Terms
+    from blindfair.templates import TEMPLATES
+
+    if not template and not (attribute and notice):
+        raise InputError("Give --attribute and --notice, or a --template.")
+    fields: dict[str, Any] = given(
+        attributes=[
+            {"name": name, "categories": next(csv.reader([listed], skipinitialspace=True), [])}
+            for name, listed in pairs(attribute, "--attribute").items()
+        ],
+        notice=notice,
+        purposes=names(purposes),
+        decisions=names(kinds),
+        expires=expires and expires.replace(tzinfo=UTC),
+        max_attempts=attempts,
+        privacy=given(epsilon=epsilon, delta=delta, exact=exact),
+        policy=given(
+            rule=rule,
+            groupings=[tested.split("+") for tested in test or ()],
+            min_group=min_group,
+            min_accepted=min_accepted,
+            covariance=covariance,
+            valid_days=valid_days,
+        ),
+    )
+    terms = TEMPLATES[template](cohort, **fields) if template else Terms(name=cohort, **fields)
+    status = Regulator(home, address).propose(terms)
+    show(as_json, status, f"Proposed {cohort}. It opens when the modeler accepts it.")
+
+
+@cohorts.command()
+def accept(
+    cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
+) -> None:
+    """Modeler: countersign a cohort. Read it first with `cohort show`."""
+    from blindfair import Modeler
+
+    show(as_json, Modeler(home, address).accept(cohort), f"Cohort {cohort} is open.")
+
+
+@cohorts.command("list")
+def list_cohorts(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Every cohort, with what it has left."""
+    from blindfair.operators.common import Operator
+
+    found = Operator(home, address).cohorts()
+    rows = [
+        (one.terms.name, one.state, one.submissions, f"{one.budget_left:.0%}", one.attempts_left)
+        for one in found
+    ]
+    header = ["cohort", "state", "submissions", "budget left", "attempts left"]
+    show(as_json, found, columns(header, rows))
+
+
+@cohorts.command("show")
+def show_cohort(
+    cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
+) -> None:
+    """A cohort's terms, tables and ledger."""
+    from blindfair.operators.common import Operator
+
+    status = Operator(home, address).cohort(cohort)
+    show(as_json, status, _described(status))
+
+
+@app.command()
+def invite(
+    cohort: Cohort,
+    home: HomeOption,
+    subject: Annotated[str | None, Option(help="One person's id: print the invitation.")] = None,
+    table: Annotated[Path | None, Option(help="A table of people.")] = None,
+    id_column: IdColumn = "id",
+    sheet: Sheet = None,
+    out: Annotated[Path | None, Option(help="The CSV file of invitations to write.")] = None,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: make invitations. Whoever holds one can answer in that person's place."""
+    from blindfair import Regulator, files
+
+    regulator = Regulator(home, address)
+    if subject and not table and not out:
+        (invitation,) = regulator.invite(cohort, [subject])
+        show(as_json, {"invitation": str(invitation)}, str(invitation))
+    elif table and out and not subject:
+        from blindfair import tables
+        from blindfair.pages import spreadsheet
+
+        files.check_writable(out)
+        ids = tables.subject_ids(tables.read_table(table, sheet=sheet), id_column)
+        invitations = regulator.invite(cohort, ids)
+        rows = spreadsheet.render(
+            [{"id": one.subject, "invitation": str(one)} for one in invitations]
+        )
+        files.write(out, rows, private=True)
+        show(as_json, {"invited": len(ids)}, f"Wrote {len(ids):,} invitations to {out}.")
+    else:
+        raise InputError("Give either --subject, or --table and --out.")
+
+
+def _described(status: "CohortStatus") -> str:
+    terms, policy = status.terms, status.terms.policy
+    tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
+    clause = "" if policy.covariance is None else f"; covariance within ±{policy.covariance:g}"
+    facts = [
+        ("state", status.state),
+        *((attribute.name, ", ".join(attribute.categories)) for attribute in terms.attributes),
+        ("decisions", ", ".join(terms.decisions)),
+        (
+            "policy",
+            f"{policy.rule:g}% rule by {tested}, groups of {policy.min_group} or more{clause}",
+        ),
+        ("submissions", f"{status.submissions:,}"),
+        *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),
+        ("budget left", f"{status.budget_left:.1%} of ρ = {terms.privacy.rho:.4g}"),
+        ("attempts left", f"{status.attempts_left} of {terms.max_attempts}"),
+    ]
+    ledger = [
+        (
+            f"{one.at:%Y-%m-%d %H:%M}",
+            one.job,
+            one.kind,
+            "exact" if one.exact else f"{one.budget:.1%}",
+        )
+        for one in status.ledger
+    ]
+    parts = [columns(["cohort", terms.name], facts), terms.full_notice]
+    return "\n\n".join(parts + [columns(["spent", "job", "kind", "budget"], ledger)] * bool(ledger))

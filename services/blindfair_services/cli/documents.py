@@ -1,0 +1,189 @@
+"""Checking, showing and fetching receipts, certificates, reports and outcomes."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from blindfair.errors import InputError, VerificationError
+from blindfair_services.cli.common import (
+    Address,
+    HomeOption,
+    Json,
+    Kind,
+    Trust,
+    columns,
+    group,
+    show,
+)
+from blindfair_services.cli.results import print_document
+
+if TYPE_CHECKING:
+    from blindfair import Certificate
+
+app = group("")
+receipts = group("Check a receipt offline, or add its proof.")
+certificates = group("List, fetch and revoke certificates.")
+app.add_typer(receipts, name="receipt")
+app.add_typer(certificates, name="certificate")
+
+_FORMATS = {
+    "blindfair.receipt": "Receipt",
+    "blindfair.certificate": "Certificate",
+    "blindfair.audit-report": "AuditReport",
+    "blindfair.outcome": "Outcome",
+    "blindfair.frontier": "Frontier",
+}
+
+
+@receipts.command("verify")
+def verify_receipt(
+    receipt: Path,
+    certificate: Annotated[Path, Option(help="The certificate that the receipt names.")],
+    trust: Trust,
+    as_json: Json = False,
+) -> None:
+    """Check that the certified model made this decision. No daemon is needed."""
+    import blindfair as bf
+    from blindfair.certificate import spelled
+
+    checked, issued = bf.Receipt.load(receipt), bf.Certificate.load(certificate)
+    checks = bf.verify_receipt(checked, issued, bf.load_root(trust))
+    facts = [
+        ("subject", checked.subject),
+        ("date", spelled(checked.date)),
+        ("modeler", issued.modeler.name),
+        ("regulator", issued.regulator.name),
+        ("certificate", f"{issued.id} ({issued.decision})"),
+    ]
+    features = [(name, value.replace("\n", " ")) for name, value in checked.features.items()]
+    parts = [
+        "Valid: the certified model makes this decision on these features.",
+        columns(["decision", checked.decision], facts),
+        columns(["feature", "value that was used"], features),
+        issued.summary,
+    ]
+    statement = checked.model_dump(mode="json", include={"subject", "date", "decision", "features"})
+    show(as_json, {"valid": True, **statement, "checks": checks}, "\n\n".join(parts))
+
+
+@receipts.command()
+def prove(receipt: Path, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Modeler: add the proof to a receipt that was issued without one."""
+    from blindfair import Modeler, Receipt, files
+
+    proved = Modeler(home, address).prove(Receipt.load(receipt))
+    files.write(receipt, proved.to_json(), private=True)
+    show(as_json, proved, f"Added the proof to {receipt}.")
+
+
+@app.command()
+def verify(
+    file: Annotated[Path, Argument(help="A receipt, certificate, audit report or outcome.")],
+    trust: Trust,
+    certificate: Annotated[Path | None, Option(help="For a receipt: its certificate.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check a signed file offline. Exits 1, with the reason, if anything is off."""
+    import blindfair as bf
+    from blindfair.record import now
+
+    document, root = _load(file), bf.load_root(trust)
+    if isinstance(document, bf.Receipt):
+        if certificate is None:
+            raise InputError("A receipt is checked against its --certificate. Give that too.")
+        return verify_receipt(file, certificate, trust, as_json)
+    if isinstance(document, bf.Certificate):
+        document.verify(root)
+        if reason := document.why_not_in_force(now()):
+            raise VerificationError(f"The certificate is genuine but not in force: {reason}.")
+    elif hasattr(document, "check_signature"):
+        document.check_signature(root, "regulator")
+    else:
+        raise InputError(f"{file} is not signed, so there is nothing to verify.")
+    text = f"Valid: the regulator signed {file}. {getattr(document, 'summary', '')}"
+    return show(as_json, {"valid": True, "format": document.format}, text.strip())
+
+
+@app.command("show")
+def show_document(
+    file: Annotated[Path, Argument(help="A certificate, audit report or frontier.")],
+    html: Annotated[Path | None, Option(help="Write a self-contained web page.")] = None,
+    csv: Annotated[Path | None, Option(help="Write a spreadsheet.")] = None,
+) -> None:
+    """Print a file as tables, or convert it. This does not check its signature."""
+    from blindfair import files, pages
+
+    document = _load(file)
+    if not isinstance(document, pages.Showable):
+        raise InputError("Only certificates, audit reports and frontiers can be shown.")
+    if html:
+        files.write(html, pages.to_html(document))
+    if csv:
+        files.write(csv, pages.to_csv(document))
+    if not html and not csv:
+        print_document(document)
+
+
+@certificates.command("list")
+def list_certificates(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Every certificate that was issued, and whether it is in force."""
+    from blindfair.operators.common import Operator
+
+    found = Operator(home, address).certificates()
+    rows = [(one.id, one.decision, one.cohort.name, _standing(one)) for one in found]
+    show(as_json, found, columns(["certificate", "kind", "cohort", "standing"], rows))
+
+
+@certificates.command()
+def fetch(
+    address: Annotated[str, Option(help="The regulator's public host:port.")],
+    trust: Trust,
+    out: Annotated[Path, Option()] = Path("certificate.json"),
+    id: Annotated[str, Option(help="Its id, or the digest in a receipt. [the latest]")] = "",
+    kind: Kind = "",
+    as_json: Json = False,
+) -> None:
+    """Anyone: get a certificate as it stands now, with its end if it has one."""
+    from blindfair import Registry
+
+    found = Registry(address, trust).certificate(id, decision=kind)
+    found.save(out)
+    show(as_json, found, f"Wrote {out}: certificate {found.id}, {_standing(found)}.")
+
+
+@certificates.command()
+def revoke(
+    certificate: Annotated[str, Argument(help="The certificate's id.")],
+    reason: Annotated[str, Option(help="It is written into the certificate.")],
+    home: HomeOption,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: end a certificate now. Earlier decisions still verify."""
+    from blindfair import Regulator
+
+    revoked = Regulator(home, address).revoke(certificate, reason)
+    show(as_json, revoked, f"Revoked certificate {revoked.id}.")
+
+
+def _standing(certificate: "Certificate") -> str:
+    from blindfair.record import now
+
+    reason = certificate.why_not_in_force(now())
+    return reason or f"in force until {certificate.valid_until:%Y-%m-%d}"
+
+
+def _load(file: Path) -> Any:
+    import blindfair
+    from blindfair import files
+
+    content = files.read(file)
+    try:
+        kind = _FORMATS[json.loads(content)["format"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            f"{file} is not a receipt, certificate, audit report, outcome or frontier."
+        ) from None
+    return getattr(blindfair, kind).load(file)

@@ -1,0 +1,81 @@
+"""Listing, following, cancelling and retrying jobs, and reading the log."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from blindfair_services.cli import results
+from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
+
+app = group("")
+jobs = group("List, follow, cancel and retry jobs.")
+app.add_typer(jobs, name="jobs")
+
+Out = Annotated[Path | None, Option(help="Save the model, certificate or report here.")]
+
+
+@jobs.command("list")
+def list_jobs(
+    home: HomeOption,
+    limit: Annotated[int, Option(min=1, max=10_000)] = 20,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """The latest jobs, and why any failed."""
+    from blindfair.operators.common import Operator
+
+    found = Operator(home, address).jobs(limit)
+    rows = [
+        (job.id, f"{job.created:%Y-%m-%d %H:%M}", job.kind, job.cohort, job.state, job.error)
+        for job in found
+    ]
+    header = ["job", "started", "kind", "cohort", "state", "reason"]
+    show(as_json, [job.summary() for job in found], columns(header, rows))
+
+
+@jobs.command()
+def follow(
+    job: str, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
+) -> None:
+    """Wait for a job, or fetch its result again."""
+    from blindfair.operators.common import Operator
+
+    results.report(Operator(home, address).job(job), out, as_json)
+
+
+@jobs.command()
+def cancel(job: str, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Stop a job. What it has spent stays spent."""
+    from blindfair.operators.common import Operator
+
+    ended = Operator(home, address).job(job).cancel()
+    show(as_json, ended.summary(), f"Job {job}: {ended.state}.")
+
+
+@jobs.command()
+def retry(
+    job: str, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
+) -> None:
+    """Fetch the result if a party stored one. Otherwise run the job again, and pay again."""
+    from blindfair.operators.common import Operator
+
+    results.report(Operator(home, address).job(job).retry(), out, as_json)
+
+
+@app.command()
+def log(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Who ran what, and what was released."""
+    from blindfair.operators.common import Operator
+
+    events = list(Operator(home, address).log())
+    rows = [
+        (
+            f"{event.at:%Y-%m-%d %H:%M:%S}",
+            event.actor,
+            event.action,
+            "; ".join(f"{name}: {value}" for name, value in event.details.items()),
+        )
+        for event in events
+    ]
+    show(as_json, events, columns(["UTC", "who", "what", "details"], rows))

@@ -1,0 +1,100 @@
+"""Waiting for a job, then showing and saving its result."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from blindfair_services.cli.common import INCONCLUSIVE, NEGATIVE, progress, show
+
+if TYPE_CHECKING:
+    from blindfair.operators.job import Certification, Job, Training
+    from blindfair.pages import Showable
+
+_VERDICTS = {
+    "fail": ("Fail: the model does not meet the cohort's policy.", NEGATIVE),
+    "inconclusive": (
+        "Inconclusive: too few groups were large enough, or too few people were accepted.",
+        INCONCLUSIVE,
+    ),
+}
+
+
+def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False) -> None:
+    from blindfair.operators.job import Audit, Certification, Training
+
+    if detach:
+        show(as_json, job.summary(), job.id)
+        return
+    _wait(job)
+    took = f" in {job.seconds:.2f} s" if job.seconds else ""
+    lines = [
+        f"Job {job.id} used {job.people:,} people{took} and moved {job.bytes / 1e6:.1f} MB. "
+        f"{job.unmatched:,} rows matched no submission."
+    ]
+    summary, code = job.summary(), 0
+    document: Showable | None = None
+    if isinstance(job, Training) and job.has_model:
+        code = _training(job, out, summary, lines)
+        document = job.frontier
+    elif isinstance(job, Certification):
+        code = _certification(job, out, summary, lines)
+    elif isinstance(job, Audit):
+        document = summary["report"] = job.report
+        if out:
+            lines.append(_publish(job.report, out.with_suffix("")))
+    if document and not as_json:
+        print_document(document, brief=True)
+    show(as_json, summary, "\n".join(lines))
+    raise typer.Exit(code)
+
+
+def print_document(document: "Showable", *, brief: bool = False) -> None:
+    from rich.console import Console
+
+    from blindfair import pages
+
+    Console(width=None if sys.stdout.isatty() else 120).print(pages.terminal(document, brief=brief))
+
+
+def _wait(job: "Job") -> None:
+    try:
+        with progress("Queued") as update:
+            job.wait(lambda now: update(now.progress, f"{now.kind}: {now.round or now.state}"))
+    except KeyboardInterrupt:
+        typer.echo(f"Job {job.id} goes on. See `blindfair jobs follow` and `cancel`.", err=True)
+        raise typer.Exit(130) from None
+
+
+def _training(job: "Training", out: Path | None, summary: dict[str, Any], lines: list[str]) -> int:
+    frontier = summary["frontier"] = job.frontier
+    if out:
+        job.model.save(out)
+        lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")
+        if frontier:
+            lines.append(_publish(frontier, out.with_name(f"{out.stem}-frontier")))
+    return NEGATIVE if frontier and not frontier.met else 0
+
+
+def _certification(
+    job: "Certification", out: Path | None, summary: dict[str, Any], lines: list[str]
+) -> int:
+    certificate = job.certificate
+    summary |= {"verdict": job.verdict, "certificate": certificate and certificate.id}
+    if certificate is None:
+        sentence, code = _VERDICTS[job.verdict]
+        lines.append(sentence)
+        return code
+    lines.append(f"Pass: certificate {certificate.id}. {certificate.summary}")
+    if out:
+        certificate.save(out)
+        lines.append(f"Wrote {out}.")
+    return 0
+
+
+def _publish(document: "Showable", stem: Path) -> str:
+    from blindfair import pages
+
+    pages.publish(document, stem)
+    return f"Wrote {', '.join(f'{stem}{suffix}' for suffix in pages.SUFFIXES)}."

@@ -1,0 +1,158 @@
+"""Setting a party up, running its daemon and keeping its keys."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, show
+
+app = group("")
+operators = group("Add or remove an operator.")
+app.add_typer(operators, name="operator")
+
+
+@app.command()
+def init(
+    party: Annotated[Literal["modeler", "regulator", "coordinator"], Argument()],
+    home: HomeOption,
+    name: Annotated[str | None, Option(help="The organisation, as certificates name it.")] = None,
+    listen: Annotated[str | None, Option(help="host:port for the daemon.")] = None,
+    modeler: Annotated[str | None, Option(help="The modeler's host:port.")] = None,
+    regulator: Annotated[str | None, Option(help="The regulator's host:port.")] = None,
+    coordinator: Annotated[str | None, Option(help="The coordinator's host:port.")] = None,
+    setting: Annotated[
+        list[str] | None, Option("--set", help="Any setting, as NAME=VALUE.")
+    ] = None,
+    export: Annotated[Path | None, Option(help="A folder to copy the root certificate to.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a party's keys and settings. Run again, it changes only the given settings."""
+    from blindfair import files, identity
+    from blindfair_services.daemon.home import Home
+
+    values = pairs(setting, "--set") | given(
+        listen=listen,
+        modeler_address=modeler,
+        regulator_address=regulator,
+        coordinator_address=coordinator,
+    )
+    made = Home.create(home, party, name or party, values)
+    if export:
+        files.write(export / made.public_file.name, identity.to_pem(made.root))
+    fingerprint = identity.fingerprint(made.root)
+    show(
+        as_json,
+        {"party": party, "root": str(made.public_file), "fingerprint": fingerprint},
+        f"Give {made.public_file} to the other two parties. Its fingerprint is\n{fingerprint}",
+    )
+
+
+@app.command()
+def trust(
+    roots: Annotated[list[Path], Argument(help="The other parties' root certificates.")],
+    home: HomeOption,
+    as_json: Json = False,
+) -> None:
+    """Trust another party. Compare the fingerprint with its operator first."""
+    from blindfair import identity
+    from blindfair_services.daemon.home import Home
+
+    own = Home(home)
+    trusted = [
+        {
+            "party": identity.party_of(root),
+            "name": identity.name_of(root),
+            "fingerprint": identity.fingerprint(root),
+        }
+        for root in map(own.trust, roots)
+    ]
+    lines = ["Trusted {party} {name}: {fingerprint}".format(**one) for one in trusted]
+    show(as_json, trusted, "\n".join(lines))
+
+
+@app.command()
+def serve(home: HomeOption, attached: Annotated[bool, Option(hidden=True)] = False) -> None:
+    """Run a party's daemon until it gets SIGTERM or SIGINT."""
+    from blindfair_services.daemon import server
+    from blindfair_services.daemon.home import Home
+
+    if attached:  # to a parent that may be killed before it can stop us
+
+        def stop_with_parent() -> None:
+            os.read(sys.stdin.fileno(), 1)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+    own = Home(home)
+    server.serve(own, importlib.import_module(f"blindfair_services.{own.party}").role)
+
+
+@app.command()
+def health(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Exit 0 if the daemon is serving."""
+    from blindfair.operators.common import Operator
+
+    operator = Operator(home, address)
+    operator.check_health()
+    show(as_json, {"party": operator.party, "serving": True}, f"The {operator.party} is serving.")
+
+
+@app.command()
+def renew(home: HomeOption, as_json: Json = False) -> None:
+    """Replace the TLS, signing and first operator's keys. Signed documents stay valid."""
+    from blindfair_services.daemon.home import Home
+
+    own = Home(home)
+    own.renew()
+    until = own.key("daemon").certificate.not_valid_after_utc
+    text = f"Renewed until {until:%Y-%m-%d}. Restart the daemon to use the new keys."
+    show(as_json, {"valid_until": until.isoformat()}, text)
+
+
+@operators.command("add")
+def add_operator(
+    name: str,
+    home: HomeOption,
+    out: Annotated[Path, Option(help="The credential file to write.")],
+    as_json: Json = False,
+) -> None:
+    """Issue or renew a credential. The log shows this name for what its holder does."""
+    from blindfair_services.daemon.home import Home
+
+    Home(home).add_operator(name, out)
+    show(as_json, {"credential": str(out)}, f"Wrote {out}. Use it with --home and --address.")
+
+
+@operators.command("remove")
+def remove_operator(name: str, home: HomeOption, as_json: Json = False) -> None:
+    """Refuse this operator's credential from now on."""
+    from blindfair_services.daemon.home import Home
+
+    Home(home).remove_operator(name)
+    show(as_json, {"removed": name}, f"Removed {name}.")
+
+
+@app.command()
+def backup(file: Path, home: HomeOption, as_json: Json = False) -> None:
+    """Write keys, settings and database to one private file. The daemon may be running."""
+    from blindfair_services.daemon.backup import back_up
+    from blindfair_services.daemon.home import Home
+
+    whole = back_up(Home(home), file)
+    note = "" if whole else " It holds no database: back up the one that database_url names."
+    show(as_json, {"file": str(file), "database": whole}, f"Wrote {file}.{note}")
+
+
+@app.command()
+def restore(file: Path, home: HomeOption, as_json: Json = False) -> None:
+    """Unpack a backup into a new home."""
+    from blindfair_services.daemon import backup
+
+    party = backup.restore(file, home).party
+    show(as_json, {"party": party}, f"Restored the {party}. Start it with `blindfair serve`.")

@@ -1,0 +1,91 @@
+"""The coordinator steps both parties through a job's rounds. It holds no secret of theirs."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from grpc import ServicerContext as Context
+
+from blindfair.connection import Connection
+from blindfair.errors import InputError
+from blindfair.jobs import JOB_ID, KINDS
+from blindfair.v1 import coordinator_pb2 as pb
+from blindfair.v1 import coordinator_pb2_grpc, job_pb2
+from blindfair_services.daemon import clock
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.server import Daemon
+
+ROUNDS = (job_pb2.ROUND_AGREE, job_pb2.ROUND_RESERVE, job_pb2.ROUND_COMPUTE, job_pb2.ROUND_COMMIT)
+
+metadata = sa.MetaData()
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("created", sa.BigInteger, nullable=False),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+)
+
+
+@contextmanager
+def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
+    database = Database(daemon.home)
+    with database.write() as db:
+        db.execute(sa.update(runs).where(runs.c.state == "running").values(state="failed"))
+    coordinator = Coordinator(database, [daemon.connect("modeler"), daemon.connect("regulator")])
+    daemon.private.add(coordinator_pb2_grpc.add_CoordinatorServiceServicer_to_server, coordinator)
+    yield lambda: None
+    database.close()
+
+
+class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
+    def __init__(self, database: Database, parties: list[Connection]) -> None:
+        self._database, self._parties = database, parties
+        self._upsert = database.upsert(runs)
+        self._steppers = ThreadPoolExecutor(64)
+
+    def RunJob(self, request: pb.RunJobRequest, context: Context) -> Iterator[pb.RunJobResponse]:
+        if not JOB_ID.fullmatch(request.job) or request.kind not in KINDS:
+            raise InputError("That is not a job's id and kind.")
+        run = {"job": request.job, "kind": request.kind, "created": clock.stamp()}
+        state = "failed"
+        try:
+            for round_ in ROUNDS:
+                run["round"] = round_
+                step = pb.StepRequest(job=request.job, round=round_)
+                steps = [self._steppers.submit(_step, party, step) for party in self._parties]
+                self._store(run, "running")
+                yield pb.RunJobResponse(round=round_)
+                for ended in as_completed(steps):
+                    ended.result()
+            state = "done"
+        finally:
+            self._store(run, state)
+
+    def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
+        with self._database.read() as db:
+            rows = db.execute(sa.select(runs).order_by(runs.c.created.desc()).limit(100)).all()
+        return pb.ListRunsResponse(
+            jobs=[
+                job_pb2.JobStatus(
+                    id=row.job,
+                    kind=row.kind,
+                    state=row.state,
+                    round=row.round,
+                    created=clock.timestamp(row.created),
+                )
+                for row in rows
+            ]
+        )
+
+    def _store(self, run: dict[str, object], state: str) -> None:
+        with self._database.write() as db:
+            db.execute(self._upsert, run | {"state": state})
+
+
+def _step(party: Connection, request: pb.StepRequest) -> None:
+    with party.call(coordinator_pb2_grpc.RoundServiceStub) as rounds:
+        rounds.Step(request, timeout=None)  # keepalive pings find a party that has gone

@@ -1,0 +1,27 @@
+"""Times as they are stored: microseconds since 1970."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_lock = threading.Lock()
+_last = 0
+
+
+def stamp(after: int = 0) -> int:
+    """Now, but later than `after` and than every earlier stamp, even if the clock steps back."""
+    global _last
+    with _lock:
+        _last = max(time.time_ns() // 1000, _last + 1, after + 1)
+        return _last
+
+
+def micros(at: datetime) -> int:
+    return (at - _EPOCH) // timedelta(microseconds=1)
+
+
+def timestamp(at: int) -> Timestamp:
+    return Timestamp(seconds=at // 10**6, nanos=at % 10**6 * 1000)

@@ -1,0 +1,109 @@
+"""All three daemons as child processes on this machine, for the demo, tests and benchmarks.
+
+Whoever runs this can read both parties' folders. It shows the system at work and protects nobody.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from blindfair.errors import BlindfairError, UnavailableError
+from blindfair.identity import PARTIES, Party
+from blindfair.operators.common import Operator
+from blindfair_services.daemon.home import Home
+
+START_SECONDS = 120
+_NAMES = {
+    "modeler": "Demo modeler",
+    "regulator": "Demo regulator",
+    "coordinator": "Demo coordinator",
+}
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [bound.getsockname()[1] for bound in sockets]
+
+
+class LocalDaemons:
+    """`settings` adds to each party's own, by party."""
+
+    def __init__(self, folder: Path, **settings: dict[str, Any]) -> None:
+        self.folder = folder
+        *private, self.public_address = (f"127.0.0.1:{port}" for port in free_ports(4))
+        self.addresses = dict(zip(PARTIES, private, strict=True))
+        self.processes: dict[Party, subprocess.Popen[bytes]] = {}
+        peers = {f"{party}_address": address for party, address in self.addresses.items()}
+        public = {"public_listen": self.public_address, "public_address": self.public_address}
+        homes = []
+        for party in PARTIES:
+            own = {"listen": self.addresses[party], **(public if party == "regulator" else {})}
+            values = peers | own | settings.get(party, {})
+            homes.append(Home.create(self.home(party), party, _NAMES[party], values))
+        for home in homes:
+            for party in PARTIES:
+                home.trust(self.home(party) / f"{party}.pem")
+
+    def __enter__(self) -> Self:
+        """Starts all three. Call `wait` before using them."""
+        for party in PARTIES:
+            self.start(party)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.processes.values():
+            process.kill()
+        for party in list(self.processes):
+            self.stop(party)
+
+    def home(self, party: Party) -> Path:
+        return self.folder / party
+
+    def log(self, party: Party) -> Path:
+        return self.folder / f"{party}.log"
+
+    def start(self, party: Party, program: tuple[str, ...] = ("-m", "blindfair_services")) -> None:
+        command = [sys.executable, *program, "serve", "--home", str(self.home(party)), "--attached"]
+        # The caller's own settings, such as a database's URL, are not for these daemons.
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("BLINDFAIR_")}
+        with self.log(party).open("ab") as log:
+            self.processes[party] = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                start_new_session=True,
+            )
+
+    def stop(self, party: Party) -> int:
+        process = self.processes.pop(party)
+        process.terminate()
+        process.communicate()
+        return process.returncode
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        for party, process in self.processes.items():
+            with Operator(self.home(party)) as operator:
+                while not _healthy(operator):
+                    if process.poll() is not None or time.monotonic() > deadline:
+                        said = self.log(party).read_text().strip().rpartition("\n")[2]
+                        raise UnavailableError(f"The {party} did not start. {said}")
+                    time.sleep(0.05)
+
+
+def _healthy(operator: Operator) -> bool:
+    try:
+        operator.check_health()
+    except BlindfairError:
+        return False
+    return True

@@ -1,0 +1,43 @@
+"""Which disputes may make the modeler reveal a decision. Each party checks this for itself."""
+
+from datetime import UTC, datetime
+
+from blindfair.certificate import Certificate
+from blindfair.errors import InputError
+from blindfair.receipt import CLOCK_SKEW, Receipt
+from blindfair.record import now
+from blindfair.v1.public_pb2 import Dispute
+from blindfair_services.party.node import Node
+
+
+def admit(node: Node, dispute: Dispute, certificate_id: str = "") -> tuple[Certificate, Receipt]:
+    """The certificate and the disputed statement, which is unsigned if it is only a claim."""
+    if dispute.HasField("receipt_json"):
+        receipt = Receipt.from_json(dispute.receipt_json)
+        certificate = node.certificates.get(receipt.certificate)
+        receipt.check_statement(certificate)
+        return certificate, receipt
+
+    claim = dispute.claim
+    if not dispute.HasField("claim"):
+        raise InputError("A challenge needs a receipt, or the decision and its features.")
+    if not 0 <= claim.decided.seconds <= (now() + CLOCK_SKEW).timestamp():
+        raise InputError("The decision's date is in the future. Give the date that it was made.")
+    date = datetime.fromtimestamp(claim.decided.ToMicroseconds() / 1e6, UTC)
+    date = date if claim.HasField("decided") else now()
+    if certificate_id:
+        certificate = node.certificates.get(certificate_id)
+    else:
+        certificate = node.certificates.latest(claim.decision, date)
+    features = certificate.encoding.select(dict(claim.features))
+    certificate.encoding.encode_row(features)  # a faulty value costs none of the ration
+    statement = Receipt(
+        certificate=certificate.digest,
+        subject=claim.subject,
+        date=date,
+        features=features,
+        decision="favourable" if claim.favourable else "unfavourable",
+    )
+    with node.database.write() as db:
+        node.certificates.ration(db, certificate, claim.subject, features)
+    return certificate, statement

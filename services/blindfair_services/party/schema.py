@@ -1,0 +1,107 @@
+"""What a party stores. Times are microseconds since 1970. A change here needs a migration."""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+cohorts = sa.Table(
+    "cohorts",
+    metadata,
+    sa.Column("id", sa.LargeBinary, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("proposal", sa.Text, nullable=False),
+    sa.Column("countersigned", sa.Text),
+    sa.Column("secret", sa.LargeBinary),  # the modeler's HPKE key, or the regulator's token key
+)
+shares = sa.Table(
+    "shares",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("subject", sa.LargeBinary, primary_key=True),
+    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sa.Column("purposes", sa.Integer, nullable=False),
+    sa.Column("notice", sa.Text),
+    sa.Column("record", sa.LargeBinary),  # subject ‖ fingerprint ‖ bits ‖ keys
+    sa.Column("withdrawal", sa.LargeBinary),
+    sqlite_with_rowid=False,
+)
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),  # empty for a certificate
+    sa.Column("item", sa.LargeBinary, primary_key=True),  # a subject, or a document's id
+    sa.Column("stamp", sa.BigInteger, nullable=False, index=True),
+    sa.Column("delivery", sa.LargeBinary, nullable=False),
+)
+data_tables = sa.Table(
+    "data_tables",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("upload", sa.LargeBinary, nullable=False),
+    sa.Column("kind", sa.Integer, nullable=False),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+)
+table_parts = sa.Table(
+    "table_parts",
+    metadata,
+    sa.Column("upload", sa.LargeBinary, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("subjects", sa.LargeBinary, nullable=False),
+    sa.Column("part", sa.LargeBinary, nullable=False),
+)
+ledger = sa.Table(
+    "ledger",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("run", sa.LargeBinary, primary_key=True),
+    sa.Column("job", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("share", sa.BigInteger, nullable=False),
+    sa.Column("exact", sa.Boolean, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+)
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("created", sa.BigInteger, nullable=False, index=True),
+    sa.Column("spec", sa.LargeBinary, nullable=False),
+    sa.Column("ended", sa.Boolean, nullable=False),
+    sa.Column("status", sa.LargeBinary, nullable=False),
+    sa.Column("result", sa.LargeBinary),
+)
+certificates = sa.Table(
+    "certificates",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("valid_from", sa.BigInteger, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+)
+openings = sa.Table(
+    "openings",
+    metadata,
+    sa.Column("signature", sa.Text, primary_key=True),
+    sa.Column("opening", sa.LargeBinary, nullable=False),
+)
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("certificate", sa.Text, primary_key=True),
+    sa.Column("subject", sa.LargeBinary, primary_key=True),
+    sa.Column("features", sa.LargeBinary, primary_key=True),  # a hash
+)
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+)
+# A row for each erasure that may still be readable in the database's files.
+unscrubbed = sa.Table("unscrubbed", metadata, sa.Column("id", sa.Integer, primary_key=True))

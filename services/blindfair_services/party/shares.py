@@ -1,0 +1,117 @@
+"""One party's stored shares. A row is a person's latest change: a share, or a withdrawal."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from blindfair.cohort import Purpose
+from blindfair.shares import KEY, purpose_mask
+from blindfair.v1.peer_pb2 import ShareUpdate
+from blindfair_services.daemon.database import Database
+from blindfair_services.party.cohorts import StoredCohort
+from blindfair_services.party.schema import shares, unscrubbed
+
+Bytes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, repr=False)
+class Records:
+    """A row a person: subject ‖ fingerprint ‖ bits ‖ keys."""
+
+    rows: Bytes
+    answer_bits: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, places: NDArray[Any]) -> "Records":
+        return Records(self.rows[places], self.answer_bits)
+
+    @property
+    def subjects(self) -> Bytes:
+        return self.rows[:, :KEY]
+
+    @property
+    def tags(self) -> Bytes:
+        """Subject and fingerprint, which are equal at both parties."""
+        return self.rows[:, : 2 * KEY]
+
+    @property
+    def bits(self) -> Bytes:
+        return self.rows[:, 2 * KEY : 2 * KEY + self.answer_bits] & np.uint8(1)
+
+    @property
+    def keys(self) -> Bytes:
+        return self.rows[:, 2 * KEY + self.answer_bits :]
+
+
+def share_row(
+    cohort: StoredCohort, subject: bytes, stamp: int, purposes: int, share: bytes | None
+) -> dict[str, Any]:
+    return {
+        "cohort": cohort.id,
+        "subject": subject,
+        "stamp": stamp,
+        "purposes": purposes,
+        "notice": cohort.notice_version if share else None,
+        "record": subject + share if share else None,
+        "withdrawal": None,
+    }
+
+
+class Shares:
+    def __init__(self, database: Database, keys_per_bit: int) -> None:
+        self._database, self._keys_per_bit = database, keys_per_bit
+        self._upsert = database.upsert(shares, newer="stamp")
+
+    def put(self, db: sa.Connection, rows: Sequence[dict[str, Any]]) -> None:
+        if rows:
+            db.execute(self._upsert, rows)
+
+    def withdraw(self, db: sa.Connection, cohort: StoredCohort, update: ShareUpdate) -> bool:
+        """Erase any earlier share. False if this withdrawal, or something later, is known."""
+        row = share_row(cohort, update.subject, update.stamp, 0, None)
+        erase = self._upsert.values(row | {"withdrawal": update.withdrawal})
+        if db.scalar(erase.returning(shares.c.stamp)) is None:
+            return False
+        db.execute(sa.insert(unscrubbed))
+        return True
+
+    def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
+        query = sa.select(shares.c.subject, shares.c.stamp, shares.c.withdrawal).where(
+            shares.c.cohort == cohort, shares.c.withdrawal.is_not(None)
+        )
+        with self._database.read() as db:
+            for rows in db.execution_options(yield_per=5000).execute(query).partitions():
+                yield [
+                    ShareUpdate(cohort=cohort, subject=subject, stamp=stamp, withdrawal=mac)
+                    for subject, stamp, mac in rows
+                ]
+
+    def count(self, cohort: bytes) -> int:
+        query = sa.select(sa.func.count(shares.c.record)).where(shares.c.cohort == cohort)
+        with self._database.read() as db:
+            return db.scalar(query) or 0
+
+    def load(
+        self, cohort: StoredCohort, purpose: Purpose, *, keys: bool = False, until: int = 2**62
+    ) -> Records:
+        """Of those who agreed to `purpose`, ordered by subject: an order that says nothing."""
+        bits = cohort.terms.answer_bits
+        width = 2 * KEY + bits + keys * bits * self._keys_per_bit * KEY
+        record = sa.func.substr(shares.c.record, 1, width)
+        query = sa.select(record).where(
+            shares.c.cohort == cohort.id,
+            shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0,
+            shares.c.stamp <= until,
+        )
+        content = bytearray()
+        with self._database.read() as db:
+            result = db.execution_options(yield_per=16384).scalars(query.order_by(shares.c.subject))
+            for records in result.partitions():
+                content += b"".join(records)
+        return Records(np.frombuffer(content, np.uint8).reshape(-1, width), bits)

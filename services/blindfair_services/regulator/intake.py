@@ -1,0 +1,160 @@
+"""People's submissions, withdrawals and status."""
+
+import hmac
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from blindfair import shares
+from blindfair.errors import BlindfairError, InputError, RefusedError
+from blindfair.shares import KEY, MAX_BATCH
+from blindfair.v1 import public_pb2 as pb
+from blindfair.v1.peer_pb2 import ShareUpdate
+from blindfair_services.daemon import clock, telemetry
+from blindfair_services.party import schema
+from blindfair_services.party.cohorts import StoredCohort
+from blindfair_services.party.node import Node
+from blindfair_services.party.shares import share_row
+from blindfair_services.regulator.outbox import Outbox
+
+
+def token(cohort: StoredCohort, subject: bytes) -> bytes:
+    return hmac.digest(cohort.secret, b"token" + subject, "sha256")[:KEY]
+
+
+def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
+    cohort.require_open()
+    if not 1 <= len(tickets) <= MAX_BATCH:
+        raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")
+    for ticket in tickets:
+        subject = ticket.subject
+        if len(subject) != KEY or not hmac.compare_digest(token(cohort, subject), ticket.token):
+            raise RefusedError(
+                "An invitation's token is not valid, and nothing was stored. "
+                "Use the invitation exactly as the regulator issued it."
+            )
+
+
+@dataclass
+class _Waiting:
+    cohort: StoredCohort
+    rows: list[dict[str, Any]]
+    updates: list[ShareUpdate]
+    done: bool = False
+    error: BlindfairError | None = None
+
+
+class Intake:
+    def __init__(self, node: Node, outbox: Outbox) -> None:
+        self._node, self._outbox = node, outbox
+        self._waiting: list[_Waiting] = []
+        self._turn = threading.Lock()
+        with node.database.read() as db:  # or a clock that was set back would drop changes
+            for table in (schema.shares, schema.outbox):
+                clock.stamp(after=db.scalar(sa.select(sa.func.max(table.c.stamp))) or 0)
+
+    def submit(self, cohort: StoredCohort, request: pb.SubmitRequest) -> None:
+        """Durable on return. Calls that arrive together share one write to the disk."""
+        check_tickets(cohort, [submission.ticket for submission in request.submissions])
+        if request.notice_version != cohort.notice_version:
+            raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
+        mine = self._prepare(cohort, request.submissions)
+        self._waiting.append(mine)
+        with self._turn:
+            if not mine.done:
+                self._write([self._waiting.pop(0) for _ in range(len(self._waiting))])
+        if mine.error:
+            raise mine.error
+        telemetry.SUBMISSIONS.inc(len(mine.rows))
+        self._outbox.chore.wake()
+
+    def withdraw(self, cohort: StoredCohort, ticket: pb.Ticket) -> None:
+        if cohort.state == "expired":
+            return
+        check_tickets(cohort, [ticket])
+        with self._node.database.write() as db:
+            update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
+            update.withdrawal = _withdrawal_mac(cohort, update)
+            self._node.shares.withdraw(db, cohort, update)
+            self._outbox.put_shares(db, [update])
+        self._node.janitor.scrub()
+        self._outbox.expedite(ticket.subject, cohort.id)
+
+    def recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
+        """One that the modeler remembers and that a restored backup of ours may lack."""
+        cohort = self._node.cohorts.get(update.cohort)
+        if cohort is None or cohort.state != "open":
+            return
+        genuine = hmac.compare_digest(update.withdrawal, _withdrawal_mac(cohort, update))
+        if genuine and self._node.shares.withdraw(db, cohort, update):
+            self._outbox.put_shares(db, [update])
+
+    def status(self, cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> list[pb.PersonStatus]:
+        if cohort.state == "expired":
+            return [pb.PersonStatus(state="expired")] * min(len(tickets), MAX_BATCH)
+        check_tickets(cohort, tickets)
+        subjects = [ticket.subject for ticket in tickets]
+        stored, waiting = schema.shares.c, schema.outbox.c
+        query = sa.select(stored.subject, stored.stamp, stored.purposes, stored.notice).where(
+            stored.cohort == cohort.id, stored.subject.in_(subjects)
+        )
+        undelivered = (waiting.cohort == cohort.id, waiting.item.in_(subjects))
+        with self._node.database.read() as db:
+            pending = set(db.scalars(sa.select(waiting.item).where(*undelivered)))
+            found = {
+                subject: pb.PersonStatus(
+                    state="submitted" if notice else "withdrawn",
+                    at=clock.timestamp(stamp),
+                    purposes=purposes,
+                    notice_version=notice,
+                    pending=subject in pending,
+                )
+                for subject, stamp, purposes, notice in db.execute(query)
+            }
+        invited = pb.PersonStatus(state="invited")
+        return [found.get(subject, invited) for subject in subjects]
+
+    def _prepare(self, cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Waiting:
+        bits, allowed = cohort.terms.answer_bits, shares.purpose_mask(cohort.terms.purposes)
+        sizes = (shares.regulator_share_size(bits), shares.sealed_share_size(bits))
+        waiting = _Waiting(cohort, [], [])
+        for submission in submissions:
+            subject, purposes = submission.ticket.subject, submission.purposes
+            ours, sealed = submission.regulator_share, submission.sealed_share
+            if (len(ours), len(sealed)) != sizes or purposes & ~allowed:
+                raise InputError("A submission does not fit this cohort's attributes and purposes.")
+            share = shares.accept(ours, bits, purposes)
+            waiting.rows.append(share_row(cohort, subject, 0, purposes, share))
+            waiting.updates.append(
+                ShareUpdate(cohort=cohort.id, subject=subject, sealed_share=sealed)
+            )
+        return waiting
+
+    def _write(self, batch: list[_Waiting]) -> None:
+        try:
+            with self._node.database.write() as db:
+                rows, updates = [], []
+                for waiting in batch:
+                    if waiting.cohort.state == "open":  # it may have been erased meanwhile
+                        rows += waiting.rows
+                        updates += waiting.updates
+                    else:
+                        waiting.error = RefusedError("The cohort has just expired.")
+                for row, update in zip(rows, updates, strict=True):
+                    row["stamp"] = update.stamp = clock.stamp()
+                if rows:
+                    self._node.shares.put(db, rows)
+                    self._outbox.put_shares(db, updates)
+        except Exception as error:
+            for waiting in batch:
+                waiting.error = telemetry.safe(error)
+        for waiting in batch:
+            waiting.done = True
+
+
+def _withdrawal_mac(cohort: StoredCohort, update: ShareUpdate) -> bytes:
+    content = b"withdrawal" + update.stamp.to_bytes(8, signed=True) + update.subject
+    return hmac.digest(cohort.secret, content, "sha256")[:KEY]

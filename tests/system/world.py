@@ -1,0 +1,136 @@
+"""Real daemons, and small made-up cohorts to run them on."""
+
+import secrets
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+import blindfair as bf
+from blindfair.connection import Connection
+from blindfair.encoding import fit_encoding
+from blindfair.identity import PARTIES
+from blindfair_services.daemon.home import Home
+from blindfair_services.local import LocalDaemons
+
+SEX = bf.Attribute(name="sex", categories=("Female", "Male"))
+
+
+def people(count=400, seed=0):
+    """`income` goes with sex and `skill` does not."""
+    rng = np.random.default_rng(seed)
+    male = np.arange(count) % 2 == 1
+    income = rng.integers(0, 50, count) + 30 * male
+    skill = np.arange(count) // 2 % 10
+    return pl.DataFrame(
+        {
+            "id": [f"person-{seed}-{row}" for row in range(count)],
+            "sex": np.where(male, "Male", "Female"),
+            "income": income,
+            "skill": skill,
+            "repaid": (income + 8 * skill + rng.normal(0, 12, count) > 75).astype(int),
+        }
+    )
+
+
+def threshold_model(table, column, at):
+    """Favourable if `column` is at least `at`."""
+    encoding = fit_encoding(table, ["income", "skill"])
+    design = encoding.design(encoding.levels(table))
+    theta, *_ = np.linalg.lstsq(design, table[column].to_numpy() - at + 0.5, rcond=None)
+    model = bf.Model.from_logits(encoding, theta)
+    assert (model.decide(table) == (table[column] >= at).to_numpy()).all()
+    return model
+
+
+@dataclass
+class Cohort:
+    name: str
+    table: pl.DataFrame
+    invitations: list
+
+    @property
+    def fair(self):
+        return threshold_model(self.table, "skill", 5)
+
+    @property
+    def unfair(self):
+        return threshold_model(self.table, "income", 40)
+
+    def features(self, row):
+        return self.table.select("income", "skill").row(row, named=True)
+
+
+class World(LocalDaemons):
+    def __enter__(self):
+        super().__enter__().wait()
+        return self
+
+    @property
+    def modeler(self):
+        return bf.Modeler(self.home("modeler"))
+
+    @property
+    def regulator(self):
+        return bf.Regulator(self.home("regulator"))
+
+    def open(self, ids, attributes=(SEX,), **terms):
+        """A cohort whose name is also its one kind of decision, and its invitations."""
+        name = f"c{secrets.token_hex(4)}"
+        fields = {"attributes": attributes, "notice": "For a test.", "decisions": [name]}
+        self.regulator.propose(bf.Terms(name=name, **fields | terms))
+        self.modeler.accept(name)
+        return name, self.regulator.invite(name, ids)
+
+    def cohort(self, table=None, **terms):
+        """With everyone's answers submitted and all three tables loaded."""
+        table = people() if table is None else table
+        name, invitations = self.open(table["id"], **terms)
+        bf.submit_all(invitations, table.select("sex").iter_rows(named=True))
+        self.modeler.load_training(name, table, id="id", label="repaid", positive=1)
+        self.modeler.load_decisions(name, table, id="id", decision="repaid")
+        self.regulator.load(name, table, id="id", ignore=["repaid"])
+        return Cohort(name, table, invitations)
+
+    def kill(self, party):
+        self.processes[party].kill()
+        self.stop(party)
+
+    def restart(self, party, *program):
+        if party in self.processes:
+            self.stop(party)
+        self.start(party, *([program] if program else []))
+        self.wait()
+
+    def revive(self):
+        """Start whichever daemon is down."""
+        for party in PARTIES:
+            if party in self.processes and self.processes[party].poll() is not None:
+                self.stop(party)
+            if party not in self.processes:
+                self.start(party)
+        self.wait()
+
+    def connection(self, party, to):
+        """What `party`'s daemon would use to call `to`."""
+        home = Home(self.home(party))
+        credential = home.key("daemon").to_pem()
+        return Connection(home.trusted(to), self.addresses[to], credential)
+
+    def query(self, party, sql, *values):
+        with closing(sqlite3.connect(self.home(party) / "state.db")) as db:
+            return db.execute(sql, values).fetchall()
+
+    def stored_bytes(self, party):
+        return b"".join(path.read_bytes() for path in self.home(party).glob("state.db*"))
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
