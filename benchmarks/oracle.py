@@ -6,7 +6,7 @@ The sums carry as much noise as the regulator's, from a seeded generator. This h
 import numpy as np
 
 from benchmarks.datasets import People
-from blindfair.cohort import Grouping, Policy, Terms
+from blindfair.cohort import Grouping, Terms
 from blindfair.encoding import fit_encoding
 from blindfair.frontier import Frontier
 from blindfair.model import Model
@@ -40,9 +40,7 @@ def ratio(terms: Terms, answers: np.ndarray, decisions: np.ndarray) -> float:
     return worst
 
 
-def train(
-    terms: Terms, people: People, seed: int, rule: float | None = None
-) -> tuple[Model, Frontier]:
+def train(terms: Terms, people: People, seed: int) -> tuple[Model, Frontier]:
     """With a fifth of the cohort's budget, as by default."""
     groupings, rho = terms.groupings(terms.policy.groupings), terms.privacy.rho / 5
     deviation = releases.release_variance(groupings, rho) ** 0.5
@@ -52,7 +50,6 @@ def train(
         sums = exact_sums(terms, people.answers, rows)
         return sums + np.rint(generator.normal(0, deviation, sums.shape)).astype(np.int64)
 
-    policy = terms.policy if rule is None else Policy(rule=rule, min_group=terms.policy.min_group)
     encoding = fit_encoding(people.table)
     levels = encoding.levels(people.table)
-    return search.train(noisy_sums, groupings, encoding, levels, people.labels, policy, rho)
+    return search.train(noisy_sums, groupings, encoding, levels, people.labels, terms.policy, rho)

@@ -42,7 +42,7 @@ def clip(rows: NDArray[np.floating[Any]], norm: int) -> NDArray[np.int16]:
     # Exact from here on: `longer` exceeds the true length, and the division rounds towards zero.
     longer = np.array([math.isqrt(square) + 1 for square in squares[over].tolist()], np.int64)
     whole[over] = np.sign(whole[over]) * (np.abs(whole[over]) * norm // longer[:, None])
-    return whole.astype(np.int16)
+    return np.asarray(whole, np.int16)
 
 
 def whiten(design: NDArray[Any], reach: float = 1.0) -> NDArray[np.int16]:

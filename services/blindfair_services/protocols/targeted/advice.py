@@ -76,7 +76,7 @@ def _shortfall(chosen: Candidate, rule: float) -> str:
     return (
         f"The {rule:g}% rule cannot be met with a safe margin: the most promising candidate has "
         f"{estimate}, so certification may fail. Collect more people from the smallest groups, "
-        "or ask for a lower rule."
+        "agree on a cohort with broader categories, or ask for a lower rule."
     )
 
 

@@ -14,6 +14,7 @@ from blindfair_services.protocols.targeted.numerics import Singles, minimise, si
 from blindfair_services.protocols.targeted.releases import Floats, Release
 
 _LEAST_SHIFT = 0.5  # assumed of any group: its mean's squared distance from everyone's, whitened
+_SCORE_SHIFT = 0.25  # and along the score, which is where a disparity comes from
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,9 +25,12 @@ class Helper:
 
 
 def fit_helper(
-    rows: NDArray[np.int16], people: int, first: Release, wanted: NDArray[np.bool_]
+    rows: NDArray[np.int16], scores: Floats, people: int, first: Release, wanted: NDArray[np.bool_]
 ) -> Helper:
-    """`rows` are a random sample of the summed rows. Unwanted groups are taken to be typical."""
+    """`rows` are a random sample of the summed rows, and `scores` their unconstrained scores.
+
+    Groups that are not `wanted` are taken to be like everyone else.
+    """
     used = rows[:, 1:].any(axis=0)
     features, sums = rows[:, 1:][:, used].astype(np.float32), first.sums[:, used]
     weights = np.full((len(sums), len(rows)), 1 / len(rows), np.float32)
@@ -37,6 +41,8 @@ def fit_helper(
     features -= features.mean(axis=0, dtype=np.float64)
     unit = math.sqrt(np.square(features).mean(dtype=np.float64)) or 1
     features /= unit
+    along = (scores - scores.mean()).astype(np.float32) @ features
+    along = along.astype(float) / (float(np.linalg.norm(along)) or 1)
 
     for group in np.flatnonzero(wanted):
         share = float(np.clip(first.sizes[group] / people, 1 / people, 1 - 1 / people))
@@ -47,13 +53,15 @@ def fit_helper(
         signal = max(shift @ shift - blur * (rank + math.sqrt(2 * rank)), _LEAST_SHIFT)
         # As in discriminant analysis, slopes outgrow the shift as the group becomes separable.
         prior = signal / rank / (1 - min(spread * signal, 0.9)) ** 2
-        chances = _chances(features, share, shift, blur / prior)
+        eased = max(blur / prior - blur / _SCORE_SHIFT, 0)
+        ridge = blur / prior * np.eye(rank) - eased * np.outer(along, along)
+        chances = _chances(features, share, shift, ridge)
         weights[group] = chances / chances.sum(dtype=np.float64)
-        doubt[group] = (1 - share) ** 2 / (1 / blur + 1 / prior)
+        doubt[group] = (1 - share) ** 2 / (1 / blur + 1 / max(prior, _SCORE_SHIFT))
     return Helper(weights, doubt, len(rows) / people)
 
 
-def _chances(features: Singles, share: float, shift: Floats, ridge: float) -> Singles:
+def _chances(features: Singles, share: float, shift: Floats, ridge: Floats) -> Singles:
     """Each person's chance of being in the group. The loss is scaled to a curvature near 1."""
     spread = share * (1 - share)
 
@@ -65,8 +73,8 @@ def _chances(features: Singles, share: float, shift: Floats, ridge: float) -> Si
         chances = sigmoid(scores)
         loss = (softplus(scores).mean(dtype=np.float64) - share * slopes[0]) / spread
         gradient = np.r_[chances.mean() - share, chances @ features / len(features)] / spread
-        gradient[1:] += ridge * tilt - shift
-        return float(loss + (ridge / 2 * tilt - shift) @ tilt), gradient
+        gradient[1:] += ridge @ tilt - shift
+        return float(loss + (ridge @ tilt / 2 - shift) @ tilt), gradient
 
-    start = np.r_[math.log(share / (1 - share)), shift / (1 + ridge)]
+    start = np.r_[math.log(share / (1 - share)), shift / (1 + np.diag(ridge))]
     return np.maximum(sigmoid(logits(minimise(objective, start, 1e-4))), np.float32(1e-9))

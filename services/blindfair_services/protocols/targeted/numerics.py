@@ -13,12 +13,13 @@ _MAX_STEPS = 40
 
 
 def sigmoid(logits: Singles) -> Singles:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits))
 
 
 def softplus(logits: Singles) -> Singles:
     # The cap keeps the exponential clear of subnormal numbers, which are slow.
-    return np.maximum(logits, 0) + np.log(1 + np.exp(-np.minimum(np.abs(logits), 30)))
+    tail = np.exp(-np.minimum(np.abs(logits), 30))
+    return np.asarray(np.maximum(logits, 0) + np.log(1 + tail))
 
 
 def minimise(

@@ -20,7 +20,6 @@ from blindfair import logistic
 from blindfair_services.protocols.targeted.numerics import Singles, minimise, sigmoid, softplus
 from blindfair_services.protocols.targeted.releases import CANDIDATES, Floats
 
-_SHARPNESS = 2  # of the smoothed decision, per logit
 _PENALTY = 2  # error rate per squared excess of a gap
 _APPROACH = 5  # candidates on the way to the rule; the others lie closer together, beyond it
 _FAVOURS = (1.5, 2.2, 3.3, 5)  # what a wrong rejection costs a lenient candidate, in errors
@@ -31,15 +30,15 @@ _FEW_ACCEPTED = 2  # people added to each rate, so that a gap is defined when no
 def trace(
     design: Floats,
     labels: NDArray[np.bool_],
+    start: Floats,
     weights: Singles,
     grouping: NDArray[np.int64],
     rule: float,
 ) -> tuple[list[Floats], list[Floats]]:
     """Coefficients of the path's candidates, and of the lenient ones.
 
-    The first rows of `design` have `labels`. `weights` are the helper's, one row a group.
+    `start` is the unconstrained fit. `weights` are the helper's, one row a group.
     """
-    start = logistic.fit(design[: len(labels)], labels)
     if not len(weights) or not rule:
         return [start], []
     problem = _Problem(design, labels, start, weights, grouping)
@@ -82,7 +81,7 @@ class _Problem:
         weights: Singles,
         grouping: NDArray[np.int64],
     ) -> None:
-        self.start, self.weights = start, weights
+        self.start, self.weights = start, weights / weights.sum(axis=1, keepdims=True)
         self.pairs = grouping[:, None] == grouping
         self.design = design.astype(np.float32)
         self.labels = labels.astype(np.float32)
@@ -90,7 +89,10 @@ class _Problem:
         # With few rows for each term, a count of errors overfits sooner than the logistic loss.
         self.mix = 0.1 + 10 * len(start) / len(labels)
 
-        chances = sigmoid(self._scores(start))
+        scores = self._scores(start)
+        # Decisions are smoothed over a fifth of the scores' spread, and at most half a logit.
+        self.sharpness = 1 / float(np.clip(scores.std() / 5, 0.05, 0.5))
+        chances = sigmoid(scores)
         rooted = self.design * np.sqrt(chances * (1 - chances) + 0.02)[:, None]
         curvature = (rooted.T @ rooted).astype(float) / len(design)
         curvature += np.diag(1e-4 * np.diag(curvature) + logistic.RIDGE)
@@ -114,12 +116,12 @@ class _Problem:
 
     def lift(self, theta: Floats) -> float:
         """Accuracy on the fitted rows, beyond that of giving everyone the same decision."""
-        right = (self._scores(theta)[: len(self.labels)] >= 0) == self.labels
+        right = (self._scores(theta) >= 0) == self.labels
         return float(right.mean() - 0.5 - abs(self.labels.mean() - 0.5))
 
     def calibrated(self, theta: Floats) -> Floats:
         """The same decisions, scaled so that scores are logits again."""
-        scores, factor = self._scores(theta)[: len(self.labels)], 0.0
+        scores, factor = self._scores(theta), 0.0
         for _ in range(6):
             chances = sigmoid(factor * scores)
             curvature = float((chances * (1 - chances) * scores) @ scores)
@@ -130,7 +132,7 @@ class _Problem:
         return self.design @ theta.astype(np.float32)
 
     def _rates(self, decisions: Singles) -> Floats:
-        return (self.weights @ decisions).astype(float) + _FEW_ACCEPTED / len(decisions)
+        return np.asarray(self.weights @ decisions, np.float64) + _FEW_ACCEPTED / len(decisions)
 
     def _gaps(self, rates: Floats) -> Floats:
         logs = np.log(rates)
@@ -140,23 +142,22 @@ class _Problem:
         """The gaps of real decisions, and how far smoothing puts them off."""
         scores = self._scores(theta)
         self.gaps = self._gaps(self._rates((scores >= 0).astype(np.float32)))
-        self.correction = self.gaps - self._gaps(self._rates(sigmoid(_SHARPNESS * scores)))
+        self.correction = self.gaps - self._gaps(self._rates(sigmoid(self.sharpness * scores)))
 
     def _objective(self, step: Floats, slack: Floats, costs: Singles) -> tuple[float, Floats]:
         theta = self.start + self.axes @ step
-        scores, fitted = self._scores(theta), len(self.labels)
-        soft = sigmoid(_SHARPNESS * scores)
-        slope = _SHARPNESS * soft * (1 - soft)
+        scores = self._scores(theta)
+        soft = sigmoid(self.sharpness * scores)
+        slope = self.sharpness * soft * (1 - soft)
 
         rates = self._rates(soft)
         excess = np.maximum(self._gaps(rates) - slack, 0) * self.pairs
         pull = 2 * _PENALTY * (excess.sum(axis=1) - excess.sum(axis=0)) / rates
         by_score = pull.astype(np.float32) @ self.weights * slope
 
-        own = scores[:fitted]
-        errors = self.signs * soft[:fitted] + self.mix * (softplus(own) - self.labels * own)
-        by_error = self.signs * slope[:fitted] + self.mix * (sigmoid(own) - self.labels)
-        by_score[:fitted] += costs * by_error / fitted
+        errors = self.signs * soft + self.mix * (softplus(scores) - self.labels * scores)
+        by_error = self.signs * slope + self.mix * (sigmoid(scores) - self.labels)
+        by_score += costs * by_error / len(scores)
         loss = (costs * errors).mean(dtype=np.float64)
 
         ridge = self.mix * logistic.RIDGE * theta

@@ -6,7 +6,9 @@ Gaussian prior smooths the measurements, and says how much doubt is left.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +45,13 @@ def decision_rows(decisions: NDArray[np.bool_]) -> tuple[NDArray[np.int16], floa
     return rows, step
 
 
+class Forecast(NamedTuple):
+    """Acceptance rates in one grouping, of shape (groups, candidates)."""
+
+    means: Floats
+    variances: Floats
+
+
 @dataclass(frozen=True, repr=False)
 class Rates:
     sizes: Floats
@@ -50,12 +59,31 @@ class Rates:
     means: Floats  # (groups, candidates)
     noise: Floats  # the variance that privacy noise leaves in each mean
 
-    @property
-    def variances(self) -> Floats:
-        """Of a fresh cohort's rates: this cohort is one sample, and that one is another."""
-        sizes = np.maximum(self.sizes, 1)[:, None]
-        rates = (self.means * sizes + 0.5) / (sizes + 1)
-        return np.asarray(self.noise + 2 * rates * (1 - rates) / sizes)
+    def discounted(self, acceptance: Floats, terms: float) -> "Rates":
+        """Without the part of each correction that fits only the people at hand.
+
+        That part grows with the terms that were fitted for each member of a group. This is
+        a rule of thumb from simulations, so half of the discount is added to the doubt.
+        """
+        spread = acceptance * (1 - acceptance)
+        uncorrected = np.outer(self.means[:, 0] - acceptance[0], spread / max(spread[0], 1e-9))
+        overfit = np.minimum(terms / np.maximum(self.sizes, 1), 0.5)[:, None]
+        lost = overfit * (acceptance + uncorrected - self.means)
+        means = np.clip(self.means + lost, 0, 1)
+        return Rates(self.sizes, self.size_error, means, self.noise + (lost / 2) ** 2)
+
+    def on_fresh_people(self, groups: NDArray[np.int64]) -> Forecast:
+        """This cohort is one sample of the population, and a fresh one is another."""
+        sizes, means = np.maximum(self.sizes[groups], 1)[:, None], self.means[groups]
+        smoothed = (means * sizes + 0.5) / (sizes + 1)
+        sampling = smoothed * (1 - smoothed) / sizes
+        # Among many groups, some spread is this sample's luck and will not recur (James and
+        # Stein). A group that luck cannot explain keeps its distance.
+        distance = means - np.average(means, axis=0, weights=sizes[:, 0])
+        squares = distance**2 / sampling
+        luck = np.clip((len(groups) - 3) / (squares.sum(axis=0) + 1e-9), 0, 1)
+        luck = luck * (squares < 1 + 2 * math.log(len(groups)))
+        return Forecast(means - luck * distance, self.noise[groups] + (2 - luck) * sampling)
 
 
 def estimate(
@@ -90,37 +118,31 @@ def estimate(
     return Rates(sizes, math.sqrt(size_variance), np.clip(acceptance + means, 0, 1), noise)
 
 
-def fresh_ratios(rates: Rates, compared: list[NDArray[np.int64]]) -> Floats:
-    """The low end, median and high end of each candidate's p%, by simulating fresh cohorts.
-
-    `compared` lists the groups that count, for each grouping.
-    """
-    draws = int(np.clip(2**17 // sum(map(len, compared)), 1000, 8000))
+def fresh_ratios(forecasts: Sequence[Forecast]) -> Floats:
+    """The low end, median and high end of each candidate's p%, by simulating fresh cohorts."""
+    draws = int(np.clip(2**17 // sum(len(means) for means, _ in forecasts), 1000, 8000))
     simulation = np.random.default_rng(0)  # no secret; fixed so that equal sums give equal results
-    deviations = np.sqrt(rates.variances)
-    worst = np.ones((rates.means.shape[1], draws))
-    for groups in compared:
+    worst = np.ones((forecasts[0].means.shape[1], draws))
+    for means, variances in forecasts:
         lowest, highest = np.ones_like(worst), np.zeros_like(worst)
-        for group in groups:
-            luck = simulation.standard_normal(draws)
-            fresh = rates.means[group, :, None] + deviations[group, :, None] * luck
+        for mean, deviation in zip(means, np.sqrt(variances), strict=True):
+            fresh = mean[:, None] + deviation[:, None] * simulation.standard_normal(draws)
             np.minimum(lowest, fresh, out=lowest)
             np.maximum(highest, fresh, out=highest)
         worst = np.minimum(worst, np.maximum(lowest, 0) / np.clip(highest, 1e-9, 1))
     return 100 * np.quantile(worst, [TAIL, 0.5, 1 - TAIL], axis=1)
 
 
-def promise(rates: Rates, compared: list[NDArray[np.int64]], rule: float) -> Floats:
+def promise(forecasts: Sequence[Forecast], rule: float) -> Floats:
     """The logarithm of each candidate's chance to pass, were all pairs of groups independent.
 
     Unlike the p% itself, it is not ruled by the smallest group: a large group that clearly fails
     counts for more than a small one that may.
     """
-    total, share, variances = np.zeros(rates.means.shape[1]), rule / 100, rates.variances
-    for groups in compared:
-        for group in groups:
-            others = groups[groups != group]
-            lead = rates.means[group] - share * rates.means[others]
+    total, share = np.zeros(forecasts[0].means.shape[1]), rule / 100
+    for means, variances in forecasts:
+        for group, others in enumerate(~np.eye(len(means), dtype=bool)):
+            lead = means[group] - share * means[others]
             doubt = np.sqrt(variances[group] + share**2 * variances[others])
             total += special.log_ndtr(lead / doubt).sum(axis=0)
     return total

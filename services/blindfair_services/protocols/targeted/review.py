@@ -28,8 +28,9 @@ class Review:
         needed = largest_two(found.sizes, grouping)
         self.blind_spots = ~self.judged & (needed | (found.sizes >= policy.min_group))
         counted = self.judged if self.judged.any() else needed
-        self.compared = [
-            np.flatnonzero(counted & (grouping == place)) for place in np.unique(grouping[counted])
+        self.forecasts = [
+            found.on_fresh_people(np.flatnonzero(counted & (grouping == place)))
+            for place in np.unique(grouping[counted])
         ]
 
     def candidates(self, right: NDArray[np.bool_], acceptance: Floats) -> list[Candidate]:
@@ -38,7 +39,7 @@ class Review:
         centre = (right.sum(axis=0) + 2) / (len(right) + 4)
         errors = np.sqrt(centre * (1 - centre) / (len(right) + 4))
         accuracy = right.mean(axis=0)
-        low, middle, high = rates.fresh_ratios(self.found, self.compared)
+        low, middle, high = rates.fresh_ratios(self.forecasts)
         return [
             Candidate(
                 accuracy=accuracy[place],
@@ -59,11 +60,15 @@ class Review:
     def passes(self, candidate: Candidate) -> bool:
         return self.accepts_enough(candidate) and candidate.ratio_low >= self.policy.rule
 
+    def met(self, chosen: Candidate) -> bool:
+        """Whether to expect a certificate, which needs more than the groups that were judged."""
+        return self.passes(chosen) and not self.blind_spots.any() and self.policy.covariance is None
+
     def choose(self, candidates: Sequence[Candidate], on_path: int) -> tuple[int, list[int]]:
         """The candidate to return, and those worth showing. Lenient ones follow the path's."""
         if not self.judged.any():
             return 0, [0]
-        promise = rates.promise(self.found, self.compared, self.policy.rule)
+        promise = rates.promise(self.forecasts, self.policy.rule)
         conclusive = np.array([self.accepts_enough(candidate) for candidate in candidates])
         if conclusive[:on_path].any():
             promise[~conclusive] = -np.inf
@@ -76,10 +81,23 @@ class Review:
             path = path[: int(np.argmax(promise[:on_path])) + 1]
             shown = path + lenient
         if passing := [place for place in shown if self.passes(candidates[place])]:
-            return max(passing, key=lambda place: candidates[place].accuracy), shown
+            chosen = max(passing, key=lambda place: candidates[place].accuracy)
+        else:
+            # No margin is to be had. Leniency is worth its price only if it turns the odds.
+            likely = [place for place in shown if candidates[place].ratio >= self.policy.rule]
+            options = likely if likely and likely[0] in lenient else path
+            nearly_best = 1.05 * promise[options].max() - 0.1
+            chosen = next(place for place in options if promise[place] >= nearly_best)
+        return chosen, [
+            place for place in shown if place in (0, chosen) or _informs(place, shown, candidates)
+        ]
 
-        # No margin is to be had. Leniency is worth its price only if it turns the odds.
-        likely = [place for place in shown if candidates[place].ratio >= self.policy.rule]
-        options = likely if likely and likely[0] in lenient else path
-        nearly_best = 1.05 * promise[options].max() - 0.1
-        return next(place for place in options if promise[place] >= nearly_best), shown
+
+def _informs(place: int, shown: Sequence[int], candidates: Sequence[Candidate]) -> bool:
+    """False for a repeat of an earlier candidate, and for one that a fairer one clearly beats."""
+    own = candidates[place]
+    return not any(
+        (other < place and rival.accuracy == own.accuracy and abs(rival.ratio - own.ratio) < 1)
+        or (rival.ratio >= own.ratio and rival.accuracy > own.accuracy + 2 * own.accuracy_error)
+        for other, rival in ((other, candidates[other]) for other in shown)
+    )

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair import logistic
 from blindfair.cohort import Grouping, Policy
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
@@ -54,15 +55,14 @@ def train(
     first = release(noisy_sums, rows, groupings, rho)
     steered = clear_of_noise(first.sizes, first.size_error, grouping, policy.min_group, 0.5)
     steered |= largest_two(first.sizes, grouping)
-    helper = fit_helper(rows[sample], people, first, steered)
-    del rows
+    rows, design = rows[sample], encoding.design(levels[sample])
+    start = logistic.fit(design[: len(fitted)], labels[fitted])
+    helper = fit_helper(rows, design @ start, people, first, steered)
 
+    # Held-out rows stay out of the bounds too, or they would be the cheapest rows to sacrifice.
+    weights = helper.weights[steered, : len(fitted)]
     on_path, lenient = path.trace(
-        encoding.design(levels[sample]),
-        labels[fitted],
-        helper.weights[steered],
-        grouping[steered],
-        policy.rule,
+        design[: len(fitted)], labels[fitted], start, weights, grouping[steered], policy.rule
     )
     models = [Model.from_logits(encoding, theta) for theta in on_path + lenient]
     decisions = _decisions(models, levels)
@@ -71,6 +71,7 @@ def train(
     rows, step = rates.decision_rows(decisions)
     second = release(noisy_sums, rows, groupings, rho)
     found = rates.estimate(first, second, step, acceptance, helper, decisions[sample])
+    found = found.discounted(acceptance, terms * people / len(fitted))
 
     review = Review(groupings, policy, found, people)
     candidates = review.candidates(decisions[held_out] == labels[held_out, None], acceptance)
@@ -81,7 +82,7 @@ def train(
         rho=rho,
         groupings=tuple(grouping.name for grouping in groupings),
         chosen=shown.index(chosen),
-        met=review.passes(candidates[chosen]) and not review.blind_spots.any(),
+        met=review.met(candidates[chosen]),
         warnings=tuple(advice.warnings(review, chosen, candidates[chosen])),
         candidates=tuple(candidates[place] for place in shown),
     )
