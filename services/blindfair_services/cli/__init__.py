@@ -1,16 +1,56 @@
 """The `blindfair` command. Each command imports what it needs when it runs, so help is quick."""
 
+import io
+import os
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from blindfair.cells import printable
-from blindfair.errors import BlindfairError
+from blindfair.errors import BlindfairError, InputError
 from blindfair_services.cli import cohorts, decisions, demo, documents, jobs, people, setup, work
-from blindfair_services.cli.common import group
+from blindfair_services.cli.common import group, one_line
+
+CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
+SECTIONS = {
+    "Try it": "demo sandbox",
+    "Set up a party": "init trust serve health",
+    "Gather answers": "cohort invite notice submit status withdraw",
+    "Run jobs": "load train certify audit jobs",
+    "Decide and check": "decide receipt challenge certificate verify show",
+    "Look after a party": "log operator renew backup restore",
+}
+
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            rows = [
+                (
+                    name.ljust(max(map(len, self.commands))),
+                    self.commands[name].get_short_help_str(80),
+                )
+                for name in names.split()
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            _discard_output()
+            sys.exit(CLOSED_PIPE)
+        except OSError as error:
+            _discard_output()
+            cause = f"{error.strerror or error}: {error.filename or 'while reading or writing'}"
+            raise InputError(f"{cause}. Check the path and the free space.") from None
+
 
 app = group(
     "Train, certify and audit fair models while nobody learns a person's sex or race.",
+    cls=_Commands,
     epilog="Exit codes: 0 success, 1 failed or rejected, 2 bad input, 3 refused, "
     "4 a daemon is unavailable, 5 a job broke off, 6 inconclusive.",
 )
@@ -24,11 +64,19 @@ def _root(version: bool = typer.Option(False, "--version", help="Show the releas
         from importlib.metadata import version as release
 
         print(release("blindfair"))
+        raise typer.Exit
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace", line_buffering=True)
     try:
         app(prog_name="blindfair")
     except BlindfairError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def _discard_output() -> None:
+    """Or Python tries to flush it again at exit, and reports that too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

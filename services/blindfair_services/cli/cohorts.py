@@ -1,6 +1,5 @@
 """Proposing, accepting and inspecting cohorts, and inviting people to them."""
 
-import csv
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,10 +14,13 @@ from blindfair_services.cli.common import (
     IdColumn,
     Json,
     Sheet,
+    check_output,
     columns,
     given,
     group,
+    groupings,
     names,
+    notice_lines,
     pairs,
     show,
 )
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from blindfair.operators.views import CohortStatus
 
 app = group("")
-cohorts = group("Propose, accept and inspect cohorts and their privacy ledgers.")
+cohorts = group("Propose, accept and inspect cohorts and their ledgers.")
 app.add_typer(cohorts, name="cohort")
 
 Many = list[str] | None
@@ -56,7 +58,10 @@ def propose(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: propose a cohort to the modeler. Its terms can never change."""
+    """Regulator: propose a cohort to the modeler.
+
+    Its terms can never change. Defaults are in brackets.
+    """
     from blindfair import Regulator, Terms
     from blindfair.templates import TEMPLATES
 
@@ -64,7 +69,7 @@ def propose(
         raise InputError("Give --attribute and --notice, or a --template.")
     fields: dict[str, Any] = given(
         attributes=[
-            {"name": name, "categories": next(csv.reader([listed], skipinitialspace=True), [])}
+            {"name": name, "categories": names(listed)}
             for name, listed in pairs(attribute, "--attribute").items()
         ],
         notice=notice,
@@ -75,7 +80,7 @@ def propose(
         privacy=given(epsilon=epsilon, delta=delta, exact=exact),
         policy=given(
             rule=rule,
-            groupings=[tested.split("+") for tested in test or ()],
+            groupings=groupings(test),
             min_group=min_group,
             min_accepted=min_accepted,
             covariance=covariance,
@@ -108,7 +113,7 @@ def list_cohorts(home: HomeOption, address: Address = None, as_json: Json = Fals
         for one in found
     ]
     header = ["cohort", "state", "submissions", "budget left", "attempts left"]
-    show(as_json, found, columns(header, rows))
+    show(as_json, found, *columns(header, rows))
 
 
 @cohorts.command("show")
@@ -119,18 +124,18 @@ def show_cohort(
     from blindfair.operators.common import Operator
 
     status = Operator(home, address).cohort(cohort)
-    show(as_json, status, _described(status))
+    show(as_json, status, *_described(status))
 
 
 @app.command()
 def invite(
     cohort: Cohort,
     home: HomeOption,
-    subject: Annotated[str | None, Option(help="One person's id: print the invitation.")] = None,
+    subject: Annotated[str | None, Option(help="One person's id.")] = None,
     table: Annotated[Path | None, Option(help="A table of people.")] = None,
     id_column: IdColumn = "id",
     sheet: Sheet = None,
-    out: Annotated[Path | None, Option(help="The CSV file of invitations to write.")] = None,
+    out: Annotated[Path | None, Option(help="The file to write; with --table, as CSV.")] = None,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
@@ -138,14 +143,18 @@ def invite(
     from blindfair import Regulator, files
 
     regulator = Regulator(home, address)
-    if subject and not table and not out:
+    if subject and not table:
         (invitation,) = regulator.invite(cohort, [subject])
-        show(as_json, {"invitation": str(invitation)}, str(invitation))
+        if out:
+            files.write(out, f"{invitation}\n", private=True)
+            show(as_json, {"invited": 1}, f"Wrote the invitation to {out}.")
+        else:
+            show(as_json, {"invitation": str(invitation)}, str(invitation))
     elif table and out and not subject:
         from blindfair import tables
         from blindfair.pages import spreadsheet
 
-        files.check_writable(out)
+        check_output(out, table)
         ids = tables.subject_ids(tables.read_table(table, sheet=sheet), id_column)
         invitations = regulator.invite(cohort, ids)
         rows = spreadsheet.render(
@@ -157,7 +166,7 @@ def invite(
         raise InputError("Give either --subject, or --table and --out.")
 
 
-def _described(status: "CohortStatus") -> str:
+def _described(status: "CohortStatus") -> list[str]:
     terms, policy = status.terms, status.terms.policy
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
     clause = "" if policy.covariance is None else f"; covariance within ±{policy.covariance:g}"
@@ -183,5 +192,6 @@ def _described(status: "CohortStatus") -> str:
         )
         for one in status.ledger
     ]
-    parts = [columns(["cohort", terms.name], facts), terms.full_notice]
-    return "\n\n".join(parts + [columns(["spent", "job", "kind", "budget"], ledger)] * bool(ledger))
+    lines = [*columns(["cohort", terms.name], facts), ""]
+    lines += notice_lines(terms.full_notice, terms.notice)
+    return lines + ["", *columns(["spent (UTC)", "job", "kind", "budget"], ledger)] * bool(ledger)

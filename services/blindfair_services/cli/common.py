@@ -1,10 +1,12 @@
 """Options and output that commands share."""
 
+import csv
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import wrap
 from typing import Annotated, Any
 
 import typer
@@ -30,6 +32,7 @@ Address = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Cohort = Annotated[str, typer.Argument(help="The cohort's name.")]
 IdColumn = Annotated[str, Option("--id", help="The column of subject ids.")]
+Job = Annotated[str, typer.Argument(help="The job's id.")]
 Kind = Annotated[str, Option(help="The kind of decision, where there are several.")]
 Sheet = Annotated[str | None, Option(help="The sheet of an Excel workbook.")]
 Trust = Annotated[Path, Option(help="The regulator's root certificate, regulator.pem.")]
@@ -45,18 +48,54 @@ def group(help: str, **options: Any) -> typer.Typer:
     )
 
 
-def show(as_json: bool, value: Any, text: str) -> None:
-    print(json.dumps(value, indent=2, default=_plain) if as_json else printable(text))
+def one_line(text: object) -> str:
+    """Without the escapes and line breaks with which a user's text could pass for our own."""
+    return printable(str(text)).replace("\n", " ")
 
 
-def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [list(header), *(["" if cell is None else str(cell) for cell in row] for row in rows)]
+def say(*lines: str, err: bool = False) -> None:
+    print(*map(one_line, lines), sep="\n", file=sys.stderr if err else sys.stdout)
+
+
+def show(as_json: bool, value: Any, *lines: str) -> None:
+    if as_json:
+        print(json.dumps(value, indent=2, default=_plain))
+    else:
+        say(*lines)
+
+
+def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    lines = [["" if cell is None else one_line(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+
+
+def notice_lines(whole: str, written: str) -> list[str]:
+    """A notice, with the part that the regulator wrote set off from the facts that follow it."""
+    quoted = [f"| {part}" for line in printable(written).split("\n") for part in wrap(line) or [""]]
+    facts = whole.removeprefix(written).split("\n")[1:]
+    return quoted + [
+        part for line in facts for part in wrap(line, 78, subsequent_indent="  ") or [""]
+    ]
 
 
 def names(listed: str | None) -> list[str]:
-    return [name.strip() for name in (listed or "").split(",") if name.strip()]
+    """A,B as a list. A name with a comma in it goes in double quotes."""
+    row = next(csv.reader([" ".join((listed or "").splitlines())], skipinitialspace=True), [])
+    return [name.strip() for name in row if name.strip()]
+
+
+def groupings(listed: Iterable[str] | None) -> list[list[str]]:
+    return [[name.strip() for name in grouping.split("+")] for grouping in listed or ()]
+
+
+def check_output(out: Path, *inputs: Path) -> None:
+    """Before any work is done, or any budget spent."""
+    from blindfair import files
+
+    files.check_writable(out)
+    if out.exists() and any(path.exists() and path.samefile(out) for path in inputs):
+        raise InputError(f"Writing {out} would replace an input. Choose another path.")
 
 
 def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
@@ -88,7 +127,9 @@ def progress(title: str) -> Iterator[Callable[..., None]]:
         task = bar.add_task(title, total=None)
 
         def update(fraction: float | None = None, title: str | None = None) -> None:
-            bar.update(task, completed=fraction, total=1 if fraction else None, description=title)
+            bar.tasks[0].total = 1 if fraction else None  # None: the bar pulses
+            # Rich stops the clock for good once a bar has been full.
+            bar.update(task, completed=min(fraction or 0, 0.999), description=title)
 
         yield update
 

@@ -1,5 +1,6 @@
 """Making decisions, proving them and challenging them."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -17,6 +18,7 @@ from blindfair_services.cli.common import (
     Json,
     Kind,
     Sheet,
+    check_output,
     group,
     pairs,
     progress,
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 app = group("")
 
 Features = Annotated[list[str] | None, Option(help="NAME=VALUE. Repeat it.")]
+_NEGATIVE_ID = re.compile(r"-[1-9][0-9]{0,199}")
 _OUTCOME_CODES = {"matches": 0, "no-answer": INCONCLUSIVE}
 
 
@@ -47,12 +50,12 @@ def decide(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Modeler: decide with the certified model, with a receipt for each decision."""
+    """Modeler: decide with the certified model, with receipts."""
     from blindfair import Modeler, files
 
     modeler = Modeler(home, address)
     files.check_writable(out, folder=bool(table))
-    if subject and not table:
+    if subject and feature and not table:
         made = modeler.decide(subject, pairs(feature, "--feature"), decision=kind, prove=proof)
         files.write(out, made.receipt_json, private=True)
         spelled = "favourable" if made.favourable else "unfavourable"
@@ -91,11 +94,14 @@ def challenge(
     out: Annotated[Path | None, Option(help="The signed outcome to write.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Have the regulator check a decision. Exits 0 if it matches, 6 if there is no answer."""
+    """Have the regulator check a decision.
+
+    Exits 0 if it matches the certified model, 1 if not, and 6 if the modeler does not answer.
+    """
     from blindfair import Claim, Receipt, Registry, Regulator, files
 
     if out:
-        files.check_writable(out)
+        check_output(out, *filter(None, [receipt]))
     evidence: Receipt | Claim
     if receipt and not claimed:
         evidence = Receipt.load(receipt)
@@ -112,20 +118,30 @@ def challenge(
     else:
         raise InputError("Give your --invitation. With a receipt, --address and --trust will do.")
     if out:
-        outcome.save(out)
+        files.write(out, outcome.to_json(), private=True)  # it holds the person's features
     show(as_json, outcome, outcome.summary)
     raise typer.Exit(_OUTCOME_CODES.get(outcome.result, NEGATIVE))
 
 
-def _save_all(decided: list["Decision"], folder: Path) -> None:
+def write_decisions(folder: Path, ids: list[str], favourable: list[bool]) -> None:
+    """decisions.csv is for programs to join on: no byte order mark, and -5 stays -5."""
     from blindfair import files
     from blindfair.pages import spreadsheet
+
+    rows = spreadsheet.render(
+        [
+            {"id": int(id) if _NEGATIVE_ID.fullmatch(id) else id, "decision": int(decision)}
+            for id, decision in zip(ids, favourable, strict=True)
+        ]
+    )
+    files.write(folder / "decisions.csv", rows.removeprefix("\ufeff"), private=True)
+
+
+def _save_all(decided: list["Decision"], folder: Path) -> None:
+    from blindfair import files
 
     files.make_folder(folder)
     # JSON text holds no raw line break, so dropping them puts each receipt on one line.
     receipts = "".join(one.receipt_json.replace("\n", "") + "\n" for one in decided)
     files.write(folder / "receipts.jsonl", receipts, private=True)
-    rows = spreadsheet.render(
-        [{"id": one.subject, "decision": int(one.favourable)} for one in decided]
-    )
-    files.write(folder / "decisions.csv", rows, private=True)
+    write_decisions(folder, [one.subject for one in decided], [one.favourable for one in decided])

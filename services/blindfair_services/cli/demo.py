@@ -1,15 +1,23 @@
-"""The demo's command: it starts the three daemons, unless it is pointed at running ones."""
+"""The demo and the sandbox, which start all three daemons on this machine."""
 
+import signal
+import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from blindfair.errors import InputError
-from blindfair_services.cli.common import Json, group, names, progress, show
+from blindfair_services.cli.common import Json, Sheet, given, group, names, progress, say, show
+from blindfair_services.cli.decisions import write_decisions
 from blindfair_services.cli.work import Batch, Constraint, Method, Steps
+
+if TYPE_CHECKING:
+    from blindfair import Attribute
+    from blindfair_services.demo.story import Choices
 
 app = group("")
 
@@ -26,6 +34,7 @@ def demo(
     positive: Annotated[Text, Option(help="Its favourable value.")] = None,
     sensitive: Annotated[Text, Option(help="The attributes, as A,B.")] = None,
     ignore: Annotated[Text, Option(help="Columns that are not features, as A,B.")] = None,
+    sheet: Sheet = None,
     rows: Annotated[int | None, Option(min=1, help="To train on. [half, up to 16,384]")] = None,
     rule: Annotated[float, Option(help="p of the p%-rule.")] = 80,
     method: Annotated[Method | None, Option(help="[targeted]")] = None,
@@ -38,8 +47,12 @@ def demo(
     regulator: Running = None,
     as_json: Json = False,
 ) -> None:
-    """Submit, train, certify, verify and audit, between three real processes."""
-    from blindfair import Modeler, Regulator, files
+    """Submit, train, certify, verify and audit, on one table.
+
+    The modeler, the regulator and the coordinator run as three processes. The exit code is 0
+    whatever the verdict.
+    """
+    from blindfair import Modeler, Policy, Regulator, files
     from blindfair_services.local import LocalDaemons
 
     if data and not (label and positive and names(sensitive)):
@@ -48,10 +61,17 @@ def demo(
         raise InputError("Give both --modeler and --regulator, or neither.")
     if out:
         files.check_writable(out, folder=True)
+    Policy(rule=rule)
     method = method or ("targeted" if constraint is None else "lagrangian")
+    if method == "targeted" and given(constraint=constraint, steps=steps, batch=batch):
+        raise InputError(
+            "Targeted training takes only --rule. For --constraint, --steps or --batch, "
+            "choose --method lagrangian, projected or barrier."
+        )
     if constraint is None and method != "targeted":
         constraint = DEFAULT_CONSTRAINT
 
+    _unwind_on_signals()
     with progress("Starting three daemons") as update, ExitStack() as stack:
         if not modeler:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="blindfair-demo-"))
@@ -61,23 +81,72 @@ def demo(
 
         if data:
             source = demo_data.Source(
-                data, id_column, label or "", positive or "", names(sensitive), names(ignore)
+                data, id_column, label or "", positive or "", names(sensitive), names(ignore), sheet
             )
         else:
             source = demo_data.adult(id_column, label, positive, names(sensitive), names(ignore))
         split = demo_data.split(source, rows)
+        choices = story.Choices(rule, method, constraint, steps, batch, exact)
+        _check_sealed(choices, split.attributes)
         if modeler and regulator:
             operators = Modeler(*_running(modeler)), Regulator(*_running(regulator))
+            for operator in operators:
+                operator.check_health()
         else:
             local.wait()
             operators = Modeler(local.home("modeler")), Regulator(local.home("regulator"))
-        choices = story.Choices(rule, method, constraint, steps, batch, exact)
-        told = story.play(*operators, split, choices, lambda step: update(title=step))
+        told = story.play(*operators, split, choices, update)
 
+    lines = telling.as_lines(told)
     if out:
         telling.save(told, operators[1].root, out)
-    saved = f"\n\nThe decisions, the model and the signed documents are in {out}." if out else ""
-    show(as_json, telling.as_json(told), telling.as_text(told) + saved)
+        write_decisions(out, split.certification.ids, told.fair.decisions.tolist())
+        lines += ["", f"The decisions, the model and the signed documents are in {out}."]
+    show(as_json, telling.as_json(told), *lines)
+
+
+@app.command()
+def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
+    """Run three daemons to practise on, with sample tables.
+
+    They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
+    """
+    from blindfair import files
+    from blindfair_services.daemon.home import claim_folder
+    from blindfair_services.local import LocalDaemons
+
+    _unwind_on_signals()
+    claim_folder(folder)
+    with LocalDaemons(folder) as local:
+        from blindfair_services.demo import samples
+
+        written = samples.write(folder)
+        files.write(folder / "public-address", f"{local.public_address}\n")
+        local.wait()
+        say(
+            f"Homes in {folder}: modeler, regulator, coordinator.",
+            f"Samples: {', '.join(written)}.",
+            f"The regulator's public port is {local.public_address}.",
+            "Ready. Stop with Ctrl-C.",
+        )
+        while True:
+            time.sleep(1)
+
+
+def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:
+    """Refuse now what the modeler would refuse only after everyone has submitted."""
+    if choices.method != "targeted":
+        from blindfair import Terms
+        from blindfair_services.protocols import sealed
+
+        sealed.Plan(choices.method, choices.constraint or 0, choices.steps, choices.batch)
+        sealed.check_groupings(Terms(name="demo", attributes=attributes, notice="-").groupings())
+
+
+def _unwind_on_signals() -> None:
+    """So that the daemons are stopped and their keys removed, as on Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
 
 
 def _running(daemon: str) -> tuple[str, str | None]:

@@ -13,6 +13,7 @@ from blindfair_services.cli.common import (
     Json,
     Kind,
     Trust,
+    check_output,
     columns,
     group,
     show,
@@ -28,6 +29,7 @@ certificates = group("List, fetch and revoke certificates.")
 app.add_typer(receipts, name="receipt")
 app.add_typer(certificates, name="certificate")
 
+ReceiptFile = Annotated[Path, Argument(help="The receipt.")]
 _FORMATS = {
     "blindfair.receipt": "Receipt",
     "blindfair.certificate": "Certificate",
@@ -39,7 +41,7 @@ _FORMATS = {
 
 @receipts.command("verify")
 def verify_receipt(
-    receipt: Path,
+    receipt: ReceiptFile,
     certificate: Annotated[Path, Option(help="The certificate that the receipt names.")],
     trust: Trust,
     as_json: Json = False,
@@ -57,19 +59,23 @@ def verify_receipt(
         ("regulator", issued.regulator.name),
         ("certificate", f"{issued.id} ({issued.decision})"),
     ]
-    features = [(name, value.replace("\n", " ")) for name, value in checked.features.items()]
-    parts = [
+    lines = [
         "Valid: the certified model makes this decision on these features.",
-        columns(["decision", checked.decision], facts),
-        columns(["feature", "value that was used"], features),
+        "",
+        *columns(["decision", checked.decision], facts),
+        "",
+        *columns(["feature", "value that was used"], checked.features.items()),
+        "",
         issued.summary,
     ]
     statement = checked.model_dump(mode="json", include={"subject", "date", "decision", "features"})
-    show(as_json, {"valid": True, **statement, "checks": checks}, "\n\n".join(parts))
+    show(as_json, {"valid": True, **statement, "checks": checks}, *lines)
 
 
 @receipts.command()
-def prove(receipt: Path, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def prove(
+    receipt: ReceiptFile, home: HomeOption, address: Address = None, as_json: Json = False
+) -> None:
     """Modeler: add the proof to a receipt that was issued without one."""
     from blindfair import Modeler, Receipt, files
 
@@ -85,7 +91,10 @@ def verify(
     certificate: Annotated[Path | None, Option(help="For a receipt: its certificate.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a signed file offline. Exits 1, with the reason, if anything is off."""
+    """Check a signed file offline.
+
+    Exits 1, with the reason, if anything is off.
+    """
     import blindfair as bf
     from blindfair.record import now
 
@@ -111,6 +120,7 @@ def show_document(
     file: Annotated[Path, Argument(help="A certificate, audit report or frontier.")],
     html: Annotated[Path | None, Option(help="Write a self-contained web page.")] = None,
     csv: Annotated[Path | None, Option(help="Write a spreadsheet.")] = None,
+    as_json: Json = False,
 ) -> None:
     """Print a file as tables, or convert it. This does not check its signature."""
     from blindfair import files, pages
@@ -118,11 +128,14 @@ def show_document(
     document = _load(file)
     if not isinstance(document, pages.Showable):
         raise InputError("Only certificates, audit reports and frontiers can be shown.")
-    if html:
-        files.write(html, pages.to_html(document))
-    if csv:
-        files.write(csv, pages.to_csv(document))
-    if not html and not csv:
+    forms = {path: form for path, form in ((html, pages.to_html), (csv, pages.to_csv)) if path}
+    for path in forms:
+        check_output(path, file)
+    for path, form in forms.items():
+        files.write(path, form(document))
+    if forms or as_json:
+        show(as_json, document, *(f"Wrote {path}." for path in forms))
+    else:
         print_document(document)
 
 
@@ -133,14 +146,14 @@ def list_certificates(home: HomeOption, address: Address = None, as_json: Json =
 
     found = Operator(home, address).certificates()
     rows = [(one.id, one.decision, one.cohort.name, _standing(one)) for one in found]
-    show(as_json, found, columns(["certificate", "kind", "cohort", "standing"], rows))
+    show(as_json, found, *columns(["certificate", "kind", "cohort", "standing"], rows))
 
 
 @certificates.command()
 def fetch(
     address: Annotated[str, Option(help="The regulator's public host:port.")],
     trust: Trust,
-    out: Annotated[Path, Option()] = Path("certificate.json"),
+    out: Annotated[Path, Option(help="The file to write.")] = Path("certificate.json"),
     id: Annotated[str, Option(help="Its id, or the digest in a receipt. [the latest]")] = "",
     kind: Kind = "",
     as_json: Json = False,

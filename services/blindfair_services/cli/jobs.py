@@ -6,7 +6,16 @@ from typing import Annotated
 from typer import Option
 
 from blindfair_services.cli import results
-from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
+from blindfair_services.cli.common import (
+    Address,
+    HomeOption,
+    Job,
+    Json,
+    check_output,
+    columns,
+    group,
+    show,
+)
 
 app = group("")
 jobs = group("List, follow, cancel and retry jobs.")
@@ -18,7 +27,7 @@ Out = Annotated[Path | None, Option(help="Save the model, certificate or report 
 @jobs.command("list")
 def list_jobs(
     home: HomeOption,
-    limit: Annotated[int, Option(min=1, max=10_000)] = 20,
+    limit: Annotated[int, Option(min=1, max=10_000, help="How many.")] = 20,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
@@ -30,22 +39,24 @@ def list_jobs(
         (job.id, f"{job.created:%Y-%m-%d %H:%M}", job.kind, job.cohort, job.state, job.error)
         for job in found
     ]
-    header = ["job", "started", "kind", "cohort", "state", "reason"]
-    show(as_json, [job.summary() for job in found], columns(header, rows))
+    header = ["job", "started (UTC)", "kind", "cohort", "state", "reason"]
+    show(as_json, [job.summary() for job in found], *columns(header, rows))
 
 
 @jobs.command()
 def follow(
-    job: str, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
+    job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Wait for a job, or fetch its result again."""
     from blindfair.operators.common import Operator
 
+    if out:
+        check_output(out)
     results.report(Operator(home, address).job(job), out, as_json)
 
 
 @jobs.command()
-def cancel(job: str, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def cancel(job: Job, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
     """Stop a job. What it has spent stays spent."""
     from blindfair.operators.common import Operator
 
@@ -55,11 +66,13 @@ def cancel(job: str, home: HomeOption, address: Address = None, as_json: Json = 
 
 @jobs.command()
 def retry(
-    job: str, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
+    job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
-    """Fetch the result if a party stored one. Otherwise run the job again, and pay again."""
+    """Fetch a stored result, or else run again and pay again."""
     from blindfair.operators.common import Operator
 
+    if out:
+        check_output(out)
     results.report(Operator(home, address).job(job).retry(), out, as_json)
 
 
@@ -78,4 +91,4 @@ def log(home: HomeOption, address: Address = None, as_json: Json = False) -> Non
         )
         for event in events
     ]
-    show(as_json, events, columns(["UTC", "who", "what", "details"], rows))
+    show(as_json, events, *columns(["UTC", "who", "what", "details"], rows))

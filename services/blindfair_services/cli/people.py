@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from blindfair.cells import printable
+from blindfair import cells
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     IdColumn,
@@ -15,13 +15,16 @@ from blindfair_services.cli.common import (
     Sheet,
     group,
     names,
+    notice_lines,
+    one_line,
     pairs,
     progress,
+    say,
     show,
 )
 
 if TYPE_CHECKING:
-    from blindfair import User
+    from blindfair import Attribute, Invitation, User
 
 app = group("")
 
@@ -43,10 +46,13 @@ def notice(invitation: InvitationArgument, as_json: Json = False) -> None:
     """Person: read what you are asked, by whom and what for."""
     user = user_of(invitation)
     questions = [f"{one.name}: {', '.join(one.categories)}" for one in user.terms.attributes]
+    lines = notice_lines(user.notice, user.terms.notice)
     show(
         as_json,
         {"notice": user.notice, "terms": user.terms},
-        "\n".join([user.notice, "", *questions]),
+        *lines,
+        "",
+        *(f"- {one}" for one in questions),
     )
 
 
@@ -63,7 +69,11 @@ def submit(
     pin_modeler: Pin = "",
     as_json: Json = False,
 ) -> None:
-    """Person: answer, or correct your answer. With no --answer, it asks you."""
+    """Person: answer, or correct your answer.
+
+    With no --answer, it shows the notice and asks. Other users of a computer can see its command
+    lines, so on a shared one give the invitation as a file and let it ask.
+    """
     agreed: Any = None if purposes is None else names(purposes)
     pins = {"regulator": pin_regulator, "modeler": pin_modeler}
     if bool(answer) + decline + bool(table) > 1:
@@ -79,7 +89,7 @@ def submit(
 
 @app.command()
 def status(invitation: InvitationArgument, as_json: Json = False) -> None:
-    """Person: see whether you have answered, when, and for which purposes."""
+    """Person: see whether you have answered, when and what for."""
     found = user_of(invitation).status()
     text = found.state.capitalize() + (f" on {found.at:%Y-%m-%d %H:%M} UTC" if found.at else "")
     if found.state == "submitted":
@@ -100,28 +110,48 @@ def withdraw(invitation: InvitationArgument, as_json: Json = False) -> None:
 def _ask(user: "User") -> dict[str, str]:
     if not sys.stdin.isatty():
         raise InputError("Give your answers with --answer, or use --decline.")
-    typer.echo(printable(user.notice) + "\n", err=True)
-    answers = {
-        one.name: typer.prompt(
-            printable(f"{one.name} ({', '.join(one.categories)}; blank to decline)"),
-            default="",
-            show_default=False,
-            err=True,
-        )
-        for one in user.terms.attributes
-    }
+    say(*notice_lines(user.notice, user.terms.notice), "", err=True)
+    answers = {attribute.name: _ask_one(attribute) for attribute in user.terms.attributes}
     typer.confirm("Submit?", abort=True, err=True)
     return answers
+
+
+def _ask_one(attribute: "Attribute") -> str:
+    from blindfair.cohort import UNDISCLOSED
+
+    known = {cells.key(text) for text in (*attribute.categories, UNDISCLOSED, "")}
+    question = one_line(f"{attribute.name} ({', '.join(attribute.categories)}; blank to decline)")
+    while True:
+        answer: str = typer.prompt(question, default="", show_default=False, err=True)
+        if cells.key(answer) in known:
+            return answer
+        say("That is not one of the choices.", err=True)
+
+
+def _read_invitations(path: Path) -> dict[str, "Invitation"]:
+    from blindfair import Invitation, tables
+
+    if str(path).startswith("bf1."):  # an error about this "file" would print the token
+        raise InputError("With --table, name the CSV file that `blindfair invite` wrote.")
+    invited: dict[str, Invitation] = {}
+    for row, text in enumerate(tables.texts(tables.read_table(path), "invitation"), 1):
+        try:
+            one = Invitation.parse(text or "")
+        except InputError as error:
+            raise InputError(f"{path}, row {row}: {error}") from None
+        if invited.setdefault(one.subject, one) != one:
+            raise InputError(f"{path}, row {row}: this person has two invitations. Keep one.")
+    return invited
 
 
 def _submit_table(
     invitations: Path, table: Path, sheet: str | None, id: str, purposes: Any, pins: dict[str, str]
 ) -> int:
-    from blindfair import Invitation, User, submit_all, tables
+    from blindfair import User, submit_all, tables
 
-    texts = tables.subject_ids(tables.read_table(invitations), "invitation")
-    invited = {one.subject: one for one in map(Invitation.parse, texts)}
+    invited = _read_invitations(invitations)
     answers = tables.read_table(table, sheet=sheet)
+    tables.require_rows(answers)
     ids = tables.subject_ids(answers, id)
     if strangers := [row for row, subject in enumerate(ids, 1) if subject not in invited]:
         raise InputError(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from blindfair_services.cli.common import INCONCLUSIVE, NEGATIVE, progress, show
+from blindfair_services.cli.common import INCONCLUSIVE, NEGATIVE, progress, say, show
 
 if TYPE_CHECKING:
     from blindfair.operators.job import Certification, Job, Training
@@ -22,6 +22,8 @@ _VERDICTS = {
 
 
 def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False) -> None:
+    from rich.filesize import decimal
+
     from blindfair.operators.job import Audit, Certification, Training
 
     if detach:
@@ -29,10 +31,9 @@ def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False)
         return
     _wait(job)
     took = f" in {job.seconds:.2f} s" if job.seconds else ""
-    lines = [
-        f"Job {job.id} used {job.people:,} people{took} and moved {job.bytes / 1e6:.1f} MB. "
-        f"{job.unmatched:,} rows matched no submission."
-    ]
+    lines = [f"Job {job.id} used {job.people:,} people{took} and moved {decimal(job.bytes)}."]
+    if job.unmatched:
+        lines.append(f"Rows that matched no submission, and were left out: {job.unmatched:,}.")
     summary, code = job.summary(), 0
     document: Showable | None = None
     if isinstance(job, Training) and job.has_model:
@@ -43,10 +44,10 @@ def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False)
     elif isinstance(job, Audit):
         document = summary["report"] = job.report
         if out:
-            lines.append(_publish(job.report, out.with_suffix("")))
+            lines.append(_publish(job.report, out))
     if document and not as_json:
         print_document(document, brief=True)
-    show(as_json, summary, "\n".join(lines))
+    show(as_json, summary, *[""] * bool(document), *lines)
     raise typer.Exit(code)
 
 
@@ -63,17 +64,19 @@ def _wait(job: "Job") -> None:
         with progress("Queued") as update:
             job.wait(lambda now: update(now.progress, f"{now.kind}: {now.round or now.state}"))
     except KeyboardInterrupt:
-        typer.echo(f"Job {job.id} goes on. See `blindfair jobs follow` and `cancel`.", err=True)
+        say(f"Job {job.id} goes on. See `blindfair jobs follow` and `cancel`.", err=True)
         raise typer.Exit(130) from None
 
 
 def _training(job: "Training", out: Path | None, summary: dict[str, Any], lines: list[str]) -> int:
     frontier = summary["frontier"] = job.frontier
+    read = summary["features"] = [column.name for column in job.model.encoding.columns]
+    lines.append(f"The model reads: {', '.join(read)}.")
     if out:
         job.model.save(out)
         lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")
         if frontier:
-            lines.append(_publish(frontier, out.with_name(f"{out.stem}-frontier")))
+            lines.append(_publish(frontier, out.with_name(f"{out.stem}-frontier.json")))
     return NEGATIVE if frontier and not frontier.met else 0
 
 
@@ -93,8 +96,9 @@ def _certification(
     return 0
 
 
-def _publish(document: "Showable", stem: Path) -> str:
+def _publish(document: "Showable", out: Path) -> str:
     from blindfair import pages
 
+    stem = out.with_suffix("") if out.suffix in pages.SUFFIXES else out
     pages.publish(document, stem)
     return f"Wrote {', '.join(f'{stem}{suffix}' for suffix in pages.SUFFIXES)}."

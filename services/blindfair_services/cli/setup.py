@@ -5,21 +5,25 @@ import os
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, show
+from blindfair.errors import UnavailableError
+from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, say, show
 
 app = group("")
 operators = group("Add or remove an operator.")
 app.add_typer(operators, name="operator")
 
+OperatorName = Annotated[str, Argument(help="The operator's name.")]
+
 
 @app.command()
 def init(
-    party: Annotated[Literal["modeler", "regulator", "coordinator"], Argument()],
+    party: Annotated[Literal["modeler", "regulator", "coordinator"], Argument(help="Its role.")],
     home: HomeOption,
     name: Annotated[str | None, Option(help="The organisation, as certificates name it.")] = None,
     listen: Annotated[str | None, Option(help="host:port for the daemon.")] = None,
@@ -42,14 +46,20 @@ def init(
         regulator_address=regulator,
         coordinator_address=coordinator,
     )
-    made = Home.create(home, party, name or party, values)
     if export:
+        files.check_writable(export, folder=True)
+    made = Home.create(home, party, name or party, values)
+    if name and name != identity.name_of(made.root):
+        say(f"The name stays {identity.name_of(made.root)}: it is part of the root.", err=True)
+    if export:
+        files.make_folder(export)
         files.write(export / made.public_file.name, identity.to_pem(made.root))
     fingerprint = identity.fingerprint(made.root)
     show(
         as_json,
         {"party": party, "root": str(made.public_file), "fingerprint": fingerprint},
-        f"Give {made.public_file} to the other two parties. Its fingerprint is\n{fingerprint}",
+        f"Give {made.public_file} to the other two parties. Its fingerprint is",
+        fingerprint,
     )
 
 
@@ -73,7 +83,7 @@ def trust(
         for root in map(own.trust, roots)
     ]
     lines = ["Trusted {party} {name}: {fingerprint}".format(**one) for one in trusted]
-    show(as_json, trusted, "\n".join(lines))
+    show(as_json, trusted, *lines)
 
 
 @app.command()
@@ -94,12 +104,25 @@ def serve(home: HomeOption, attached: Annotated[bool, Option(hidden=True)] = Fal
 
 
 @app.command()
-def health(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def health(
+    home: HomeOption,
+    wait: Annotated[float, Option(min=0, help="Seconds to give a daemon that is starting.")] = 0,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
     """Exit 0 if the daemon is serving."""
     from blindfair.operators.common import Operator
 
     operator = Operator(home, address)
-    operator.check_health()
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            operator.check_health()
+            break
+        except UnavailableError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.1)
     show(as_json, {"party": operator.party, "serving": True}, f"The {operator.party} is serving.")
 
 
@@ -117,7 +140,7 @@ def renew(home: HomeOption, as_json: Json = False) -> None:
 
 @operators.command("add")
 def add_operator(
-    name: str,
+    name: OperatorName,
     home: HomeOption,
     out: Annotated[Path, Option(help="The credential file to write.")],
     as_json: Json = False,
@@ -130,7 +153,7 @@ def add_operator(
 
 
 @operators.command("remove")
-def remove_operator(name: str, home: HomeOption, as_json: Json = False) -> None:
+def remove_operator(name: OperatorName, home: HomeOption, as_json: Json = False) -> None:
     """Refuse this operator's credential from now on."""
     from blindfair_services.daemon.home import Home
 
@@ -139,7 +162,11 @@ def remove_operator(name: str, home: HomeOption, as_json: Json = False) -> None:
 
 
 @app.command()
-def backup(file: Path, home: HomeOption, as_json: Json = False) -> None:
+def backup(
+    file: Annotated[Path, Argument(help="The file to write.")],
+    home: HomeOption,
+    as_json: Json = False,
+) -> None:
     """Write keys, settings and database to one private file. The daemon may be running."""
     from blindfair_services.daemon.backup import back_up
     from blindfair_services.daemon.home import Home
@@ -150,7 +177,9 @@ def backup(file: Path, home: HomeOption, as_json: Json = False) -> None:
 
 
 @app.command()
-def restore(file: Path, home: HomeOption, as_json: Json = False) -> None:
+def restore(
+    file: Annotated[Path, Argument(help="The backup.")], home: HomeOption, as_json: Json = False
+) -> None:
     """Unpack a backup into a new home."""
     from blindfair_services.daemon import backup
 

@@ -1,10 +1,11 @@
 """Loading tables, and starting the three kinds of job."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from blindfair import cells
 from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
@@ -15,12 +16,18 @@ from blindfair_services.cli.common import (
     Json,
     Kind,
     Sheet,
+    check_output,
     given,
     group,
+    groupings,
     names,
     pairs,
+    progress,
     show,
 )
+
+if TYPE_CHECKING:
+    import polars as pl
 
 app = group("")
 
@@ -33,6 +40,7 @@ Budget = Annotated[float | None, Option(help="The share of the privacy budget to
 Exact = Annotated[bool, Option("--exact", help="No noise. Only on an exact cohort.")]
 Detach = Annotated[bool, Option("--detach", help="Print the job's id and do not wait.")]
 JobId = Annotated[str, Option(help="An id for the job. Repeating it spends nothing more.")]
+_SAMPLE_ROWS = 20_000
 
 
 @app.command()
@@ -53,30 +61,42 @@ def load(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Load a table. Modeler: training data, decisions or scores. Regulator: features."""
+    """Load a table into your own daemon.
+
+    The modeler loads training data, decisions or scores. The regulator loads the features to
+    certify on.
+    """
     from blindfair import Modeler, Regulator, read_table
     from blindfair.operators.common import Operator
 
     for_audit = given(decision=decision, selected=selected, score=score, outcome=outcome)
-    common = given(cohort=cohort, table=read_table(file, sheet=sheet), id=id_column)
-    if Operator(home, address).party == "regulator":
-        if for_audit or given(label=label, positive=positive, name=name):
-            raise InputError("The regulator's table has only features. Use --id and --ignore.")
-        loaded = Regulator(home, address).load(**common, ignore=names(ignore))
-    elif for_audit and not label:
-        for_audit |= given(positive=positive, name=name)
-        loaded = Modeler(home, address).load_decisions(**common, **for_audit)
-    elif label and positive and not for_audit:
-        options = given(label=label, positive=positive, ignore=names(ignore), name=name)
-        loaded = Modeler(home, address).load_training(**common, **options)
-    else:
+    at_regulator = Operator(home, address).party == "regulator"
+    if at_regulator and (for_audit or given(label=label, positive=positive, name=name)):
+        raise InputError("The regulator's table has only features. Use --id and --ignore.")
+    if not at_regulator and (bool(for_audit) == bool(label) or (label and not positive)):
         raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
-    lines = [f"Loaded {loaded.rows:,} rows. {loaded.unmatched:,} match no submission so far."]
-    if loaded.features:
-        lines.append(f"Features: {', '.join(loaded.features)}.")
-    if loaded.withheld:
-        lines.append(f"Not sent, as no daemon may see an attribute: {', '.join(loaded.withheld)}.")
-    show(as_json, loaded, "\n".join(lines))
+    with progress("Loading"):
+        table = read_table(file, sheet=sheet)
+        common = given(cohort=cohort, table=table, id=id_column, name=name, positive=positive)
+        if at_regulator:
+            loaded = Regulator(home, address).load(**common, ignore=names(ignore))
+        elif label:
+            modeler = Modeler(home, address)
+            loaded = modeler.load_training(**common, label=label, ignore=names(ignore))
+        else:
+            loaded = Modeler(home, address).load_decisions(**common, **for_audit)
+        unusable = _unusable(table, loaded.features) if label else []
+    remarks = {
+        "Features": [column for column in loaded.features if column not in unusable],
+        "Training leaves out, as constant or nearly unique": unusable,
+        "Not sent, as no daemon may see an attribute": loaded.withheld,
+    }
+    show(
+        as_json,
+        loaded.model_dump(mode="json") | {"left_out": unusable},
+        f"Loaded {loaded.rows:,} rows, of which {loaded.unmatched:,} match no submission so far.",
+        *(f"{remark}: {', '.join(listed)}." for remark, listed in remarks.items() if listed),
+    )
 
 
 @app.command()
@@ -85,7 +105,7 @@ def train(
     home: HomeOption,
     out: Annotated[Path, Option(help="The model file to write.")] = Path("model.json"),
     rule: Annotated[float | None, Option(help="The p% to meet. [the cohort's]")] = None,
-    method: Annotated[Method, Option()] = "targeted",
+    method: Annotated[Method, Option(help="Targeted, or one of the paper's.")] = "targeted",
     constraint: Constraint = None,
     steps: Steps = None,
     batch: Batch = None,
@@ -97,10 +117,14 @@ def train(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Modeler: get the most accurate model that meets the rule, and the whole frontier."""
-    from blindfair import Modeler, files
+    """Modeler: get the most accurate model that meets the rule.
 
-    files.check_writable(out)
+    It also writes the frontier of accuracy against disparity, and exits 1 if no model on it is
+    expected to meet the rule.
+    """
+    from blindfair import Modeler
+
+    check_output(out)
     started = Modeler(home, address).train(
         cohort,
         rule=rule,
@@ -130,9 +154,9 @@ def certify(
     as_json: Json = False,
 ) -> None:
     """Modeler: ask for a certificate. Exits 0 on a pass, 1 on a fail, 6 if inconclusive."""
-    from blindfair import Model, Modeler, files
+    from blindfair import Model, Modeler
 
-    files.check_writable(out)
+    check_output(out, model)
     modeler = Modeler(home, address)
     started = modeler.certify(cohort, Model.load(model), decision=kind, job=job, wait=False)
     results.report(started, out, as_json, detach=detach)
@@ -158,13 +182,16 @@ def audit(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: get rates and impact ratios per group, as JSON, CSV and a web page."""
-    from blindfair import AuditPlan, Regulator, files
+    """Regulator: get rates and impact ratios per group.
 
-    files.check_writable(out)
+    It writes the signed report, and beside it a CSV file and a web page.
+    """
+    from blindfair import AuditPlan, Regulator
+
+    check_output(out)
     plan = AuditPlan(
         **given(
-            groupings=[grouping.split("+") for grouping in by or ()],
+            groupings=groupings(by),
             references=pairs(reference, "--reference"),
             threshold=threshold,
             confidence=confidence,
@@ -177,3 +204,15 @@ def audit(
     )
     started = Regulator(home, address).audit(cohort, plan, table=table, job=job, wait=False)
     results.report(started, out, as_json, detach=detach)
+
+
+def _unusable(table: "pl.DataFrame", features: tuple[str, ...]) -> list[str]:
+    """Judged on a sample. Training itself judges by the rows that match a submission."""
+    from blindfair.encoding import fit_encoding
+
+    try:
+        encoding = fit_encoding(table.sample(min(len(table), _SAMPLE_ROWS), seed=0), features)
+    except InputError:  # the table is stored by now; training names the fault before it spends
+        return []
+    used = {cells.key(column.name) for column in encoding.columns}
+    return [name for name in features if cells.key(name) not in used]

@@ -27,6 +27,7 @@ class Source:
     positive: str
     sensitive: Sequence[str]
     ignore: Sequence[str]
+    sheet: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +89,7 @@ def adult(
 
 
 def split(source: Source, rows: int | None) -> Split:
-    table = tables.read_table(source.path)
+    table = tables.read_table(source.path, sheet=source.sheet)
     roles = [source.label, *source.sensitive, *([source.id] if source.id else [])]
     taken = [tables.column(table, name).name for name in roles]
     if len(set(taken)) < len(taken):
@@ -107,7 +108,8 @@ def split(source: Source, rows: int | None) -> Split:
     rows = min(len(everyone) // 2, DEFAULT_ROWS) if rows is None else rows
     if not 1 <= rows < len(everyone):
         raise InputError(
-            f"The table has {len(everyone):,} rows. Train on fewer, to leave some to certify on."
+            f"The table has {len(everyone):,} rows, and needs some to train on and others to "
+            "certify on. Give fewer --rows, or a larger table."
         )
     order = np.random.RandomState(_SEED).permutation(len(everyone))  # its stream never changes
     return Split(

@@ -27,6 +27,10 @@ class Choices:
     batch: int | None
     exact: bool
 
+    @property
+    def exact_training(self) -> bool:
+        return self.exact and self.method != "targeted"  # which is always noisy
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -53,6 +57,7 @@ class Story:
     choices: Choices
     submit_seconds: float
     training: Training
+    whole_budget: bool  # training needed it, for so few people
     fair: Scored
     unconstrained: Scored
     verification: Verification | None
@@ -64,12 +69,12 @@ def play(
     regulator: bf.Regulator,
     data: Split,
     choices: Choices,
-    say: Callable[[str], None],
+    progress: Callable[[float | None, str], None],
 ) -> Story:
     policy, past, fresh = bf.Policy(rule=choices.rule), data.training, data.certification
     id, label = past.spare_name("id"), past.spare_name("label")
 
-    def gather(people: People, *purposes: Purpose) -> tuple[str, list[bf.Invitation]]:
+    def open_cohort(*purposes: Purpose) -> str:
         terms = bf.Terms(
             name=f"demo-{purposes[0]}-{secrets.token_hex(3)}",
             attributes=data.attributes,
@@ -81,46 +86,63 @@ def play(
         )
         regulator.propose(terms)
         modeler.accept(terms.name)
-        invitations = regulator.invite(terms.name, people.ids)
-        bf.submit_all(invitations, people.answers.iter_rows(named=True))
-        return terms.name, invitations
+        return terms.name
+
+    def gather(cohort: str, people: People, title: str) -> list[bf.Invitation]:
+        progress(None, title)
+        invitations = regulator.invite(cohort, people.ids)
+        answers = people.answers.iter_rows(named=True)
+        bf.submit_all(invitations, answers, progress=lambda done: progress(done, title))
+        return invitations
+
+    def train(budget: float | None) -> Training:
+        return modeler.train(
+            training_cohort,
+            method=choices.method,
+            constraint=choices.constraint,
+            steps=choices.steps,
+            batch=choices.batch,
+            exact=choices.exact_training,
+            budget=budget,
+            progress=lambda job: progress(job.progress, "Training"),
+        )
 
     def certify(model: bf.Model) -> Scored:
         decisions = model.decide(fresh.features)
         accuracy = float((decisions == fresh.labels).mean())
         ratio = fresh.lowest_ratio(decisions, policy.min_group)
-        return Scored(decisions, accuracy, ratio, modeler.certify(certification_cohort, model))
+        certification = modeler.certify(
+            certification_cohort, model, progress=lambda job: progress(job.progress, "Certifying")
+        )
+        return Scored(decisions, accuracy, ratio, certification)
 
-    say("Users submit their shares")
-    start = time.perf_counter()
-    training_cohort, _ = gather(past, "training")
-    certification_cohort, invitations = gather(fresh, "certification", "audit")
-    submit_seconds = time.perf_counter() - start
-
-    say("Each party loads its table")
+    progress(None, "Each party loads its table")  # first, so that a faulty one shows at once
+    if past.labels.all() or not past.labels.any():
+        raise bf.InputError("Every training row has the same label. Give more --rows.")
     history = past.features.with_columns(pl.Series(id, past.ids), pl.Series(label, past.labels))
+    plain = bf.fit_unconstrained(history, label, True, past.features.columns)
+    training_cohort = open_cohort("training")
+    certification_cohort = open_cohort("certification", "audit")
     modeler.load_training(training_cohort, history, id=id, label=label, positive=True)
     applicants = fresh.features.with_columns(pl.Series(id, fresh.ids))
     regulator.load(certification_cohort, applicants, id=id)
-    plain = bf.fit_unconstrained(history, label, True, past.features.columns)
 
-    say("Training")
-    training = modeler.train(
-        training_cohort,
-        method=choices.method,
-        constraint=choices.constraint,
-        steps=choices.steps,
-        batch=choices.batch,
-        exact=choices.exact and choices.method != "targeted",
-    )
+    start = time.perf_counter()
+    gather(training_cohort, past, "Past applicants submit their shares")
+    invitations = gather(certification_cohort, fresh, "New applicants submit their shares")
+    submit_seconds = time.perf_counter() - start
 
-    say("Certifying")
+    try:
+        training, whole_budget = train(None), False
+    except bf.InputError:  # too few people for the usual share of the budget; nothing was spent
+        training, whole_budget = train(1), True
+
     unconstrained = certify(plain)  # first, so that it cannot supersede the trained model
     fair = certify(training.model)
 
     verification = None
     if certificate := fair.certification.certificate:
-        say("Verifying decisions")
+        progress(None, "Verifying decisions")
         # If the two models agree on everyone, swap in one that decides the opposite.
         swapped = unconstrained.decisions
         swapped = swapped if (swapped != fair.decisions).any() else ~swapped
@@ -128,11 +150,21 @@ def play(
         person, features = bf.User(invitations[row]), fresh.features.row(row, named=True)
         verification = _verify(modeler, regulator, certificate, person, features, swapped[row])
 
-    say("Auditing")
+    progress(None, "Auditing")
     made = {"id": fresh.ids, "decision": fair.decisions}
     modeler.load_decisions(certification_cohort, made, id="id", decision="decision")
     audit = _audit(regulator, certification_cohort, choices.exact)
-    return Story(data, choices, submit_seconds, training, fair, unconstrained, verification, audit)
+    return Story(
+        data,
+        choices,
+        submit_seconds,
+        training,
+        whole_budget,
+        fair,
+        unconstrained,
+        verification,
+        audit,
+    )
 
 
 def _verify(
@@ -150,10 +182,15 @@ def _verify(
     swapped = person.challenge(bf.Claim(features, bool(swapped_decision), DECISION))
     receipt = modeler.prove(signed.receipt)
     bf.verify_receipt(receipt, certificate, regulator.root)
-    said = [
-        "accepted" if one.outcome.result == "matches" else "rejected" for one in (honest, swapped)
-    ]
-    return Verification(receipt, said[0], said[1], seconds, honest.bytes)
+    return Verification(
+        receipt, _said(honest.outcome), _said(swapped.outcome), seconds, honest.bytes
+    )
+
+
+def _said(outcome: bf.Outcome) -> str:
+    if outcome.result not in ("matches", "does-not-match"):
+        raise bf.JobError(f"A challenge was not decided. {outcome.summary}")
+    return "accepted" if outcome.result == "matches" else "rejected"
 
 
 def _audit(regulator: bf.Regulator, cohort: str, exact: bool) -> Audit:
@@ -162,6 +199,4 @@ def _audit(regulator: bf.Regulator, cohort: str, exact: bool) -> Audit:
             return regulator.audit(cohort, bf.AuditPlan(exact=True, budget=1))
         except bf.RefusedError:
             pass  # too few were selected or rejected for exact counts
-    return regulator.audit(
-        cohort, bf.AuditPlan(budget=1)
-    )  # nothing else needs this cohort's budget
+    return regulator.audit(cohort, bf.AuditPlan(budget=1))  # nothing else needs this budget

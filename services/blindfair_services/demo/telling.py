@@ -1,22 +1,24 @@
 """The demo's results: as text, as JSON and as files."""
 
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 from cryptography import x509
+from rich.filesize import decimal
 
-from blindfair import files, identity, pages
+from blindfair import cells, files, identity, pages
 from blindfair.operators.job import Job
-from blindfair.pages import spreadsheet
-from blindfair.pages.layout import Line
 from blindfair_services.demo.story import Scored, Story
 
 _AUDIT_LINES = 8
+_INDENT = " " * 12
+_WIDTH = 80
 
 
 def as_json(story: Story) -> dict[str, Any]:
     fair, plain, checked = story.fair, story.unconstrained, story.verification
-    frontier, report = story.training.frontier, story.audit.report
+    report = story.audit.report
     return {
         "submit": {
             "people": len(story.data.training) + len(story.data.certification),
@@ -25,11 +27,12 @@ def as_json(story: Story) -> dict[str, Any]:
         "train": _cost(story.training)
         | {
             "method": story.choices.method,
+            "exact": story.choices.exact_training,
             "accuracy": fair.accuracy,
             "ratio": fair.ratio,
             "unconstrained_accuracy": plain.accuracy,
             "unconstrained_ratio": plain.ratio,
-            "warnings": list(frontier.warnings) if frontier else [],
+            "warnings": _warnings(story),
         },
         "certify": _cost(fair.certification)
         | {
@@ -47,44 +50,58 @@ def as_json(story: Story) -> dict[str, Any]:
     }
 
 
-def as_text(story: Story) -> str:
+def as_lines(story: Story) -> list[str]:
     data, training, checked = story.data, story.training, story.verification
     attributes = " and ".join(attribute.name for attribute in data.attributes)
-    frontier, report = training.frontier, story.audit.report
+    report = story.audit.report
+    # A warning's first sentence is its finding. The JSON has the advice too.
+    notes = [f"Note: {warning.split('. ')[0].rstrip('.')}." for warning in _warnings(story)]
     lines = [
         data.title,
         "Three processes over mutual TLS: a modeler, a regulator and a coordinator.",
         "",
-        f"1. Submit   {len(data.training) + len(data.certification):,} people split their "
-        f"{attributes} into two shares ({story.submit_seconds:.1f} s).",
-        "            Each party holds one share, which by itself is random.",
-        f"2. Train    {story.choices.method.capitalize()} training on {training.people:,} people "
-        f"{_spent(training)}.",
-        "            Only the modeler gets the model.",
-        *(f"            Note: {warning}" for warning in (frontier.warnings if frontier else ())),
-        f"3. Certify  The {story.choices.rule:g}% rule on {story.fair.certification.people:,} "
-        f"other people {_spent(story.fair.certification)}.",
-        f"              {'':15}{'accuracy':>9}{'p%':>7}   verdict",
+        *_step(
+            "1. Submit",
+            f"{len(data.training) + len(data.certification):,} people split their "
+            f"{attributes} into two shares ({story.submit_seconds:.1f} s).",
+            "Each party holds one share, which by itself is random.",
+        ),
+        *_step(
+            "2. Train",
+            f"{story.choices.method.capitalize()} training on {training.people:,} people "
+            f"{_spent(training)}.",
+            f"Only the modeler gets the model, {_noise(story.choices.exact_training)}.",
+            *notes,
+        ),
+        *_step(
+            "3. Certify",
+            f"The {story.choices.rule:g}% rule on {story.fair.certification.people:,} "
+            f"other people {_spent(story.fair.certification)}.",
+        ),
+        f"{_INDENT}  {'':15}{'accuracy':>9}{'p%':>7}   verdict",
         _model_line("trained", story.fair),
         _model_line("unconstrained", story.unconstrained),
-        "            The regulator learns only the verdict. Only the demo can know p%.",
+        f"{_INDENT}The regulator learns only the verdict. Only the demo can know p%.",
     ]
     if checked:
-        lines += [
-            f"4. Verify   A decision of the certified model: {checked.honest} "
+        lines += _step(
+            "4. Verify",
+            f"A decision of the certified model: {checked.honest} "
             f"({checked.seconds * 1000:.0f} ms).",
-            f"            A differing decision of a swapped model: {checked.swapped}.",
-        ]
+            f"A differing decision of a swapped model: {checked.swapped}.",
+        )
     else:
-        lines.append("4. Verify   There is no certificate, so no decision to verify.")
-    noise = "exact" if report.plan.exact else "with privacy noise"
-    lines.append(f"5. Audit    The trained model's decisions, {noise} {_spent(story.audit)}.")
+        lines += _step("4. Verify", "There is no certificate, so no decision to verify.")
+    lines += _step(
+        "5. Audit", f"The model's decisions, {_noise(report.plan.exact)} {_spent(story.audit)}."
+    )
     for row in report.rows[:_AUDIT_LINES]:
         ratio = "undefined" if row.impact_ratio is None else f"{row.impact_ratio:.3f}"
-        lines.append(f"              {row.group:<24} impact ratio {ratio}")
+        ratio = "hidden by noise" if "hidden_by_noise" in row.marks else ratio
+        lines.append(f"{_INDENT}  {row.group:<24} impact ratio {ratio}")
     if len(report.rows) > _AUDIT_LINES:
-        lines.append(f"              and {len(report.rows) - _AUDIT_LINES} more groups")
-    return "\n".join(lines)
+        lines.append(f"{_INDENT}  and {len(report.rows) - _AUDIT_LINES} more groups")
+    return lines
 
 
 def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
@@ -92,9 +109,6 @@ def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
     for name in ("certificate", "frontier", "receipt"):  # an earlier run's would mislead
         for suffix in pages.SUFFIXES:
             (folder / f"{name}{suffix}").unlink(missing_ok=True)
-    decided = zip(story.data.certification.ids, story.fair.decisions.tolist(), strict=True)
-    rows: list[Line] = [{"id": id, "decision": int(favourable)} for id, favourable in decided]
-    files.write(folder / "decisions.csv", spreadsheet.render(rows))
     files.write(folder / "regulator.pem", identity.to_pem(regulator))
     story.training.model.save(folder / "model.json")
     pages.publish(story.audit.report, folder / "audit")
@@ -105,16 +119,36 @@ def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
         story.verification.receipt.save(folder / "receipt.json")
 
 
+def _warnings(story: Story) -> list[str]:
+    frontier, offered = story.training.frontier, story.data.training.features.columns
+    read = {cells.key(column.name) for column in story.training.model.encoding.columns}
+    found = []
+    if left_out := [name for name in offered if cells.key(name) not in read]:
+        found.append(f"Left out, as constant or nearly unique: {cells.listed(left_out)}.")
+    if "id" in read:
+        found.append("The column 'id' is used as a feature; name it with --id if it is not one.")
+    if story.whole_budget:
+        found.append("So few people needed the cohort's whole privacy budget.")
+    return found + list(frontier.warnings if frontier else ())
+
+
+def _step(title: str, first: str, *others: str) -> list[str]:
+    texts = [title.ljust(len(_INDENT)) + first, *(_INDENT + text for text in others)]
+    return [line for text in texts for line in wrap(text, _WIDTH, subsequent_indent=_INDENT)]
+
+
+def _noise(exact: bool) -> str:
+    return "without noise" if exact else "with privacy noise"
+
+
 def _cost(job: Job) -> dict[str, Any]:
     return {"seconds": job.seconds, "bytes": job.bytes, "people": job.people}
 
 
 def _spent(job: Job) -> str:
-    return f"({job.seconds:.2f} s, {job.bytes / 1e6:.1f} MB)"
+    return f"({job.seconds:.2f} s, {decimal(job.bytes)})"
 
 
 def _model_line(name: str, model: Scored) -> str:
     ratio = "none" if model.ratio is None else f"{model.ratio:.1f}"
-    return (
-        f"              {name:15}{model.accuracy:>9.1%}{ratio:>7}   {model.certification.verdict}"
-    )
+    return f"{_INDENT}  {name:15}{model.accuracy:>9.1%}{ratio:>7}   {model.certification.verdict}"
