@@ -49,7 +49,13 @@ class CheckFailedError(JobError):
         self.check = check
 
 
+_FAMILIES = (VerificationError, InputError, RefusedError, UnavailableError)
+
+
+def family(error: BlindfairError) -> type[BlindfairError]:
+    """The public class by which an error travels from a daemon to the SDK."""
+    return next((kind for kind in _FAMILIES if isinstance(error, kind)), JobError)
+
+
 def named(name: str, message: str) -> BlindfairError:
-    """Rebuild an error that came from a daemon."""
-    kinds = (VerificationError, InputError, RefusedError, UnavailableError)
-    return {kind.__name__: kind for kind in kinds}.get(name, JobError)(message)
+    return {kind.__name__: kind for kind in _FAMILIES}.get(name, JobError)(message)

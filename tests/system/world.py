@@ -1,10 +1,12 @@
 """Real daemons, and small made-up cohorts to run them on."""
 
+import json
 import secrets
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -99,10 +101,10 @@ class World(LocalDaemons):
         self.processes[party].kill()
         self.stop(party)
 
-    def restart(self, party, *program):
+    def restart(self, party):
         if party in self.processes:
             self.stop(party)
-        self.start(party, *([program] if program else []))
+        self.start(party)
         self.wait()
 
     def revive(self):
@@ -134,3 +136,30 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+class AlteredWorld(World):
+    """Its modeler and regulator can be told to pause or to cheat."""
+
+    def __init__(self, folder, altered=("modeler", "regulator"), **settings):
+        super().__init__(folder, **settings)
+        self.altered = altered
+
+    def start(self, party):
+        if party in self.altered:
+            super().start(party, (str(Path(__file__).with_name("altered_daemon.py")),))
+        else:
+            super().start(party)
+
+    @contextmanager
+    def alter(self, party, **orders):
+        path = self.folder / f"{party}.alteration"
+        path.with_suffix(".paused").unlink(missing_ok=True)
+        path.write_text(json.dumps({key.replace("_", " "): v for key, v in orders.items()}))
+        try:
+            yield
+        finally:
+            path.unlink()
+
+    def wait_until_paused(self, party):
+        eventually((self.folder / f"{party}.paused").exists)

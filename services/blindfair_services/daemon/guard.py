@@ -92,11 +92,11 @@ class Guard(grpc.ServerInterceptor):
             if isinstance(raw, grpc.RpcError) and not context.is_active():
                 return  # the caller went away
             error = telemetry.safe(raw)
-            code = _CODES.get(type(error), grpc.StatusCode.ABORTED)
+            code = _CODES.get(errors.family(error), grpc.StatusCode.ABORTED)
             if not admitted:
                 code = grpc.StatusCode.PERMISSION_DENIED
             telemetry.CALLS.labels(method, code.name).inc()
-            context.set_trailing_metadata(((ERROR_HEADER, type(error).__name__),))
+            context.set_trailing_metadata(((ERROR_HEADER, errors.family(error).__name__),))
             context.abort(code, str(error)[:1000])
         telemetry.CALLS.labels(method, "OK").inc()
 

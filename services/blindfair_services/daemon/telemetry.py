@@ -1,8 +1,10 @@
 """Logs and metrics. Neither holds a share, a weight, a feature, a token or a subject id."""
 
 import logging
+import os
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -24,6 +26,14 @@ CERTIFICATE_EXPIRY = Gauge(
 )
 
 
+class _Writer:
+    def info(self, line: str) -> None:
+        with suppress(OSError):  # a full disk must not stop a job from ending
+            os.write(sys.stderr.fileno(), f"{line}\n".encode())
+
+    debug = warning = error = info
+
+
 def configure(level: str) -> None:
     structlog.configure(
         processors=[
@@ -32,7 +42,7 @@ def configure(level: str) -> None:
             structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Writer(),
     )
     logging.getLogger("grpc").setLevel(logging.CRITICAL)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import sqlalchemy as sa
 
-from blindfair.errors import BlindfairError, InputError, JobError, RefusedError
+from blindfair.errors import BlindfairError, InputError, JobError, family
 from blindfair.jobs import ENDED
 from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
 from blindfair_services.daemon import clock, telemetry
@@ -72,8 +72,7 @@ class JobBook:
         if status.state in ENDED:
             return
         state = "cancelled" if isinstance(error, CancelledError) else "failed"
-        kind = "RefusedError" if isinstance(error, RefusedError) else type(error).__name__
-        end = JobStatus(state=state, error=str(error), error_type=kind)
+        end = JobStatus(state=state, error=str(error), error_type=family(error).__name__)
         try:
             with self._database.write() as db:
                 self._store(db, status, end, None)

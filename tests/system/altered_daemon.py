@@ -1,0 +1,94 @@
+"""The real daemon, altered as the file <home>.alteration says at the time. For tests only."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from blindfair.v1.job_pb2 import Round
+from blindfair_services.cli import main
+from blindfair_services.modeler.decisions import Decider
+from blindfair_services.party import matching
+from blindfair_services.party.attempt import Attempt
+from blindfair_services.party.job_book import JobBook
+from blindfair_services.party.ledger import Ledger
+from blindfair_services.protocols import certification
+from tests.cheaters import CHEATERS
+
+ORDERS = Path(sys.argv[sys.argv.index("--home") + 1] + ".alteration")
+
+
+def order(name):
+    try:
+        return json.loads(ORDERS.read_text()).get(name)
+    except (OSError, ValueError):
+        return None
+
+
+def around(owner, name):
+    def patch(wrapper):
+        original = getattr(owner, name)
+        setattr(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
+
+    return patch
+
+
+def pause_if(place):
+    if order("pause") == place:
+        ORDERS.with_suffix(".paused").touch()
+        while order("pause") == place:
+            time.sleep(0.01)
+
+
+@around(Attempt, "_begin")
+def begin(original, attempt, round_):
+    original(attempt, round_)
+    pause_if(Round.Name(round_).removeprefix("ROUND_").lower())
+
+
+@around(JobBook, "succeed")
+def succeed(original, *args):
+    original(*args)
+    pause_if("stored")
+
+
+@around(certification, "modeler")
+def certify(original, *args):
+    if name := order("cheat"):
+        certification.modeler, patched = original, certification.modeler
+        try:
+            return CHEATERS[name][0](*args)
+        finally:
+            certification.modeler = patched
+    return original(*args)
+
+
+@around(matching, "follow")
+def follow(original, channel, own):
+    hidden = order("hide") or []
+    kept = [subject.tobytes().hex() not in hidden for subject in own.subjects]
+    return original(channel, own[np.array(kept, bool)])
+
+
+@around(Ledger, "entries")
+def entries(original, *args):
+    return [] if order("ignore ledger") else original(*args)
+
+
+@around(Ledger, "reserve")
+def reserve(original, *args):
+    return None if order("ignore ledger") else original(*args)
+
+
+@around(Decider, "answer")
+def answer(original, *args):
+    receipt = original(*args)
+    opposite = "unfavourable" if receipt.favourable else "favourable"
+    return receipt.model_copy(update={"decision": opposite}) if order("lie") else receipt
+
+
+main()

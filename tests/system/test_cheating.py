@@ -1,0 +1,161 @@
+"""A cheating modeler, hostile users and a hostile coordinator, against the real regulator."""
+
+import random
+
+import polars as pl
+import pytest
+
+import blindfair as bf
+from blindfair.commitment import Opening
+from blindfair.desk import desk_of, ticket
+from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
+from blindfair_services.daemon.home import Home
+from tests.cheaters import CHEATERS
+from tests.system.world import AlteredWorld, threshold_model
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with AlteredWorld(tmp_path_factory.mktemp("cheating"), altered=["modeler"]) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def cohort(world):
+    return world.cohort(max_attempts=100)
+
+
+def certificates(world, cohort):
+    return [one for one in world.regulator.certificates() if one.decision == cohort.name]
+
+
+@pytest.mark.parametrize("name", CHEATERS)
+def test_a_cheater_is_caught_and_pays(world, cohort, name):
+    before = world.regulator.cohort(cohort.name).attempts_left
+    with world.alter("modeler", cheat=name), pytest.raises(bf.JobError):
+        job = world.modeler.certify(cohort.name, cohort.unfair, wait=False)
+        job.wait()
+    with pytest.raises(bf.JobError, match=f"The {CHEATERS[name][1]} check failed"):
+        world.regulator.job(job.id).wait()
+    assert world.regulator.cohort(cohort.name).attempts_left == before - 1
+    assert not certificates(world, cohort)
+
+
+def test_hiding_rows_does_not_help(world):
+    cohort = world.cohort()
+    accepted = cohort.unfair.decide(cohort.table)
+    women = (cohort.table["sex"] == "Female").to_numpy()
+    rejected_women = [row for row in range(400) if women[row] and not accepted[row]]
+    hidden = rejected_women[5:]
+    rest = cohort.table.filter(~pl.int_range(400).is_in(hidden))
+    without_them = world.cohort(rest)
+    assert world.modeler.certify(without_them.name, cohort.unfair).verdict == "pass"
+    with world.alter("modeler", hide=[cohort.invitations[row].handle.hex() for row in hidden]):
+        job = world.modeler.certify(cohort.name, cohort.unfair)
+    assert (job.verdict, job.people) == ("fail", len(rest))
+
+
+def test_aborting_and_retrying_ends_at_the_regulators_cap(world):
+    cohort = world.cohort(max_attempts=2)
+    with world.alter("modeler", cheat="withholds the verdict", ignore_ledger=True):
+        job = world.modeler.certify(cohort.name, cohort.fair, wait=False)
+        for _ in range(2):
+            with pytest.raises(bf.JobError):
+                job.wait()
+            job.retry()
+        with pytest.raises(bf.RefusedError, match=r"regulator refused.*attempts"):
+            job.wait()
+    with pytest.raises(bf.RefusedError, match="has used all 2"):  # the honest modeler's own cap
+        world.modeler.certify(cohort.name, cohort.fair)
+    assert not certificates(world, cohort)
+
+
+def test_the_regulator_holds_the_budget_by_itself(world):
+    cohort = world.cohort()
+    options = {"method": "lagrangian", "constraint": 1, "steps": 1, "budget": 0.6}
+    with world.alter("modeler", ignore_ledger=True):
+        world.modeler.train(cohort.name, **options)
+        with pytest.raises(bf.RefusedError, match=r"regulator refused.*budget"):
+            world.modeler.train(cohort.name, **options)
+
+
+def test_a_swapped_model_and_a_superseded_certificate_are_found_out(world):
+    cohort = world.cohort()
+    first = world.modeler.certify(cohort.name, cohort.fair).certificate
+    person, features = bf.User(cohort.invitations[0]), cohort.features(0)
+    honest = world.modeler.decide(person.invitation.subject, features, decision=cohort.name).receipt
+    signer = Home(world.home("modeler")).key("signer").as_signer()
+
+    swapped = honest.model_copy(update={"decision": "favourable"}).sign(signer)
+    assert person.challenge(swapped).outcome.result == "does-not-match"
+    with world.alter("modeler", lie=True):
+        assert person.challenge(swapped).outcome.result == "no-answer"
+
+    world.modeler.certify(cohort.name, threshold_model(cohort.table, "skill", 0))
+    query = "SELECT opening FROM openings WHERE signature = ?"
+    opening = Opening.from_bytes(world.query("modeler", query, first.model_signature)[0][0])
+    stale = bf.Receipt.issue(first, opening, signer, person.invitation.subject, features)
+    assert person.challenge(stale).outcome.result == "certificate-not-in-force"
+    current = bf.Registry(world.public_address, world.regulator.root).certificate(first.id)
+    with pytest.raises(bf.VerificationError, match="superseded"):
+        bf.verify_receipt(stale, current, world.regulator.root)
+
+
+def test_arbitrary_bytes_move_a_count_by_at_most_one(world):
+    cohort = world.cohort(privacy=bf.Privacy(exact=True))
+    hostile, rng = cohort.invitations[:12], random.Random(0)
+    desk = desk_of(hostile[0].venue)
+    request = desk.split(hostile, [rng.randrange(4) for _ in hostile], 7)
+    for number, submission in enumerate(request.submissions):
+        bits, keys = submission.regulator_share[:2], submission.regulator_share[2:]
+        if number % 3 == 0:
+            submission.sealed_share = rng.randbytes(len(submission.sealed_share))
+        elif number % 3 == 1:
+            submission.regulator_share = bits + rng.randbytes(len(keys))
+        else:
+            submission.regulator_share = rng.randbytes(len(bits)) + keys
+    desk.send(request)
+
+    report = world.regulator.audit(cohort.name, bf.AuditPlan(exact=True)).report
+    assert report.people == 400 - 8
+    assert all(194 <= row.people <= 198 for row in report.rows)
+    assert sum(row.people for row in report.rows) + report.undisclosed["sex"] == report.people
+    certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
+    assert (certificate.people, certificate.missing) == (392, 8)
+
+    request.submissions[0].regulator_share += b"x"
+    with pytest.raises(bf.InputError, match="does not fit"):
+        desk.send(request)
+
+
+def test_a_sealed_share_cannot_be_moved_to_another_subject(world):
+    cohort = world.cohort()
+    desk = desk_of(cohort.invitations[0].venue)
+    request = desk.split(cohort.invitations[:1], [1], 7)
+    request.submissions[0].ticket.CopyFrom(ticket(cohort.invitations[1]))
+    desk.send(request)
+    assert world.modeler.certify(cohort.name, cohort.fair).certificate.missing == 1
+
+
+def test_a_hostile_coordinator_starts_spends_and_learns_nothing(world):
+    cohort = world.cohort()
+    finished = world.modeler.certify(cohort.name, cohort.fair)
+
+    def step(party, job, round_):
+        calls = world.connection("coordinator", party).call(coordinator_pb2_grpc.RoundServiceStub)
+        with pytest.raises(bf.JobError), calls as rounds:
+            rounds.Step(coordinator_pb2.StepRequest(job=job, round=round_))
+
+    with world.alter("modeler", pause="agree"):
+        running = world.modeler.certify(cohort.name, cohort.fair, wait=False)
+        world.wait_until_paused("modeler")
+        for party in ("modeler", "regulator"):
+            for job in ("made-up", finished.id, running.id):
+                for round_ in job_pb2.Round.values():
+                    step(party, job, round_)
+        assert world.regulator.cohort(cohort.name).attempts_left == 4
+    assert running.wait().verdict == "pass"
+    assert world.regulator.cohort(cohort.name).attempts_left == 3
+    # It is only ever sent a job's id and kind. test_access shows that it can ask for no more.
+    assert not coordinator_pb2.StepResponse.DESCRIPTOR.fields
+    assert cohort.name.encode() not in world.stored_bytes("coordinator")

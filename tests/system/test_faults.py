@@ -1,0 +1,210 @@
+"""Killed processes, cut links, cancelled jobs and restored backups."""
+
+import shutil
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+
+import blindfair as bf
+from blindfair.identity import PARTIES
+from blindfair_services.daemon import backup
+from blindfair_services.daemon.home import Home
+from tests.system.world import AlteredWorld, World, eventually, people
+
+QUICK_TRAINING = {"method": "lagrangian", "constraint": 1, "steps": 1}
+
+
+@pytest.fixture(scope="module")
+def shared_world(tmp_path_factory):
+    with AlteredWorld(tmp_path_factory.mktemp("faults")) as started:
+        yield started
+
+
+def start(world, cohort, kind):
+    if kind == "train":
+        return world.modeler.train(cohort.name, wait=False, **QUICK_TRAINING)
+    if kind == "certify":
+        return world.modeler.certify(cohort.name, cohort.fair, wait=False)
+    return world.regulator.audit(cohort.name, wait=False)
+
+
+def ledger(operator, cohort):
+    return [(entry.job, entry.kind) for entry in operator.cohort(cohort.name).ledger]
+
+
+def certificates(operator, cohort):
+    return [one for one in operator.certificates() if one.decision == cohort.name]
+
+
+def settled(operator, job):
+    state = operator.job(job.id).state
+    return state if state in ("done", "failed", "cancelled") else None
+
+
+@pytest.mark.parametrize("victim", PARTIES)
+@pytest.mark.parametrize("round_", ["agree", "reserve", "compute", "commit"])
+@pytest.mark.parametrize("kind", ["train", "certify", "audit"])
+def test_a_kill_in_any_round(world, kind, round_, victim):
+    cohort, paused = world.cohort(), "regulator" if victim == "coordinator" else victim
+    with world.alter(paused, pause=round_):
+        job = start(world, cohort, kind)
+        world.wait_until_paused(paused)
+        world.kill(victim)
+    world.revive()
+
+    starter = world.regulator if kind == "audit" else world.modeler
+    for operator in (world.modeler, world.regulator):
+        if eventually(lambda operator=operator: settled(operator, job)) == "failed":
+            assert operator.job(job.id).error
+    paid = max(len(ledger(operator, cohort)) for operator in (world.modeler, world.regulator))
+    assert paid in {"agree": [0], "reserve": [0, 1], "compute": [1], "commit": [1]}[round_]
+    holder = world.modeler if kind == "train" else world.regulator
+    stored = holder.job(job.id).state == "done"
+
+    assert starter.job(job.id).retry().wait().people == 400
+    expected = [(job.id, kind)] * (paid + (not stored))
+    assert ledger(world.modeler, cohort) == ledger(world.regulator, cohort) == expected
+    issued = certificates(world.regulator, cohort)
+    assert len(issued) == (kind == "certify")
+    assert certificates(world.modeler, cohort) == issued
+
+
+def test_a_stored_certificate_is_replayed_and_not_paid_for_again(world):
+    cohort = world.cohort()
+    with world.alter("regulator", pause="stored"):
+        job = start(world, cohort, "certify")
+        world.wait_until_paused("regulator")
+        world.kill("regulator")
+    with pytest.raises(bf.UnavailableError, match="regulator"):
+        job.wait()
+    world.revive()
+    assert [job.retry().wait().certificate] == certificates(world.regulator, cohort)
+    assert ledger(world.regulator, cohort) == [(job.id, "certify")]
+
+
+def test_an_acknowledged_submission_survives_kill_9(world):
+    table = people(300)
+    name, invitations = world.open(table["id"], privacy=bf.Privacy(exact=True))
+    world.modeler.load_decisions(name, table, id="id", decision="repaid")
+    bf.submit_all(invitations[1:], table[1:].select("sex").iter_rows(named=True))
+    bf.User(invitations[0]).submit({"sex": "Female"})
+    for party in ("regulator", "modeler"):
+        world.kill(party)
+    world.revive()
+    report = world.regulator.audit(name, bf.AuditPlan(exact=True)).report
+    assert [row.people for row in report.rows] == [150, 150]
+
+
+@pytest.mark.parametrize("party", ["regulator", "coordinator"])
+def test_a_party_that_is_down_is_named_and_nothing_is_spent(world, party):
+    cohort = world.cohort()
+    world.kill(party)
+    with pytest.raises(bf.UnavailableError, match=f"The {party} at .* does not answer"):
+        world.modeler.certify(cohort.name, cohort.fair)
+    assert ledger(world.modeler, cohort) == []
+
+
+def test_running_and_queued_jobs_can_be_cancelled_from_either_side(world):
+    cohort = world.cohort()
+    with world.alter("modeler", pause="compute"):
+        running, queued = start(world, cohort, "certify"), start(world, cohort, "train")
+        world.wait_until_paused("modeler")
+        assert [job.state for job in world.modeler.jobs(2)] == ["queued", "running"]
+        assert queued.cancel().state == "cancelled"
+        assert world.regulator.job(running.id).cancel().state == "cancelled"
+    with pytest.raises(bf.JobError, match="regulator cancelled"):
+        running.wait()
+    assert ledger(world.modeler, cohort) == [(running.id, "certify")]
+    assert running.retry().wait().verdict == "pass"
+
+
+def test_a_daemon_that_is_asked_to_stop_finishes_its_job(world):
+    cohort = world.cohort()
+    with world.alter("regulator", pause="compute"):
+        job = start(world, cohort, "certify")
+        world.wait_until_paused("regulator")
+        world.processes["regulator"].terminate()
+        with pytest.raises(bf.UnavailableError, match="shutting down"):
+            eventually(world.regulator.check_health)
+    assert job.wait().verdict == "pass"
+    assert world.processes["regulator"].wait() == 0
+
+
+@pytest.mark.parametrize("party", ["modeler", "regulator"])
+def test_a_restored_party_forgets_no_spending_withdrawal_or_revocation(world, party, tmp_path):
+    cohort = world.cohort(max_attempts=2)
+    certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
+    assert backup.back_up(Home(world.home(party)), tmp_path / "backup")
+    assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
+    world.modeler.certify(cohort.name, cohort.unfair)
+    world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.9))
+    world.regulator.revoke(certificate.id, "A test.")
+    bf.User(cohort.invitations[0]).withdraw()
+
+    world.stop(party)
+    shutil.rmtree(world.home(party))
+    backup.restore(tmp_path / "backup", world.home(party))
+    world.revive()
+
+    with pytest.raises(bf.RefusedError, match="attempts"):
+        world.modeler.certify(cohort.name, cohort.fair)
+    with pytest.raises(bf.RefusedError, match="budget"):
+        world.regulator.audit(cohort.name)
+    operator = getattr(world, party)
+    eventually(lambda: operator.cohort(cohort.name).submissions == 399)
+    eventually(lambda: certificates(operator, cohort)[0].ended)
+    assert len(ledger(operator, cohort)) == 3
+    assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1)).people == 399
+
+
+class Relay:
+    """Forwards one port, and after `allowance` more bytes cuts the link or goes silent."""
+
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        self.target, self.allowance, self.silent = None, float("inf"), False
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        while True:
+            near, _ = self.listener.accept()
+            try:
+                far = socket.create_connection(self.target)
+            except OSError:
+                near.close()
+                continue
+            for pair in ((near, far), (far, near)):
+                threading.Thread(target=self.forward, args=pair, daemon=True).start()
+
+    def forward(self, source, sink):
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                self.allowance -= len(data)
+                if self.allowance >= 0:
+                    sink.sendall(data)
+                elif not self.silent:
+                    break
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+def test_a_link_that_is_cut_or_goes_silent_ends_the_job(tmp_path):
+    relay, impatient = Relay(), {"patience_seconds": 4}
+    world = World(
+        tmp_path, modeler={"regulator_address": relay.address, **impatient}, regulator=impatient
+    )
+    relay.target = ("127.0.0.1", int(world.addresses["regulator"].split(":")[1]))
+    with world:
+        cohort = world.cohort(people(2000))
+        for paid, (silent, reason) in enumerate([(False, "link to the"), (True, "silent")], 1):
+            relay.allowance, relay.silent = 1_000_000, silent
+            job = start(world, cohort, "certify")
+            for operator in (world.modeler, world.regulator):
+                with pytest.raises(bf.BlindfairError, match=reason):
+                    operator.job(job.id).wait()
+                assert len(ledger(operator, cohort)) == paid
+            assert not certificates(world.regulator, cohort)
