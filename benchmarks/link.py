@@ -24,7 +24,7 @@ _BACKLOG_SECONDS = 0.01  # enough to keep the link busy while a thread oversleep
 class Traffic:
     outward: int  # bytes
     inward: int
-    streaming: float  # seconds from the first to the last hundredth of the bytes
+    streaming: float  # seconds for the middle 90% of the bytes, which leaves out opening rounds
     use: float  # the share of that time in which the busier direction was sending
 
 
@@ -58,7 +58,7 @@ class Link:
     def traffic(self) -> Traffic:
         """Since `forget`."""
         starts, ends, sizes, outward = np.array(sorted(self._chunks)).T
-        first, last = np.searchsorted(sizes.cumsum(), np.array([0.01, 0.99]) * sizes.sum())
+        first, last = np.searchsorted(sizes.cumsum(), np.array([0.05, 0.95]) * sizes.sum())
         begin, end = starts[first], ends[first : last + 1].max()
         busy = ends.clip(begin, end) - starts.clip(begin, end)
         busier = max(busy @ outward, busy @ (1 - outward))

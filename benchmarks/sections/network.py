@@ -61,8 +61,8 @@ def run(options: Options, report: Report) -> None:
         "through a proxy on loopback that delays and paces each direction, and that shares the "
         "cores. It has no loss and no TCP slow start. The first job follows a restart, so it also "
         "connects. Bytes include TLS. Transfer is the time that the busier direction's bytes need "
-        "at that rate. Streaming runs from the first to the last hundredth of all bytes, and link "
-        "use is the share of it in which the busier direction was sending.",
+        "at that rate. Streaming is the time for the middle 90% of all bytes, which leaves out the "
+        "opening rounds. Link use is the share of it in which the busier direction was sending.",
     )
     report.table(
         "Round trips",
