@@ -25,8 +25,9 @@ from blindfair_services.protocols.sealed.landscape import Batch
 from blindfair_services.protocols.sealed.plan import Method, Schedule
 
 Polyline = tuple[Floats, Floats]  # knots and the values there; flat beyond the outer knots
-_MULTIPLIER = Format(8, FINE)
-_GRAM = Format(6, FINE)
+# As wide as 64 bits allow for the most constraints and terms that a job may have.
+_MULTIPLIER = Format(7, FINE)
+_GRAM = Format(5, FINE)
 
 
 def lagrangian(problem: "Problem") -> Shared:
