@@ -22,6 +22,7 @@ from blindfair_services.cli.common import (
     names,
     notice_lines,
     pairs,
+    people_in,
     show,
 )
 
@@ -155,7 +156,7 @@ def invite(
         from blindfair.pages import spreadsheet
 
         check_output(out, table)
-        ids = tables.subject_ids(tables.read_table(table, sheet=sheet), id_column)
+        ids = tables.subject_ids(people_in(table, sheet), id_column)
         invitations = regulator.invite(cohort, ids)
         rows = spreadsheet.render(
             [{"id": one.subject, "invitation": str(one)} for one in invitations]

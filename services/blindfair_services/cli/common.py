@@ -7,13 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import wrap
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from blindfair.cells import printable
 from blindfair.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NEGATIVE, INCONCLUSIVE = 1, 6
 
@@ -87,6 +90,14 @@ def names(listed: str | None) -> list[str]:
 
 def groupings(listed: Iterable[str] | None) -> list[list[str]]:
     return [[name.strip() for name in grouping.split("+")] for grouping in listed or ()]
+
+
+def people_in(file: Path, sheet: str | None) -> "pl.DataFrame":
+    from blindfair import tables
+
+    table = tables.read_table(file, sheet=sheet)
+    tables.require_rows(table)
+    return table
 
 
 def check_output(out: Path, *inputs: Path) -> None:

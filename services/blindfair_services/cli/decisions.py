@@ -21,6 +21,7 @@ from blindfair_services.cli.common import (
     check_output,
     group,
     pairs,
+    people_in,
     progress,
     show,
 )
@@ -61,10 +62,8 @@ def decide(
         spelled = "favourable" if made.favourable else "unfavourable"
         show(as_json, {"decision": spelled}, f"{spelled.capitalize()}. Wrote {out}.")
     elif table and not subject and not feature:
-        from blindfair import read_table
-
         with progress("Deciding") as update:
-            rows = read_table(table, sheet=sheet)
+            rows = people_in(table, sheet)
             decided = modeler.decide_all(
                 rows, id=id_column, decision=kind, prove=proof, progress=update
             )

@@ -16,6 +16,7 @@ from blindfair_services.cli.common import (
     check_output,
     columns,
     group,
+    say,
     show,
 )
 from blindfair_services.cli.results import print_document
@@ -137,6 +138,8 @@ def show_document(
         show(as_json, document, *(f"Wrote {path}." for path in forms))
     else:
         print_document(document)
+    if hasattr(document, "signature") and not as_json:
+        say("", "The signature was not checked. Use `blindfair verify` for that.")
 
 
 @certificates.command("list")

@@ -18,6 +18,7 @@ from blindfair_services.cli.common import (
     notice_lines,
     one_line,
     pairs,
+    people_in,
     progress,
     say,
     show,
@@ -150,8 +151,7 @@ def _submit_table(
     from blindfair import User, submit_all, tables
 
     invited = _read_invitations(invitations)
-    answers = tables.read_table(table, sheet=sheet)
-    tables.require_rows(answers)
+    answers = people_in(table, sheet)
     ids = tables.subject_ids(answers, id)
     if strangers := [row for row, subject in enumerate(ids, 1) if subject not in invited]:
         raise InputError(

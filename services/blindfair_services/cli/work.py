@@ -22,6 +22,7 @@ from blindfair_services.cli.common import (
     groupings,
     names,
     pairs,
+    people_in,
     progress,
     show,
 )
@@ -41,6 +42,7 @@ Exact = Annotated[bool, Option("--exact", help="No noise. Only on an exact cohor
 Detach = Annotated[bool, Option("--detach", help="Print the job's id and do not wait.")]
 JobId = Annotated[str, Option(help="An id for the job. Repeating it spends nothing more.")]
 _SAMPLE_ROWS = 20_000
+_ID_HINT = "If people have answered, check the ids: 7, 007 and 7.0 are three different people."
 
 
 @app.command()
@@ -66,7 +68,7 @@ def load(
     The modeler loads training data, decisions or scores. The regulator loads the features to
     certify on.
     """
-    from blindfair import Modeler, Regulator, read_table
+    from blindfair import Modeler, Regulator
     from blindfair.operators.common import Operator
 
     for_audit = given(decision=decision, selected=selected, score=score, outcome=outcome)
@@ -76,7 +78,7 @@ def load(
     if not at_regulator and (bool(for_audit) == bool(label) or (label and not positive)):
         raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
     with progress("Loading"):
-        table = read_table(file, sheet=sheet)
+        table = people_in(file, sheet)
         common = given(cohort=cohort, table=table, id=id_column, name=name, positive=positive)
         if at_regulator:
             loaded = Regulator(home, address).load(**common, ignore=names(ignore))
@@ -95,6 +97,7 @@ def load(
         as_json,
         loaded.model_dump(mode="json") | {"left_out": unusable},
         f"Loaded {loaded.rows:,} rows, of which {loaded.unmatched:,} match no submission so far.",
+        *[_ID_HINT] * (loaded.unmatched == loaded.rows),
         *(f"{remark}: {', '.join(listed)}." for remark, listed in remarks.items() if listed),
     )
 

@@ -1,0 +1,106 @@
+"""The compose files, as far as they can be tried without a Docker engine."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import blindfair as bf
+from blindfair.identity import PARTIES
+from tests.manual.guides import ROOT, plain_environment, port_mapper
+from tests.manual.stack import Stack, mounts, services_in
+from tests.system.world import SEX, eventually
+
+TOGETHER = ROOT / "compose.yaml"
+APART = {party: ROOT / "deploy" / party / "compose.yaml" for party in PARTIES}
+FILES = pytest.mark.parametrize("file", [TOGETHER, *APART.values()], ids=["together", *APART])
+HOME = "/var/lib/blindfair"
+
+
+@pytest.fixture(scope="module")
+def compose():
+    for command in (["docker-compose"], ["docker", "compose"]):
+        if shutil.which(command[0]):
+            found = subprocess.run([*command, "version"], capture_output=True)
+            if found.returncode == 0:
+                return command
+    pytest.skip("Docker Compose is not installed")
+
+
+@FILES
+def test_compose_reads_a_file_as_these_tests_do(compose, file):
+    command = [*compose, "--file", file, "--profile", "demo", "config", "--format", "json"]
+    done = subprocess.run(command, capture_output=True, text=True, env=plain_environment())
+    assert (done.returncode, done.stderr) == (0, "")
+    theirs, ours = json.loads(done.stdout)["services"], services_in(file)
+    assert theirs.keys() == ours.keys()
+    for name, service in theirs.items():
+        assert service["command"] == ours[name]["command"]
+        assert service.get("environment") == ours[name].get("environment")
+        assert service["build"] == {"context": str(ROOT), "dockerfile": "deploy/Dockerfile"}
+
+
+@FILES
+def test_every_container_is_unprivileged_and_can_write_its_volumes(file):
+    dockerfile = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
+    owned = re.search(r"install -d -o blindfair -g blindfair (.*)", dockerfile)[1].split()
+    user = re.search(r"^USER (.*)", dockerfile, re.M)[1]
+    assert not user.startswith(("0", "root"))
+    for name, service in services_in(file).items():
+        assert (service["user"], service["read_only"], service["cap_drop"]) == (user, True, ["ALL"])
+        assert ("healthcheck" in service) == (name in PARTIES)
+        written = [mount.split(":")[1] for mount in service["volumes"] if mount[-3:] != ":ro"]
+        assert set(written) <= set(owned)
+
+
+def test_a_home_is_mounted_only_by_its_own_party():
+    for name, service in services_in(TOGETHER).items():
+        homes = set(mounts(service).values()) & set(PARTIES)
+        assert homes == {name.partition("-")[0]} & set(PARTIES)
+
+
+def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
+    with Stack(TOGETHER, tmp_path, port_mapper()) as stack:
+        stack.start()
+        assert "A differing decision" in (told := stack.run("demo")) or "no certificate" in told
+        assert len((stack.volume("demo-out") / "decisions.csv").read_text().split()) == 16_385
+        roots = {path.name: path.read_text() for path in stack.volume("trust").iterdir()}
+        assert sorted(roots) == sorted(f"{party}.pem" for party in PARTIES)
+        assert not any("PRIVATE" in root for root in roots.values())
+        assert stack.down() == [0, 0, 0]
+        assert not stack.healthy("modeler")
+
+        stack.start()
+        again = [*stack.services["demo"]["command"], "--rows=1000", "--json"]
+        assert json.loads(stack.run("demo", *again))["certify"]["people"] == 1000
+        assert {path.name: path.read_text() for path in stack.volume("trust").iterdir()} == roots
+        assert len(bf.Regulator(stack.volume("regulator")).cohorts()) == 4
+
+
+def test_each_party_comes_up_from_its_own_file(tmp_path):
+    ports = port_mapper()
+    modeler, regulator, coordinator = stacks = [
+        Stack(file, tmp_path / f"{party}-host" / party, ports) for party, file in APART.items()
+    ]
+    with modeler, regulator, coordinator:
+        roots = {}
+        for party, stack in zip(APART, stacks, strict=True):
+            stack.run(party, "blindfair", "init", party, "--name", f"The {party}")
+            roots[party] = stack.run(party, "cat", f"{HOME}/{party}.pem")
+        for party, stack in zip(APART, stacks, strict=True):
+            others = [other for other in PARTIES if other != party]
+            for other in others:
+                (stack.volume("../roots") / f"{other}.pem").write_text(roots[other])
+            stack.run(party, "blindfair", "trust", *(f"/roots/{other}.pem" for other in others))
+            stack.start()
+        for party, stack in zip(APART, stacks, strict=True):
+            stack.await_health(party)
+
+        authority = bf.Regulator(regulator.volume("home"), ports("127.0.0.1:7402"))
+        authority.propose(bf.Terms(name="loans", attributes=[SEX], notice="For a test."))
+        modeler.run("modeler", "blindfair", "cohort", "accept", "loans")
+        bf.User(authority.invite("loans", ["007"])[0]).submit({"sex": "Female"})
+        bank = bf.Modeler(modeler.volume("home"), ports("127.0.0.1:7401"))
+        eventually(lambda: bank.cohort("loans").submissions == 1)

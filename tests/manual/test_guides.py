@@ -1,0 +1,49 @@
+"""The guides' commands work as written, and do what the text says."""
+
+import polars as pl
+import pytest
+
+import blindfair as bf
+from tests.manual.guides import Reader, follow
+
+
+def test_the_modelers_guide(tmp_path):
+    folder, printed = follow("docs/modeler.md", tmp_path)
+    assert "<svg" in (folder / "model-frontier.html").read_text()
+    assert printed.count("Valid: the certified model makes this decision") == 2
+    expected = bf.Model.load(folder / "imported.json").decide(folder / "applicants.csv")
+    decided = pl.read_csv(folder / "decided/decisions.csv")
+    assert decided["decision"].to_list() == expected.tolist()
+    assert decided["id"].equals(pl.read_csv(folder / "applicants.csv")["id"])
+    assert bf.Model.load(folder / "barrier.json") != bf.Model.load(folder / "sealed.json")
+
+
+def test_the_regulators_guide(tmp_path):
+    folder, printed = follow("docs/regulator.md", tmp_path)
+    assert bf.Outcome.load(folder / "outcome.json").result == "matches"
+    assert "does not match the certified model" in printed
+    assert "2 of 3" in printed
+    assert "Revoked certificate" in printed
+
+
+def test_the_developers_guide(tmp_path):
+    folder, _ = follow("docs/developer.md", tmp_path)
+    assert bf.Receipt.load(folder / "receipt.json").subject == "A-1001"
+
+
+def test_the_audit_guide(tmp_path):
+    folder, _ = follow("docs/audit-guide.md", tmp_path)
+    known = pl.read_csv(folder / "results.csv").join(pl.read_csv(folder / "answers.csv"), "id")
+    rates = {row.group: row.rate for row in bf.AuditReport.load(folder / "audit.json").rows}
+    for sex, rate in known.group_by("sex").agg(pl.col("selected").mean()).rows():
+        assert rates[sex] == pytest.approx(rate, abs=0.04)  # six deviations of the noise
+    assert len(bf.AuditReport.load(folder / "bias-audit.json").rows) == 2 + 7 + 14
+
+
+@pytest.mark.parametrize(
+    ("code", "options"),
+    [("false\ntrue", {}), ("false | cat", {}), ("true", {"exit": "1"}), ("true", {"until": "up"})],
+)
+def test_a_block_that_goes_wrong_fails(tmp_path, code, options):
+    with Reader(tmp_path) as reader, pytest.raises(AssertionError):
+        reader.type(code, **options)
