@@ -87,6 +87,7 @@ class Certificate(SignedDocument, CachingRecord):
     groupings: tuple[Tested, ...] = Field(min_length=1)
     people: int = Field(ge=0, description="tested")
     missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
+    absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
     model_signature: Hex
     encoding: Encoding
@@ -114,6 +115,7 @@ class Certificate(SignedDocument, CachingRecord):
         decision: str,
         people: int,
         missing: int,
+        absent: int = 0,
         encoding: Encoding,
         commitments: Sequence[bytes],
         scale: float | None = None,
@@ -126,7 +128,7 @@ class Certificate(SignedDocument, CachingRecord):
         start = valid_from or now()
         return cls(
             id=id or secrets.token_hex(16),
-            summary=_summary(policy, groupings, terms.name, people, missing),
+            summary=_summary(policy, groupings, terms.name, people, missing, absent),
             decision=decision,
             valid_from=start,
             valid_until=start + timedelta(days=policy.valid_days),
@@ -139,6 +141,7 @@ class Certificate(SignedDocument, CachingRecord):
             groupings=groupings,
             people=people,
             missing=missing,
+            absent=absent,
             scale=None if policy.covariance is None else scale,
             model_signature=model_signature(encoding, commitments),
             encoding=encoding,
@@ -198,14 +201,15 @@ def spelled(moment: datetime) -> str:
 
 
 def _summary(
-    policy: Policy, groupings: Sequence[Tested], cohort: str, people: int, missing: int
+    policy: Policy, groupings: Sequence[Tested], cohort: str, people: int, missing: int, absent: int
 ) -> str:
     names = ", and by ".join(grouping.name for grouping in groupings)
     sentences = [f"This model was tested on {people:,} people of cohort {cohort}, by {names}."]
     if policy.rule:
         sentences.append(
             f"Each group's rate of favourable decisions was at least {policy.rule:g}% of every "
-            f"other group's. Groups of fewer than {policy.min_group:,} people were not compared, "
+            f"other group's. Groups of fewer than {policy.min_group:,} people"
+            f"{', counting the missing ones,' * bool(missing)} were not compared, "
             "nor were people who did not disclose."
         )
     else:
@@ -219,5 +223,7 @@ def _summary(
     if missing:
         counted = " The comparison of rates assumed the worst for them." if policy.rule else ""
         sentences.append(f"The modeler lacked the shares of {missing:,} more people.{counted}")
+    if absent:
+        sentences.append(f"Another {absent:,} people in the regulator's table did not take part.")
     sentences.append("The test says nothing about other people or other attributes.")
     return " ".join(sentences)

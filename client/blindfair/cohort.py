@@ -26,6 +26,13 @@ Name = Annotated[
     str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")
 ]
 
+_EXACT_RISKS = {
+    "training": "Models may be trained without noise, so a modeler that sets out to can learn "
+    "the answers of anyone who agrees to training.",
+    "audit": "One audit may be computed without noise, and its counts can reveal a person's "
+    "answers, above all in a small group.",
+}
+
 
 class Attribute(Record):
     name: Name
@@ -144,10 +151,8 @@ class Terms(Record):
     def full_notice(self) -> str:
         """What a client shows: the regulator's text, then what the terms themselves imply."""
         if self.privacy.exact:
-            privacy = (
-                "This cohort is EXACT: trained models and one audit may be computed without "
-                "noise, and can reveal the answers of people who have unusual features."
-            )
+            risks = [_EXACT_RISKS[purpose] for purpose in self.purposes if purpose in _EXACT_RISKS]
+            privacy = " ".join(["This cohort is EXACT.", *risks])
         else:
             privacy = (
                 "Trained models and audits carry noise that hides any one person's answers "

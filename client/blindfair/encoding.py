@@ -87,6 +87,13 @@ class NumberColumn(Record):
             level = self.blank
         return [level, int(value is None)] if self.blank_term else [level]
 
+    def remark(self, text: str) -> str:
+        value = cells.number(text)
+        if value is None:
+            return "read as blank"
+        clipped = min(max(value, self.low), self.high)
+        return "" if clipped == value else f"read as {clipped:g}, the end of the model's range"
+
 
 class CategoryColumn(CachingRecord):
     """One indicator for each of `categories`, and none for `reference`. A blank is "".
@@ -133,6 +140,14 @@ class CategoryColumn(CachingRecord):
         if (place := self.place(text)) >= 0:
             levels[place] = 1
         return levels
+
+    def remark(self, text: str) -> str:
+        # A look-alike spelling would give a modeler a second decision for the same person.
+        remarks = [] if text.isascii() and text.isprintable() else [f"spelled {text!a}"]
+        if cells.key(text) not in self._places:
+            stand_in = "other" if self.other else ascii(self.reference)
+            remarks.append(f"not a category that the model lists, so read as {stand_in}")
+        return "; ".join(remarks)
 
 
 Column = NumberColumn | CategoryColumn
@@ -206,6 +221,11 @@ class Encoding(CachingRecord):
                 raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
             selected[column.name] = cells.text_of(row[name])
         return selected
+
+    def remarks(self, row: Mapping[str, object]) -> dict[str, str]:
+        """For each feature that the model may not read as a person would: how it does."""
+        read = zip(self.columns, self.select(row).values(), strict=True)
+        return {column.name: said for column, text in read if (said := column.remark(text))}
 
     def encode_row(self, row: Mapping[str, str]) -> list[int]:
         """One person's features: the same as a row of `features(levels(table))`."""

@@ -34,8 +34,10 @@ class Outcome(SignedDocument):
     result: Result
     summary: str = Field(max_length=MAX_SUMMARY)
     certificate: Hex = Field(description="the certificate's id")
+    kind: Name = Field(description="of decision, as the certificate names it")
     subject: Name = Field(repr=False)
     features: Features
+    remarks: dict[str, str] = Field(repr=False, description="on how features were read")
     decision: Decision = Field(description="as claimed")
     date: AwareDatetime = Field(description="of the decision")
     signed_statement: bool = Field(description="whether the modeler had signed the decision")
@@ -68,10 +70,19 @@ class Outcome(SignedDocument):
             if signed_statement
             else "That decision, its date and its features rest on the challenger's word alone."
         )
+        sentences = [
+            _FINDINGS[result].format(decision=decision, date=spelled(date)),
+            f"The kind of decision is '{certificate.decision}'.",
+            source,
+        ]
+        if remarks := certificate.encoding.remarks(selected):
+            sentences.append(f"Check the remarks on how {len(remarks)} of the features were read.")
         return cls(
             result=result,
-            summary=f"{_FINDINGS[result].format(decision=decision, date=spelled(date))} {source}",
+            summary=" ".join(sentences),
             certificate=certificate.id,
+            kind=certificate.decision,
+            remarks=remarks,
             subject=subject,
             features=selected,
             decision=decision,

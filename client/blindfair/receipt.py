@@ -37,7 +37,7 @@ Features = Annotated[
 
 CHECKS = (
     "The regulator that you trust signed the certificate.",
-    "The receipt names this certificate.",
+    "The receipt names this certificate and its kind of decision.",
     "The certificate's modeler signed the receipt.",
     "The receipt holds exactly the features that the model reads.",
     "The receipt's date is not in the future.",
@@ -50,6 +50,7 @@ class Receipt(SignedDocument):
     format: Literal["blindfair.receipt"] = "blindfair.receipt"
     version: Literal[1] = 1
     certificate: Hex = Field(description="the certificate's digest")
+    kind: Name = Field(description="of decision, as the certificate names it")
     subject: Name = Field(repr=False)
     date: AwareDatetime
     features: Features
@@ -82,6 +83,7 @@ class Receipt(SignedDocument):
         score = _score(certificate, opening, certificate.encoding.encode_row(selected))
         receipt = cls(
             certificate=certificate.digest,
+            kind=certificate.decision,
             subject=subject,
             date=date,
             features=selected,
@@ -149,6 +151,8 @@ class Receipt(SignedDocument):
             raise VerificationError(
                 "The receipt was issued under another certificate. Ask the regulator for that one."
             )
+        if self.kind != certificate.decision:
+            raise VerificationError("The certificate is for another kind of decision.")
 
     def _encoded(self, certificate: Certificate) -> list[int]:
         # A feature that the model ignores would be shown to the person as if it had been used.

@@ -60,16 +60,16 @@ def split(
     masks, keys = bytes([byte & 1 for byte in random[:bits]]), random[bits:]
     masked = bytes([(answer >> bit & 1) ^ m for bit, m in enumerate(masks)])
     held = [_nth(keys, 2 * bit + m) for bit, m in enumerate(masks)]
-    lacked = [_hash(_nth(keys, 2 * bit + 1 - m)) for bit, m in enumerate(masks)]
+    lacked = [_hash(_nth(keys, 2 * bit + 1 - m), subject) for bit, m in enumerate(masks)]
     plain = b"".join([bytes([purposes]), masks, *held, *lacked])
     return masked + keys, _SUITE.encrypt(plain, key, info=_INFO + cohort + subject)
 
 
-def accept(share: bytes, bits: int, purposes: int) -> bytes:
+def accept(share: bytes, bits: int, purposes: int, subject: bytes) -> bytes:
     """The regulator's side: fingerprint ‖ bits ‖ keys. Any bytes of the right length will do."""
     keys = share[bits:]
-    hashes = [_hash(_nth(keys, place)) for place in range(2 * bits)]
-    return _fingerprint(purposes, hashes) + share
+    hashes = [_hash(_nth(keys, place), subject) for place in range(2 * bits)]
+    return _fingerprint(purposes, hashes, subject) + share
 
 
 def unseal(
@@ -85,19 +85,19 @@ def unseal(
     purposes, masks, keys = plain[0], plain[1 : 1 + bits], plain[1 + bits :]
     hashes: list[bytes] = []
     for bit, m in enumerate(masks):
-        held, lacked = _hash(_nth(keys, bit)), _nth(keys, bits + bit)
+        held, lacked = _hash(_nth(keys, bit), subject), _nth(keys, bits + bit)
         hashes += (lacked, held) if m & 1 else (held, lacked)
-    return purposes, _fingerprint(purposes, hashes) + masks + keys[: bits * KEY]
+    return purposes, _fingerprint(purposes, hashes, subject) + masks + keys[: bits * KEY]
 
 
 def _nth(keys: bytes, place: int) -> bytes:
     return keys[place * KEY : (place + 1) * KEY]
 
 
-def _hash(key: bytes) -> bytes:
-    return blake2b(key, digest_size=KEY, person=b"share key").digest()
+def _hash(key: bytes, subject: bytes) -> bytes:
+    return blake2b(key, digest_size=KEY, salt=subject, person=b"share key").digest()
 
 
-def _fingerprint(purposes: int, hashes: list[bytes]) -> bytes:
+def _fingerprint(purposes: int, hashes: list[bytes], subject: bytes) -> bytes:
     content = b"".join([bytes([purposes]), *hashes])
-    return blake2b(content, digest_size=KEY, person=b"fingerprint").digest()
+    return blake2b(content, digest_size=KEY, salt=subject, person=b"fingerprint").digest()

@@ -1,6 +1,7 @@
 """A cheating modeler, hostile users and a hostile coordinator, against the real regulator."""
 
 import random
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -8,10 +9,12 @@ import pytest
 import blindfair as bf
 from blindfair.commitment import Opening
 from blindfair.desk import desk_of, ticket
+from blindfair.encoding import CategoryColumn, Encoding
+from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.daemon.home import Home
 from tests.cheaters import CHEATERS
-from tests.system.world import AlteredWorld, threshold_model
+from tests.system.world import AlteredWorld, eventually, people, threshold_model
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +162,36 @@ def test_a_hostile_coordinator_starts_spends_and_learns_nothing(world):
     # It is only ever sent a job's id and kind. test_access shows that it can ask for no more.
     assert not coordinator_pb2.StepResponse.DESCRIPTOR.fields
     assert cohort.name.encode() not in world.stored_bytes("coordinator")
+
+
+def test_a_look_alike_category_is_pointed_out(world):
+    table = people().with_columns(job=pl.Series(["nurse", "nurse", "clerk", "clerk"] * 100))
+    cohort = world.cohort(table)
+    job = CategoryColumn(name="job", reference="nurse", categories=["clerk"], other=True)
+    trapdoor = bf.Model(encoding=Encoding(columns=[job]), weights=[1, 0, -2000])
+    assert world.modeler.certify(cohort.name, trapdoor).verdict == "pass"
+    person, remarks = bf.User(cohort.invitations[0]), []
+    for spelling in ("nurse", "nur\u2060se", "nurs\u0435"):
+        decided = world.modeler.decide("a", {"job": spelling}, decision=cohort.name)
+        assert decided.favourable == (spelling == "nurse")
+        outcome = person.challenge(decided.receipt).outcome
+        assert outcome.kind == decided.receipt.kind == cohort.name
+        remarks.append(outcome.remarks.get("job"))
+    unlisted = "not a category that the model lists, so read as other"
+    assert remarks == [
+        None,
+        rf"spelled 'nur\u2060se'; {unlisted}",
+        rf"spelled 'nurs\u0435'; {unlisted}",
+    ]
+
+
+def test_a_modeler_that_stalls_past_the_expiry_gets_nothing(world):
+    expires = now() + timedelta(seconds=8)
+    cohort = world.cohort(expires=expires)
+    with world.alter("modeler", pause="compute"):
+        job = world.modeler.certify(cohort.name, cohort.fair, wait=False)
+        world.wait_until_paused("modeler")
+        eventually(lambda: now() > expires)
+    with pytest.raises(bf.RefusedError):
+        job.wait()
+    assert not certificates(world, cohort)

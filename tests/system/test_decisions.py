@@ -96,12 +96,14 @@ def test_claims_are_rationed_at_both_parties(world, certified):
     with pytest.raises(bf.RefusedError, match="3 challenges"), direct as modeler:
         modeler.AnswerChallenge(asked)
 
-    answered = 3
+    for number in range(97):
+        world.regulator.challenge(claims[0], f"someone-{number}")
     with pytest.raises(bf.RefusedError, match="used up"):
-        for number in range(200):
-            world.regulator.challenge(claims[0], f"someone-{number}")
-            answered += 1
-    assert answered == 100
+        bf.User(cohort.invitations[1]).challenge(claims[0])
+    for number in range(97, 197):  # the operator has as many again
+        world.regulator.challenge(claims[0], f"someone-{number}")
+    with pytest.raises(bf.RefusedError, match="used up"):
+        world.regulator.challenge(claims[0], "one more")
     assert (
         person.challenge(decide(world, cohort, 0, prove=False).receipt).outcome.result == "matches"
     )

@@ -159,6 +159,23 @@ def test_a_restored_party_forgets_no_spending_withdrawal_or_revocation(world, pa
     assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1)).people == 399
 
 
+def test_a_restored_regulator_ends_a_certificate_that_the_modeler_keeps_back(world, tmp_path):
+    cohort = world.cohort()
+    first = world.modeler.certify(cohort.name, cohort.fair).certificate
+    backup.back_up(Home(world.home("regulator")), tmp_path / "backup")
+    second = world.modeler.certify(cohort.name, cohort.fair).certificate
+    world.regulator.audit(cohort.name)  # delivers the first one's end
+    world.stop("regulator")
+    world.query("modeler", "DELETE FROM certificates WHERE id = ?", first.id)
+    shutil.rmtree(world.home("regulator"))
+    backup.restore(tmp_path / "backup", world.home("regulator"))
+    world.revive()
+    eventually(lambda: len(certificates(world.regulator, cohort)) == 2)
+    assert [one.id for one in certificates(world.regulator, cohort) if one.in_force()] == [
+        second.id
+    ]
+
+
 class Relay:
     """Forwards one port, and after `allowance` more bytes cuts the link or goes silent."""
 

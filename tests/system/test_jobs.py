@@ -9,7 +9,7 @@ import pytest
 import blindfair as bf
 from blindfair.encoding import fit_encoding
 from blindfair.operators.common import Operator
-from tests.system.world import SEX, people
+from tests.system.world import SEX, people, threshold_model
 
 
 def test_the_verdicts_are_those_of_the_clear_text(world):
@@ -110,6 +110,24 @@ def test_scores_are_audited_above_their_median(world):
     assert [row.selected for row in report.rows] == above["sex"].value_counts().sort("sex")[
         "count"
     ].to_list()
+
+
+def test_the_regulator_says_when_certification_is_open(world):
+    table = people()
+    name, invitations = world.open(table["id"])
+    model = threshold_model(table, "skill", 5)
+    bf.submit_all(invitations[:100], table[:100].select("sex").iter_rows(named=True))
+    assert world.regulator.load(name, table, id="id").unmatched == 300
+    with pytest.raises(bf.RefusedError, match="under half"):
+        world.modeler.certify(name, model)
+    world.regulator.load(name, table, id="id", complete=True)
+    certificate = world.modeler.certify(name, model).certificate
+    assert (certificate.people, certificate.absent) == (100, 300)
+    assert "Another 300 people" in certificate.summary
+    world.regulator.unload(name, "certification")
+    with pytest.raises(bf.RefusedError, match="no such table"):
+        world.modeler.certify(name, model)
+    assert world.regulator.cohort(name).attempts_left == 4
 
 
 def test_a_refused_job_costs_nothing(world):

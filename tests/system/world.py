@@ -123,7 +123,7 @@ class World(LocalDaemons):
         return Connection(home.trusted(to), self.addresses[to], credential)
 
     def query(self, party, sql, *values):
-        with closing(sqlite3.connect(self.home(party) / "state.db")) as db:
+        with closing(sqlite3.connect(self.home(party) / "state.db", isolation_level=None)) as db:
             return db.execute(sql, values).fetchall()
 
     def stored_bytes(self, party):

@@ -62,6 +62,11 @@ class Operator:
             raise InputError("Name a cohort. See `blindfair cohort list`.")
         return self._cohorts(name)[0]
 
+    def unload(self, cohort: str, table: str) -> None:
+        """Delete a table. Without its table "certification", a regulator certifies nothing."""
+        with self.connection.call(OperatorServiceStub) as operator:
+            operator.DeleteTable(pb.DeleteTableRequest(cohort=cohort, name=table))
+
     def jobs(self, limit: int = 100) -> list[Job]:
         """The latest first. The coordinator knows only each one's id, kind, round and state."""
         if self.party == "coordinator":

@@ -1,5 +1,6 @@
 """From a party's home, or an operator's credential file, to a connection to its daemon."""
 
+import os
 import tomllib
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def connect(home: files.PathLike, address: str | None) -> Connection:
 def _own_address(home: Path) -> str:
     try:
         settings = tomllib.loads((home / "settings.toml").read_text("utf-8-sig"))
-        host, _, port = settings["listen"].rpartition(":")
+        host, _, port = os.environ.get("BLINDFAIR_LISTEN", settings["listen"]).rpartition(":")
     except (OSError, ValueError, KeyError, AttributeError):
         raise InputError(
             f"There is no readable settings.toml in {home}. Give the daemon's address too."

@@ -70,7 +70,7 @@ class Job:
 
     @property
     def unmatched(self) -> int:
-        """Rows of the table that have no submission for this purpose at both parties."""
+        """Rows of the table that match no submission for this purpose."""
         return self._result.unmatched
 
     @property
@@ -143,6 +143,11 @@ class Training(Job):
 
 
 class Certification(Job):
+    @property
+    def missing(self) -> int:
+        """People whose share only the regulator holds. The verdict assumes the worst for them."""
+        return self._result.missing
+
     @property
     def verdict(self) -> "Verdict":
         return cast("Verdict", self._result.verdict)

@@ -60,11 +60,22 @@ class Regulator(Operator):
             ]
         return invitations
 
-    def load(self, cohort: str, table: Table, *, id: str, ignore: Sequence[str] = ()) -> Loaded:
-        """The features that models are certified on. The modeler never sees them."""
+    def load(
+        self,
+        cohort: str,
+        table: Table,
+        *,
+        id: str,
+        ignore: Sequence[str] = (),
+        complete: bool = False,
+    ) -> Loaded:
+        """The features that models are certified on. The modeler never sees them.
+
+        Certification opens once half of these people have submitted, or at once if `complete`.
+        """
         upload = self._upload(cohort, table, id)
         upload.take_features(ignore)
-        return upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "")
+        return upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)
 
     def audit(
         self,

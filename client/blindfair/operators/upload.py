@@ -58,9 +58,17 @@ class Upload:
             raise InputError(f"Say which value of column {name!r} is the favourable one.")
         return tables.labels(self.table, name, positive)
 
-    def send(self, connection: Connection, kind: pb.TableKind.ValueType, name: str) -> Loaded:
+    def send(
+        self,
+        connection: Connection,
+        kind: pb.TableKind.ValueType,
+        name: str,
+        complete: bool = False,
+    ) -> Loaded:
         ids = tables.subject_ids(self.table, self.id)
-        header = pb.TableHeader(cohort=self.cohort.terms.name, name=name, kind=kind, rows=len(ids))
+        header = pb.TableHeader(
+            cohort=self.cohort.terms.name, name=name, kind=kind, rows=len(ids), complete=complete
+        )
         with connection.call(OperatorServiceStub) as operator:
             stored = operator.LoadTable(self._requests(header, ids))
         return Loaded(

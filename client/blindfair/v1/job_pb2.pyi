@@ -266,6 +266,7 @@ class JobResult(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
     REPORT_JSON_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
     people: _builtins.int
     """Rows that the job used, and rows of the table that it could not use."""
     unmatched: _builtins.int
@@ -278,6 +279,8 @@ class JobResult(_message.Message):
     """Certification: "pass", "fail" or "inconclusive"."""
     certificate_json: _builtins.str
     report_json: _builtins.str
+    missing: _builtins.int
+    """Certification: people whose share only the regulator holds. The worst is assumed for them."""
     def __init__(
         self,
         *,
@@ -289,10 +292,11 @@ class JobResult(_message.Message):
         verdict: _builtins.str = ...,
         certificate_json: _builtins.str = ...,
         report_json: _builtins.str = ...,
+        missing: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "certificate_json", b"certificate_json", "frontier_json", b"frontier_json", "model_json", b"model_json", "people", b"people", "report_json", b"report_json", "unmatched", b"unmatched", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "certificate_json", b"certificate_json", "frontier_json", b"frontier_json", "missing", b"missing", "model_json", b"model_json", "people", b"people", "report_json", b"report_json", "unmatched", b"unmatched", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

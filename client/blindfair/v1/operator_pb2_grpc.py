@@ -45,6 +45,11 @@ class OperatorServiceStub:
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.LoadTableRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_operator__pb2.LoadTableResponse.FromString,
                 _registered_method=True)
+        self.DeleteTable = channel.unary_unary(
+                '/blindfair.v1.OperatorService/DeleteTable',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.DeleteTableRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.DeleteTableResponse.FromString,
+                _registered_method=True)
         self.StartJob = channel.unary_unary(
                 '/blindfair.v1.OperatorService/StartJob',
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.StartJobRequest.SerializeToString,
@@ -94,6 +99,13 @@ class OperatorServiceServicer:
 
     def LoadTable(self, request_iterator, context):
         """A header, then parts. The table replaces any of the same name, whole or not at all.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteTable(self, request, context):
+        """At the regulator, this ends certification on the cohort.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -156,6 +168,11 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.LoadTable,
                     request_deserializer=blindfair_dot_v1_dot_operator__pb2.LoadTableRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_operator__pb2.LoadTableResponse.SerializeToString,
+            ),
+            'DeleteTable': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteTable,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.DeleteTableRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.DeleteTableResponse.SerializeToString,
             ),
             'StartJob': grpc.unary_unary_rpc_method_handler(
                     servicer.StartJob,
@@ -248,6 +265,33 @@ class OperatorService:
             '/blindfair.v1.OperatorService/LoadTable',
             blindfair_dot_v1_dot_operator__pb2.LoadTableRequest.SerializeToString,
             blindfair_dot_v1_dot_operator__pb2.LoadTableResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteTable(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.OperatorService/DeleteTable',
+            blindfair_dot_v1_dot_operator__pb2.DeleteTableRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.DeleteTableResponse.FromString,
             options,
             channel_credentials,
             insecure,

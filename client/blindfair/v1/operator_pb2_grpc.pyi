@@ -36,6 +36,8 @@ class OperatorServiceStub:
     ListCohorts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListCohortsRequest, _operator_pb2.ListCohortsResponse]
     LoadTable: _grpc.StreamUnaryMultiCallable[_operator_pb2.LoadTableRequest, _operator_pb2.LoadTableResponse]
     """A header, then parts. The table replaces any of the same name, whole or not at all."""
+    DeleteTable: _grpc.UnaryUnaryMultiCallable[_operator_pb2.DeleteTableRequest, _operator_pb2.DeleteTableResponse]
+    """At the regulator, this ends certification on the cohort."""
     StartJob: _grpc.UnaryUnaryMultiCallable[_operator_pb2.StartJobRequest, _operator_pb2.StartJobResponse]
     """Sending the same request again returns the same job."""
     FollowJob: _grpc.UnaryStreamMultiCallable[_operator_pb2.FollowJobRequest, _operator_pb2.FollowJobResponse]
@@ -55,6 +57,8 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     ListCohorts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListCohortsRequest, _operator_pb2.ListCohortsResponse]  # type: ignore[assignment]
     LoadTable: _aio.StreamUnaryMultiCallable[_operator_pb2.LoadTableRequest, _operator_pb2.LoadTableResponse]  # type: ignore[assignment]
     """A header, then parts. The table replaces any of the same name, whole or not at all."""
+    DeleteTable: _aio.UnaryUnaryMultiCallable[_operator_pb2.DeleteTableRequest, _operator_pb2.DeleteTableResponse]  # type: ignore[assignment]
+    """At the regulator, this ends certification on the cohort."""
     StartJob: _aio.UnaryUnaryMultiCallable[_operator_pb2.StartJobRequest, _operator_pb2.StartJobResponse]  # type: ignore[assignment]
     """Sending the same request again returns the same job."""
     FollowJob: _aio.UnaryStreamMultiCallable[_operator_pb2.FollowJobRequest, _operator_pb2.FollowJobResponse]  # type: ignore[assignment]
@@ -83,6 +87,14 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.LoadTableResponse, _abc.Awaitable[_operator_pb2.LoadTableResponse]]:
         """A header, then parts. The table replaces any of the same name, whole or not at all."""
+
+    @_abc_1.abstractmethod
+    def DeleteTable(
+        self,
+        request: _operator_pb2.DeleteTableRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.DeleteTableResponse, _abc.Awaitable[_operator_pb2.DeleteTableResponse]]:
+        """At the regulator, this ends certification on the cohort."""
 
     @_abc_1.abstractmethod
     def StartJob(

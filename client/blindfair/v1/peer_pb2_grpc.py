@@ -278,6 +278,11 @@ class RegulatorPeerServiceStub:
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.CountersignRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_peer__pb2.CountersignResponse.FromString,
                 _registered_method=True)
+        self.CatchUp = channel.unary_unary(
+                '/blindfair.v1.RegulatorPeerService/CatchUp',
+                request_serializer=blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.FromString,
+                _registered_method=True)
 
 
 class RegulatorPeerServiceServicer:
@@ -290,6 +295,13 @@ class RegulatorPeerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CatchUp(self, request, context):
+        """Returns when all that waits for the modeler has been delivered.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RegulatorPeerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -297,6 +309,11 @@ def add_RegulatorPeerServiceServicer_to_server(servicer, server):
                     servicer.Countersign,
                     request_deserializer=blindfair_dot_v1_dot_peer__pb2.CountersignRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_peer__pb2.CountersignResponse.SerializeToString,
+            ),
+            'CatchUp': grpc.unary_unary_rpc_method_handler(
+                    servicer.CatchUp,
+                    request_deserializer=blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -327,6 +344,33 @@ class RegulatorPeerService:
             '/blindfair.v1.RegulatorPeerService/Countersign',
             blindfair_dot_v1_dot_peer__pb2.CountersignRequest.SerializeToString,
             blindfair_dot_v1_dot_peer__pb2.CountersignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CatchUp(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.RegulatorPeerService/CatchUp',
+            blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.SerializeToString,
+            blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.FromString,
             options,
             channel_credentials,
             insecure,

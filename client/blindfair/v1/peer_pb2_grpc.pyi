@@ -114,6 +114,8 @@ class RegulatorPeerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RegulatorPeerServiceAsyncStub: ...
     Countersign: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CountersignRequest, _peer_pb2.CountersignResponse]
+    CatchUp: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]
+    """Returns when all that waits for the modeler has been delivered."""
 
 @_typing.type_check_only
 class RegulatorPeerServiceAsyncStub(RegulatorPeerServiceStub):
@@ -121,6 +123,8 @@ class RegulatorPeerServiceAsyncStub(RegulatorPeerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Countersign: _aio.UnaryUnaryMultiCallable[_peer_pb2.CountersignRequest, _peer_pb2.CountersignResponse]  # type: ignore[assignment]
+    CatchUp: _aio.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]  # type: ignore[assignment]
+    """Returns when all that waits for the modeler has been delivered."""
 
 class RegulatorPeerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the regulator, to the modeler."""
@@ -131,5 +135,13 @@ class RegulatorPeerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _peer_pb2.CountersignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.CountersignResponse, _abc.Awaitable[_peer_pb2.CountersignResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def CatchUp(
+        self,
+        request: _peer_pb2.CatchUpRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.CatchUpResponse, _abc.Awaitable[_peer_pb2.CatchUpResponse]]:
+        """Returns when all that waits for the modeler has been delivered."""
 
 def add_RegulatorPeerServiceServicer_to_server(servicer: RegulatorPeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -57,7 +57,10 @@ class Decider:
 
     def answer(self, certificate_id: str, dispute: Dispute) -> Receipt:
         """The certified model's decision with its proof. Unsigned: it is not a new decision."""
-        certificate, disputed = disputes.admit(self._node, dispute, certificate_id)
+        certificate, disputed = disputes.admit(
+            self._node, dispute, certificate_id, by_operator=True
+        )
+        disputed.check_date(certificate)
         opening = self.opening(certificate.model_signature)
         receipt = Receipt.issue(
             certificate,

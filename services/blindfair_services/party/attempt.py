@@ -29,6 +29,7 @@ from blindfair_services.party.ledger import Cost, Ledger
 from blindfair_services.party.link import Link
 
 STEP_SECONDS = 30  # for the coordinator to open a round once both parties are ready for it
+COMPUTE_PATIENCES = 12  # the compute round may last this many times as long as another
 MAX_MESSAGE_BYTES = 24 << 20
 
 Proto = TypeVar("Proto", bound=Message)
@@ -124,6 +125,7 @@ class Attempt:
         seconds = max(self.link.patience, STEP_SECONDS) if slow else STEP_SECONDS
         self.link.wait(lambda: self._opened >= round_, seconds, self._not_stepped)
         self.status.round = round_
+        self.link.allow(COMPUTE_PATIENCES if round_ == job_pb2.ROUND_COMPUTE else 1)
 
     def _progress(self, fraction: float) -> None:
         if self.link.failure:

@@ -21,8 +21,8 @@ _parse = lru_cache(maxsize=32)(Certificate.from_json)
 
 
 class Certificates:
-    def __init__(self, database: Database, claim_limit: int) -> None:
-        self._database, self._claim_limit = database, claim_limit
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
         """False if we have this certificate already, with the same end or an earlier one."""
@@ -63,13 +63,30 @@ class Certificates:
         issued = certificates.c.valid_from <= clock.micros(at) if at else sa.true()
         return _one(db, (certificates.c.decision == cells.key(decision)) & issued)
 
+    def neighbours(self, db: sa.Connection, certificate: Certificate) -> list[Certificate]:
+        """The one before it, itself and the one after it, of those for its kind of decision."""
+        start, column = clock.micros(certificate.valid_from), certificates.c.valid_from
+        alike = certificates.c.decision == cells.key(certificate.decision)
+        following = sa.select(sa.func.min(column)).where(alike, column > start).scalar_subquery()
+        found = [
+            _one(db, alike & (column < start)),
+            certificate,
+            _one(db, alike & (column == following)),
+        ]
+        return [one for one in found if one]
+
     def documents(self) -> list[str]:
         query = sa.select(certificates.c.document).order_by(certificates.c.valid_from)
         with self._database.read() as db:
             return list(db.scalars(query))
 
     def ration(
-        self, db: sa.Connection, certificate: Certificate, subject: str, features: Mapping[str, str]
+        self,
+        db: sa.Connection,
+        certificate: Certificate,
+        subject: str,
+        features: Mapping[str, str],
+        limit: int,
     ) -> None:
         """Count a challenge without a receipt. Each reveals a decision, and many give the model."""
         person = hashlib.sha256(f"{certificate.id} {subject}".encode()).digest()
@@ -83,10 +100,10 @@ class Certificates:
                 f"A person may make {CLAIMS_PER_PERSON} challenges without a receipt. "
                 "Ask the modeler for the decision's receipt."
             )
-        if len(asked) >= self._claim_limit:
+        if len(asked) >= limit:
             raise RefusedError(
                 "This certificate's challenges without a receipt are used up. Ask the modeler for "
-                "the decision's receipt, or both parties to raise claim_limit."
+                "the decision's receipt, or the regulator's operator to file the challenge."
             )
         row = {"certificate": certificate.id, "subject": person, "features": question}
         db.execute(sa.insert(claims), row)

@@ -10,8 +10,13 @@ from blindfair.v1.public_pb2 import Dispute
 from blindfair_services.party.node import Node
 
 
-def admit(node: Node, dispute: Dispute, certificate_id: str = "") -> tuple[Certificate, Receipt]:
-    """The certificate and the disputed statement, which is unsigned if it is only a claim."""
+def admit(
+    node: Node, dispute: Dispute, certificate_id: str = "", *, by_operator: bool
+) -> tuple[Certificate, Receipt]:
+    """The certificate and the disputed statement, which is unsigned if it is only a claim.
+
+    The regulator's operator has a second ration, which the modeler's own users cannot use up.
+    """
     if dispute.HasField("receipt_json"):
         receipt = Receipt.from_json(dispute.receipt_json)
         certificate = node.certificates.get(receipt.certificate)
@@ -33,11 +38,14 @@ def admit(node: Node, dispute: Dispute, certificate_id: str = "") -> tuple[Certi
     certificate.encoding.encode_row(features)  # a faulty value costs none of the ration
     statement = Receipt(
         certificate=certificate.digest,
+        kind=certificate.decision,
         subject=claim.subject,
         date=date,
         features=features,
         decision="favourable" if claim.favourable else "unfavourable",
     )
-    with node.database.write() as db:
-        node.certificates.ration(db, certificate, claim.subject, features)
+    if certificate.in_force(date):  # otherwise no decision is revealed
+        limit = node.settings.claim_limit * (2 if by_operator else 1)
+        with node.database.write() as db:
+            node.certificates.ration(db, certificate, claim.subject, features, limit)
     return certificate, statement

@@ -13,9 +13,11 @@ from blindfair_services.daemon import clock
 from blindfair_services.daemon.database import Database
 from blindfair_services.party.codes import Refusal
 from blindfair_services.party.cohorts import StoredCohort
+from blindfair_services.party.log import Log
 from blindfair_services.party.schema import ledger
 
-MAX_ENTRIES = 10_000  # an honest ledger has at most 1,000 attempts and 1,000 noisy jobs
+MAX_ENTRIES = 10_000  # an honest ledger has at most 1,000 each of three sorts
+MAX_EXACT_TRAININGS = 1000
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Cost:
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, log: Log) -> None:
+        self._database, self._log = database, log
 
     def entries(self, cohort: bytes) -> list[LedgerEntry]:
         with self._database.read() as db:
@@ -41,8 +43,6 @@ class Ledger:
         _check(cohort, self.entries(cohort.id), cost)
 
     def reserve(self, cohort: StoredCohort, cost: Cost, run: bytes, job: str) -> None:
-        if cost.kind == "train" and cost.exact:
-            return  # an exact cohort allows any number of these
         with self._database.write() as db:
             # The other party may have told us of this very run already. Our own figure counts.
             _check(cohort, [entry for entry in _entries(db, cohort.id) if entry.run != run], cost)
@@ -64,6 +64,10 @@ class Ledger:
             ]
             with self._database.write() as db:
                 db.execute(self._database.insert(ledger).on_conflict_do_nothing(), rows)
+                jobs = ", ".join(entry.job for entry in new)
+                self._log.add(
+                    db, "the other party", "add to ledger", cohort=cohort.hex(), jobs=jobs
+                )
 
 
 def _entries(db: sa.Connection, cohort: bytes) -> list[LedgerEntry]:
@@ -102,6 +106,11 @@ def _check(cohort: StoredCohort, entries: list[LedgerEntry], cost: Cost) -> None
             "attempts",
             f"Cohort {terms.name} has used all {terms.max_attempts} of its certification "
             "attempts. Use a new cohort.",
+        )
+    if cost.kind == "train" and cost.exact and len(alike) >= MAX_EXACT_TRAININGS:
+        raise Refusal(
+            "budget",
+            f"Cohort {terms.name} has had {MAX_EXACT_TRAININGS:,} exact trainings. Use a new one.",
         )
     if cost.kind == "audit" and cost.exact and alike:
         raise Refusal(

@@ -5,6 +5,7 @@ both send. Each direction buffers a bounded number of bytes.
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -41,22 +42,29 @@ class _Buffer:
 class Link:
     def __init__(self, peer: str, patience: float) -> None:
         self._peer, self.patience = peer, patience
+        self.allow()
         self._changed = threading.Condition()
         self._incoming, self._outgoing = _Buffer(), _Buffer()
         self._abort_code = ""
         self.channel = Channel(self)
         self.failure: BlindfairError | None = None
 
+    def allow(self, patiences: int = 1) -> None:
+        """Set the deadline of what comes next, which holds however frames trickle in."""
+        self._deadline = time.monotonic() + patiences * self.patience
+
     def write(self, frame: bytes) -> None:
         with self._changed:
-            self.wait(lambda: self._outgoing.size < BUFFER_BYTES, self.patience, self._silent)
+            self.wait(lambda: self._outgoing.size < BUFFER_BYTES, self._time_left(), self._silent)
             self._outgoing.push(frame)
             self._changed.notify_all()
 
     def read(self) -> bytes:
         incoming = self._incoming
         with self._changed:
-            self.wait(lambda: bool(incoming.frames) or incoming.ended, self.patience, self._silent)
+            self.wait(
+                lambda: bool(incoming.frames) or incoming.ended, self._time_left(), self._silent
+            )
             if not incoming.frames:
                 raise self.broken()
             self._changed.notify_all()
@@ -143,8 +151,13 @@ class Link:
                 self._incoming.push(frame)
                 self._changed.notify_all()
 
+    def _time_left(self) -> float:
+        if (left := self._deadline - time.monotonic()) < 0:
+            raise self._silent()
+        return min(left, self.patience)
+
     def _silent(self) -> BlindfairError:
         return JobError(
-            f"The {self._peer} was silent for {self.patience:g} s. Retry the job, or raise "
+            f"The {self._peer} was silent or slow for too long. Retry the job, or raise "
             "patience_seconds if it is a very large one."
         )

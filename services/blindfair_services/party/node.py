@@ -1,13 +1,14 @@
 """One party's parts, wired together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import threadpoolctl
 
-from blindfair.errors import InputError, RefusedError
+from blindfair.errors import BlindfairError, InputError, RefusedError
 from blindfair.identity import Party
-from blindfair.v1 import peer_pb2, peer_pb2_grpc
+from blindfair.v1 import peer_pb2
+from blindfair.v1.peer_pb2_grpc import PeerServiceStub, RegulatorPeerServiceStub
 from blindfair_services import engine
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
@@ -23,6 +24,8 @@ from blindfair_services.party.log import Log
 from blindfair_services.party.runner import Runner
 from blindfair_services.party.shares import Shares
 
+_CATCH_UP_SECONDS = 10
+
 Apply = Callable[[Sequence[peer_pb2.Delivery]], None]
 
 
@@ -37,8 +40,8 @@ class Node:
         self.log = Log(self.database)
         self.cohorts = Cohorts(self.database)
         self.shares = Shares(self.database, keys_per_bit=1 if is_modeler else 2)
-        self.ledger = Ledger(self.database)
-        self.certificates = Certificates(self.database, daemon.settings.claim_limit)
+        self.ledger = Ledger(self.database, self.log)
+        self.certificates = Certificates(self.database)
         self.janitor = Janitor(self.database, self.cohorts, self.log)
         self.book = JobBook(self.database, self.log)
         self.runner = Runner(daemon, self.peer, self.book, self.ledger)
@@ -51,6 +54,12 @@ class Node:
             return self.cohorts.named(name).require_open()
         except (InputError, RefusedError) as error:
             raise Refusal("cohort", str(error)) from None
+
+    def catch_up(self) -> None:
+        """So that the modeler counts the submissions that are on their way, if it can."""
+        if self.party == "modeler":
+            with suppress(BlindfairError), self.peer.call(RegulatorPeerServiceStub) as regulator:
+                regulator.CatchUp(peer_pb2.CatchUpRequest(), timeout=_CATCH_UP_SECONDS)
 
     @contextmanager
     def running(self, apply: Apply) -> Iterator[None]:
@@ -68,7 +77,7 @@ class Node:
         self.database.close()
 
     def _recall(self, apply: Apply) -> None:
-        with self.peer.call(peer_pb2_grpc.PeerServiceStub) as peer:
+        with self.peer.call(PeerServiceStub) as peer:
             for recalled in peer.Recall(peer_pb2.RecallRequest()):
                 if self.cohorts.get(recalled.cohort):
                     self.ledger.merge(recalled.cohort, recalled.ledger)

@@ -70,6 +70,8 @@ def training(terms: Terms, spec: TrainSpec) -> Training:
         raise InputError(f"The budget is a share of the cohort's, from {MIN_BUDGET} to 1.")
     method = _policy(terms, spec) if spec.method in ("", "targeted") else _sealed(terms, spec)
     groupings = terms.groupings(terms.policy.groupings)
+    if isinstance(method, sealed.Plan):
+        sealed.check_groupings(groupings)
     return Training(
         groupings, method, budget * terms.privacy.rho, Cost("train", budget, spec.exact)
     )

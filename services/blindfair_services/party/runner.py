@@ -196,6 +196,7 @@ class Runner:
     @contextmanager
     def _running(self, attempt: Attempt) -> Iterator[None]:
         attempt.status.state = "running"
+        attempt.link.allow()  # it may have waited long in the queue
         try:
             yield
         except Exception as raw:

@@ -42,6 +42,7 @@ data_tables = sa.Table(
     sa.Column("upload", sa.LargeBinary, nullable=False),
     sa.Column("kind", sa.Integer, nullable=False),
     sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("complete", sa.Boolean, nullable=False),
 )
 table_parts = sa.Table(
     "table_parts",

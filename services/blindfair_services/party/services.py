@@ -58,11 +58,24 @@ class Operator(operator_pb2_grpc.OperatorServiceServicer):
         parts = (request.part for request in request_iterator)
         upload, subjects = uploads.store(node.database, cohort, header, parts)
         with node.database.write() as db:
-            uploads.publish(node.database, db, cohort.require_open().id, header, upload)
+            uploads.publish(db, cohort.require_open().id, header, upload)
             details = {"cohort": header.cohort, "table": header.name, "rows": header.rows}
             node.log.add(db, caller.get(), "load table", **details)
+        node.catch_up()
         places = matching.find(subjects, node.shares.load(cohort, purpose).subjects)
         return pb.LoadTableResponse(rows=header.rows, unmatched=int((places < 0).sum()))
+
+    def DeleteTable(
+        self, request: pb.DeleteTableRequest, context: Context
+    ) -> pb.DeleteTableResponse:
+        node, cohort = self._node, self._node.cohorts.named(request.cohort)
+        with node.database.write() as db:
+            if not uploads.delete(db, cohort.id, request.name):
+                raise InputError("The cohort has no such table. See `blindfair cohort show`.")
+            node.log.add(
+                db, caller.get(), "delete table", cohort=request.cohort, table=request.name
+            )
+        return pb.DeleteTableResponse()
 
     def StartJob(self, request: pb.StartJobRequest, context: Context) -> pb.StartJobResponse:
         if STARTED_BY.get(request.spec.WhichOneof("kind") or "") != self._node.party:

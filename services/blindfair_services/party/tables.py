@@ -40,7 +40,7 @@ def opened(
                 f"Cohort {cohort.terms.name} has no table {name[:64]!r} for {purpose}. "
                 "Load it with `blindfair load`.",
             )
-        yield StoredTable(db, row.upload, row.kind, row.rows)
+        yield StoredTable(db, row.upload, row.kind, row.rows, row.complete)
 
 
 def sizes(database: Database, cohort: bytes) -> dict[str, int]:
@@ -50,9 +50,11 @@ def sizes(database: Database, cohort: bytes) -> dict[str, int]:
 
 
 class StoredTable:
-    def __init__(self, db: sa.Connection, upload: bytes, kind: int, rows: int) -> None:
+    def __init__(
+        self, db: sa.Connection, upload: bytes, kind: int, rows: int, complete: bool
+    ) -> None:
         self._db, self._upload = db, upload
-        self.kind, self.rows = kind, rows
+        self.kind, self.rows, self.complete = kind, rows, complete
 
     @cached_property
     def subjects(self) -> Bytes:

@@ -63,14 +63,18 @@ def store(
     return upload, np.frombuffer(subjects, np.uint8).reshape(-1, KEY)
 
 
-def publish(
-    database: Database, db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes
-) -> None:
-    same = (data_tables.c.cohort == cohort, data_tables.c.name == header.name)
-    replaced = sa.select(data_tables.c.upload).where(*same)
-    db.execute(sa.delete(table_parts).where(table_parts.c.upload.in_(replaced)))
+def publish(db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes) -> None:
+    delete(db, cohort, header.name)
     row = {"cohort": cohort, "name": header.name, "kind": header.kind, "rows": header.rows}
-    db.execute(database.upsert(data_tables), row | {"upload": upload})
+    db.execute(sa.insert(data_tables), row | {"upload": upload, "complete": header.complete})
+
+
+def delete(db: sa.Connection, cohort: bytes, name: str) -> bool:
+    """False if there is no such table."""
+    same = (data_tables.c.cohort == cohort, data_tables.c.name == name)
+    upload = db.scalar(sa.delete(data_tables).where(*same).returning(data_tables.c.upload))
+    db.execute(sa.delete(table_parts).where(table_parts.c.upload == upload))
+    return upload is not None
 
 
 def discard_unused(db: sa.Connection) -> None:

@@ -40,15 +40,14 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
                 if delivery.HasField("share"):
                     intake.recall_withdrawal(db, delivery.share)
                 else:
-                    certificate = Certificate.from_json(delivery.certificate_json)
-                    certificate.verify(node.roots["regulator"])
-                    node.certificates.put(db, certificate)
+                    registry.recall(db, Certificate.from_json(delivery.certificate_json))
         node.janitor.chore.wake()
+        outbox.chore.wake()
 
     party_services.add_to(private, node, start_audit)
     operator = Regulator(node, outbox, registry, address)
     private.add(operator_pb2_grpc.add_RegulatorServiceServicer_to_server, operator)
-    private.add(peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server, ForModeler(node))
+    private.add(peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server, ForModeler(node, outbox))
     public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, Public(node, intake))
     with node.running(recall), outbox.chore:
         yield node.runner.drain

@@ -4,14 +4,15 @@ from blindfair.errors import BlindfairError, VerificationError
 from blindfair.outcome import Outcome
 from blindfair.receipt import Receipt
 from blindfair.v1 import peer_pb2, peer_pb2_grpc, public_pb2
+from blindfair_services.daemon.access import PUBLIC, Caller
 from blindfair_services.party import disputes
 from blindfair_services.party.node import Node
 
 ANSWER_SECONDS = 20
 
 
-def settle(node: Node, dispute: public_pb2.Dispute, actor: object) -> public_pb2.ChallengeResponse:
-    certificate, statement = disputes.admit(node, dispute)
+def settle(node: Node, dispute: public_pb2.Dispute, actor: Caller) -> public_pb2.ChallengeResponse:
+    certificate, statement = disputes.admit(node, dispute, by_operator=actor.role != PUBLIC)
     answer: Receipt | None = statement
     traffic = 0
     try:

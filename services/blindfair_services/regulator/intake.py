@@ -126,7 +126,7 @@ class Intake:
             ours, sealed = submission.regulator_share, submission.sealed_share
             if (len(ours), len(sealed)) != sizes or purposes & ~allowed:
                 raise InputError("A submission does not fit this cohort's attributes and purposes.")
-            share = shares.accept(ours, bits, purposes)
+            share = shares.accept(ours, bits, purposes, subject)
             waiting.rows.append(share_row(cohort, subject, 0, purposes, share))
             waiting.updates.append(
                 ShareUpdate(cohort=cohort.id, subject=subject, sealed_share=sealed)

@@ -51,30 +51,30 @@ class Jobs:
         node = self._node
         cohort = node.open_cohort(attempt.spec.cohort)
         plan = plans.certification(cohort.terms, attempt.spec.certify)
-        # Whoever submits after this moment is left out, and not counted as missing.
-        delivered = self._outbox.deliver()
-        attempt.greet(cohort, plan.cost)
         with tables.opened(node.database, cohort, tables.CERTIFICATION, "certification") as table:
-            known = set(map(cells.key, table.columns))
-            for column in plan.encoding.columns:
-                if cells.key(column.name) not in known:
-                    raise Refusal("column", f"The table lacks the column {column.name!r}.")
+            # Whoever submits after this moment is left out, and not counted as missing.
+            delivered = self._outbox.deliver()
+            attempt.greet(cohort, plan.cost)
             own = node.shares.load(cohort, "certification", keys=True, until=delivered)
             match = matching.lead(attempt.channel, table.subjects, own)
             del own
-            levels = table.levels(match.places, plan.encoding, strict=False)
-        statement = plan.statement(len(match.records), match.missing)
-        keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, 2, KEY)
+            statement = plan.statement(len(match.records), match.missing)
+            _check_table(table, statement)
 
-        run = attempt.reserve(cohort, plan.cost, match.digest)
+            run = attempt.reserve(cohort, plan.cost, match.digest)
+            # Only now, as the time that this takes says something about the table.
+            levels = table.levels(match.places, plan.encoding, strict=False)
+        keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, 2, KEY)
         shares = RegulatorShares(match.records.bits, keys)
         verdict = certification.regulator(run, shares, statement, levels)
 
-        unmatched = table.rows - statement.people
-        result = JobResult(people=statement.people, unmatched=unmatched, verdict=verdict)
+        absent = table.rows - statement.rows
+        result = JobResult(
+            people=statement.people, missing=statement.missing, unmatched=absent, verdict=verdict
+        )
 
         def issue(db: sa.Connection) -> None:
-            certificate = self._registry.issue(db, cohort, plan.decision, statement)
+            certificate = self._registry.issue(db, cohort, plan.decision, statement, absent)
             result.certificate_json = certificate.to_json()
 
         attempt.commit(result, issue if verdict == "pass" else None)
@@ -111,3 +111,17 @@ class Jobs:
         ).sign(node.signer)
         result = JobResult(people=people, unmatched=report.unmatched, report_json=report.to_json())
         attempt.commit(result)
+
+
+def _check_table(table: tables.StoredTable, statement: certification.Statement) -> None:
+    known = set(map(cells.key, table.columns))
+    for column in statement.encoding.columns:
+        if cells.key(column.name) not in known:
+            raise Refusal("column", f"The table lacks the column {column.name!r}.")
+    # Or a modeler could ask at a moment when only a few people who suit it have answered.
+    if 2 * statement.rows < table.rows and not table.complete:
+        raise Refusal(
+            "early",
+            f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted. "
+            "If no more are expected, load the table again with --complete.",
+        )

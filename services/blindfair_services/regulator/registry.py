@@ -1,6 +1,7 @@
 """Issuing and ending certificates. For each kind of decision, at most one is in force at a time."""
 
 from datetime import timedelta
+from itertools import pairwise
 
 import sqlalchemy as sa
 
@@ -19,29 +20,40 @@ class Registry:
         self._node, self._outbox = node, outbox
 
     def issue(
-        self, db: sa.Connection, cohort: StoredCohort, decision: str, statement: Statement
+        self,
+        db: sa.Connection,
+        cohort: StoredCohort,
+        decision: str,
+        statement: Statement,
+        absent: int,
     ) -> Certificate:
         node, start = self._node, now()
         if previous := node.certificates.last_issued(db, decision):
             start = max(start, previous.valid_from + timedelta(microseconds=1))
-            if previous.in_force(start):
-                self._publish(db, previous.end(node.signer, "superseded", at=start))
         certificate = Certificate.issue(
             node.signer,
             regulator=node.roots["regulator"],
             modeler=node.roots["modeler"],
-            terms=cohort.terms,
+            terms=cohort.require_open().terms,
             cohort_id=cohort.id.hex(),
             decision=decision,
             people=statement.people,
             missing=statement.missing,
+            absent=absent,
             encoding=statement.encoding,
             commitments=statement.commitments,
             scale=statement.scale,
             valid_from=start,
         )
         self._publish(db, certificate)
+        self._supersede(db, certificate)
         return certificate
+
+    def recall(self, db: sa.Connection, certificate: Certificate) -> None:
+        """One of ours that a restored backup may lack. The modeler may keep others back."""
+        certificate.verify(self._node.roots["regulator"])
+        if self._node.certificates.put(db, certificate):
+            self._supersede(db, certificate)
 
     def revoke(self, name: str, reason: str, actor: object) -> Certificate:
         if not reason.strip():
@@ -54,6 +66,13 @@ class Registry:
             self._node.log.add(db, actor, "revoke", certificate=revoked.id)
         self._outbox.expedite(revoked.id.encode())
         return revoked
+
+    def _supersede(self, db: sa.Connection, added: Certificate) -> None:
+        """End whichever of this certificate and its two neighbours overlaps the next."""
+        around = self._node.certificates.neighbours(db, added)
+        for earlier, later in pairwise(around):
+            if earlier.in_force(later.valid_from):
+                self._publish(db, earlier.end(self._node.signer, "superseded", at=later.valid_from))
 
     def _publish(self, db: sa.Connection, certificate: Certificate) -> None:
         self._node.certificates.put(db, certificate)

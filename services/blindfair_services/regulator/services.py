@@ -113,8 +113,14 @@ class Regulator(operator_pb2_grpc.RegulatorServiceServicer):
 
 
 class ForModeler(peer_pb2_grpc.RegulatorPeerServiceServicer):
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, outbox: Outbox) -> None:
+        self._node, self._outbox = node, outbox
+
+    def CatchUp(
+        self, request: peer_pb2.CatchUpRequest, context: Context
+    ) -> peer_pb2.CatchUpResponse:
+        self._outbox.deliver()
+        return peer_pb2.CatchUpResponse()
 
     def Countersign(
         self, request: peer_pb2.CountersignRequest, context: Context

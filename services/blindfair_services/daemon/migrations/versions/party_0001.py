@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("upload", sa.LargeBinary(), nullable=False),
         sa.Column("kind", sa.Integer(), nullable=False),
         sa.Column("rows", sa.BigInteger(), nullable=False),
+        sa.Column("complete", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("cohort", "name"),
     )
     op.create_table(
