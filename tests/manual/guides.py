@@ -8,8 +8,8 @@ next. Python blocks share a namespace, and start in the shell's folder. After th
     until=TEXT    leave the block running, and go on once it has printed TEXT
     host=NAME     where a page has several hosts, the test gives each its own `Reader`
 
-Ports 7400 to 7409 and 9400 to 9409 are replaced by free ones, so a page must spell out every address
-that it uses. Whatever is still running at the end is killed.
+Ports 7400 to 7409 and 9400 to 9409 are replaced by free ones, so a page must spell out every
+address that it uses. Whatever is still running at the end is killed.
 """
 
 import os
@@ -51,7 +51,7 @@ def blocks(page):
 
 
 def plain_environment():
-    """This Python's `blindfair` first on the path, with none of the caller's settings or proxies."""
+    """This Python's `blindfair` first on the path, without the caller's settings or proxies."""
     kept = {
         name: value
         for name, value in os.environ.items()

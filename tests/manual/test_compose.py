@@ -64,7 +64,7 @@ def test_a_home_is_mounted_only_by_its_own_party():
 def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
     with Stack(TOGETHER, tmp_path, port_mapper()) as stack:
         stack.start()
-        assert "A differing decision" in (told := stack.run("demo")) or "no certificate" in told
+        assert re.search(r"unconstrained .* fail\n", stack.run("demo"))
         assert len((stack.volume("demo-out") / "decisions.csv").read_text().split()) == 16_385
         roots = {path.name: path.read_text() for path in stack.volume("trust").iterdir()}
         assert sorted(roots) == sorted(f"{party}.pem" for party in PARTIES)

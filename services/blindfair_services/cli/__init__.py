@@ -10,7 +10,7 @@ from typer.core import TyperGroup
 
 from blindfair.errors import BlindfairError, InputError
 from blindfair_services.cli import cohorts, decisions, demo, documents, jobs, people, setup, work
-from blindfair_services.cli.common import group, one_line
+from blindfair_services.cli.common import INTERRUPTED, group, one_line
 
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
 SECTIONS = {
@@ -44,8 +44,10 @@ class _Commands(TyperGroup):
             sys.exit(CLOSED_PIPE)
         except OSError as error:
             _discard_output()
-            cause = f"{error.strerror or error}: {error.filename or 'while reading or writing'}"
-            raise InputError(f"{cause}. Check the path and the free space.") from None
+            place = error.filename or "a file or the output"
+            raise InputError(
+                f"Cannot use {place}: {error.strerror}. Check the path and the free space."
+            ) from None
 
 
 app = group(
@@ -75,6 +77,8 @@ def main() -> None:
     except BlindfairError as error:
         print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except KeyboardInterrupt:  # before Typer is ready to catch it
+        sys.exit(INTERRUPTED)
 
 
 def _discard_output() -> None:

@@ -68,11 +68,11 @@ def propose(
 
     if not template and not (attribute and notice):
         raise InputError("Give --attribute and --notice, or a --template.")
+    asked = {name: names(listed) for name, listed in pairs(attribute, "--attribute").items()}
+    if any(len(categories) < 2 for categories in asked.values()):
+        raise InputError("Give each attribute two or more categories, as in sex=Female,Male.")
     fields: dict[str, Any] = given(
-        attributes=[
-            {"name": name, "categories": names(listed)}
-            for name, listed in pairs(attribute, "--attribute").items()
-        ],
+        attributes=[{"name": name, "categories": listed} for name, listed in asked.items()],
         notice=notice,
         purposes=names(purposes),
         decisions=names(kinds),

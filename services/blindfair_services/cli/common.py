@@ -18,7 +18,7 @@ from blindfair.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
-NEGATIVE, INCONCLUSIVE = 1, 6
+NEGATIVE, INCONCLUSIVE, INTERRUPTED = 1, 6, 130
 
 HomeOption = Annotated[
     Path,

@@ -37,7 +37,9 @@ def demo(
     sheet: Sheet = None,
     rows: Annotated[int | None, Option(min=1, help="To train on. [half, up to 16,384]")] = None,
     rule: Annotated[float, Option(help="p of the p%-rule.")] = 80,
-    method: Annotated[Method | None, Option(help="[targeted]")] = None,
+    method: Annotated[
+        Method | None, Option(help="[targeted; with --constraint, lagrangian]")
+    ] = None,
     constraint: Constraint = None,
     steps: Steps = None,
     batch: Batch = None,
@@ -49,8 +51,8 @@ def demo(
 ) -> None:
     """Submit, train, certify, verify and audit, on one table.
 
-    The modeler, the regulator and the coordinator run as three processes. The exit code is 0
-    whatever the verdict.
+    The modeler, the regulator and the coordinator run as three processes. The paper's methods
+    take c = 0.002 unless told. The exit code is 0 whatever the verdict.
     """
     from blindfair import Modeler, Policy, Regulator, files
     from blindfair_services.local import LocalDaemons

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from blindfair_services.cli.common import INCONCLUSIVE, NEGATIVE, progress, say, show
+from blindfair_services.cli.common import INCONCLUSIVE, INTERRUPTED, NEGATIVE, progress, say, show
 
 if TYPE_CHECKING:
     from blindfair.operators.job import Certification, Job, Training
@@ -56,7 +56,10 @@ def print_document(document: "Showable", *, brief: bool = False) -> None:
 
     from blindfair import pages
 
-    Console(width=None if sys.stdout.isatty() else 120).print(pages.terminal(document, brief=brief))
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    with console.capture() as captured:  # Rich itself would exit 1 on a closed pipe
+        console.print(pages.terminal(document, brief=brief))
+    print(captured.get(), end="")
 
 
 def _wait(job: "Job") -> None:
@@ -65,7 +68,7 @@ def _wait(job: "Job") -> None:
             job.wait(lambda now: update(now.progress, f"{now.kind}: {now.round or now.state}"))
     except KeyboardInterrupt:
         say(f"Job {job.id} goes on. See `blindfair jobs follow` and `cancel`.", err=True)
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def _training(job: "Training", out: Path | None, summary: dict[str, Any], lines: list[str]) -> int:

@@ -1,0 +1,139 @@
+"""The demo's options, JSON and files."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from blindfair_services.demo.data import ADULT
+from tests.manual.guides import ROOT, follow
+from tests.system.world import eventually, people
+
+DATA = Path(os.environ.get("BLINDFAIR_DATA", ROOT.parent / "shared/data"))
+OWN = "--data people.csv --id id --label repaid --positive 1 --sensitive sex"
+
+
+@pytest.fixture
+def demo(world, blindfair):
+    """Against daemons that are running already, which saves starting three for each case."""
+    daemons = [
+        f"--{party}={world.home(party) / 'operator.pem'}@{world.addresses[party]}"
+        for party in ("modeler", "regulator")
+    ]
+    return lambda words, *more: blindfair(f"demo {words}", *more, *daemons)
+
+
+def test_the_references_example_prints_one_object_that_its_files_bear_out(tmp_path):
+    folder, printed = follow("docs/command-line.md", tmp_path)
+    told = json.loads(printed)
+    assert (folder / "results/decisions.csv").read_bytes().startswith(b"id,decision\n")
+    known = pl.read_csv(folder / "results/decisions.csv").join(pl.read_csv(ADULT), "id")
+    assert len(known) == told["certify"]["people"] == 2000
+    accuracy = (known["decision"] == (known["income"] == ">50K").cast(int)).mean()
+    rates = known.group_by("sex").agg(pl.col("decision").mean())["decision"]
+    assert told["train"]["accuracy"] == pytest.approx(accuracy)
+    assert told["train"]["ratio"] == pytest.approx(100 * rates.min() / rates.max())
+    assert told["certify"]["verdict"] == ("pass" if told["train"]["ratio"] >= 50 else "fail")
+    assert told["certify"]["unconstrained_verdict"] == "fail"
+    assert all(told[step]["seconds"] > 0 < told[step]["bytes"] for step in ("train", "certify"))
+
+
+@pytest.mark.parametrize("method", ["lagrangian", "projected", "barrier"])
+def test_an_exact_run_leaves_a_receipt_that_verifies(demo, blindfair, method):
+    people(1200).write_csv("people.csv")
+    told = demo(f"{OWN} --method {method} --constraint 0.01 --exact --out out --json").json
+    assert (told["certify"]["verdict"], told["certify"]["unconstrained_verdict"]) == (
+        "pass",
+        "fail",
+    )
+    assert (told["verify"]["honest"], told["verify"]["swapped"]) == ("accepted", "rejected")
+    assert told["train"]["exact"] and told["audit"]["exact"]
+    ratios = {row["group"]: row["impact_ratio"] for row in told["audit"]["rows"]}
+    assert ratios.keys() == {"Female", "Male"}
+    assert 100 * min(ratios.values()) == pytest.approx(told["train"]["ratio"])
+    files = "out/receipt.json --certificate out/certificate.json --trust out/regulator.pem"
+    assert blindfair(f"receipt verify {files}").code == 0
+
+
+def test_a_tiny_table_is_inconclusive_and_leaves_no_old_certificate(demo):
+    people(100).with_columns(branch=pl.lit("North")).write_csv("people.csv")
+    Path("out").mkdir()
+    Path("out/certificate.json").write_text("from an earlier run")
+    said = demo(f"{OWN} --rows 60 --out out")
+    assert said.code == 0 and said.out.count("inconclusive\n") == 2
+    assert "whole privacy budget" in said.out and "nearly unique: 'branch'" in said.out
+    assert not Path("out/certificate.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--rule 0.8", "write 80"),
+        ("--rule 101", "rule"),
+        ("--method targeted --constraint 0.01", "takes only --rule"),
+        ("--steps 5", "takes only --rule"),
+        ("--constraint -1", "The constraint must be"),
+        ("--constraint nan", "The constraint must be"),
+        ("--method barrier --batch 0", "Set batch"),
+        ("--rows 400", "Give fewer --rows"),
+        ("--ignore age", "no column 'age'"),
+        ("--positive yes", "No row of column 'repaid'"),
+        ("--sensitive repaid", "different columns"),
+        ("--sensitive income --constraint 0.01", "from 1 to 64 groups"),
+        ("--out people.csv", "Cannot write"),
+    ],
+)
+def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, cause):
+    people().write_csv("people.csv")
+    before = len(world.regulator.cohorts())
+    demo(f"{OWN} {words}").refused(2, cause)
+    assert len(world.regulator.cohorts()) == before
+
+
+@pytest.mark.parametrize(
+    ("file", "words", "groups"),
+    [
+        ("bank.csv.gz", "--id id --label y --positive yes --sensitive age_group", 2),
+        ("compas.csv.gz", "--id id --label two_year_recid --positive no --sensitive race,sex", 20),
+        ("german.csv.gz", "--id id --label credit --positive good --sensitive age_group", 2),
+        ("sqf.csv.gz", "--id id --label weapon_found --positive no --sensitive race_group", 2),
+        ("bank-additional.csv", "--label y --positive yes --sensitive marital", 4),
+    ],
+)
+def test_real_tables_run(demo, file, words, groups):
+    if not (DATA / file).exists():
+        pytest.skip(f"{file} is not in BLINDFAIR_DATA")
+    told = demo(f"{words} --rows 500 --json --data", DATA / file).json
+    assert told["train"]["people"] == told["certify"]["people"] == 500
+    assert len(told["audit"]["rows"]) == groups
+    assert (told["verify"] is None) == (told["certify"]["verdict"] != "pass")
+
+
+@pytest.mark.skipif(not shutil.which("ps"), reason="it looks for daemons with ps")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "term"])
+def test_a_signal_leaves_no_daemon_no_key_and_no_traceback(tmp_path, number):
+    def daemons():
+        listed = subprocess.run(["ps", "-Awwo", "args"], capture_output=True, text=True).stdout
+        return listed.count(f"serve --home {tmp_path}")
+
+    # A test run in the background would hand down an ignored SIGINT.
+    program = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "from blindfair_services.cli import main; main()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program, "demo"],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as running:
+        eventually(lambda: daemons() == 3 and list(tmp_path.glob("*/coordinator/lock")))
+        running.send_signal(number)
+        assert (running.communicate()[0], running.returncode) == (b"", 128 + number)
+    assert daemons() == 0 and not list(tmp_path.iterdir())
