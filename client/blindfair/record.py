@@ -65,14 +65,14 @@ class Record(BaseModel):
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         if len(text) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"A {cls.__name__} may take at most {MAX_DOCUMENT_BYTES >> 20} MiB.")
+            raise InputError(f"A document may take at most {MAX_DOCUMENT_BYTES >> 20} MiB.")
         try:
             return cls.model_validate(json.loads(text, object_pairs_hook=_unique_keys))
         except ValidationError as error:
             reason = explain(error)
         except (ValueError, RecursionError):
             reason = "it is not well-formed JSON"
-        raise InputError(f"This is not a {cls.__name__} that this release can read: {reason}.")
+        raise InputError(f"This is no {cls.__name__} that this release can read: {reason}.")
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"

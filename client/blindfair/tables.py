@@ -75,6 +75,11 @@ def subject_ids(table: pl.DataFrame, name: str | None) -> list[str]:
     if (series := column(table, name)).dtype.is_float():
         inexact = ~series.is_finite() | (series.abs() > 2**53)
         refuse(inexact, name, "is a float that cannot hold an id exactly. Store ids as text.")
+    if len(ids) and ids[0].endswith(".0") and ids.str.contains(r"^[0-9]+\.0$").all():
+        raise InputError(
+            f"Every id in column {name!r} ends in .0, as if saved as a float, and would match no "
+            "other table's. Save the ids as text or whole numbers."
+        )
     if ids.n_unique() < len(ids):
         again = int((~ids.is_first_distinct()).arg_true()[0])
         first = int((ids == ids[again]).arg_true()[0])

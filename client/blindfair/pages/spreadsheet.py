@@ -13,6 +13,8 @@ _FORMULA = re.compile(r'(^|[;\n])(?=[\s"\u200b\ufeff]*[=+\-@＝＋－＠])')
 
 
 def render(records: Sequence[Line]) -> str:
+    if not records:
+        return ""
     file = io.StringIO()
     writer = csv.DictWriter(file, list(records[0]), lineterminator="\n")
     writer.writeheader()

@@ -1,7 +1,7 @@
 """A daemon's own SQLite or PostgreSQL database. A write is durable when its block ends."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ _PRAGMAS = (
     "synchronous = FULL",
     "secure_delete = ON",
     "journal_size_limit = 67108864",
+    "wal_autocheckpoint = 8192",
     "cache_size = -16384",
 )
 
@@ -65,6 +66,17 @@ class Database:
             set_={c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key},
             where=table.c[newer] < insert.excluded[newer] if newer else None,
         )
+
+    def bulk(self, statement: sa.Insert) -> Callable[[sa.Connection, list[dict[str, Any]]], None]:
+        """For many rows of plain values: the driver gets them as they are, at half the cost."""
+        dialect = sqlite.dialect(paramstyle="named") if self.is_sqlite else self._engine.dialect
+        sql = str(statement.compile(dialect=dialect))
+
+        def execute(db: sa.Connection, rows: list[dict[str, Any]]) -> None:
+            if rows:
+                db.exec_driver_sql(sql, rows)
+
+        return execute
 
     def scrub(self, *tables: sa.Table) -> bool:
         """Rewrite the files, so that nothing deleted is left in them. False: try again later.

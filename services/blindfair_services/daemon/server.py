@@ -1,5 +1,6 @@
 """A daemon's life: bind its ports, open its database, serve, and stop gracefully."""
 
+import gc
 import os
 import signal
 import sys
@@ -109,7 +110,8 @@ def serve(home: Home, role: Role) -> None:
         if address := home.settings.metrics_listen:
             _serve_metrics(address)
         drain = stack.enter_context(role(daemon))
-        status = health.HealthServicer(experimental_non_blocking=False)
+        gc.freeze()  # or each full collection walks all of numba and SciPy, in the middle of a job
+        status = health.HealthServicer()
         for port in daemon.ports:
             health_pb2_grpc.add_HealthServicer_to_server(status, port.server)
             standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]

@@ -59,7 +59,7 @@ class Attempt:
         self._opened = round_
         self.link.notify()
         try:
-            self.link.wait(lambda: self._finished >= round_, None, self._not_stepped)
+            self.link.wait(lambda: self._finished >= round_, None)
         except BlindfairError:
             raise JobError("The job has stopped.") from None  # the reason is not its business
 
@@ -123,7 +123,10 @@ class Attempt:
         # The coordinator opens the commit round only when the slower party has computed too.
         slow = round_ == job_pb2.ROUND_COMMIT
         seconds = max(self.link.patience, STEP_SECONDS) if slow else STEP_SECONDS
-        self.link.wait(lambda: self._opened >= round_, seconds, self._not_stepped)
+        if not self.link.wait(lambda: self._opened >= round_, seconds):
+            raise UnavailableError(
+                "The coordinator did not open the job's next round. Check it, then retry the job."
+            )
         self.status.round = round_
         self.link.allow(COMPUTE_PATIENCES if round_ == job_pb2.ROUND_COMPUTE else 1)
 
@@ -131,9 +134,3 @@ class Attempt:
         if self.link.failure:
             raise self.link.failure
         self.status.progress = fraction
-
-    @staticmethod
-    def _not_stepped() -> BlindfairError:
-        return UnavailableError(
-            "The coordinator did not open the job's next round. Check it, then retry the job."
-        )

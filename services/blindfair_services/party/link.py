@@ -24,7 +24,8 @@ Message = TypeVar("Message", LinkRequest, LinkResponse)
 
 
 class _Buffer:
-    def __init__(self) -> None:
+    def __init__(self, lock: "threading.RLock") -> None:
+        self.changed = threading.Condition(lock)
         self.frames: deque[bytes] = deque()
         self.size = 0
         self.ended = False
@@ -32,61 +33,59 @@ class _Buffer:
     def push(self, frame: bytes) -> None:
         self.frames.append(frame)
         self.size += len(frame) + _FRAME_OVERHEAD
+        self.changed.notify_all()
 
     def pop(self) -> bytes:
         frame = self.frames.popleft()
         self.size -= len(frame) + _FRAME_OVERHEAD
+        self.changed.notify_all()
         return frame
 
 
 class Link:
     def __init__(self, peer: str, patience: float) -> None:
         self._peer, self.patience = peer, patience
-        self.allow()
-        self._changed = threading.Condition()
-        self._incoming, self._outgoing = _Buffer(), _Buffer()
+        self._lock = threading.RLock()
+        self._incoming, self._outgoing = _Buffer(self._lock), _Buffer(self._lock)
+        self._changed = threading.Condition(self._lock)  # anything but a frame
         self._abort_code = ""
         self.channel = Channel(self)
         self.failure: BlindfairError | None = None
+        self.allow()
 
     def allow(self, patiences: int = 1) -> None:
         """Set the deadline of what comes next, which holds however frames trickle in."""
         self._deadline = time.monotonic() + patiences * self.patience
 
     def write(self, frame: bytes) -> None:
-        with self._changed:
-            self.wait(lambda: self._outgoing.size < BUFFER_BYTES, self._time_left(), self._silent)
+        with self._lock:
+            self._wait_on(self._outgoing, lambda: self._outgoing.size < BUFFER_BYTES)
             self._outgoing.push(frame)
-            self._changed.notify_all()
 
     def read(self) -> bytes:
         incoming = self._incoming
-        with self._changed:
-            self.wait(
-                lambda: bool(incoming.frames) or incoming.ended, self._time_left(), self._silent
-            )
+        with self._lock:
+            self._wait_on(incoming, lambda: bool(incoming.frames) or incoming.ended)
             if not incoming.frames:
                 raise self.broken()
-            self._changed.notify_all()
             return incoming.pop()
 
-    def wait(
-        self, ready: Callable[[], bool], seconds: float | None, late: Callable[[], BlindfairError]
-    ) -> None:
-        """Block until `ready`. Raise the link's failure as soon as it has one."""
-        with self._changed:
-            if not self._changed.wait_for(lambda: self.failure or ready(), seconds):
-                raise late()
+    def wait(self, ready: Callable[[], bool], seconds: float | None) -> bool:
+        """Block until `ready`, tested at each `notify`. Raise the link's failure if it has one."""
+        with self._lock:
+            in_time = self._changed.wait_for(lambda: self.failure or ready(), seconds)
             if self.failure:
                 raise self.failure
+            return bool(in_time)
 
     def notify(self) -> None:
-        with self._changed:
-            self._changed.notify_all()
+        with self._lock:
+            for changed in (self._changed, self._incoming.changed, self._outgoing.changed):
+                changed.notify_all()
 
     def fail(self, error: BlindfairError, *, tell_peer: bool = True) -> None:
         """Stop the job. The first failure is the one that counts."""
-        with self._changed:
+        with self._lock:
             if self.failure is None and not self._outgoing.ended:
                 self.failure = error
                 self._abort_code = codes.code_of(error) if tell_peer else ""
@@ -94,25 +93,25 @@ class Link:
                 self.close()
 
     def close(self) -> None:
-        """End our direction, once what is buffered has left."""
-        with self._changed:
+        """End our direction, once what is buffered has left, and drop what still comes."""
+        with self._lock:
             self._outgoing.ended = True
-            self._changed.notify_all()
+            self._incoming.frames.clear()
+            self.notify()
 
     def wait_for_peer_to_close(self, seconds: float) -> None:
-        with self._changed:
+        with self._lock:
             self._changed.wait_for(lambda: self._incoming.ended, seconds)
 
     def outgoing(self, message: type[Message]) -> Iterator[Message]:
         """What gRPC sends."""
         outgoing = self._outgoing
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: outgoing.frames or outgoing.ended)
+            with self._lock:
+                outgoing.changed.wait_for(lambda: outgoing.frames or outgoing.ended)
                 if not outgoing.frames:
                     break
                 frame = outgoing.pop()
-                self._changed.notify_all()
             yield message(frame=frame)
         if self._abort_code:
             yield message(abort=self._abort_code)
@@ -143,21 +142,19 @@ class Link:
         )
 
     def _buffer(self, frame: bytes) -> None:
-        with self._changed:
-            self._changed.wait_for(
-                lambda: self._incoming.size < BUFFER_BYTES or self._outgoing.ended
-            )
+        incoming = self._incoming
+        with self._lock:
+            incoming.changed.wait_for(lambda: incoming.size < BUFFER_BYTES or self._outgoing.ended)
             if not self._outgoing.ended:
-                self._incoming.push(frame)
-                self._changed.notify_all()
+                incoming.push(frame)
 
-    def _time_left(self) -> float:
-        if (left := self._deadline - time.monotonic()) < 0:
-            raise self._silent()
-        return min(left, self.patience)
-
-    def _silent(self) -> BlindfairError:
-        return JobError(
-            f"The {self._peer} was silent or slow for too long. Retry the job, or raise "
-            "patience_seconds if it is a very large one."
-        )
+    def _wait_on(self, buffer: _Buffer, ready: Callable[[], bool]) -> None:
+        left = min(self._deadline - time.monotonic(), self.patience)
+        in_time = left > 0 and buffer.changed.wait_for(lambda: self.failure or ready(), left)
+        if self.failure:
+            raise self.failure
+        if not in_time:
+            raise JobError(
+                f"The {self._peer} was silent or slow for too long. Retry the job, or raise "
+                "patience_seconds if it is a very large one."
+            )

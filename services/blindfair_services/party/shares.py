@@ -1,6 +1,6 @@
 """One party's stored shares. A row is a person's latest change: a share, or a withdrawal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,8 @@ from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.daemon.database import Database
 from blindfair_services.party.cohorts import StoredCohort
 from blindfair_services.party.schema import shares, unscrubbed
+
+_PAGE_ROWS = 8192
 
 Bytes = NDArray[np.uint8]
 
@@ -67,10 +69,7 @@ class Shares:
     def __init__(self, database: Database, keys_per_bit: int) -> None:
         self._database, self._keys_per_bit = database, keys_per_bit
         self._upsert = database.upsert(shares, newer="stamp")
-
-    def put(self, db: sa.Connection, rows: Sequence[dict[str, Any]]) -> None:
-        if rows:
-            db.execute(self._upsert, rows)
+        self.put = database.bulk(self._upsert)
 
     def withdraw(self, db: sa.Connection, cohort: StoredCohort, update: ShareUpdate) -> bool:
         """Erase any earlier share. False if this withdrawal, or something later, is known."""
@@ -109,9 +108,14 @@ class Shares:
             shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0,
             shares.c.stamp <= until,
         )
-        content = bytearray()
+        query = query.order_by(shares.c.subject).limit(_PAGE_ROWS)
+        content, last = bytearray(), b""
         with self._database.read() as db:
-            result = db.execution_options(yield_per=16384).scalars(query.order_by(shares.c.subject))
-            for records in result.partitions():
-                content += b"".join(records)
+            while True:
+                with db.execute(query.where(shares.c.subject > last)) as page:
+                    rows = page.cursor.fetchall()  # the driver's own rows cost a third as much
+                content += b"".join([record for (record,) in rows])
+                if len(rows) < _PAGE_ROWS:
+                    break
+                last = rows[-1][0][:KEY]
         return Records(np.frombuffer(content, np.uint8).reshape(-1, width), bits)

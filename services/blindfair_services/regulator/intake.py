@@ -4,6 +4,7 @@ import hmac
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,7 +23,7 @@ from blindfair_services.regulator.outbox import Outbox
 
 
 def token(cohort: StoredCohort, subject: bytes) -> bytes:
-    return hmac.digest(cohort.secret, b"token" + subject, "sha256")[:KEY]
+    return _mac(cohort, b"token", subject)
 
 
 def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
@@ -145,9 +146,8 @@ class Intake:
                         waiting.error = RefusedError("The cohort has just expired.")
                 for row, update in zip(rows, updates, strict=True):
                     row["stamp"] = update.stamp = clock.stamp()
-                if rows:
-                    self._node.shares.put(db, rows)
-                    self._outbox.put_shares(db, updates)
+                self._node.shares.put(db, rows)
+                self._outbox.put_shares(db, updates)
         except Exception as error:
             for waiting in batch:
                 waiting.error = telemetry.safe(error)
@@ -156,5 +156,8 @@ class Intake:
 
 
 def _withdrawal_mac(cohort: StoredCohort, update: ShareUpdate) -> bytes:
-    content = b"withdrawal" + update.stamp.to_bytes(8, signed=True) + update.subject
-    return hmac.digest(cohort.secret, content, "sha256")[:KEY]
+    return _mac(cohort, b"withdrawal", update.stamp.to_bytes(8, signed=True) + update.subject)
+
+
+def _mac(cohort: StoredCohort, purpose: bytes, content: bytes) -> bytes:
+    return blake2b(content, digest_size=KEY, key=cohort.secret, person=purpose).digest()

@@ -30,7 +30,7 @@ _GATHER_SECONDS = 0.1  # lets single submissions travel together
 class Outbox:
     def __init__(self, node: Node) -> None:
         self._database, self._modeler = node.database, node.peer
-        self._upsert = node.database.upsert(outbox)
+        self._put = node.database.bulk(node.database.upsert(outbox))
         self._sending = threading.Lock()
         self.chore = Chore("delivery", self._deliver_in_background)
         telemetry.BACKLOG.set_function(self._backlog)
@@ -41,11 +41,11 @@ class Outbox:
             | {"delivery": peer_pb2.Delivery(share=update).SerializeToString()}
             for update in updates
         ]
-        db.execute(self._upsert, rows)
+        self._put(db, rows)
 
     def put_document(self, db: sa.Connection, id: bytes, delivery: peer_pb2.Delivery) -> None:
         row = {"cohort": b"", "item": id, "stamp": clock.stamp()}
-        db.execute(self._upsert, row | {"delivery": delivery.SerializeToString()})
+        self._put(db, [row | {"delivery": delivery.SerializeToString()}])
 
     def deliver(self) -> int:
         """Deliver all that is there now. Returns a stamp up to which the modeler has everything."""
