@@ -40,6 +40,12 @@ def test_the_audit_guide(tmp_path):
     assert len(bf.AuditReport.load(folder / "bias-audit.json").rows) == 2 + 7 + 14
 
 
+def test_the_operations_guide(tmp_path):
+    folder, _ = follow("docs/operations.md", tmp_path)
+    original, restored = (folder / home / "regulator.pem" for home in ("regulator", "restored"))
+    assert restored.read_text() == original.read_text()
+
+
 @pytest.mark.parametrize(
     ("code", "options"),
     [("false\ntrue", {}), ("false | cat", {}), ("true", {"exit": "1"}), ("true", {"until": "up"})],

@@ -31,6 +31,7 @@ app.add_typer(receipts, name="receipt")
 app.add_typer(certificates, name="certificate")
 
 ReceiptFile = Annotated[Path, Argument(help="The receipt.")]
+_STALE = "A saved copy cannot show a later revocation. `blindfair certificate fetch` can."
 _FORMATS = {
     "blindfair.receipt": "Receipt",
     "blindfair.certificate": "Certificate",
@@ -113,7 +114,8 @@ def verify(
     else:
         raise InputError(f"{file} is not signed, so there is nothing to verify.")
     text = f"Valid: the regulator signed {file}. {getattr(document, 'summary', '')}"
-    return show(as_json, {"valid": True, "format": document.format}, text.strip())
+    caveat = [_STALE] * isinstance(document, bf.Certificate)
+    return show(as_json, {"valid": True, "format": document.format}, text.strip(), *caveat)
 
 
 @app.command("show")
