@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from blindfair.errors import InputError
+from blindfair.errors import InputError, VerificationError
 from blindfair_services.cli.common import (
     INCONCLUSIVE,
     NEGATIVE,
@@ -97,13 +97,17 @@ def challenge(
 
     Exits 0 if it matches the certified model, 1 if not, and 6 if the modeler does not answer.
     """
-    from blindfair import Claim, Receipt, Registry, Regulator, files
+    from blindfair import Claim, Receipt, Registry, Regulator, cells, files
 
     if out:
         check_output(out, *filter(None, [receipt]))
     evidence: Receipt | Claim
     if receipt and not claimed:
         evidence = Receipt.load(receipt)
+        if kind and cells.key(kind) != cells.key(evidence.kind):
+            raise VerificationError(
+                f"The receipt is for another kind of decision: {evidence.kind}."
+            )
     elif claimed and not receipt:
         evidence = Claim(pairs(feature, "--feature"), claimed == "favourable", kind, decided)
     else:
@@ -118,7 +122,8 @@ def challenge(
         raise InputError("Give your --invitation. With a receipt, --address and --trust will do.")
     if out:
         files.write(out, outcome.to_json(), private=True)  # it holds the person's features
-    show(as_json, outcome, outcome.summary)
+    remarks = (f"{name}: {remark}." for name, remark in outcome.remarks.items())
+    show(as_json, outcome, outcome.summary, *remarks)
     raise typer.Exit(_OUTCOME_CODES.get(outcome.result, NEGATIVE))
 
 

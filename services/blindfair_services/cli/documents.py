@@ -55,23 +55,28 @@ def verify_receipt(
     checked, issued = bf.Receipt.load(receipt), bf.Certificate.load(certificate)
     checks = bf.verify_receipt(checked, issued, bf.load_root(trust))
     facts = [
+        ("kind", checked.kind),
         ("subject", checked.subject),
         ("date", spelled(checked.date)),
         ("modeler", issued.modeler.name),
         ("regulator", issued.regulator.name),
-        ("certificate", f"{issued.id} ({issued.decision})"),
+        ("certificate", issued.id),
     ]
+    remarks = issued.encoding.remarks(checked.features)
+    used = [(name, value, remarks.get(name)) for name, value in checked.features.items()]
     lines = [
         "Valid: the certified model makes this decision on these features.",
         "",
         *columns(["decision", checked.decision], facts),
         "",
-        *columns(["feature", "value that was used"], checked.features.items()),
+        *columns(["feature", "value that was used", "remark" * bool(remarks)], used),
         "",
         issued.summary,
     ]
-    statement = checked.model_dump(mode="json", include={"subject", "date", "decision", "features"})
-    show(as_json, {"valid": True, **statement, "checks": checks}, *lines)
+    statement = checked.model_dump(
+        mode="json", include={"kind", "subject", "date", "decision", "features"}
+    )
+    show(as_json, {"valid": True, **statement, "remarks": remarks, "checks": checks}, *lines)
 
 
 @receipts.command()

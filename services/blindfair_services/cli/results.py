@@ -88,7 +88,12 @@ def _certification(
 ) -> int:
     certificate = job.certificate
     summary |= {"verdict": job.verdict, "certificate": certificate and certificate.id}
+    summary["missing"] = job.missing
     if certificate is None:
+        if job.missing:
+            lines.append(
+                f"The modeler lacks {job.missing:,} people's shares: the worst was assumed."
+            )
         sentence, code = _VERDICTS[job.verdict]
         lines.append(sentence)
         return code

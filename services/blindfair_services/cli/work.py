@@ -59,6 +59,7 @@ def load(
     score: Annotated[Text, Option(help="For an audit: the column of scores.")] = None,
     outcome: Annotated[Text, Option(help="For an audit: the column of true outcomes.")] = None,
     name: Annotated[Text, Option(help="The modeler's name for the table.")] = None,
+    complete: Annotated[bool, Option("--complete", help="Certify even if few answered.")] = False,
     sheet: Sheet = None,
     address: Address = None,
     as_json: Json = False,
@@ -81,7 +82,9 @@ def load(
         table = people_in(file, sheet)
         common = given(cohort=cohort, table=table, id=id_column, name=name, positive=positive)
         if at_regulator:
-            loaded = Regulator(home, address).load(**common, ignore=names(ignore))
+            loaded = Regulator(home, address).load(
+                **common, ignore=names(ignore), complete=complete
+            )
         elif label:
             modeler = Modeler(home, address)
             loaded = modeler.load_training(**common, label=label, ignore=names(ignore))
@@ -100,6 +103,21 @@ def load(
         *[_ID_HINT] * (loaded.unmatched == loaded.rows),
         *(f"{remark}: {', '.join(listed)}." for remark, listed in remarks.items() if listed),
     )
+
+
+@app.command()
+def unload(
+    cohort: Cohort,
+    table: Annotated[str, Argument(help="Its name, as `cohort show` lists it.")],
+    home: HomeOption,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Delete a table. At the regulator, this ends certification."""
+    from blindfair.operators.common import Operator
+
+    Operator(home, address).unload(cohort, table)
+    show(as_json, {"deleted": table}, f"Deleted the table {table}.")
 
 
 @app.command()
