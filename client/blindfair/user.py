@@ -117,6 +117,9 @@ def submit_all(
     desk = desk_of(people[0].venue)
     desk.pin(regulator, modeler)
     encoded, mask = _numbered(desk.encode, rows), desk.mask(purposes)
+    # The caller's order may go with the answers, and the regulator must not see it.
+    order = sorted(range(len(people)), key=lambda row: people[row].handle)
+    people, encoded = [people[row] for row in order], [encoded[row] for row in order]
     size = min(shares.MAX_BATCH, _BATCH_BYTES // (2 * shares.sealed_share_size(desk.bits)))
     batches = [slice(start, start + size) for start in range(0, len(people), size)]
     for batch in batches[1:]:  # the first batch's own call checks its tokens

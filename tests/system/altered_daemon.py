@@ -71,7 +71,7 @@ def certify(original, *args):
 def follow(original, channel, own):
     hidden = order("hide") or []
     kept = [subject.tobytes().hex() not in hidden for subject in own.subjects]
-    return original(channel, own[np.array(kept, bool)])
+    return original(channel, own.keep(np.flatnonzero(kept)))
 
 
 @around(Ledger, "entries")

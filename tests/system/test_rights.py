@@ -89,6 +89,14 @@ def test_a_bad_batch_stores_nothing(world):
     assert world.regulator.cohort(name).submissions == 0
 
 
+def test_a_batch_sorted_by_answer_does_not_arrive_so(world):
+    _, invitations = world.open(range(200))
+    bf.submit_all(invitations, [{"sex": "Female"}] * 100 + [{"sex": "Male"}] * 100)
+    query = "SELECT subject FROM shares WHERE cohort = ? ORDER BY stamp"
+    arrived = world.query("regulator", query, invitations[0].venue.cohort)
+    assert arrived == sorted(arrived)
+
+
 def test_fingerprints_can_be_pinned(world):
     _, (invitation,) = world.open(["a"])
     pins = {party: identity.fingerprint(getattr(world, party).root) for party in PARTIES}

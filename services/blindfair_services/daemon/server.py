@@ -21,7 +21,7 @@ from blindfair import identity
 from blindfair.connection import CHANNEL_OPTIONS, Connection
 from blindfair.errors import InputError
 from blindfair.identity import Party
-from blindfair_services.daemon import access, telemetry
+from blindfair_services.daemon import access, memory, telemetry
 from blindfair_services.daemon.guard import Guard, Identify, RateLimit
 from blindfair_services.daemon.home import Home
 
@@ -100,6 +100,7 @@ def serve(home: Home, role: Role) -> None:
     `role` adds its services to the daemon and yields a function that lets its jobs finish.
     """
     os.umask(0o077)
+    memory.configure()
     sys.setswitchinterval(0.0005)  # or a computing thread holds up the ones that move frames
     telemetry.configure(home.settings.log_level)
     stop = threading.Event()

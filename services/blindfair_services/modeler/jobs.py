@@ -88,7 +88,6 @@ class Jobs:
         attempt.greet(cohort, plan.cost)
         own = self._node.shares.load(cohort, "certification", keys=True)
         match = matching.follow(attempt.channel, own)
-        del own
         statement = plan.statement(len(match.records), match.missing)
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, KEY)
 

@@ -10,7 +10,6 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from blindfair.errors import CheckFailedError
@@ -32,20 +31,22 @@ class Match:
 
 
 def lead(channel: Channel, table_subjects: Bytes, own: Records) -> Match:
-    places = find(own.subjects, table_subjects)
-    listed, places = own[places >= 0], places[places >= 0]
+    found = find(table_subjects, own.subjects)
+    table_row = np.full(len(own) + 1, -1)  # of each record; the spare one takes the unmatched rows
+    table_row[found] = np.arange(len(found))
+    listed = np.flatnonzero(table_row[:-1] >= 0)
     if not len(listed):
         raise Refusal(
             "people",
             "No row of the table matches a submission that allows this purpose. "
             "Check that the table has the ids that were invited.",
         )
-    tags = np.ascontiguousarray(listed.tags)
+    tags = own.tags[listed]
     channel.send("people", tags)
     reply = channel.receive_array("held", ((len(tags) + 7) // 8,), np.uint8)
     held = np.unpackbits(reply, count=len(tags)).view(np.bool_)
-    ordered = np.concatenate([places[held], places[~held]])
-    return Match(listed[held], int((~held).sum()), _digest(tags, held), ordered)
+    places = table_row[np.concatenate([listed[held], listed[~held]])]
+    return Match(own.keep(listed[held]), int((~held).sum()), _digest(tags, held), places)
 
 
 def follow(channel: Channel, own: Records) -> Match:
@@ -55,23 +56,26 @@ def follow(channel: Channel, own: Records) -> Match:
     tags = np.frombuffer(message, np.uint8).reshape(-1, 2 * KEY)
     places = find(tags, own.tags)
     held = places >= 0
-    if np.bincount(places[held], minlength=1).max() > 1:  # would multiply one person's weight
+    if (np.diff(places[held]) <= 0).any():  # listing a person twice would double their weight
         raise CheckFailedError("message")
     channel.send("held", np.packbits(held))
     channel.flush()
-    return Match(own[places[held]], int((~held).sum()), _digest(tags, held), places[:0])
+    return Match(own.keep(places[held]), int((~held).sum()), _digest(tags, held), places[:0])
 
 
 def find(wanted: Bytes, among: Bytes) -> Places:
-    """For each row of `wanted`, its place in `among`, whose rows all differ; or -1."""
-    left, right = _as_words(wanted), _as_words(among).with_row_index("place")
-    joined = left.join(right, on=left.columns, how="left", maintain_order="left")
-    return joined["place"].cast(pl.Int64).fill_null(-1).to_numpy()
-
-
-def _as_words(rows: Bytes) -> pl.DataFrame:
-    words = np.ascontiguousarray(rows).view(np.uint64)
-    return pl.DataFrame({str(place): words[:, place] for place in range(words.shape[1])})
+    """For each row of `wanted`, its place in `among`, which is sorted; or -1."""
+    ours, theirs = among.view(">u8"), wanted.view(">u8")
+    starts, places = ours[:, 0].astype(np.uint64), np.full(len(wanted), -1)
+    rows = np.arange(len(wanted))
+    at = starts.searchsorted(theirs[:, 0].astype(np.uint64))
+    while len(rows):  # again only for rows that begin like another
+        rows, at = rows[at < len(among)], at[at < len(among)]
+        equal = [ours[at, word] == theirs[rows, word] for word in range(ours.shape[1])]
+        same = np.logical_and.reduce(equal)
+        places[rows[same]] = at[same]
+        rows, at = rows[equal[0] & ~same], at[equal[0] & ~same] + 1
+    return places
 
 
 def _digest(tags: Bytes, held: NDArray[np.bool_]) -> bytes:

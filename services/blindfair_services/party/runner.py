@@ -15,7 +15,7 @@ from blindfair.errors import BlindfairError, InputError, JobError, RefusedError,
 from blindfair.jobs import ENDED, JOB_ID
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair.v1.job_pb2 import JobResult, JobSpec
-from blindfair_services.daemon import telemetry
+from blindfair_services.daemon import memory, telemetry
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.party.attempt import Attempt, receive
@@ -198,7 +198,8 @@ class Runner:
         attempt.status.state = "running"
         attempt.link.allow()  # it may have waited long in the queue
         try:
-            yield
+            with memory.released_after():
+                yield
         except Exception as raw:
             error = telemetry.safe(raw)
             attempt.link.fail(error)

@@ -13,6 +13,7 @@ from blindfair.v1 import (
     peer_pb2_grpc,
 )
 from blindfair.v1 import operator_pb2 as pb
+from blindfair_services.daemon import memory
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.server import Port
 from blindfair_services.party import matching, tables, uploads
@@ -39,6 +40,7 @@ class Operator(operator_pb2_grpc.OperatorServiceServicer):
         chosen = [cohorts.named(request.name)] if request.name else list(cohorts)
         return pb.ListCohortsResponse(cohorts=map(self._describe, chosen))
 
+    @memory.released_after()
     def LoadTable(
         self, request_iterator: Iterator[pb.LoadTableRequest], context: Context
     ) -> pb.LoadTableResponse:

@@ -30,8 +30,12 @@ class Records:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, places: NDArray[Any]) -> "Records":
-        return Records(self.rows[places], self.answer_bits)
+    def keep(self, places: NDArray[np.int64]) -> "Records":
+        """These rows, in rising order. They are moved in place, which spoils this object."""
+        for start in range(0, len(places) * (len(places) < len(self)), _PAGE_ROWS):
+            moved = self.rows[places[start : start + _PAGE_ROWS]]
+            self.rows[start : start + len(moved)] = moved
+        return Records(self.rows[: len(places)], self.answer_bits)
 
     @property
     def subjects(self) -> Bytes:

@@ -54,7 +54,8 @@ def store(
                 db.execute(sa.insert(table_parts), row | {"part": part.SerializeToString()})
         if len(subjects) != header.rows * KEY:
             raise InputError("The table does not have the rows that its header announced.")
-        if pl.DataFrame(np.frombuffer(subjects, np.uint64).reshape(-1, 2)).n_unique() < header.rows:
+        in_order = np.sort(np.frombuffer(subjects, f"S{KEY}"))
+        if (in_order[1:] == in_order[:-1]).any():
             raise InputError("The table has a duplicate id. Keep one row for each person.")
     except Exception:
         with database.write() as db:

@@ -57,7 +57,6 @@ class Jobs:
             attempt.greet(cohort, plan.cost)
             own = node.shares.load(cohort, "certification", keys=True, until=delivered)
             match = matching.lead(attempt.channel, table.subjects, own)
-            del own
             statement = plan.statement(len(match.records), match.missing)
             _check_table(table, statement)
 

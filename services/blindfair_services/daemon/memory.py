@@ -1,0 +1,38 @@
+"""Keeping a daemon's memory near what it is using.
+
+By default glibc gives each thread a heap of its own and rarely hands one back. Every job runs on
+new threads, so each large job would add its peak to the last one's.
+"""
+
+import ctypes
+import gc
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGE_SECONDS = 2
+
+
+def configure() -> None:
+    """Call this before any thread starts."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+        # A job's many short-lived arrays are reused from the heap, not mapped afresh each time.
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+@contextmanager
+def released_after() -> Iterator[None]:
+    """If the work was large, give back what it freed."""
+    start = time.monotonic()
+    try:
+        yield
+    finally:
+        if time.monotonic() - start > _LARGE_SECONDS:
+            gc.collect()
+            if _GLIBC:
+                _GLIBC.malloc_trim(0)
