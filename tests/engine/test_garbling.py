@@ -30,12 +30,11 @@ def test_gates_and_outputs(shape):
             ^ (a.broadcast_to(*shape) & a)
             ^ (b & ~b)
         )
-        return party.reveal_to_garbler(out), party.reveal_to_evaluator(out)
+        return party.reveal_to_garbler(out)
 
-    (at_garbler, _), (_, at_evaluator) = both(circuit)
+    at_garbler, _ = both(circuit)
     expected = (x & y) ^ ((1 - y) | (x ^ z)) ^ x
     assert np.array_equal(at_garbler, expected)
-    assert np.array_equal(at_evaluator, expected)
 
 
 def test_an_output_label_cannot_be_flipped():

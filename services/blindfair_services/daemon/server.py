@@ -76,7 +76,7 @@ class Daemon:
         self, address: str, identify: Identify, roots: bytes | None, options: list[tuple[str, Any]]
     ) -> Port:
         server = grpc.server(
-            ThreadPoolExecutor(64),
+            ThreadPoolExecutor(MAX_CALLS),  # or those who follow jobs could hold up their rounds
             interceptors=[Guard(self.party, identify)],
             options=list(dict([*CHANNEL_OPTIONS, *options, ("grpc.so_reuseport", 0)]).items()),
             maximum_concurrent_rpcs=MAX_CALLS,

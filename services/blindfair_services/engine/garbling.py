@@ -51,9 +51,6 @@ class Party(Backend):
     @abstractmethod
     def reveal_to_garbler(self, wires: Wires) -> Bits | None: ...
 
-    @abstractmethod
-    def reveal_to_evaluator(self, wires: Wires) -> Bits | None: ...
-
     def conjoin(self, a: Words, b: Words) -> Words:
         out = np.empty_like(a)
         for start in range(0, len(a), _SLICE):
@@ -93,9 +90,6 @@ class Garbler(Party):
         check_labels(active, wires ^ self.constant(bits))
         return bits
 
-    def reveal_to_evaluator(self, wires: Wires) -> None:
-        self.channel.send("output colours", wires.colours.tobytes())
-
 
 class Evaluator(Party):
     def __init__(self, run: Run) -> None:
@@ -117,9 +111,6 @@ class Evaluator(Party):
 
     def reveal_to_garbler(self, wires: Wires) -> None:
         self.channel.send("output labels", words(wires.labels))
-
-    def reveal_to_evaluator(self, wires: Wires) -> Bits:
-        return wires.colours ^ self.channel.receive_array("output colours", wires.shape, np.uint8)
 
 
 def check_labels(returned: Wires, expected: Wires) -> None:
