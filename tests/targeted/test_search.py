@@ -9,7 +9,7 @@ import pytest
 from benchmarks import datasets, oracle
 from benchmarks.datasets import Dataset, People
 from blindfair import logistic
-from blindfair_services.protocols.targeted import search
+from blindfair_services.protocols.targeted import rates, search
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]
@@ -53,7 +53,7 @@ def test_adult_passes_on_fresh_people_at_little_cost():
 @pytest.mark.parametrize(
     ("name", "accuracy", "words"),
     [
-        ("bank", 0.887, "close to rejecting everyone"),
+        ("bank", 0.86, "cannot be met with a safe margin"),
         ("compas", 0.58, "leaves out race 'Asian'"),
         ("german", 0.70, "too small for the privacy budget"),
         ("sqf", 0.96, "close to accepting everyone"),
@@ -118,6 +118,29 @@ def test_twenty_groups():
     assert accuracy > 0.70
 
 
+def test_with_rare_favourable_outcomes_it_accepts_enough_people_for_a_margin():
+    trials = [trial(terms_of(2), 16_000, TWO, seed=seed, bias=-5) for seed in range(8)]
+    assert sum(frontier.met for frontier, _, _ in trials) >= 7
+    for frontier, ratio, accuracy in trials:
+        assert frontier.candidates[0].acceptance < 0.03 < frontier.choice.acceptance < 0.2
+        assert ratio >= 80
+        assert accuracy > 0.83
+        assert says(frontier, "less accurate")
+
+
+def test_without_a_margin_it_still_passes_more_often_than_not():
+    trials = [trial(terms_of(2), 16_000, [0.1, 0.9], seed=seed, bias=-4.5) for seed in range(20)]
+    assert sum(frontier.met for frontier, _, _ in trials) < 10
+    assert sum(ratio >= 80 for _, ratio, _ in trials) >= 14
+
+
+@pytest.mark.parametrize("means", [(0.5, 0.45), (0.02, 0.02), (0.03, 0.02)])
+def test_the_promise_of_two_groups_is_their_simulated_chance_to_pass(means):
+    forecasts = [rates.Forecast(np.array(means)[:, None], np.full((2, 1), means[1] / 400))]
+    simulated = np.mean(rates.fresh_ratios(forecasts) >= 80)
+    assert np.exp(rates.promise(forecasts, 80)[0]) == pytest.approx(simulated, abs=0.02)
+
+
 def test_tiny_groups_are_named_and_leave_the_model_as_good():
     shares = [0.4981, *[0.0001] * 38, 0.4981]
     for seed in range(3):
@@ -164,7 +187,7 @@ def test_scores_are_logits():
         (terms_of(2), 200, TWO, {}, "too small for the privacy budget"),
         (terms_of(2), 2000, [1, 0], {}, "the model is unconstrained"),
         (terms_of(2), 2000, TWO, {"bias": -100}, "certification is inconclusive"),
-        (terms_of(2), 8000, TWO, {"bias": -5}, "close to rejecting everyone"),
+        (terms_of(2), 2000, TWO, {"bias": -7}, "close to rejecting everyone"),
     ],
 )
 def test_it_says_when_the_rule_is_not_met(terms, people, shares, shape, words):

@@ -14,7 +14,8 @@ _NAMED = 5
 _MORE = "Collect more people, or give the training a larger share of the privacy budget."
 
 
-def warnings(review: Review, place: int, chosen: Candidate) -> Iterator[str]:
+def warnings(review: Review, place: int, chosen: Candidate, constant: float) -> Iterator[str]:
+    """`constant` is the held-out accuracy of giving everyone the commoner decision."""
     policy, found = review.policy, review.found
     if not review.judged.any():
         yield (
@@ -54,6 +55,13 @@ def warnings(review: Review, place: int, chosen: Candidate) -> Iterator[str]:
             f"The model is close to {verb} everyone: it accepts {chosen.acceptance:.1%}, so its "
             "accuracy says little. Check which label is favourable, add features that predict "
             "it, or look at the frontier for what the rule costs."
+        )
+    if chosen.accuracy < constant - 0.005:
+        yield (
+            f"The model is less accurate ({chosen.accuracy:.1%}) than one decision for everyone "
+            f"({constant:.1%}). It accepts {chosen.acceptance:.1%}, and the frontier shows what "
+            "the rule costs. Collect more people from the smallest groups, add better features, "
+            "or ask for a lower rule."
         )
     if policy.covariance is not None:
         yield (

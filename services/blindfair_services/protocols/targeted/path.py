@@ -6,7 +6,8 @@ by an augmented Lagrangian that starts from the candidate before. The logistic l
 which keeps the problem well behaved; on its own it gives up more accuracy for the same p%.
 
 A few lenient candidates follow, which accept more people than accuracy asks for. High rates have
-a steadier ratio, so these can meet the rule where noise hides the way to equal rates.
+a steadier ratio, so these can meet the rule where noise hides the way to equal rates. Where
+accurate models accept too few people for any margin, half of all candidates are lenient.
 """
 
 import copy
@@ -23,8 +24,10 @@ from blindfair_services.protocols.targeted.releases import CANDIDATES, Floats
 _PENALTY = 2  # error rate per squared excess of a gap
 _APPROACH = 5  # candidates on the way to the rule; the others lie closer together, beyond it
 _FAVOURS = (1.5, 2.2, 3.3, 5)  # what a wrong rejection costs a lenient candidate, in errors
-_ON_PATH = CANDIDATES - len(_FAVOURS)
 _FEW_ACCEPTED = 2  # people added to each rate, so that a gap is defined when nobody is accepted
+_RARE = 1 / 8  # an acceptance rate below this is low enough to be the obstacle
+_WIDEST = 0.12  # the further share of people that may then be accepted
+_RUNGS = 4  # acceptance rates that are then tried, with three candidates each
 
 
 def trace(
@@ -34,40 +37,64 @@ def trace(
     weights: Singles,
     grouping: NDArray[np.int64],
     rule: float,
+    steady: float,
 ) -> tuple[list[Floats], list[Floats]]:
     """Coefficients of the path's candidates, and of the lenient ones.
 
-    `start` is the unconstrained fit. `weights` are the helper's, one row a group.
+    `start` is the unconstrained fit. `weights` are the helper's, one row a group. From an
+    acceptance rate of `steady`, equal rates would meet the rule with a margin.
     """
     if not len(weights) or not rule:
         return [start], []
     problem = _Problem(design, labels, start, weights, grouping)
-    widest = float(problem.gaps.max())
-    needed = min(-math.log(rule / 100), widest)
-    approach = min(math.ceil((widest - needed) / 0.04), _APPROACH)
-    # The helper may understate gaps, so a bound below zero reverses a part of each.
-    reversal = problem.gaps / max(widest, 1e-9)
-    bounds = np.r_[
-        np.linspace(widest, needed, approach, endpoint=False),
-        np.linspace(needed, -0.1 - 0.1 * widest, _ON_PATH - approach),
-    ]
-    # Close candidates are nearly on a line, so every other one is interpolated.
-    solved = sorted({0, *range(approach), *range(_ON_PATH - 1, approach - 1, -2)})
-    knots, nearly_even = [start], problem
-    for bound in bounds[solved[1:]]:
-        knots.append(problem.solve(max(bound, 0) + min(bound, 0) * reversal))
-        if bound >= 0:
-            nearly_even = copy.copy(problem)
-    blend = np.array([np.interp(range(_ON_PATH), solved, unit) for unit in np.eye(len(solved))])
-    tightening = [problem.calibrated(theta) for theta in blend.T[1:] @ np.array(knots)]
+    allowed = -math.log(rule / 100)
+    needed = min(allowed, float(problem.gaps.max()))
+    scores = design @ start
+    acceptance = float(np.mean(scores >= 0))
+    if labels.any() and acceptance < min(_RARE, 2 * steady):  # equal rates tend to halve it
+        on_path, even = _tighten(problem, needed, CANDIDATES - 3 * _RUNGS)
+        top = min(1.8 * steady, acceptance + _WIDEST)
+        shares = np.geomspace(max(top / 2.5, 1.2 * acceptance), max(top, 1.6 * acceptance), _RUNGS)
+        favours = np.exp(np.clip(-np.quantile(scores, 1 - shares), 0.1, 6))
+        return on_path, _widen(even, allowed, favours)
 
+    on_path, even = _tighten(problem, needed, CANDIDATES - len(_FAVOURS))
     lenient, least_lift = [], problem.lift(start) / 2
     for favour in _FAVOURS:
-        theta = nearly_even.solve(np.array(needed / 4), favour)
+        theta = even.solve(needed / 4, favour)
         if problem.lift(theta) <= least_lift:
             break
         lenient.append(problem.calibrated(theta))
-    return [start, *tightening], lenient
+    return on_path, lenient
+
+
+def _tighten(problem: "_Problem", needed: float, count: int) -> tuple[list[Floats], "_Problem"]:
+    """The path, and the problem as it stood where rates were nearest to even."""
+    widest = float(problem.gaps.max())
+    approach = min(math.ceil((widest - needed) / 0.04), _APPROACH)
+    bounds = np.r_[
+        np.linspace(widest, needed, approach, endpoint=False),
+        np.linspace(needed, -0.1 - 0.1 * widest, count - approach),
+    ]
+    # Close candidates are nearly on a line, so every other one is interpolated.
+    solved = sorted({0, *range(approach), *range(count - 1, approach - 1, -2)})
+    knots, even = [problem.start], problem
+    for bound in bounds[solved[1:]]:
+        knots.append(problem.solve(bound))
+        if bound >= 0:
+            even = copy.copy(problem)
+    blend = np.array([np.interp(range(count), solved, unit) for unit in np.eye(len(solved))])
+    return [problem.start, *map(problem.calibrated, blend.T[1:] @ np.array(knots))], even
+
+
+def _widen(problem: "_Problem", allowed: float, favours: Floats) -> list[Floats]:
+    """For each favour, a short path across even rates, along which the second sum can steer."""
+    lenient = []
+    for favour in favours:
+        short = problem.solve(allowed / 4, favour)
+        past = copy.copy(problem).solve(-allowed / 2, favour)
+        lenient += [short, (short + past) / 2, past]
+    return [problem.calibrated(theta) for theta in lenient]
 
 
 class _Problem:
@@ -102,9 +129,12 @@ class _Problem:
         self.step = np.zeros(len(start))
         self.multipliers = np.zeros(self.pairs.shape)
         self._measure(start)
+        self.reversal = self.gaps / max(float(self.gaps.max()), 1e-9)
 
-    def solve(self, bounds: Floats, favour: float = 1) -> Floats:
-        """The best coefficients whose gaps keep, or nearly keep, to `bounds`."""
+    def solve(self, bound: float, favour: float = 1) -> Floats:
+        """The best coefficients whose gaps keep, or nearly keep, to `bound`."""
+        # The helper may understate gaps, so a bound below zero reverses a part of each.
+        bounds = max(bound, 0) + min(bound, 0) * self.reversal
         slack = bounds - self.correction - self.multipliers
         costs = 1 + (favour - 1) * self.labels
         costs /= costs.mean()

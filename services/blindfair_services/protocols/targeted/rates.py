@@ -18,11 +18,23 @@ from blindfair_services.protocols.targeted.helper import Helper
 from blindfair_services.protocols.targeted.releases import CANDIDATES, Floats, Release
 from blindfair_services.protocols.whitening import NORM, blocks, clip
 
-TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
 _COUNT = NORM // 2
 _ROOM = math.isqrt(NORM**2 - _COUNT**2)
 _MISFIT = 0.7  # how far off the helper may be, as a share of the people whom a change affects
 _MISJUDGED = 0.25  # and as a share of the disparity that it does see
+
+
+def steady_acceptance(first: Release, groups: NDArray[np.bool_], rule: float) -> float:
+    """Roughly the acceptance rate from which equal rates would meet the rule with a margin.
+
+    It is where the doubt about the two smallest groups' ratio, from the second sum's noise and
+    from sampling two cohorts, has shrunk to two fifths of the gap that the rule allows.
+    """
+    sizes = np.maximum(np.sort(first.sizes[groups])[:2], 1)
+    room = (0.4 * math.log(np.clip(rule, 1, 99) / 100)) ** 2
+    sampling, noise = np.sum(2 / sizes), np.sum((first.sum_error / _ROOM / sizes) ** 2)
+    # The root of sampling / rate + noise / rate² = room.
+    return float(sampling + math.sqrt(sampling**2 + 4 * room * noise)) / (2 * room)
 
 
 def decision_rows(decisions: NDArray[np.bool_]) -> tuple[NDArray[np.int16], float]:
@@ -65,8 +77,9 @@ class Rates:
         That part grows with the terms that were fitted for each member of a group. This is
         a rule of thumb from simulations, so half of the discount is added to the doubt.
         """
-        spread = acceptance * (1 - acceptance)
-        uncorrected = np.outer(self.means[:, 0] - acceptance[0], spread / max(spread[0], 1e-9))
+        # Uncorrected, a group's scores would lie as far from everyone's as under candidate 0.
+        own, overall = (special.ndtri(np.clip(r, 1e-3, 1 - 1e-3)) for r in (self.means, acceptance))
+        uncorrected = special.ndtr(overall + own[:, :1] - overall[0]) - special.ndtr(overall)
         overfit = np.minimum(terms / np.maximum(self.sizes, 1), 0.5)[:, None]
         lost = overfit * (acceptance + uncorrected - self.means)
         means = np.clip(self.means + lost, 0, 1)
@@ -119,7 +132,7 @@ def estimate(
 
 
 def fresh_ratios(forecasts: Sequence[Forecast]) -> Floats:
-    """The low end, median and high end of each candidate's p%, by simulating fresh cohorts."""
+    """Each candidate's p% in simulated fresh cohorts, of shape (candidates, cohorts)."""
     draws = int(np.clip(2**17 // sum(len(means) for means, _ in forecasts), 1000, 8000))
     simulation = np.random.default_rng(0)  # no secret; fixed so that equal sums give equal results
     worst = np.ones((forecasts[0].means.shape[1], draws))
@@ -130,7 +143,7 @@ def fresh_ratios(forecasts: Sequence[Forecast]) -> Floats:
             np.minimum(lowest, fresh, out=lowest)
             np.maximum(highest, fresh, out=highest)
         worst = np.minimum(worst, np.maximum(lowest, 0) / np.clip(highest, 1e-9, 1))
-    return 100 * np.quantile(worst, [TAIL, 0.5, 1 - TAIL], axis=1)
+    return 100 * worst
 
 
 def promise(forecasts: Sequence[Forecast], rule: float) -> Floats:
@@ -141,8 +154,10 @@ def promise(forecasts: Sequence[Forecast], rule: float) -> Floats:
     """
     total, share = np.zeros(forecasts[0].means.shape[1]), rule / 100
     for means, variances in forecasts:
-        for group, others in enumerate(~np.eye(len(means), dtype=bool)):
-            lead = means[group] - share * means[others]
-            doubt = np.sqrt(variances[group] + share**2 * variances[others])
-            total += special.log_ndtr(lead / doubt).sum(axis=0)
+        pairs = np.array(np.triu_indices(len(means), 1))
+        leads = means[pairs] - share * means[pairs[::-1]]
+        leads /= np.sqrt(variances[pairs] + share**2 * variances[pairs[::-1]])
+        # A pair fails one way or the other, never both, so the two chances subtract.
+        near, far = special.log_ndtr([leads.min(axis=0), -leads.max(axis=0)])
+        total += (near + np.log1p(-np.exp(np.minimum(far - near, -0.05)))).sum(axis=0)
     return total

@@ -15,6 +15,9 @@ from blindfair_services.protocols.targeted.releases import (
     largest_two,
 )
 
+_TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
+_PRICE = 10  # a point of accuracy is worth this many points of the chance to pass
+
 
 class Review:
     def __init__(
@@ -32,6 +35,7 @@ class Review:
             found.on_fresh_people(np.flatnonzero(counted & (grouping == place)))
             for place in np.unique(grouping[counted])
         ]
+        self.ratios = rates.fresh_ratios(self.forecasts)
 
     def candidates(self, right: NDArray[np.bool_], acceptance: Floats) -> list[Candidate]:
         """`right` says, for each held-out row and each candidate, whether it was decided well."""
@@ -39,7 +43,7 @@ class Review:
         centre = (right.sum(axis=0) + 2) / (len(right) + 4)
         errors = np.sqrt(centre * (1 - centre) / (len(right) + 4))
         accuracy = right.mean(axis=0)
-        low, middle, high = rates.fresh_ratios(self.forecasts)
+        low, middle, high = np.quantile(self.ratios, [_TAIL, 0.5, 1 - _TAIL], axis=1)
         return [
             Candidate(
                 accuracy=accuracy[place],
@@ -83,11 +87,15 @@ class Review:
         if passing := [place for place in shown if self.passes(candidates[place])]:
             chosen = max(passing, key=lambda place: candidates[place].accuracy)
         else:
-            # No margin is to be had. Leniency is worth its price only if it turns the odds.
-            likely = [place for place in shown if candidates[place].ratio >= self.policy.rule]
-            options = likely if likely and likely[0] in lenient else path
-            nearly_best = 1.05 * promise[options].max() - 0.1
-            chosen = next(place for place in options if promise[place] >= nearly_best)
+            nearly_best = 1.05 * promise[path].max() - 0.1
+            best = next(place for place in path if promise[place] >= nearly_best)
+            # No margin is to be had. Leniency must better poor odds, and at a fair price.
+            chance = (self.ratios >= self.policy.rule).mean(axis=1) * conclusive
+            better = [place for place in lenient if chance[best] < min(chance[place], 0.5)]
+            chosen = max(
+                [best, *better],
+                key=lambda place: chance[place] + _PRICE * candidates[place].accuracy,
+            )
         return chosen, [
             place for place in shown if place in (0, chosen) or _informs(place, shown, candidates)
         ]

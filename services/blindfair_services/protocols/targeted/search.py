@@ -3,7 +3,7 @@
 1. Group sums of whitened features give a helper model of who is in each group.
 2. With it, a path of candidates is fitted under ever tighter bounds on the ratio of rates.
 3. Group sums of the candidates' decisions correct what the helper got wrong.
-4. The most accurate candidate that meets the rule with a margin is chosen.
+4. The most accurate candidate that meets the rule with a margin is chosen, or else the best bet.
 """
 
 from collections.abc import Sequence
@@ -61,9 +61,9 @@ def train(
 
     # Held-out rows stay out of the bounds too, or they would be the cheapest rows to sacrifice.
     weights = helper.weights[steered, : len(fitted)]
-    on_path, lenient = path.trace(
-        design[: len(fitted)], labels[fitted], start, weights, grouping[steered], policy.rule
-    )
+    steady = rates.steady_acceptance(first, steered, policy.rule)
+    fitting = design[: len(fitted)], labels[fitted], start
+    on_path, lenient = path.trace(*fitting, weights, grouping[steered], policy.rule, steady)
     models = [Model.from_logits(encoding, theta) for theta in on_path + lenient]
     decisions = _decisions(models, levels)
     acceptance = decisions.mean(axis=0)
@@ -76,6 +76,7 @@ def train(
     review = Review(groupings, policy, found, people)
     candidates = review.candidates(decisions[held_out] == labels[held_out, None], acceptance)
     chosen, shown = review.choose(candidates, len(on_path))
+    constant = 0.5 + abs(float(labels[held_out].mean()) - 0.5)
     return models[chosen], Frontier(
         rule=policy.rule,
         people=people,
@@ -83,7 +84,7 @@ def train(
         groupings=tuple(grouping.name for grouping in groupings),
         chosen=shown.index(chosen),
         met=review.met(candidates[chosen]),
-        warnings=tuple(advice.warnings(review, chosen, candidates[chosen])),
+        warnings=tuple(advice.warnings(review, chosen, candidates[chosen], constant)),
         candidates=tuple(candidates[place] for place in shown),
     )
 
