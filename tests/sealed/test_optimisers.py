@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from blindfair.tables import read_table
 from blindfair_services.protocols import sealed
 from blindfair_services.protocols.sealed import METHODS, Plan
 from blindfair_services.protocols.sealed.optimisers import Problem
+from blindfair_services.protocols.sealed.plan import Schedule
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
 from tests.sealed.training import logits
 
@@ -56,6 +58,18 @@ def test_small_batches_over_several_epochs_converge():
     cohort = synthetic(HALVES, people=1000)
     model = cohort.train(Plan("lagrangian", 0.01, steps=60, batch=64))
     assert_as_good_as_slsqp(cohort, model, 0.01)
+
+
+def test_momentum_brings_a_small_cohort_nearer_the_optimum(pytestconfig, monkeypatch):
+    cohort, _ = adult(pytestconfig, 1024)
+    plan = Plan("lagrangian", 0.001)
+    schedule = Schedule.of(plan, 1024, len(cohort.encoding.terms))
+    best = slsqp.fit(cohort.design, cohort.labels, cohort.covariances, plan.constraint)
+    thetas = [best, logits(cohort.train(plan))]
+    monkeypatch.setattr(Schedule, "of", lambda *_: replace(schedule, momentum=0))
+    thetas.append(logits(cohort.train(plan)))
+    least, coasted, plain = (logistic.loss(cohort.design, cohort.labels, t) for t in thetas)
+    assert coasted - least < 0.75 * (plain - least)
 
 
 def test_a_loose_constraint_gives_the_unconstrained_model():
@@ -112,16 +126,20 @@ def test_barrier_steps_near_the_boundary_from_inside(monkeypatch):
     assert path[0] < 0.95 < path[4] < path[-1]
 
 
-def test_default_private_training_on_adult_is_accurate_and_much_fairer(pytestconfig):
+def adult(pytestconfig, people):
+    """A cohort, and a table of as many fresh people."""
     table = read_table(pytestconfig.rootpath / "client/blindfair/data/adult.csv.gz")
     order = np.random.default_rng(0).permutation(len(table))
-    known, fresh = table[order[:16384]], table[order[16384:32768]]
+    known, fresh = table[order[:people]], table[order[people : 2 * people]]
     ignored = {"id", "sex", "race", "fnlwgt", "income"}
     encoding = fit_encoding(known, [name for name in table.columns if name not in ignored])
     answers = 1 + (known["sex"] == "Male").to_numpy()[:, None]
     labels = (known["income"] == ">50K").to_numpy()
-    cohort = Cohort(terms_of(2), answers, encoding, encoding.levels(known), labels)
+    return Cohort(terms_of(2), answers, encoding, encoding.levels(known), labels), fresh
 
+
+def test_default_private_training_on_adult_is_accurate_and_much_fairer(pytestconfig):
+    cohort, fresh = adult(pytestconfig, 16384)
     decisions = cohort.train(Plan("lagrangian", 0.002), Privacy().rho / 5).decide(fresh)
     men = (fresh["sex"] == "Male").to_numpy()
     assert np.mean(decisions == (fresh["income"] == ">50K").to_numpy()) >= 0.82
@@ -138,6 +156,7 @@ def test_default_private_training_on_adult_is_accurate_and_much_fairer(pytestcon
         (("barrier", 0.1, 0), "steps"),
         (("barrier", 0.1, 2.5), "steps"),
         (("barrier", 0.1, 10, 10**9), "batch"),
+        (("barrier", 0.1, 100_000, 65_536), "Steps times batch"),
     ],
 )
 def test_a_bad_plan_is_refused(fields, message):

@@ -10,9 +10,10 @@ plan, the groupings, the numbers of people and terms, and ρ. The modeler garble
 2. `constraints` turns the sums into A, and one of `optimisers` finds θ.
 3. θ is opened to the modeler, and `release` tells it which rounding of θ meets the constraint.
 
-The regulator learns nothing. The modeler learns the outputs of step 3, which depend on the answers
-only through the sums: with ρ they are ρ-zero-concentrated private, and without it they can give
-away the answers of people with rare features. Both parties are trusted to follow the protocol.
+The regulator learns only how long the modeler computes. The modeler learns the outputs of step 3,
+which depend on the answers only through the sums: with ρ they are ρ-zero-concentrated private, and
+without it they can give away the answers of people with rare features. Both parties are trusted to
+follow the protocol.
 """
 
 import itertools

@@ -85,12 +85,16 @@ class Problem:
         self._multipliers = self._zeros(count, _MULTIPLIER)
         self._slack = self._target = self._apply(self.box, constraints.offset)
 
-        self._taken, self._averaged = 0, math.ceil(0.6 * plan.steps)
-        self._total = self.origin.shared
+        self._taken, self._averaged = 0, math.ceil((0.5 if plan.momentum else 0.6) * plan.steps)
+        self._total = self._last = self.origin.shared
 
     def descend(self, point: Shared) -> Fixed:
         """A gradient step on the next batch, with no regard to the constraints."""
         stepped = descend(point.fix(POINT), next(self._batches), self._plan)
+        if momentum := self._plan.momentum:  # Nesterov's
+            last, self._last = self._last, stepped.shared
+            if self._taken:
+                stepped = (self._last + (self._last - last) * momentum).fix(STEPPED)
         self._taken += 1
         if self._taken > self.steps - self._averaged:
             self._total += stepped.shared

@@ -13,9 +13,12 @@ METHODS: tuple[Method, ...] = get_args(Method)
 MAX_CONSTRAINT = 1_000_000
 MAX_STEPS = 100_000
 MAX_BATCH = 65_536
+MAX_ROWS_STEPPED = 2**27  # at 50 terms, about what fits the two hours that a job may compute
 MAX_CONSTRAINTS = 64
 FINEST = 5e-5  # integer weights are too coarse to promise a tighter bound than this
 LOOSEST = 8  # a larger bound would need logits with a spread of more than 16
+_SMALL = 2048  # people; in a larger cohort a batch is too small a part to bear momentum
+_TINY = 768  # each decision counts for so much that the jitter of momentum would show
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Plan:
         for name, count, top in ("steps", self.steps, MAX_STEPS), ("batch", self.batch, MAX_BATCH):
             if count is not None and not (type(count) is int and 1 <= count <= top):
                 raise InputError(f"Set {name} to a whole number from 1 to {top:,}, or omit it.")
+        if (self.steps or 1) * (self.batch or 1) > MAX_ROWS_STEPPED:
+            raise InputError(
+                f"Steps times batch may be at most {MAX_ROWS_STEPPED:,}, or the job would run out "
+                "of time with its budget spent. Lower one of them."
+            )
 
 
 def constrained_groups(grouping: Grouping) -> int:
@@ -62,6 +70,7 @@ class Schedule:
     steps: int
     batch: int
     sigmoid_bits: int
+    momentum: float  # the share of the last move that a step repeats; a short binary fraction
     rate: float  # the step size, where 1 is Newton's
     limit: float  # the integer model's |Aθ| is at most this
     aim: float  # the optimiser's bound: a little inside, to leave room for rounding
@@ -72,8 +81,11 @@ class Schedule:
         if people < 1:
             raise InputError("Training needs at least one person. Collect answers first.")
         batch = min(plan.batch or max(1024, 8 * terms), people)
-        # A small cohort's steps are cheap, and each of its decisions counts for more.
-        steps = plan.steps or max(min(163_840 // people, 40), -(-10_240 // max(batch, 160)))
+        # In a small cohort, rare categories leave the loss nearly flat in some directions. Crossing
+        # those takes more steps, and momentum, which only a large batch can bear.
+        coasting = _TINY < people <= _SMALL and batch >= min(people, 1024)
+        usual = max(min(163_840 // people, 40), -(-10_240 // max(batch, 160)))
+        steps = plan.steps or (min(usual, 20) if coasting else usual)
         bound = min(plan.constraint, LOOSEST)
         return cls(
             plan.method,
@@ -81,7 +93,8 @@ class Schedule:
             terms,
             steps,
             batch,
-            sigmoid_bits=5 if people <= 2048 else 3,
+            sigmoid_bits=5 if people <= _TINY else 4 if people <= _SMALL else 3,
+            momentum=11 / 16 if coasting else 0,
             rate=0.8 / (1 + 4 * terms * (1 / batch - 1 / people)),
             limit=max(bound, FINEST),
             aim=max(0.999 * bound - 1e-5, 0),
