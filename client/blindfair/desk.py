@@ -87,10 +87,10 @@ class Desk:
         with self.connection.call(PublicServiceStub) as public:
             public.Submit(request)
 
-    def status(self, people: Sequence[Invitation]) -> Sequence[pb.PersonStatus]:
-        request = pb.GetStatusRequest(cohort=self.venue.cohort, tickets=map(ticket, people))
+    def check_tokens(self, people: Sequence[Invitation]) -> None:
+        request = pb.CheckTicketsRequest(cohort=self.venue.cohort, tickets=map(ticket, people))
         with self.connection.call(PublicServiceStub) as public:
-            return public.GetStatus(request).people
+            public.CheckTickets(request)
 
     @cached_property
     def _codes(self) -> dict[str, tuple[Attribute, dict[str, int]]]:

@@ -62,7 +62,11 @@ class User:
         desk.send(desk.split([self.invitation], [desk.encode(answers)], desk.mask(purposes)))
 
     def status(self) -> Status:
-        (person,) = self._desk.status([self.invitation])
+        request = pb.GetStatusRequest(
+            cohort=self._desk.venue.cohort, ticket=ticket(self.invitation)
+        )
+        with self._desk.connection.call(PublicServiceStub) as public:
+            person = public.GetStatus(request)
         return Status(
             state=person.state,
             at=person.at.ToDatetime(UTC) if person.HasField("at") else None,
@@ -123,7 +127,7 @@ def submit_all(
     size = min(shares.MAX_BATCH, _BATCH_BYTES // (2 * shares.sealed_share_size(desk.bits)))
     batches = [slice(start, start + size) for start in range(0, len(people), size)]
     for batch in batches[1:]:  # the first batch's own call checks its tokens
-        desk.status(people[batch])
+        desk.check_tokens(people[batch])
     with ThreadPoolExecutor(1) as sender:
         sending: Future[None] | None = None
         for done, batch in enumerate(batches):

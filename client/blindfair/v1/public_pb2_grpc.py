@@ -40,6 +40,11 @@ class PublicServiceStub:
                 request_serializer=blindfair_dot_v1_dot_public__pb2.GetCohortRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_public__pb2.GetCohortResponse.FromString,
                 _registered_method=True)
+        self.CheckTickets = channel.unary_unary(
+                '/blindfair.v1.PublicService/CheckTickets',
+                request_serializer=blindfair_dot_v1_dot_public__pb2.CheckTicketsRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_public__pb2.CheckTicketsResponse.FromString,
+                _registered_method=True)
         self.Submit = channel.unary_unary(
                 '/blindfair.v1.PublicService/Submit',
                 request_serializer=blindfair_dot_v1_dot_public__pb2.SubmitRequest.SerializeToString,
@@ -73,6 +78,13 @@ class PublicServiceServicer:
 
     def GetCohort(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckTickets(self, request, context):
+        """Fails if any token is not valid. It lets a client check many calls' worth beforehand.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -116,6 +128,11 @@ def add_PublicServiceServicer_to_server(servicer, server):
                     servicer.GetCohort,
                     request_deserializer=blindfair_dot_v1_dot_public__pb2.GetCohortRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_public__pb2.GetCohortResponse.SerializeToString,
+            ),
+            'CheckTickets': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckTickets,
+                    request_deserializer=blindfair_dot_v1_dot_public__pb2.CheckTicketsRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_public__pb2.CheckTicketsResponse.SerializeToString,
             ),
             'Submit': grpc.unary_unary_rpc_method_handler(
                     servicer.Submit,
@@ -171,6 +188,33 @@ class PublicService:
             '/blindfair.v1.PublicService/GetCohort',
             blindfair_dot_v1_dot_public__pb2.GetCohortRequest.SerializeToString,
             blindfair_dot_v1_dot_public__pb2.GetCohortResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckTickets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.PublicService/CheckTickets',
+            blindfair_dot_v1_dot_public__pb2.CheckTicketsRequest.SerializeToString,
+            blindfair_dot_v1_dot_public__pb2.CheckTicketsResponse.FromString,
             options,
             channel_credentials,
             insecure,

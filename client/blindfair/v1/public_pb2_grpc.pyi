@@ -34,6 +34,8 @@ class PublicServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> PublicServiceAsyncStub: ...
     GetCohort: _grpc.UnaryUnaryMultiCallable[_public_pb2.GetCohortRequest, _public_pb2.GetCohortResponse]
+    CheckTickets: _grpc.UnaryUnaryMultiCallable[_public_pb2.CheckTicketsRequest, _public_pb2.CheckTicketsResponse]
+    """Fails if any token is not valid. It lets a client check many calls' worth beforehand."""
     Submit: _grpc.UnaryUnaryMultiCallable[_public_pb2.SubmitRequest, _public_pb2.SubmitResponse]
     """Stores all of the submissions or none. A person's later submission replaces the earlier one."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_public_pb2.GetStatusRequest, _public_pb2.GetStatusResponse]
@@ -48,6 +50,8 @@ class PublicServiceAsyncStub(PublicServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetCohort: _aio.UnaryUnaryMultiCallable[_public_pb2.GetCohortRequest, _public_pb2.GetCohortResponse]  # type: ignore[assignment]
+    CheckTickets: _aio.UnaryUnaryMultiCallable[_public_pb2.CheckTicketsRequest, _public_pb2.CheckTicketsResponse]  # type: ignore[assignment]
+    """Fails if any token is not valid. It lets a client check many calls' worth beforehand."""
     Submit: _aio.UnaryUnaryMultiCallable[_public_pb2.SubmitRequest, _public_pb2.SubmitResponse]  # type: ignore[assignment]
     """Stores all of the submissions or none. A person's later submission replaces the earlier one."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_public_pb2.GetStatusRequest, _public_pb2.GetStatusResponse]  # type: ignore[assignment]
@@ -65,6 +69,14 @@ class PublicServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _public_pb2.GetCohortRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_public_pb2.GetCohortResponse, _abc.Awaitable[_public_pb2.GetCohortResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def CheckTickets(
+        self,
+        request: _public_pb2.CheckTicketsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_public_pb2.CheckTicketsResponse, _abc.Awaitable[_public_pb2.CheckTicketsResponse]]:
+        """Fails if any token is not valid. It lets a client check many calls' worth beforehand."""
 
     @_abc_1.abstractmethod
     def Submit(

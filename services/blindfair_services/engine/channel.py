@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from blindfair.errors import CheckFailedError
 
-FRAME_BYTES = 256 << 10
+FRAME_BYTES = 1 << 20
 _HEADER = struct.Struct("<IQ")  # the label's checksum, the message's length
 Scalar = TypeVar("Scalar", bound=np.generic)
 

@@ -96,10 +96,7 @@ class Attempt:
         """Store the result, with whatever `also` writes, and tell the other party."""
         self._begin(job_pb2.ROUND_COMMIT)
         self.finish(result, also)
-        shared = JobResult()
-        shared.CopyFrom(result)
-        shared.ClearField("model_json")
-        shared.ClearField("frontier_json")
+        shared = JobResult() if self.status.kind == "train" else result
         with suppress(BlindfairError):  # the job is done, and a retry replays its result
             self.channel.send("result", shared.SerializeToString())
             self.channel.flush()

@@ -93,30 +93,25 @@ class Intake:
         if genuine and self._node.shares.withdraw(db, cohort, update):
             self._outbox.put_shares(db, [update])
 
-    def status(self, cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> list[pb.PersonStatus]:
+    def status(self, cohort: StoredCohort, ticket: pb.Ticket) -> pb.GetStatusResponse:
         if cohort.state == "expired":
-            return [pb.PersonStatus(state="expired")] * min(len(tickets), MAX_BATCH)
-        check_tickets(cohort, tickets)
-        subjects = [ticket.subject for ticket in tickets]
+            return pb.GetStatusResponse(state="expired")
+        check_tickets(cohort, [ticket])
         stored, waiting = schema.shares.c, schema.outbox.c
-        query = sa.select(stored.subject, stored.stamp, stored.purposes, stored.notice).where(
-            stored.cohort == cohort.id, stored.subject.in_(subjects)
-        )
-        undelivered = (waiting.cohort == cohort.id, waiting.item.in_(subjects))
+        pending = sa.exists().where(waiting.cohort == cohort.id, waiting.item == ticket.subject)
+        query = sa.select(stored.stamp, stored.purposes, stored.notice, pending.label("pending"))
         with self._node.database.read() as db:
-            pending = set(db.scalars(sa.select(waiting.item).where(*undelivered)))
-            found = {
-                subject: pb.PersonStatus(
-                    state="submitted" if notice else "withdrawn",
-                    at=clock.timestamp(stamp),
-                    purposes=purposes,
-                    notice_version=notice,
-                    pending=subject in pending,
-                )
-                for subject, stamp, purposes, notice in db.execute(query)
-            }
-        invited = pb.PersonStatus(state="invited")
-        return [found.get(subject, invited) for subject in subjects]
+            person = (stored.cohort == cohort.id, stored.subject == ticket.subject)
+            row = db.execute(query.where(*person)).first()
+        if row is None:
+            return pb.GetStatusResponse(state="invited")
+        return pb.GetStatusResponse(
+            state="submitted" if row.notice else "withdrawn",
+            at=clock.timestamp(row.stamp),
+            purposes=row.purposes,
+            notice_version=row.notice,
+            pending=row.pending,
+        )
 
     def _prepare(self, cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Waiting:
         bits, allowed = cohort.terms.answer_bits, shares.purpose_mask(cohort.terms.purposes)

@@ -24,7 +24,7 @@ from blindfair_services.party.schema import outbox
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 4 << 20
 _EXPEDITE_SECONDS = 5
-_GATHER_SECONDS = 0.1  # lets single submissions travel together
+_GATHER_SECONDS = 0.03  # lets single submissions travel together
 
 
 class Outbox:

@@ -31,13 +31,18 @@ class Public(public_pb2_grpc.PublicServiceServicer):
             cohort_json=cohort.countersigned or cohort.require_open().countersigned
         )
 
+    def CheckTickets(
+        self, request: pb.CheckTicketsRequest, context: Context
+    ) -> pb.CheckTicketsResponse:
+        intake.check_tickets(self._cohort(request.cohort), request.tickets)
+        return pb.CheckTicketsResponse()
+
     def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
         self._intake.submit(self._cohort(request.cohort), request)
         return pb.SubmitResponse()
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
-        cohort = self._cohort(request.cohort)
-        return pb.GetStatusResponse(people=self._intake.status(cohort, request.tickets))
+        return self._intake.status(self._cohort(request.cohort), request.ticket)
 
     def Withdraw(self, request: pb.WithdrawRequest, context: Context) -> pb.WithdrawResponse:
         self._intake.withdraw(self._cohort(request.cohort), request.ticket)

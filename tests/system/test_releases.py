@@ -1,0 +1,56 @@
+"""What each release stored still opens, whole."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import blindfair as bf
+from blindfair.identity import PARTIES
+from blindfair_services.daemon import backup
+from tests.system.world import World, people
+
+RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("fixtures/*/model.json"))
+
+
+def test_the_first_release_is_kept():
+    assert RELEASES[0].name == "0.1.0"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_documents(release):
+    root, table = bf.load_root(release / "regulator.pem"), people(200)
+    receipt = bf.Receipt.load(release / "receipt.json")
+    bf.verify_receipt(receipt, bf.Certificate.load(release / "certificate.json"), root)
+    assert (receipt.subject, receipt.decision) == ("007", "unfavourable")
+    bf.Outcome.load(release / "outcome.json").verify(root)
+    bf.AuditReport.load(release / "audit.json").check_signature(root, "regulator")
+    assert bf.Frontier.load(release / "frontier.json").people == 199
+    decisions = bf.Model.load(release / "model.json").decide(table)
+    assert decisions.tolist() == (table["skill"] >= 5).to_list()
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_keys_and_databases(release, tmp_path):
+    for party in PARTIES:
+        backup.restore(release / f"{party}.tar.gz", tmp_path / party).renew()
+    with World(tmp_path) as world:
+        modeler, regulator = world.modeler, world.regulator
+        for operator in (modeler, regulator):
+            (cohort,) = operator.cohorts()
+            assert (cohort.submissions, cohort.budget_left, cohort.attempts_left) == (199, 0.6, 4)
+            assert [job.state for job in operator.jobs()] == ["done"] * 3
+        assert modeler.jobs()[-1].frontier == bf.Frontier.load(release / "frontier.json")
+        stored = bf.Receipt.load(release / "receipt.json")
+        proved = modeler.prove(stored.model_copy(update={"proof": None}))
+        bf.verify_receipt(proved, regulator.certificates()[0], regulator.root)
+
+        invitation = bf.Invitation.parse((release / "invitation.txt").read_text())
+        moved = replace(invitation.venue, address=world.public_address)
+        bf.User(replace(invitation, venue=moved)).submit({"sex": "Male"})
+        name = cohort.terms.name
+        report = regulator.audit(name, bf.AuditPlan(exact=True)).report
+        assert [row.people for row in report.rows] == [99, 100]
+        certified = modeler.certify(name, bf.Model.load(release / "model.json"))
+        assert (certified.verdict, certified.people) == ("pass", 199)
+        assert modeler.train(name).people == 199
