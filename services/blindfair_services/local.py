@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,11 +25,16 @@ _NAMES = {
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [bound.getsockname()[1] for bound in sockets]
+    return [_reserve_port() for _ in range(count)]
+
+
+def _reserve_port() -> int:
+    """Leave a port in TIME_WAIT: a server can bind it, but nobody else is handed it meanwhile."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host, port = listener.getsockname()
+        with socket.create_connection((host, port)):
+            listener.accept()[0].close()
+    return int(port)
 
 
 class LocalDaemons:
@@ -71,7 +75,15 @@ class LocalDaemons:
         return self.folder / f"{party}.log"
 
     def start(self, party: Party, program: tuple[str, ...] = ("-m", "blindfair_services")) -> None:
-        command = [sys.executable, *program, "serve", "--home", str(self.home(party)), "--attached"]
+        command = [
+            sys.executable,
+            "-P",
+            *program,
+            "serve",
+            "--home",
+            str(self.home(party)),
+            "--attached",
+        ]
         # The caller's own settings, such as a database's URL, are not for these daemons.
         environment = {k: v for k, v in os.environ.items() if not k.startswith("BLINDFAIR_")}
         with self.log(party).open("ab") as log:

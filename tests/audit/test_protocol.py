@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +6,12 @@ import pytest
 from fairlearn import metrics
 
 import blindfair
+from benchmarks.datasets import DEFAULT_FOLDER
 from blindfair.audit import AuditPlan, Decisions, build_report
 from blindfair.errors import RefusedError
 from blindfair_services.protocols import audit, noise
 from tests.audit.examples import CITY, CITY_TERMS, terms_of
 from tests.pair import run_pair, share_answers
-
-DATA = Path(os.environ.get("BLINDFAIR_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 
 def count(terms, plan, answers, decisions):
@@ -65,8 +63,8 @@ def test_exact_audits_equal_fairlearn(name):
     if name == "adult":
         table = pd.read_csv(Path(blindfair.__file__).parent / "data" / "adult.csv.gz", nrows=8000)
         selected, outcomes = table["education-num"] > 10, table["income"] == ">50K"
-    elif (DATA / "compas.csv.gz").exists():
-        table = pd.read_csv(DATA / "compas.csv.gz")
+    elif (DEFAULT_FOLDER / "compas.csv.gz").exists():
+        table = pd.read_csv(DEFAULT_FOLDER / "compas.csv.gz")
         selected, outcomes = table["priors_count"] < 3, table["two_year_recid"] == "no"
     else:
         pytest.skip("set BLINDFAIR_DATA to a folder with compas.csv.gz")

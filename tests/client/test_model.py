@@ -1,9 +1,7 @@
 import json
-import os
 import subprocess
 import sys
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,12 +10,12 @@ from fairlearn.metrics import MetricFrame, selection_rate
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, roc_auc_score
 
+from benchmarks.datasets import DEFAULT_FOLDER
 from blindfair import logistic
 from blindfair.encoding import Encoding, NumberColumn, rows_as_text
 from blindfair.errors import InputError
 from blindfair.model import Model
 
-DATA = Path(os.environ.get("BLINDFAIR_DATA", Path(__file__).parents[3] / "shared/data"))
 LINE = Encoding(number_bits=2, columns=[NumberColumn(name="x", low=0, high=3, steps=3)])
 
 
@@ -109,11 +107,11 @@ def test_collinear_separable_and_one_sided_data(ridge, threshold):
     assert np.array_equal(design @ theta > 0, x > threshold)
 
 
-@pytest.mark.skipif(not (DATA / "datasets.json").exists(), reason="no data folder")
+@pytest.mark.skipif(not (DEFAULT_FOLDER / "datasets.json").exists(), reason="no data folder")
 @pytest.mark.parametrize("name", ["adult", "bank", "compas", "german", "sqf"])
 def test_the_integer_model_is_as_accurate_as_scikit_learn(name):
-    facts = json.loads((DATA / "datasets.json").read_text())[name]
-    table = pd.read_csv(DATA / facts["file"]).sample(frac=1, random_state=0)[:20_000]
+    facts = json.loads((DEFAULT_FOLDER / "datasets.json").read_text())[name]
+    table = pd.read_csv(DEFAULT_FOLDER / facts["file"]).sample(frac=1, random_state=0)[:20_000]
     half, truth = len(table) // 2, table[facts["label"]] == facts["positive"]
     columns = facts["numeric"] + facts["categorical"]
     model = logistic.fit_unconstrained(table[:half], facts["label"], facts["positive"], columns)

@@ -1,9 +1,7 @@
 import gzip
-import os
 import zipfile
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,11 +9,10 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from benchmarks.datasets import DEFAULT_FOLDER
 from blindfair import table_limits, tables
 from blindfair.errors import InputError
 from blindfair.tables import read_table
-
-DATA = Path(os.environ.get("BLINDFAIR_DATA", Path(__file__).parents[3] / "shared/data"))
 
 CLEAN = "id,job,pay\n007,NA,1234.5\n008,2_1,-0.25\n009,café,\n"
 ROWS = [("007", "NA", "1234.5"), ("008", "2_1", "-0.25"), ("009", "café", None)]
@@ -282,8 +279,8 @@ def test_numbers_are_strict(cell):
         tables.numbers(read_table({"x": [" 1", cell]}), "x")
 
 
-@pytest.mark.skipif(not (DATA / "bank-additional.csv").exists(), reason="no data folder")
+@pytest.mark.skipif(not (DEFAULT_FOLDER / "bank-additional.csv").exists(), reason="no data folder")
 def test_the_bank_file_as_its_publisher_saved_it():
-    table = read_table(DATA / "bank-additional.csv")
-    expected = pd.read_csv(DATA / "bank-additional.csv", sep=";", dtype=str)
+    table = read_table(DEFAULT_FOLDER / "bank-additional.csv")
+    expected = pd.read_csv(DEFAULT_FOLDER / "bank-additional.csv", sep=";", dtype=str)
     assert table.to_dict(as_series=False) == expected.to_dict("list")

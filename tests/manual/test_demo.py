@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from benchmarks.datasets import DEFAULT_FOLDER
 from blindfair_services.demo.data import ADULT
-from tests.manual.guides import ROOT, follow
+from tests.manual.guides import follow
 from tests.system.world import eventually, people
 
-DATA = Path(os.environ.get("BLINDFAIR_DATA", ROOT.parent / "shared/data"))
 OWN = "--data people.csv --id id --label repaid --positive 1 --sensitive sex"
 
 
@@ -107,9 +107,9 @@ def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, c
     ],
 )
 def test_real_tables_run(demo, file, words, groups):
-    if not (DATA / file).exists():
+    if not (DEFAULT_FOLDER / file).exists():
         pytest.skip(f"{file} is not in BLINDFAIR_DATA")
-    told = demo(f"{words} --rows 500 --json --data", DATA / file).json
+    told = demo(f"{words} --rows 500 --json --data", DEFAULT_FOLDER / file).json
     assert told["train"]["people"] == told["certify"]["people"] == 500
     assert len(told["audit"]["rows"]) == groups
     assert (told["verify"] is None) == (told["certify"]["verdict"] != "pass")
