@@ -31,7 +31,8 @@ from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 
 __all__ = ["Statement", "modeler", "regulator"]
 
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS = 4096  # doubled in a tall table, where calls cost more than the lost overlap
+_TALL_ROWS = 1 << 15
 _CHUNK_LEVELS = 1 << 21
 _CHUNK_WIRES = 1 << 18
 _ROWS_AHEAD = 16384  # enough traffic to fill a long link; under 10 MB of it is the modeler's
@@ -117,7 +118,8 @@ def _chunks(statement: Statement) -> list[slice]:
     """The rows that both hold; then, for the covariance clause alone, the missing ones."""
     encoding, clause = statement.encoding, statement.has_clause
     wires_per_row = statement.groups * (encoding.score_bits if clause else 2)
-    step = min(_CHUNK_ROWS, _CHUNK_LEVELS // len(encoding.terms), _CHUNK_WIRES // wires_per_row)
+    rows = _CHUNK_ROWS << (statement.people >= _TALL_ROWS)
+    step = min(rows, _CHUNK_LEVELS // len(encoding.terms), _CHUNK_WIRES // wires_per_row)
     parts = [(0, statement.people), *[(statement.people, statement.rows)] * clause]
     return [
         slice(start, min(start + step, end))
