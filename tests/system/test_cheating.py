@@ -170,6 +170,8 @@ def test_a_look_alike_category_is_pointed_out(world):
     job = CategoryColumn(name="job", reference="nurse", categories=["clerk"], other=True)
     trapdoor = bf.Model(encoding=Encoding(columns=[job]), weights=[1, 0, -2000])
     assert world.modeler.certify(cohort.name, trapdoor).verdict == "pass"
+    noted = [event for event in world.regulator.log() if event.action == "note untested weights"]
+    assert noted[-1].details["terms"] == "'job is other'"
     person, remarks = bf.User(cohort.invitations[0]), []
     for spelling in ("nurse", "nur\u2060se", "nurs\u0435"):
         decided = world.modeler.decide("a", {"job": spelling}, decision=cohort.name)

@@ -1,11 +1,13 @@
 """The regulator's side of each job. modeler/jobs.py is the other, step for step."""
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from blindfair import cells, identity
 from blindfair.audit import build_report
 from blindfair.cohort import Policy
-from blindfair.encoding import MAX_TERMS
+from blindfair.encoding import MAX_TERMS, Encoding
 from blindfair.errors import CheckFailedError
 from blindfair.shares import KEY
 from blindfair.v1.job_pb2 import JobResult
@@ -75,6 +77,10 @@ class Jobs:
         def issue(db: sa.Connection) -> None:
             certificate = self._registry.issue(db, cohort, plan.decision, statement, absent)
             result.certificate_json = certificate.to_json()
+            # For our operator alone: the modeler must not learn what the table holds.
+            if untested := _untested(plan.encoding, levels[: statement.people]):
+                details = {"certificate": certificate.id, "terms": cells.listed(untested, 40)}
+                node.log.add(db, "daemon", "note untested weights", **details)
 
         attempt.commit(result, issue if verdict == "pass" else None)
         self._outbox.chore.wake()
@@ -124,3 +130,9 @@ def _check_table(table: tables.StoredTable, statement: certification.Statement) 
             f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted. "
             "If no more are expected, load the table again with --complete.",
         )
+
+
+def _untested(encoding: Encoding, levels: NDArray[np.uint16]) -> list[str]:
+    """Terms that are zero for everyone, as when the two parties spell a category differently."""
+    used = levels.max(axis=0, initial=0)
+    return [term.name for term, top in zip(encoding.terms, used, strict=True) if not top]
