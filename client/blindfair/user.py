@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from blindfair import identity, shares
+from blindfair import cells, identity, shares
 from blindfair.cohort import Purpose, Terms
 from blindfair.desk import Answers, desk_of, ticket
 from blindfair.errors import InputError
@@ -86,6 +87,10 @@ class User:
         from blindfair import disputes
 
         invitation = self.invitation
+        if isinstance(evidence, disputes.Claim):  # a whole row may hold the answers too
+            asked = {cells.key(attribute.name) for attribute in self.terms.attributes}
+            features = {k: v for k, v in evidence.features.items() if cells.key(k) not in asked}
+            evidence = replace(evidence, features=features)
         request = pb.ChallengeRequest(
             dispute=disputes.dispute(evidence, invitation.subject),
             cohort=invitation.venue.cohort,

@@ -81,6 +81,17 @@ def test_a_challenge_tells_a_mismatch_from_silence(world, certified):
     assert result(False) == "no-answer"
 
 
+def test_a_claim_made_from_a_whole_row_sends_no_attribute(certified, monkeypatch):
+    cohort, _ = certified
+    sent = []
+    monkeypatch.setattr(
+        "blindfair.disputes.dispute", lambda *given: sent.append(dispute(*given)) or sent[-1]
+    )
+    claim = bf.Claim(cohort.table.row(0, named=True), False, cohort.name)
+    assert bf.User(cohort.invitations[0]).challenge(claim).outcome.result == "matches"
+    assert set(sent[0].claim.features) == {"id", "income", "skill", "repaid"}
+
+
 def test_claims_are_rationed_at_both_parties(world, certified):
     cohort, certificate = certified
     person = bf.User(cohort.invitations[0])

@@ -19,6 +19,9 @@ def settle(node: Node, dispute: public_pb2.Dispute, actor: Caller) -> public_pb2
         statement.check_proof(certificate)
     except VerificationError:
         if certificate.in_force(statement.date):
+            if dispute.HasField("claim"):  # pass on only what the model reads
+                dispute.claim.features.clear()
+                dispute.claim.features.update(statement.features)
             request = peer_pb2.AnswerChallengeRequest(certificate=certificate.id, dispute=dispute)
             answer, traffic = _ask_modeler(node, request)
     outcome = Outcome.issue(
