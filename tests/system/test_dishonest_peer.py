@@ -1,0 +1,95 @@
+"""What a modeler can tell the regulator's daemon outside the certification protocol itself."""
+
+import time
+
+import pytest
+
+import blindfair as bf
+from blindfair.errors import CheckFailedError
+from blindfair.v1 import job_pb2, peer_pb2, peer_pb2_grpc
+from blindfair.v1.operator_pb2 import LedgerEntry
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.home import Home
+from blindfair_services.party.attempt import receive
+from blindfair_services.party.cohorts import Cohorts
+from blindfair_services.party.ledger import Cost, Ledger
+from blindfair_services.party.link import Link
+from blindfair_services.party.log import Log
+from tests.system.world import World, eventually
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    with World(tmp_path_factory.mktemp("dishonest")) as started:
+        yield started
+
+
+def offer(world, job, spec):
+    connection, link = world.connection("modeler", "regulator"), Link("regulator", 30)
+    with connection.call(peer_pb2_grpc.PeerServiceStub) as peer:
+        call = peer.Link(link.outgoing(peer_pb2.LinkRequest))
+    link.listen(call, connection.explain)
+    try:
+        link.channel.send("offer", peer_pb2.Offer(job=job, spec=spec).SerializeToString())
+        return receive(link.channel, "offer reply", peer_pb2.OfferReply)
+    finally:
+        link.close()
+        call.cancel()
+
+
+def test_it_cannot_start_an_audit(world):
+    spec = job_pb2.JobSpec(cohort=world.cohort().name, audit=job_pb2.AuditSpec())
+    with pytest.raises(bf.RefusedError, match="own checks"):
+        offer(world, "an-audit", spec)
+
+
+def test_it_cannot_get_one_models_verdict_replayed_for_another(world):
+    cohort = world.cohort()
+    passed = world.modeler.certify(cohort.name, cohort.fair)
+    ((stored,),) = world.query("modeler", "SELECT spec FROM jobs WHERE id = ?", passed.id)
+    spec = job_pb2.JobSpec.FromString(stored)
+    assert offer(world, passed.id, spec).replay.verdict == "pass"
+    spec.certify.commitments.reverse()
+    with pytest.raises(bf.RefusedError, match="another job by this id"):
+        offer(world, passed.id, spec)
+
+
+def test_it_cannot_pay_for_a_run_beforehand_or_send_a_malformed_ledger(world):
+    name, _ = world.open(["a"])
+    database = Database(Home(world.home("regulator")))
+    ledger, cohort, run = Ledger(database, Log(database)), Cohorts(database).named(name), bytes(32)
+    ledger.merge(cohort.id, [LedgerEntry(run=run, job="free", kind="train", share=0)])
+    ledger.reserve(cohort, Cost("train", 0.5), run, "free")
+    ledger.merge(cohort.id, [LedgerEntry(run=run, job="free", kind="train", share=0)])
+    with pytest.raises(CheckFailedError):
+        ledger.merge(cohort.id, [LedgerEntry(run=b"\1" * 32, job="\x1b[2J", kind="train")])
+    database.close()
+    status = world.regulator.cohort(name)
+    assert (len(status.ledger), status.budget_left) == (1, 0.5)
+
+
+def test_it_cannot_recall_a_withdrawal_or_a_certificate_that_never_was(world):
+    cohort = world.cohort()
+    genuine = world.modeler.certify(cohort.name, cohort.fair).certificate
+    forged = genuine.model_copy(update={"id": "f" * 32, "decision": "forged"})
+    start = time.time_ns() // 1000
+    world.stop("regulator")
+    world.query(
+        "modeler",
+        "UPDATE shares SET withdrawal = ?, stamp = ? WHERE subject = ?",
+        *(bytes(16), start, cohort.invitations[0].handle),
+    )
+    world.query(
+        "modeler",
+        "INSERT INTO certificates (id, digest, decision, valid_from, document) VALUES (?,?,?,?,?)",
+        *(forged.id, "f", "forged", start, forged.to_json()),
+    )
+    world.revive()
+
+    def stored():
+        return forged.id in [one.id for one in world.regulator.certificates()]
+
+    # Certificates come last, so the withdrawal has been seen by then.
+    eventually(lambda: "was altered" in world.log("regulator").read_text() or stored())
+    assert not stored()
+    assert bf.User(cohort.invitations[0]).status().state == "submitted"
