@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from blindfair.cohort import Attribute, Terms
+from blindfair.documents.terms import Attribute, Terms
 
 NAMES = ("adult", "bank", "compas", "german", "sqf")
 DEFAULT_FOLDER = Path(

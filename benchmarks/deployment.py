@@ -23,7 +23,7 @@ from benchmarks.datasets import People
 from benchmarks.link import Link
 from benchmarks.report import Row
 from benchmarks.workloads import WrongResultError
-from blindfair.identity import PARTIES
+from blindfair.crypto.identity import PARTIES
 from blindfair.operators.job import Job
 from blindfair_services.daemon import settings
 from blindfair_services.local import LocalDaemons

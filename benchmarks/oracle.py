@@ -6,9 +6,9 @@ The sums carry as much noise as the regulator's, from a seeded generator. This h
 import numpy as np
 
 from benchmarks.datasets import People
-from blindfair.cohort import Grouping, Terms
+from blindfair.documents.frontier import Frontier
+from blindfair.documents.terms import Grouping, Terms
 from blindfair.encoding import fit_encoding
-from blindfair.frontier import Frontier
 from blindfair.model import Model
 from blindfair_services.protocols.targeted import releases, search
 

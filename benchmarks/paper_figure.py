@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import datasets, slsqp
-from blindfair.cohort import Policy, Privacy
+from blindfair.documents.terms import Policy, Privacy
 from blindfair.encoding import fit_encoding
 from blindfair_services.protocols import sealed
 from tests.sealed.training import logits, train

@@ -12,7 +12,7 @@ from benchmarks.datasets import Dataset
 from benchmarks.deployment import COMMAND, Cohort, Deployment, deployed, execute, timed
 from benchmarks.report import Report, Row
 from benchmarks.workloads import Options, WrongResultError
-from blindfair.desk import desk_of
+from blindfair.people.cohort_client import client_of
 
 CLIENTS = 32
 CALLS = 20  # behind the median of a call that takes milliseconds
@@ -75,12 +75,12 @@ class _Bulk:
         self._report.target(f"Submit {count:,} singly", row["SDK a second"], "at least", 1000, "/s")
 
         cohort = self._invite(count)
-        desk = desk_of(cohort.invitations[0].venue)
+        client = client_of(cohort.invitations[0].cohort_address)
         requests = [
-            desk.split([invitation], [desk.encode(answer)], desk.mask(None))
+            client.split([invitation], [client.encode(answer)], client.mask(None))
             for invitation, answer in zip(cohort.invitations, answers, strict=True)
         ]
-        seconds = self._concurrently(cohort, lambda row: desk.send(requests[row]))
+        seconds = self._concurrently(cohort, lambda row: client.send(requests[row]))
         self._add("submit singly, sealed beforehand", count, seconds)
 
     def submit(self, count: int) -> Cohort:

@@ -9,53 +9,53 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan as AuditPlan
     from blindfair.audit import AuditReport as AuditReport
-    from blindfair.certificate import Certificate as Certificate
-    from blindfair.cohort import Attribute as Attribute
-    from blindfair.cohort import Policy as Policy
-    from blindfair.cohort import Privacy as Privacy
-    from blindfair.cohort import Terms as Terms
-    from blindfair.disputes import Claim as Claim
+    from blindfair.crypto.identity import load_root as load_root
+    from blindfair.documents.certificate import Certificate as Certificate
+    from blindfair.documents.frontier import Frontier as Frontier
+    from blindfair.documents.terms import Attribute as Attribute
+    from blindfair.documents.terms import Policy as Policy
+    from blindfair.documents.terms import Privacy as Privacy
+    from blindfair.documents.terms import Terms as Terms
     from blindfair.errors import BlindfairError as BlindfairError
     from blindfair.errors import InputError as InputError
     from blindfair.errors import JobError as JobError
     from blindfair.errors import RefusedError as RefusedError
     from blindfair.errors import UnavailableError as UnavailableError
     from blindfair.errors import VerificationError as VerificationError
-    from blindfair.frontier import Frontier as Frontier
-    from blindfair.identity import load_root as load_root
-    from blindfair.invitation import Invitation as Invitation
     from blindfair.logistic import fit_unconstrained as fit_unconstrained
     from blindfair.model import Model as Model
     from blindfair.operators.modeler import Modeler as Modeler
     from blindfair.operators.regulator import Regulator as Regulator
-    from blindfair.outcome import Outcome as Outcome
-    from blindfair.public import Registry as Registry
+    from blindfair.people.disputes import Claim as Claim
+    from blindfair.people.invitation import Invitation as Invitation
+    from blindfair.people.registry import Registry as Registry
+    from blindfair.people.user import User as User
+    from blindfair.people.user import submit_all as submit_all
     from blindfair.receipt import Receipt as Receipt
     from blindfair.receipt import verify_receipt as verify_receipt
+    from blindfair.receipt.outcome import Outcome as Outcome
     from blindfair.tables import read_table as read_table
     from blindfair.templates import local_law_144 as local_law_144
-    from blindfair.user import User as User
-    from blindfair.user import submit_all as submit_all
 
 _NAMES = {
     "audit": "AuditPlan AuditReport",
-    "certificate": "Certificate",
-    "cohort": "Attribute Policy Privacy Terms",
-    "disputes": "Claim",
+    "crypto.identity": "load_root",
+    "documents.certificate": "Certificate",
+    "documents.frontier": "Frontier",
+    "documents.terms": "Attribute Policy Privacy Terms",
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
-    "frontier": "Frontier",
-    "identity": "load_root",
-    "invitation": "Invitation",
     "logistic": "fit_unconstrained",
     "model": "Model",
     "operators.modeler": "Modeler",
     "operators.regulator": "Regulator",
-    "outcome": "Outcome",
-    "public": "Registry",
+    "people.disputes": "Claim",
+    "people.invitation": "Invitation",
+    "people.registry": "Registry",
+    "people.user": "User submit_all",
     "receipt": "Receipt verify_receipt",
+    "receipt.outcome": "Outcome",
     "tables": "read_table",
     "templates": "local_law_144",
-    "user": "User submit_all",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

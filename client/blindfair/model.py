@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
 from blindfair import files
+from blindfair.documents.signing import Document
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
-from blindfair.signing import Document
 
 _BLOCK = 1 << 17  # cells widened to 64 bits at a time
 

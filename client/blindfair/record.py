@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -9,13 +10,22 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    ModelWrapValidatorHandler,
     PlainSerializer,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
     ValidationError,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
 )
 
 from blindfair.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
+_FROM_JSON = "from JSON"  # the context of a validation
+_WRITTEN = "_written"
 
 
 def _from_base64(value: object) -> object:
@@ -26,6 +36,11 @@ Binary = Annotated[
     bytes,
     BeforeValidator(_from_base64),
     PlainSerializer(lambda value: base64.b64encode(value).decode(), when_used="json"),
+]
+
+
+Name = Annotated[
+    str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")
 ]
 
 
@@ -67,7 +82,8 @@ class Record(BaseModel):
         if len(text) > MAX_DOCUMENT_BYTES:
             raise InputError(f"A document may take at most {MAX_DOCUMENT_BYTES >> 20} MiB.")
         try:
-            return cls.model_validate(json.loads(text, object_pairs_hook=_unique_keys))
+            fields = json.loads(text, object_pairs_hook=_unique_keys)
+            return cls.model_validate(fields, context=_FROM_JSON)
         except ValidationError as error:
             reason = explain(error)
         except (ValueError, RecursionError):
@@ -77,7 +93,43 @@ class Record(BaseModel):
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
 
-    def canonical(self, *without: str) -> bytes:
-        """The bytes that are hashed and signed, the same however the file was laid out."""
-        fields = self.model_dump(mode="json", exclude=set(without))
-        return json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Without cached properties, which pydantic would carry into a changed copy."""
+        copy = super().model_copy(update=update, deep=deep)
+        for name in copy.__dict__.keys() - type(self).model_fields.keys():
+            del copy.__dict__[name]
+        return copy
+
+
+class VerbatimRecord(Record):
+    """A record that is hashed or signed. One that was read is written again just as it was read.
+
+    So a class can gain a field without changing any stored signature or id. The new field's
+    default must say what the records without it meant.
+    """
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_as_read(
+        cls, fields: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        record = validate(fields)
+        if info.context is _FROM_JSON:
+            record.__dict__[_WRITTEN] = fields
+        return record
+
+    @model_serializer(mode="wrap", when_used="json")
+    def _write_as_read(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        whole = info.include is None and info.exclude is None
+        return self.__dict__[_WRITTEN] if whole and _WRITTEN in self.__dict__ else dump(self)
+
+    def written(self) -> dict[str, Any]:
+        """The JSON value, as a file holds it."""
+        return self.model_dump(mode="json")
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        if _WRITTEN in self.__dict__:
+            changed = copy.model_dump(mode="json", include=set(update or ()))
+            copy.__dict__[_WRITTEN] = self.__dict__[_WRITTEN] | changed
+        return copy

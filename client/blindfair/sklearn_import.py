@@ -8,8 +8,8 @@ import numpy as np
 from blindfair import cells, tables
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
+from blindfair.importers.probe import CategoryEffect, NumberEffect, Probe
 from blindfair.model import Model
-from blindfair.sklearn_probe import CategoryEffect, NumberEffect, Probe
 
 MIN_AGREEMENT = 0.995
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from blindfair.cohort import Attribute, Terms
+from blindfair.documents.terms import Attribute, Terms
 
 
 def local_law_144(name: str, **overrides: Any) -> Terms:

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
+from blindfair.crypto.identity import PARTIES, Party
 from blindfair.errors import BlindfairError, UnavailableError
-from blindfair.identity import PARTIES, Party
 from blindfair.operators.common import Operator
 from blindfair_services.daemon.home import Home
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blindfair.audit import AuditPlan, build_report
-from blindfair.cohort import Attribute, Privacy, Terms
+from blindfair.documents.terms import Attribute, Privacy, Terms
 from blindfair.templates import local_law_144
 
 # New York City's worked example, as (selected, applicants): seven rows of men, then of women.

@@ -13,9 +13,9 @@ import pytest
 from rich.console import Console
 
 from blindfair.audit import AuditReport
-from blindfair.cohort import Policy
+from blindfair.documents.frontier import Candidate, Frontier
+from blindfair.documents.terms import Policy
 from blindfair.errors import VerificationError
-from blindfair.frontier import Candidate, Frontier
 from blindfair.pages import terminal, to_csv, to_html
 from tests.audit.examples import city_report, report_of, terms_of
 from tests.client.certified import REGULATOR, certify

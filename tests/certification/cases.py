@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from blindfair.cohort import Attribute, Policy, Terms
-from blindfair.commitment import Opening
+from blindfair.crypto.commitment import Opening
+from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
 from blindfair_services.engine.channel import Channel
 from blindfair_services.protocols import certification

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from blindfair import curve
-from blindfair.cohort import Policy
+from blindfair.crypto import curve
+from blindfair.documents.terms import Policy
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import garbling, ot
 from blindfair_services.engine.blocks import words

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blindfair.cohort import Attribute, Policy
-from blindfair.commitment import Opening
+from blindfair.crypto.commitment import Opening
+from blindfair.documents.terms import Attribute, Policy
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
 from blindfair_services.protocols import certification

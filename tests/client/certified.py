@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from blindfair.certificate import Certificate
-from blindfair.cohort import Attribute, Policy, Terms
-from blindfair.commitment import Opening
+from blindfair.crypto.commitment import Opening
+from blindfair.documents.certificate import Certificate
+from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair.record import now
 from blindfair_services.daemon import pki

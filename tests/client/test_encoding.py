@@ -56,7 +56,7 @@ def test_adult_has_the_papers_width_from_a_file_or_a_frame():
     encoding = fit_encoding(text, names)
     assert abs(len(encoding.terms) - 51) <= 1
     frame = frame.astype({"age": "float32"})
-    assert fit_encoding(frame, names).canonical() == encoding.canonical()
+    assert fit_encoding(frame, names).to_json() == encoding.to_json()
     assert np.array_equal(encoding.levels(frame), encoding.levels(text))
     assert Encoding.from_json(encoding.to_json()) == encoding
 

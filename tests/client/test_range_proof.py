@@ -1,8 +1,8 @@
 import pytest
 
-from blindfair import curve, range_proof
-from blindfair.commitment import H, commit
-from blindfair.range_proof import prove, verify
+from blindfair.crypto import curve, range_proof
+from blindfair.crypto.commitment import H, commit
+from blindfair.crypto.range_proof import prove, verify
 
 BLINDING = 123456789
 POINT = commit(5, BLINDING)

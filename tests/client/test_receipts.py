@@ -3,13 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from blindfair import curve, range_proof
-from blindfair.certificate import Certificate
-from blindfair.cohort import Policy
-from blindfair.commitment import H, Opening, commit, model_signature
+from blindfair.crypto import curve, range_proof
+from blindfair.crypto.commitment import H, Opening, commit
+from blindfair.documents.certificate import Certificate, model_signature
+from blindfair.documents.terms import Policy
 from blindfair.errors import BlindfairError, InputError, RefusedError, VerificationError
-from blindfair.outcome import Outcome
 from blindfair.receipt import CHECKS, Receipt, verify_receipt
+from blindfair.receipt.outcome import Outcome
 from blindfair.record import now
 from tests.client.certified import ENCODING, MODELER, OPENING, REGULATOR, Party, certify
 

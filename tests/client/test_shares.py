@@ -11,15 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import blindfair as bf
-from blindfair import shares
-from blindfair.invitation import Invitation, Venue
+from blindfair.crypto import shares
+from blindfair.people.invitation import CohortAddress, Invitation
 from blindfair_services.daemon import pki
 
 KEY = X25519PrivateKey.generate()
 COHORT, SUBJECT = os.urandom(16), os.urandom(16)
 SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
 INFO = b"blindfair share 1" + COHORT + SUBJECT
-VENUE = Venue.of(COHORT, "regulator.example:7400", pki.make_root("regulator", "R").certificate)
+VENUE = CohortAddress.of(
+    COHORT, "regulator.example:7400", pki.make_root("regulator", "R").certificate
+)
 
 
 def split(answer, bits):

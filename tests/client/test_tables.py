@@ -10,9 +10,9 @@ import pytest
 import xlsxwriter
 
 from benchmarks.datasets import DEFAULT_FOLDER
-from blindfair import table_limits, tables
+from blindfair import tables
 from blindfair.errors import InputError
-from blindfair.tables import read_table
+from blindfair.tables import limits, read_table
 
 CLEAN = "id,job,pay\n007,NA,1234.5\n008,2_1,-0.25\n009,café,\n"
 ROWS = [("007", "NA", "1234.5"), ("008", "2_1", "-0.25"), ("009", "café", None)]
@@ -40,7 +40,7 @@ def workbook(path, **sheets):
 
 SAVED_AS = {
     "clean": CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -112,7 +112,7 @@ def test_odd_but_clear_files(saved, content, rows):
         ("a;b\nx;1,234\ny;2,345\n", "Row 1 of column 'b' is ambiguous"),
         ("a,b\n1," + "x" * 10_001, "over 10,000 characters"),
         (",".join(f"c{i}" for i in range(2001)), "2,000 columns"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"PAR1 and no more", "Parquet file is damaged"),
         (b"PK\3\4 and no more", "damaged"),
         (b"\xd0\xcf\x11\xe0 and no more", "not a workbook"),
@@ -136,11 +136,11 @@ def test_limits_hold_for_every_format(saved, tmp_path, monkeypatch):
     table.write_excel(tmp_path / "t.xlsx")
     packed = saved(gzip.compress(table.write_csv().encode()))
     with monkeypatch.context() as patch:
-        patch.setattr(table_limits, "MAX_ROWS", 999)
+        patch.setattr(limits, "MAX_ROWS", 999)
         for source in (packed, tmp_path / "t.parquet", tmp_path / "t.xlsx", table):
             with pytest.raises(InputError, match="999 rows"):
                 read_table(source)
-    monkeypatch.setattr(table_limits, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
     for source in (packed, tmp_path / "t.xlsx"):
         assert source.stat().st_size < 50_000
         with pytest.raises(InputError, match="unpacked"):

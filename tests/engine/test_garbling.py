@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from blindfair import curve
+from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import arithmetic, digit_product, products, ring
 from blindfair_services.engine.garbling import Evaluator, Garbler

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from blindfair.cohort import Attribute, Terms
+from blindfair.documents.terms import Attribute, Terms
 from blindfair.errors import InputError
 from blindfair_services.engine import ring
 from blindfair_services.engine.garbling import Evaluator, Garbler

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from blindfair import curve
+from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import base_ot, blocks, kernels, ot
 from blindfair_services.engine.blocks import words

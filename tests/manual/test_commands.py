@@ -102,7 +102,7 @@ def test_a_faulty_batch_of_answers_submits_nobody(world, blindfair, regulator):
     blindfair("submit sent.csv --table unknown.csv").refused(2, "Row 12: The answer for 'sex'")
     sent = pl.read_csv("sent.csv")["invitation"]
     last = bf.Invitation.parse(sent[-1])
-    wrong = str(bf.Invitation(last.venue, last.subject, bytes(16)))
+    wrong = str(bf.Invitation(last.cohort_address, last.subject, bytes(16)))
     for file, lines, code, words in [
         ("token.csv", [*sent[:-1], wrong], 3, "token is not valid"),
         ("cut.csv", [*sent[:-1], sent[-1][:300]], 2, "row 20: This is not an invitation"),

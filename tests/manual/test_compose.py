@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import blindfair as bf
-from blindfair.identity import PARTIES
+from blindfair.crypto.identity import PARTIES
 from tests.manual.guides import ROOT, plain_environment, port_mapper
 from tests.manual.stack import Stack, mounts, services_in
 from tests.system.world import SEX, eventually

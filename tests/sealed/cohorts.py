@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import slsqp
-from blindfair.cohort import Attribute, Terms
+from blindfair.documents.terms import Attribute, Terms
 from blindfair.encoding import Encoding, fit_encoding
 from tests.sealed.training import train
 

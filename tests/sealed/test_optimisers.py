@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import slsqp
 from blindfair import logistic
-from blindfair.cohort import Privacy
+from blindfair.documents.terms import Privacy
 from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
 from blindfair.tables import read_table

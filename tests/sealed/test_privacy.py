@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from blindfair import logistic
-from blindfair.cohort import Privacy
+from blindfair.documents.terms import Privacy
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair_services.engine import ring
 from blindfair_services.engine.garbling import Garbler

@@ -11,12 +11,12 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from blindfair.v1.job_pb2 import Round
 from blindfair_services.cli import main
+from blindfair_services.jobs import matching
+from blindfair_services.jobs.attempt import Attempt
+from blindfair_services.jobs.book import JobBook
 from blindfair_services.modeler.decisions import Decider
-from blindfair_services.party import matching
-from blindfair_services.party.attempt import Attempt
-from blindfair_services.party.job_book import JobBook
-from blindfair_services.party.ledger import Ledger
 from blindfair_services.protocols import certification
+from blindfair_services.store.ledger import Ledger
 from tests.cheaters import CHEATERS
 
 ORDERS = Path(sys.argv[sys.argv.index("--home") + 1] + ".alteration")

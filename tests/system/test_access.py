@@ -9,9 +9,9 @@ import pytest
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 import blindfair as bf
-from blindfair import identity
-from blindfair.connection import VERSION_HEADER, Connection
-from blindfair.identity import PARTIES
+from blindfair.crypto import identity
+from blindfair.crypto.identity import PARTIES
+from blindfair.rpc.connection import VERSION_HEADER, Connection
 from blindfair.v1 import coordinator_pb2, operator_pb2, peer_pb2, public_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 from blindfair_services.daemon import pki
@@ -139,7 +139,7 @@ def test_another_protocol_version_is_refused(world):
     with channel(world, "regulator", credential) as opened, pytest.raises(grpc.RpcError) as caught:
         link = opened.stream_stream("/blindfair.v1.PeerService/Link")
         list(link(iter([]), metadata=[(VERSION_HEADER, "0")]))
-    assert "speaks protocol version 1" in caught.value.details()
+    assert "speaks protocol version 2" in caught.value.details()
 
 
 def test_an_operator_can_be_added_and_removed(world, tmp_path):

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import blindfair as bf
-from blindfair.commitment import Opening
-from blindfair.desk import desk_of, ticket
+from blindfair.crypto.commitment import Opening
 from blindfair.encoding import CategoryColumn, Encoding
+from blindfair.people.cohort_client import client_of, ticket
 from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.daemon.home import Home
@@ -107,8 +107,8 @@ def test_a_swapped_model_and_a_superseded_certificate_are_found_out(world):
 def test_arbitrary_bytes_move_a_count_by_at_most_one(world):
     cohort = world.cohort(privacy=bf.Privacy(exact=True))
     hostile, rng = cohort.invitations[:12], random.Random(0)
-    desk = desk_of(hostile[0].venue)
-    request = desk.split(hostile, [rng.randrange(4) for _ in hostile], 7)
+    client = client_of(hostile[0].cohort_address)
+    request = client.split(hostile, [rng.randrange(4) for _ in hostile], 7)
     for number, submission in enumerate(request.submissions):
         bits, keys = submission.regulator_share[:2], submission.regulator_share[2:]
         if number % 3 == 0:
@@ -117,7 +117,7 @@ def test_arbitrary_bytes_move_a_count_by_at_most_one(world):
             submission.regulator_share = bits + rng.randbytes(len(keys))
         else:
             submission.regulator_share = rng.randbytes(len(bits)) + keys
-    desk.send(request)
+    client.send(request)
 
     report = world.regulator.audit(cohort.name, bf.AuditPlan(exact=True)).report
     assert report.people == 400 - 8
@@ -128,15 +128,15 @@ def test_arbitrary_bytes_move_a_count_by_at_most_one(world):
 
     request.submissions[0].regulator_share += b"x"
     with pytest.raises(bf.InputError, match="does not fit"):
-        desk.send(request)
+        client.send(request)
 
 
 def test_a_sealed_share_cannot_be_moved_to_another_subject(world):
     cohort = world.cohort()
-    desk = desk_of(cohort.invitations[0].venue)
-    request = desk.split(cohort.invitations[:1], [1], 7)
+    client = client_of(cohort.invitations[0].cohort_address)
+    request = client.split(cohort.invitations[:1], [1], 7)
     request.submissions[0].ticket.CopyFrom(ticket(cohort.invitations[1]))
-    desk.send(request)
+    client.send(request)
     assert world.modeler.certify(cohort.name, cohort.fair).certificate.missing == 1
 
 

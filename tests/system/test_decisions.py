@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import blindfair as bf
-from blindfair.disputes import dispute
+from blindfair.people.disputes import dispute
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from tests.system.world import threshold_model
 

@@ -10,11 +10,11 @@ from blindfair.v1 import job_pb2, peer_pb2, peer_pb2_grpc
 from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.home import Home
-from blindfair_services.party.attempt import receive
-from blindfair_services.party.cohorts import Cohorts
-from blindfair_services.party.ledger import Cost, Ledger
-from blindfair_services.party.link import Link
-from blindfair_services.party.log import Log
+from blindfair_services.jobs.attempt import receive
+from blindfair_services.jobs.link import Link
+from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store.ledger import Cost, Ledger
+from blindfair_services.store.log import Log
 from tests.system.world import World, eventually
 
 

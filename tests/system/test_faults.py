@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 import blindfair as bf
-from blindfair.identity import PARTIES
+from blindfair.crypto.identity import PARTIES
 from blindfair_services.daemon import backup
 from blindfair_services.daemon.home import Home
 from tests.system.world import AlteredWorld, World, eventually, people

@@ -12,10 +12,10 @@ import polars as pl
 import pytest
 
 import blindfair as bf
-from blindfair.cohort import MAX_CATEGORIES
-from blindfair.desk import desk_of
+from blindfair.documents.terms import MAX_CATEGORIES
 from blindfair.encoding import MAX_TERMS, fit_encoding
-from blindfair.table_limits import MAX_COLUMNS, MAX_ROWS
+from blindfair.people.cohort_client import client_of
+from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import public_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub, RegulatorServiceStub
@@ -43,11 +43,11 @@ def shared_world(tmp_path_factory):
 
 def test_messages(world):
     _, invitations = world.open(range(1001))
-    desk = desk_of(invitations[0].venue)
+    client = client_of(invitations[0].cohort_address)
     with pytest.raises(bf.InputError, match="1,000 people"):
-        desk.send(desk.split(invitations, [1] * 1001, 7))
+        client.send(client.split(invitations, [1] * 1001, 7))
     with pytest.raises(bf.RefusedError, match="too large"):
-        desk.send(public_pb2.SubmitRequest(notice_version="x" * (5 << 20)))
+        client.send(public_pb2.SubmitRequest(notice_version="x" * (5 << 20)))
     for terms, error, reason in [
         ("x" * (33 << 20), bf.RefusedError, "too large"),
         ("x" * (17 << 20), bf.InputError, "16 MiB"),

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindfair.errors import CheckFailedError
-from blindfair_services.party import matching
-from blindfair_services.party.shares import Records
+from blindfair_services.jobs import matching
+from blindfair_services.store.shares import Records
 from tests.pair import run_pair
 
 numbers = st.sets(st.integers(0, 40))

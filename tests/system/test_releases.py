@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import blindfair as bf
-from blindfair.identity import PARTIES
+from blindfair.crypto.identity import PARTIES
 from blindfair_services.daemon import backup
 from tests.system.world import World, people
 
@@ -46,8 +46,8 @@ def test_keys_and_databases(release, tmp_path):
         bf.verify_receipt(proved, regulator.certificates()[0], regulator.root)
 
         invitation = bf.Invitation.parse((release / "invitation.txt").read_text())
-        moved = replace(invitation.venue, address=world.public_address)
-        bf.User(replace(invitation, venue=moved)).submit({"sex": "Male"})
+        moved = replace(invitation.cohort_address, address=world.public_address)
+        bf.User(replace(invitation, cohort_address=moved)).submit({"sex": "Male"})
         name = cohort.terms.name
         report = regulator.audit(name, bf.AuditPlan(exact=True)).report
         assert [row.people for row in report.rows] == [99, 100]

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 import blindfair as bf
-from blindfair import identity
+from blindfair.crypto import identity
 from blindfair.record import now
 from tests.system.world import eventually, people
 
@@ -93,7 +93,7 @@ def test_a_batch_sorted_by_answer_does_not_arrive_so(world):
     _, invitations = world.open(range(200))
     bf.submit_all(invitations, [{"sex": "Female"}] * 100 + [{"sex": "Male"}] * 100)
     query = "SELECT subject FROM shares WHERE cohort = ? ORDER BY stamp"
-    arrived = world.query("regulator", query, invitations[0].venue.cohort)
+    arrived = world.query("regulator", query, invitations[0].cohort_address.cohort)
     assert arrived == sorted(arrived)
 
 

@@ -14,12 +14,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import blindfair as bf
-from blindfair.identity import PARTIES
+from blindfair.crypto.identity import PARTIES
 from blindfair.record import now
 from blindfair_services import coordinator
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.home import Home
-from blindfair_services.party import schema
+from blindfair_services.store import schema
 from tests.system.world import World, eventually, people
 
 
@@ -88,7 +88,7 @@ def test_everything_is_stored_and_survives_a_kill(world):
 
 def test_erasure_is_carried_through_to_the_files(world):
     cohort = world.cohort(people(40), expires=now() + timedelta(seconds=6))
-    id = cohort.invitations[0].venue.cohort
+    id = cohort.invitations[0].cohort_address.cohort
     left = sa.select(schema.shares).where(schema.shares.c.cohort == id)
     assert rows(world, "regulator", left)
     for party in ("modeler", "regulator"):

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 import blindfair as bf
-from blindfair.connection import Connection
+from blindfair.crypto.identity import PARTIES
 from blindfair.encoding import fit_encoding
-from blindfair.identity import PARTIES
+from blindfair.rpc.connection import Connection
 from blindfair_services.daemon.home import Home
 from blindfair_services.local import LocalDaemons
 

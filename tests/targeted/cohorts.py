@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.datasets import People
-from blindfair.cohort import Attribute, Policy, Privacy, Terms
+from blindfair.documents.terms import Attribute, Policy, Privacy, Terms
 
 RHO = Privacy().rho / 5
 

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks import oracle
 from benchmarks.datasets import People
+from blindfair.documents.frontier import Frontier
 from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
-from blindfair.frontier import Frontier
 from blindfair.model import Model
 from blindfair_services.protocols import targeted
 from blindfair_services.protocols.targeted import search

@@ -12,7 +12,7 @@ from blindfair.audit import inference
 from blindfair.audit.decisions import OUTCOME_CELLS, Basis
 from blindfair.audit.plan import AuditPlan
 from blindfair.audit.report import AuditReport, Interval, Mark, Row
-from blindfair.cohort import Grouping, Terms
+from blindfair.documents.terms import Grouping, Terms
 from blindfair.record import now
 
 SMALL_SHARE = Fraction(2, 100)

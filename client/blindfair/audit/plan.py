@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from blindfair import cells
-from blindfair.cohort import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Name, Terms
+from blindfair.documents.terms import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Terms
 from blindfair.errors import InputError, RefusedError
-from blindfair.record import Record
+from blindfair.record import Name, Record
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pydantic import AwareDatetime
 
 from blindfair.audit.decisions import Basis
 from blindfair.audit.plan import AuditPlan
+from blindfair.documents.signing import SignedDocument
 from blindfair.record import Record
-from blindfair.signing import SignedDocument
 
 Mark = Literal[
     "reference",  # the group that the others are compared with
@@ -50,7 +50,7 @@ class Row(Record):
 
 class AuditReport(SignedDocument):
     format: Literal["blindfair.audit-report"] = "blindfair.audit-report"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     cohort: str
     cohort_id: str
     modeler: str

@@ -11,7 +11,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from blindfair import files
 from blindfair.errors import InputError, UnavailableError
 from blindfair.operators import credentials
-from blindfair.operators.job import Job, Progress, job_of
+from blindfair.operators.job import Job, Progress
 from blindfair.operators.views import CohortStatus, Event
 from blindfair.v1 import coordinator_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
@@ -19,7 +19,7 @@ from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 
 if TYPE_CHECKING:
-    from blindfair.certificate import Certificate
+    from blindfair.documents.certificate import Certificate
     from blindfair.operators.upload import Upload
 
 Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
@@ -72,21 +72,21 @@ class Operator:
         if self.party == "coordinator":
             with self.connection.call(CoordinatorServiceStub) as coordinator:
                 runs = coordinator.ListRuns(coordinator_pb2.ListRunsRequest()).jobs
-            return [job_of(self.connection, status) for status in runs[:limit]]
+            return [Job.of(self.connection, status) for status in runs[:limit]]
         with self.connection.call(OperatorServiceStub) as operator:
             listed = operator.ListJobs(pb.ListJobsRequest(limit=limit))
-        return [job_of(self.connection, status) for status in listed.jobs]
+        return [Job.of(self.connection, status) for status in listed.jobs]
 
     def job(self, id: str) -> Job:
         with self.connection.call(OperatorServiceStub) as operator:
             updates = operator.FollowJob(pb.FollowJobRequest(job=id))
             status = next(updates).status
             updates.cancel()
-        return job_of(self.connection, status)
+        return Job.of(self.connection, status)
 
     def certificates(self) -> list["Certificate"]:
         """Every one that was issued, as it stands now, the oldest first."""
-        from blindfair.certificate import Certificate
+        from blindfair.documents.certificate import Certificate
 
         with self.connection.call(OperatorServiceStub) as operator:
             listed = operator.ListCertificates(pb.ListCertificatesRequest())

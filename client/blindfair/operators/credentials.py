@@ -8,8 +8,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from blindfair import files
-from blindfair.connection import Connection
 from blindfair.errors import InputError
+from blindfair.rpc.connection import Connection
 
 
 def connect(home: files.PathLike, address: str | None) -> Connection:

@@ -3,25 +3,30 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from blindfair import errors
-from blindfair.connection import Connection
+from blindfair.rpc.connection import Connection
 from blindfair.v1 import job_pb2, operator_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 
 if TYPE_CHECKING:
-    from blindfair.audit import AuditReport
-    from blindfair.certificate import Certificate, Verdict
-    from blindfair.frontier import Frontier
-    from blindfair.model import Model
+    pass
 
 Progress = Callable[["Job"], None]
 
 
 class Job:
     """Reading a result waits for it."""
+
+    _KINDS: ClassVar[dict[str, type["Job"]]] = {}
+
+    def __init_subclass__(cls, kind: str) -> None:
+        Job._KINDS[kind] = cls
+
+    @staticmethod
+    def of(connection: Connection, status: job_pb2.JobStatus) -> "Job":
+        return Job._KINDS.get(status.kind, Job)(connection, status)
 
     def __init__(
         self, connection: Connection, status: job_pb2.JobStatus, requested: float | None = None
@@ -117,58 +122,3 @@ class Job:
                 self._status = update.status
                 if progress:
                     progress(self)
-
-
-class Training(Job):
-    @property
-    def has_model(self) -> bool:
-        """False at the regulator."""
-        return bool(self._result.model_json)
-
-    @cached_property
-    def model(self) -> "Model":
-        from blindfair.model import Model
-
-        if not self.has_model:
-            raise errors.RefusedError("Only the modeler gets the model.")
-        return Model.from_json(self._result.model_json)
-
-    @cached_property
-    def frontier(self) -> "Frontier | None":
-        """Only targeted training has one."""
-        from blindfair.frontier import Frontier
-
-        document = self._result.frontier_json
-        return Frontier.from_json(document) if document else None
-
-
-class Certification(Job):
-    @property
-    def missing(self) -> int:
-        """People whose share only the regulator holds. The verdict assumes the worst for them."""
-        return self._result.missing
-
-    @property
-    def verdict(self) -> "Verdict":
-        return cast("Verdict", self._result.verdict)
-
-    @cached_property
-    def certificate(self) -> "Certificate | None":
-        """Only a pass has one."""
-        from blindfair.certificate import Certificate
-
-        document = self._result.certificate_json
-        return Certificate.from_json(document) if document else None
-
-
-class Audit(Job):
-    @cached_property
-    def report(self) -> "AuditReport":
-        from blindfair.audit import AuditReport
-
-        return AuditReport.from_json(self._result.report_json)
-
-
-def job_of(connection: Connection, status: job_pb2.JobStatus) -> Job:
-    kinds = {"train": Training, "certify": Certification, "audit": Audit}
-    return kinds[status.kind](connection, status)

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from blindfair import cells, shares, tables
-from blindfair.connection import Connection
+from blindfair import cells, tables
+from blindfair.crypto import shares
 from blindfair.encoding import check_features
 from blindfair.errors import InputError
 from blindfair.operators.views import CohortStatus, Loaded
+from blindfair.rpc.connection import Connection
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import Literal
 
-from blindfair.agreement import Proposal
-from blindfair.cohort import Terms
-from blindfair.jobs import WHOLE_BUDGET
+from blindfair.documents.agreement import Proposal
+from blindfair.documents.terms import Terms
 from blindfair.record import Record
+from blindfair.rpc.jobs import WHOLE_BUDGET
 from blindfair.v1 import operator_pb2
 
 

@@ -7,8 +7,8 @@ from rich.console import RenderableType
 
 from blindfair import files
 from blindfair.audit import AuditReport
-from blindfair.certificate import Certificate
-from blindfair.frontier import Frontier
+from blindfair.documents.certificate import Certificate
+from blindfair.documents.frontier import Frontier
 from blindfair.pages import audit, certificate, console, frontier, spreadsheet
 from blindfair.pages.layout import Page
 

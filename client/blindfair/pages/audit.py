@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from blindfair.audit import AuditReport, Interval, Row
 from blindfair.audit.report import Mark
-from blindfair.cohort import UNDISCLOSED
+from blindfair.documents.terms import UNDISCLOSED
 from blindfair.pages.charts import Axis, Strip, Strips
 from blindfair.pages.layout import (
     UNDEFINED,

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from blindfair.certificate import Certificate, spelled
+from blindfair.documents.certificate import Certificate, spelled
 from blindfair.pages.charts import Axis, Strip, Strips
 from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone
 from blindfair.record import now

@@ -1,6 +1,6 @@
 """A training frontier in words and tables."""
 
-from blindfair.frontier import Candidate, Frontier
+from blindfair.documents.frontier import Candidate, Frontier
 from blindfair.pages.charts import Axis, Point, Scatter
 from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone, percent
 

@@ -6,8 +6,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from blindfair.cells import printable
+from blindfair.documents.signing import Document, SignedDocument
 from blindfair.pages.layout import Page
-from blindfair.signing import Document, SignedDocument
 
 
 @cache

@@ -5,7 +5,7 @@ import warnings
 
 from blindfair.v1 import coordinator_pb2 as blindfair_dot_v1_dot_coordinator__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class CoordinatorServiceStub:
+class CoordinatorServiceStub(object):
     """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
     """
 
@@ -47,7 +47,7 @@ class CoordinatorServiceStub:
                 _registered_method=True)
 
 
-class CoordinatorServiceServicer:
+class CoordinatorServiceServicer(object):
     """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
     """
 
@@ -86,7 +86,7 @@ def add_CoordinatorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class CoordinatorService:
+class CoordinatorService(object):
     """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
     """
 
@@ -145,7 +145,7 @@ class CoordinatorService:
             _registered_method=True)
 
 
-class RoundServiceStub:
+class RoundServiceStub(object):
     """Served by both parties, to the coordinator.
     """
 
@@ -162,7 +162,7 @@ class RoundServiceStub:
                 _registered_method=True)
 
 
-class RoundServiceServicer:
+class RoundServiceServicer(object):
     """Served by both parties, to the coordinator.
     """
 
@@ -189,7 +189,7 @@ def add_RoundServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class RoundService:
+class RoundService(object):
     """Served by both parties, to the coordinator.
     """
 

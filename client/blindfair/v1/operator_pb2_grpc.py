@@ -5,7 +5,7 @@ import warnings
 
 from blindfair.v1 import operator_pb2 as blindfair_dot_v1_dot_operator__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class OperatorServiceStub:
+class OperatorServiceStub(object):
     """Served by both parties, each to its own operators.
     """
 
@@ -87,7 +87,7 @@ class OperatorServiceStub:
                 _registered_method=True)
 
 
-class OperatorServiceServicer:
+class OperatorServiceServicer(object):
     """Served by both parties, each to its own operators.
     """
 
@@ -217,7 +217,7 @@ def add_OperatorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class OperatorService:
+class OperatorService(object):
     """Served by both parties, each to its own operators.
     """
 
@@ -492,7 +492,7 @@ class OperatorService:
             _registered_method=True)
 
 
-class ModelerServiceStub:
+class ModelerServiceStub(object):
     """Served by the modeler, to its operators.
     """
 
@@ -524,7 +524,7 @@ class ModelerServiceStub:
                 _registered_method=True)
 
 
-class ModelerServiceServicer:
+class ModelerServiceServicer(object):
     """Served by the modeler, to its operators.
     """
 
@@ -586,7 +586,7 @@ def add_ModelerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ModelerService:
+class ModelerService(object):
     """Served by the modeler, to its operators.
     """
 
@@ -699,7 +699,7 @@ class ModelerService:
             _registered_method=True)
 
 
-class RegulatorServiceStub:
+class RegulatorServiceStub(object):
     """Served by the regulator, to its operators.
     """
 
@@ -731,7 +731,7 @@ class RegulatorServiceStub:
                 _registered_method=True)
 
 
-class RegulatorServiceServicer:
+class RegulatorServiceServicer(object):
     """Served by the regulator, to its operators.
     """
 
@@ -791,7 +791,7 @@ def add_RegulatorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class RegulatorService:
+class RegulatorService(object):
     """Served by the regulator, to its operators.
     """
 

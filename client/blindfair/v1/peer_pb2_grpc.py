@@ -5,7 +5,7 @@ import warnings
 
 from blindfair.v1 import peer_pb2 as blindfair_dot_v1_dot_peer__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class PeerServiceStub:
+class PeerServiceStub(object):
     """Served by both parties, each to the other.
     """
 
@@ -47,7 +47,7 @@ class PeerServiceStub:
                 _registered_method=True)
 
 
-class PeerServiceServicer:
+class PeerServiceServicer(object):
     """Served by both parties, each to the other.
     """
 
@@ -86,7 +86,7 @@ def add_PeerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class PeerService:
+class PeerService(object):
     """Served by both parties, each to the other.
     """
 
@@ -145,7 +145,7 @@ class PeerService:
             _registered_method=True)
 
 
-class ModelerPeerServiceStub:
+class ModelerPeerServiceStub(object):
     """Served by the modeler, to the regulator.
     """
 
@@ -167,7 +167,7 @@ class ModelerPeerServiceStub:
                 _registered_method=True)
 
 
-class ModelerPeerServiceServicer:
+class ModelerPeerServiceServicer(object):
     """Served by the modeler, to the regulator.
     """
 
@@ -204,7 +204,7 @@ def add_ModelerPeerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ModelerPeerService:
+class ModelerPeerService(object):
     """Served by the modeler, to the regulator.
     """
 
@@ -263,7 +263,7 @@ class ModelerPeerService:
             _registered_method=True)
 
 
-class RegulatorPeerServiceStub:
+class RegulatorPeerServiceStub(object):
     """Served by the regulator, to the modeler.
     """
 
@@ -285,7 +285,7 @@ class RegulatorPeerServiceStub:
                 _registered_method=True)
 
 
-class RegulatorPeerServiceServicer:
+class RegulatorPeerServiceServicer(object):
     """Served by the regulator, to the modeler.
     """
 
@@ -323,7 +323,7 @@ def add_RegulatorPeerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class RegulatorPeerService:
+class RegulatorPeerService(object):
     """Served by the regulator, to the modeler.
     """
 

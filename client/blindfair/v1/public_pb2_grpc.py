@@ -5,7 +5,7 @@ import warnings
 
 from blindfair.v1 import public_pb2 as blindfair_dot_v1_dot_public__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.76.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -25,7 +25,7 @@ if _version_not_supported:
     )
 
 
-class PublicServiceStub:
+class PublicServiceStub(object):
     """The regulator's public port: server TLS, and an invitation's token where a person is concerned.
     """
 
@@ -72,7 +72,7 @@ class PublicServiceStub:
                 _registered_method=True)
 
 
-class PublicServiceServicer:
+class PublicServiceServicer(object):
     """The regulator's public port: server TLS, and an invitation's token where a person is concerned.
     """
 
@@ -167,7 +167,7 @@ def add_PublicServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class PublicService:
+class PublicService(object):
     """The regulator's public port: server TLS, and an invitation's token where a person is concerned.
     """
 

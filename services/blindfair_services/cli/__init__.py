@@ -9,7 +9,22 @@ import typer
 from typer.core import TyperGroup
 
 from blindfair.errors import BlindfairError, InputError
-from blindfair_services.cli import cohorts, decisions, demo, documents, jobs, people, setup, work
+from blindfair_services.cli import (
+    audits,
+    certificates,
+    certification,
+    cohorts,
+    decisions,
+    demo,
+    documents,
+    invitations,
+    jobs,
+    people,
+    sandbox,
+    setup,
+    tables,
+    training,
+)
 from blindfair_services.cli.common import INTERRUPTED, group, one_line
 
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
@@ -56,7 +71,22 @@ app = group(
     epilog="Exit codes: 0 success, 1 failed or rejected, 2 bad input, 3 refused, "
     "4 a daemon is unavailable, 5 a job broke off, 6 inconclusive.",
 )
-for part in (demo, setup, cohorts, people, work, decisions, documents, jobs):
+for part in (
+    audits,
+    certificates,
+    certification,
+    cohorts,
+    decisions,
+    demo,
+    documents,
+    invitations,
+    jobs,
+    people,
+    sandbox,
+    setup,
+    tables,
+    training,
+):
     app.add_typer(part.app)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,11 @@ Address = Annotated[
     str | None,
     Option(envvar="BLINDFAIR_ADDRESS", help="The daemon's host:port, if it is not the home's."),
 ]
+Text = str | None
+Budget = Annotated[float | None, Option(help="The share of the privacy budget to spend. [0.2]")]
+Exact = Annotated[bool, Option("--exact", help="No noise. Only on an exact cohort.")]
+Detach = Annotated[bool, Option("--detach", help="Print the job's id and do not wait.")]
+JobId = Annotated[str, Option(help="An id for the job. Repeating it spends nothing more.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Cohort = Annotated[str, typer.Argument(help="The cohort's name.")]
 IdColumn = Annotated[str, Option("--id", help="The column of subject ids.")]
@@ -151,3 +157,9 @@ def _is_set(value: object) -> bool:
 
 def _plain(record: Any) -> Any:
     return record.model_dump(mode="json")
+
+
+def unwind_on_signals() -> None:
+    """So that the daemons are stopped and their keys removed, as on Ctrl-C."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))

@@ -28,7 +28,7 @@ from blindfair_services.cli.common import (
 from blindfair_services.cli.people import INVITATION_HELP, user_of
 
 if TYPE_CHECKING:
-    from blindfair.operators.modeler import Decision
+    from blindfair.operators.decisions import Decision
 
 app = group("")
 

@@ -1,19 +1,25 @@
-"""The demo and the sandbox, which start all three daemons on this machine."""
+"""The demo, which starts all three daemons on this machine."""
 
-import signal
-import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from blindfair.errors import InputError
-from blindfair_services.cli.common import Json, Sheet, given, group, names, progress, say, show
+from blindfair_services.cli.common import (
+    Json,
+    Sheet,
+    given,
+    group,
+    names,
+    progress,
+    show,
+    unwind_on_signals,
+)
 from blindfair_services.cli.decisions import write_decisions
-from blindfair_services.cli.work import Batch, Constraint, Method, Steps
+from blindfair_services.cli.training import Batch, Constraint, Method, Steps
 
 if TYPE_CHECKING:
     from blindfair import Attribute
@@ -73,7 +79,7 @@ def demo(
     if constraint is None and method != "targeted":
         constraint = DEFAULT_CONSTRAINT
 
-    _unwind_on_signals()
+    unwind_on_signals()
     with progress("Starting three daemons") as update, ExitStack() as stack:
         if not modeler:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="blindfair-demo-"))
@@ -107,34 +113,6 @@ def demo(
     show(as_json, telling.as_json(told), *lines)
 
 
-@app.command()
-def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
-    """Run three daemons to practise on, with sample tables.
-
-    They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
-    """
-    from blindfair import files
-    from blindfair_services.daemon.home import claim_folder
-    from blindfair_services.local import LocalDaemons
-
-    _unwind_on_signals()
-    claim_folder(folder)
-    with LocalDaemons(folder) as local:
-        from blindfair_services.demo import samples
-
-        written = samples.write(folder)
-        files.write(folder / "public-address", f"{local.public_address}\n")
-        local.wait()
-        say(
-            f"Homes in {folder}: modeler, regulator, coordinator.",
-            f"Samples: {', '.join(written)}.",
-            f"The regulator's public port is {local.public_address}.",
-            "Ready. Stop with Ctrl-C.",
-        )
-        while True:
-            time.sleep(1)
-
-
 def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:
     """Refuse now what the modeler would refuse only after everyone has submitted."""
     if choices.method != "targeted":
@@ -143,12 +121,6 @@ def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:
 
         sealed.Plan(choices.method, choices.constraint or 0, choices.steps, choices.batch)
         sealed.check_groupings(Terms(name="demo", attributes=attributes, notice="-").groupings())
-
-
-def _unwind_on_signals() -> None:
-    """So that the daemons are stopped and their keys removed, as on Ctrl-C."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
 
 
 def _running(daemon: str) -> tuple[str, str | None]:

@@ -1,4 +1,4 @@
-"""Checking, showing and fetching receipts, certificates, reports and outcomes."""
+"""Checking and showing receipts, certificates, reports and outcomes."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,6 @@ from blindfair_services.cli.common import (
     Address,
     HomeOption,
     Json,
-    Kind,
     Trust,
     check_output,
     columns,
@@ -22,13 +21,13 @@ from blindfair_services.cli.common import (
 from blindfair_services.cli.results import print_document
 
 if TYPE_CHECKING:
-    from blindfair import Certificate
+    pass
 
 app = group("")
 receipts = group("Check a receipt offline, or add its proof.")
-certificates = group("List, fetch and revoke certificates.")
+
 app.add_typer(receipts, name="receipt")
-app.add_typer(certificates, name="certificate")
+
 
 ReceiptFile = Annotated[Path, Argument(help="The receipt.")]
 _STALE = "A saved copy cannot show a later revocation. `blindfair certificate fetch` can."
@@ -50,7 +49,7 @@ def verify_receipt(
 ) -> None:
     """Check that the certified model made this decision. No daemon is needed."""
     import blindfair as bf
-    from blindfair.certificate import spelled
+    from blindfair.documents.certificate import spelled
 
     checked, issued = bf.Receipt.load(receipt), bf.Certificate.load(certificate)
     checks = bf.verify_receipt(checked, issued, bf.load_root(trust))
@@ -147,55 +146,6 @@ def show_document(
         print_document(document)
     if hasattr(document, "signature") and not as_json:
         say("", "The signature was not checked. Use `blindfair verify` for that.")
-
-
-@certificates.command("list")
-def list_certificates(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
-    """Every certificate that was issued, and whether it is in force."""
-    from blindfair.operators.common import Operator
-
-    found = Operator(home, address).certificates()
-    rows = [(one.id, one.decision, one.cohort.name, _standing(one)) for one in found]
-    show(as_json, found, *columns(["certificate", "kind", "cohort", "standing"], rows))
-
-
-@certificates.command()
-def fetch(
-    address: Annotated[str, Option(help="The regulator's public host:port.")],
-    trust: Trust,
-    out: Annotated[Path, Option(help="The file to write.")] = Path("certificate.json"),
-    id: Annotated[str, Option(help="Its id, or the digest in a receipt. [the latest]")] = "",
-    kind: Kind = "",
-    as_json: Json = False,
-) -> None:
-    """Anyone: get a certificate as it stands now, with its end if it has one."""
-    from blindfair import Registry
-
-    found = Registry(address, trust).certificate(id, decision=kind)
-    found.save(out)
-    show(as_json, found, f"Wrote {out}: certificate {found.id}, {_standing(found)}.")
-
-
-@certificates.command()
-def revoke(
-    certificate: Annotated[str, Argument(help="The certificate's id.")],
-    reason: Annotated[str, Option(help="It is written into the certificate.")],
-    home: HomeOption,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
-    """Regulator: end a certificate now. Earlier decisions still verify."""
-    from blindfair import Regulator
-
-    revoked = Regulator(home, address).revoke(certificate, reason)
-    show(as_json, revoked, f"Revoked certificate {revoked.id}.")
-
-
-def _standing(certificate: "Certificate") -> str:
-    from blindfair.record import now
-
-    reason = certificate.why_not_in_force(now())
-    return reason or f"in force until {certificate.valid_until:%Y-%m-%d}"
 
 
 def _load(file: Path) -> Any:

@@ -1,11 +1,12 @@
 """Listing, following, cancelling and retrying jobs, and reading the log."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from blindfair_services.cli import results
+from blindfair_services.cli import audits, certification, results, training
 from blindfair_services.cli.common import (
     Address,
     HomeOption,
@@ -21,6 +22,11 @@ app = group("")
 jobs = group("List, follow, cancel and retry jobs.")
 app.add_typer(jobs, name="jobs")
 
+_FINDINGS: dict[str, Callable[[Any, Path | None], results.Finding]] = {
+    "train": training.finding,
+    "certify": certification.finding,
+    "audit": audits.finding,
+}
 Out = Annotated[Path | None, Option(help="Save the model, certificate or report here.")]
 
 
@@ -52,7 +58,8 @@ def follow(
 
     if out:
         check_output(out)
-    results.report(Operator(home, address).job(job), out, as_json)
+    found = Operator(home, address).job(job)
+    results.report(found, _FINDINGS[found.kind], out, as_json)
 
 
 @jobs.command()
@@ -73,7 +80,8 @@ def retry(
 
     if out:
         check_output(out)
-    results.report(Operator(home, address).job(job).retry(), out, as_json)
+    retried = Operator(home, address).job(job).retry()
+    results.report(retried, _FINDINGS[retried.kind], out, as_json)
 
 
 @app.command()

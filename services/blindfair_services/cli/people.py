@@ -118,7 +118,7 @@ def _ask(user: "User") -> dict[str, str]:
 
 
 def _ask_one(attribute: "Attribute") -> str:
-    from blindfair.cohort import UNDISCLOSED
+    from blindfair.documents.terms import UNDISCLOSED
 
     known = {cells.key(text) for text in (*attribute.categories, UNDISCLOSED, "")}
     question = one_line(f"{attribute.name} ({', '.join(attribute.categories)}; blank to decline)")

@@ -1,30 +1,41 @@
 """Waiting for a job, then showing and saving its result."""
 
 import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from blindfair_services.cli.common import INCONCLUSIVE, INTERRUPTED, NEGATIVE, progress, say, show
+from blindfair_services.cli.common import INTERRUPTED, progress, say, show
 
 if TYPE_CHECKING:
-    from blindfair.operators.job import Certification, Job, Training
+    from blindfair.operators.job import Job
     from blindfair.pages import Showable
 
-_VERDICTS = {
-    "fail": ("Fail: the model does not meet the cohort's policy.", NEGATIVE),
-    "inconclusive": (
-        "Inconclusive: too few groups were large enough, or too few people were accepted.",
-        INCONCLUSIVE,
-    ),
-}
+AnyJob = TypeVar("AnyJob", bound="Job")
 
 
-def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False) -> None:
+@dataclass(frozen=True)
+class Finding:
+    """What one kind of job adds to the output."""
+
+    fields: Mapping[str, object] = field(default_factory=dict)  # for --json
+    lines: Sequence[str] = ()
+    document: "Showable | None" = None
+    exit_code: int = 0
+
+
+def report(
+    job: AnyJob,
+    finding: Callable[[AnyJob, Path | None], Finding],
+    out: Path | None,
+    as_json: bool,
+    *,
+    detach: bool = False,
+) -> None:
     from rich.filesize import decimal
-
-    from blindfair.operators.job import Audit, Certification, Training
 
     if detach:
         show(as_json, job.summary(), job.id)
@@ -34,21 +45,12 @@ def report(job: "Job", out: Path | None, as_json: bool, *, detach: bool = False)
     lines = [f"Job {job.id} used {job.people:,} people{took} and moved {decimal(job.bytes)}."]
     if job.unmatched:
         lines.append(f"Rows that matched no submission, and were left out: {job.unmatched:,}.")
-    summary, code = job.summary(), 0
-    document: Showable | None = None
-    if isinstance(job, Training) and job.has_model:
-        code = _training(job, out, summary, lines)
-        document = job.frontier
-    elif isinstance(job, Certification):
-        code = _certification(job, out, summary, lines)
-    elif isinstance(job, Audit):
-        document = summary["report"] = job.report
-        if out:
-            lines.append(_publish(job.report, out))
-    if document and not as_json:
-        print_document(document, brief=True)
-    show(as_json, summary, *[""] * bool(document), *lines)
-    raise typer.Exit(code)
+    found = finding(job, out)
+    if found.document and not as_json:
+        print_document(found.document, brief=True)
+        lines.insert(0, "")
+    show(as_json, {**job.summary(), **found.fields}, *lines, *found.lines)
+    raise typer.Exit(found.exit_code)
 
 
 def print_document(document: "Showable", *, brief: bool = False) -> None:
@@ -71,40 +73,7 @@ def _wait(job: "Job") -> None:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def _training(job: "Training", out: Path | None, summary: dict[str, Any], lines: list[str]) -> int:
-    frontier = summary["frontier"] = job.frontier
-    read = summary["features"] = [column.name for column in job.model.encoding.columns]
-    lines.append(f"The model reads: {', '.join(read)}.")
-    if out:
-        job.model.save(out)
-        lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")
-        if frontier:
-            lines.append(_publish(frontier, out.with_name(f"{out.stem}-frontier.json")))
-    return NEGATIVE if frontier and not frontier.met else 0
-
-
-def _certification(
-    job: "Certification", out: Path | None, summary: dict[str, Any], lines: list[str]
-) -> int:
-    certificate = job.certificate
-    summary |= {"verdict": job.verdict, "certificate": certificate and certificate.id}
-    summary["missing"] = job.missing
-    if certificate is None:
-        if job.missing:
-            lines.append(
-                f"The modeler lacks {job.missing:,} people's shares: the worst was assumed."
-            )
-        sentence, code = _VERDICTS[job.verdict]
-        lines.append(sentence)
-        return code
-    lines.append(f"Pass: certificate {certificate.id}. {certificate.summary}")
-    if out:
-        certificate.save(out)
-        lines.append(f"Wrote {out}.")
-    return 0
-
-
-def _publish(document: "Showable", out: Path) -> str:
+def publish(document: "Showable", out: Path) -> str:
     from blindfair import pages
 
     stem = out.with_suffix("") if out.suffix in pages.SUFFIXES else out

@@ -37,7 +37,8 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Make a party's keys and settings. Run again, it changes only the given settings."""
-    from blindfair import files, identity
+    from blindfair import files
+    from blindfair.crypto import identity
     from blindfair_services.daemon.home import Home
 
     values = pairs(setting, "--set") | given(
@@ -70,7 +71,7 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Trust another party. Compare the fingerprint with its operator first."""
-    from blindfair import identity
+    from blindfair.crypto import identity
     from blindfair_services.daemon.home import Home
 
     own = Home(home)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from grpc import ServicerContext as Context
 
-from blindfair.connection import Connection
 from blindfair.errors import InputError
-from blindfair.jobs import JOB_ID, KINDS
+from blindfair.rpc.connection import Connection
+from blindfair.rpc.jobs import JOB_ID, KINDS
 from blindfair.v1 import coordinator_pb2 as pb
 from blindfair.v1 import coordinator_pb2_grpc, job_pb2
 from blindfair_services.daemon import clock

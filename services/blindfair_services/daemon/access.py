@@ -6,9 +6,9 @@ from functools import lru_cache
 import grpc
 from cryptography import x509
 
-from blindfair import identity
+from blindfair.crypto import identity
+from blindfair.crypto.identity import PARTIES, Party
 from blindfair.errors import RefusedError
-from blindfair.identity import PARTIES, Party
 from blindfair.record import now
 from blindfair_services.daemon.home import Home
 
@@ -53,6 +53,9 @@ class Caller:
         return f"{self.role} {self.name}" if self.role.endswith("-operator") else self.role
 
 
+DAEMON = Caller("daemon")  # in the log, what nobody asked for
+
+
 def allowed_roles(party: Party, method: str) -> frozenset[str]:
     """`method` is "/package.Service/Method"."""
     service = method.split("/")[1]
@@ -61,7 +64,7 @@ def allowed_roles(party: Party, method: str) -> frozenset[str]:
     return frozenset(ROLES[party].get(method[1:]) or ROLES[party].get(service) or ())
 
 
-class Doorkeeper:
+class CallerIdentifier:
     """Names the caller on a mutual-TLS port."""
 
     def __init__(self, home: Home) -> None:

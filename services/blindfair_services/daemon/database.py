@@ -12,7 +12,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
-from blindfair import identity
+from blindfair.crypto import identity
 from blindfair.errors import InputError, RefusedError, UnavailableError
 from blindfair_services.daemon.home import Home
 

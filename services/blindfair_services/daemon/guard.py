@@ -10,13 +10,14 @@ from typing import Any
 import grpc
 
 from blindfair import errors
-from blindfair.connection import ERROR_HEADER, PROTOCOL_VERSION, VERSION_HEADER
-from blindfair.identity import Party
+from blindfair.crypto.identity import Party
+from blindfair.rpc.connection import ERROR_HEADER, PROTOCOL_VERSION, VERSION_HEADER
 from blindfair_services.daemon import access, telemetry
 from blindfair_services.daemon.access import Caller
 
 caller: ContextVar[Caller] = ContextVar("caller")
 
+_PUBLIC_VERSIONS = ["1", PROTOCOL_VERSION]  # people's calls are the same in both
 _CODES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.VerificationError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -82,7 +83,8 @@ class Guard(grpc.ServerInterceptor):
         try:
             self._admit(method, context)
             admitted = True
-            if version not in (None, PROTOCOL_VERSION):
+            spoken = _PUBLIC_VERSIONS if caller.get().role == access.PUBLIC else [PROTOCOL_VERSION]
+            if version is not None and version not in spoken:
                 raise errors.RefusedError(
                     f"The {self._party} speaks protocol version {PROTOCOL_VERSION}, and its caller "
                     "another. Run releases of the same protocol version."

@@ -19,9 +19,10 @@ from typing import Any
 
 from cryptography import x509
 
-from blindfair import files, identity
+from blindfair import files
+from blindfair.crypto import identity
+from blindfair.crypto.identity import PARTIES, Party
 from blindfair.errors import InputError, RefusedError
-from blindfair.identity import PARTIES, Party
 from blindfair.record import now
 from blindfair_services.daemon import pki, settings
 from blindfair_services.daemon.pki import KeyPair

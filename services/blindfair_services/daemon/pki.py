@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from blindfair import identity
+from blindfair.crypto import identity
+from blindfair.documents.signing import Signer
 from blindfair.record import now
-from blindfair.signing import Signer
 
 ROOT_DAYS = 30 * 365
 TLS_DAYS = 2 * 365

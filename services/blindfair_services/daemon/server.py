@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
@@ -14,13 +14,15 @@ from typing import Any
 
 import grpc
 import prometheus_client
+from cryptography import x509
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from blindfair import identity
-from blindfair.connection import CHANNEL_OPTIONS, Connection
+from blindfair.crypto import identity
+from blindfair.crypto.identity import Party
+from blindfair.documents.signing import Signer
 from blindfair.errors import InputError
-from blindfair.identity import Party
+from blindfair.rpc.connection import CHANNEL_OPTIONS, Connection
 from blindfair_services.daemon import access, memory, telemetry
 from blindfair_services.daemon.guard import Guard, Identify, RateLimit
 from blindfair_services.daemon.home import Home
@@ -48,17 +50,26 @@ class Port:
         self.services.append(f"blindfair.v1.{name}")
 
 
+@dataclass(frozen=True)
+class Identity:
+    """Which party this is, whom it trusts and what it signs documents with."""
+
+    party: Party
+    roots: Mapping[Party, x509.Certificate]
+    signer: Signer
+
+
 class Daemon:
     """What a role's services are built from."""
 
     def __init__(self, home: Home) -> None:
         self.home, self.party, self.settings = home, home.party, home.settings
         self._key = home.key("daemon")
-        doorkeeper = access.Doorkeeper(home)
-        self.roots = doorkeeper.roots
+        identifier = access.CallerIdentifier(home)
+        self.roots = identifier.roots
         self.ports: list[Port] = []
         roots = b"".join(map(identity.to_pem, self.roots.values()))
-        self.private = self._bind(self.settings.listen, doorkeeper.identify, roots, LINK_OPTIONS)
+        self.private = self._bind(self.settings.listen, identifier.identify, roots, LINK_OPTIONS)
         telemetry.CERTIFICATE_EXPIRY.set(self._key.certificate.not_valid_after_utc.timestamp())
 
     @cached_property
@@ -67,6 +78,10 @@ class Daemon:
         limits += [("grpc.max_connection_idle_ms", 60_000)]
         rate = RateLimit(self.settings.public_rate)
         return self._bind(self.settings.public_listen, rate.identify, None, limits)
+
+    @cached_property
+    def identity(self) -> Identity:
+        return Identity(self.party, self.roots, self.home.key("signer").as_signer())
 
     def connect(self, party: Party) -> Connection:
         address = self.settings.address_of(party)

@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blindfair import files
-from blindfair.connection import check_address
+from blindfair.crypto.identity import Party
 from blindfair.errors import InputError
-from blindfair.identity import Party
 from blindfair.record import explain
+from blindfair.rpc.connection import check_address
 
 Address = Annotated[str, AfterValidator(check_address)]
 PORTS: dict[Party, int] = {"modeler": 7401, "regulator": 7402, "coordinator": 7403}

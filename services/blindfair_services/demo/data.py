@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import blindfair
 from blindfair import Attribute, InputError, cells, tables
-from blindfair.cohort import MAX_CATEGORIES, UNDISCLOSED
+from blindfair.documents.terms import MAX_CATEGORIES, UNDISCLOSED
 from blindfair.encoding import check_features
 
 DEFAULT_ROWS = 16_384

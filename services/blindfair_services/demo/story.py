@@ -11,8 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 import blindfair as bf
-from blindfair.cohort import Purpose
-from blindfair.operators.job import Audit, Certification, Training
+from blindfair.documents.terms import Purpose
+from blindfair.operators.audits import Audit
+from blindfair.operators.certification import Certification
+from blindfair.operators.training import Training
 from blindfair_services.demo.data import People, Split
 
 DECISION = "demo"

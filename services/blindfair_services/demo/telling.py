@@ -7,7 +7,8 @@ from typing import Any
 from cryptography import x509
 from rich.filesize import decimal
 
-from blindfair import cells, files, identity, pages
+from blindfair import cells, files, pages
+from blindfair.crypto import identity
 from blindfair.operators.job import Job
 from blindfair_services.demo.story import Scored, Story
 

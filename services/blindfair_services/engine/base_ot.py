@@ -12,7 +12,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair import curve
+from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine.blocks import Blocks, from_bytes
 from blindfair_services.engine.channel import Run

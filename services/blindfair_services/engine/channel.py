@@ -104,3 +104,6 @@ class Run:
     channel: Channel
     id: bytes  # 32 bytes over the agreed parameters, the rows and a nonce from each party
     progress: Callable[[float], None] = lambda fraction: None
+    # Call this just before sending anything from which the other party can decode an output, or
+    # test a guess. If the job stops after that, the cohort is suspended here.
+    expose: Callable[[], None] = lambda: None

@@ -1,29 +1,55 @@
 """The modeler's daemon."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from blindfair.v1 import operator_pb2_grpc, peer_pb2_grpc
+from blindfair.errors import BlindfairError
+from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.server import Daemon
+from blindfair_services.jobs.audit import ModelerAudit
+from blindfair_services.jobs.certification import ModelerCertification
+from blindfair_services.jobs.training import ModelerTraining
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
-from blindfair_services.modeler.jobs import Jobs
-from blindfair_services.modeler.services import ForRegulator, Modeler
-from blindfair_services.party import services as party_services
-from blindfair_services.party.node import Node
-from blindfair_services.party.runner import Sides
+from blindfair_services.modeler.services import ModelerPeerService, ModelerService
+from blindfair_services.party import wiring
+from blindfair_services.party.disputes import Disputes
+from blindfair_services.party.loading import TableLoader
+from blindfair_services.store.certified import CertifiedModels
+
+_CATCH_UP_SECONDS = 10
 
 
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
-    node, port = Node(daemon), daemon.private
-    decider = Decider(node)
-    inbox, jobs = Inbox(node, decider), Jobs(node, decider)
-    play = {"train": jobs.train, "certify": jobs.certify, "audit": jobs.audit}
-    node.runner.sides = Sides(play, jobs.take_verdict)
+    identity, regulator = daemon.identity, daemon.connect("regulator")
+    stores = wiring.Stores.open(daemon)
+    database, cohorts, shares = stores.database, stores.cohorts, stores.shares
+    certificates, janitor, log = stores.certificates, stores.janitor, stores.log
+    disputes = Disputes(database, certificates, daemon.settings.claim_limit)
+    models = CertifiedModels(identity, database, certificates)
+    decider = Decider(identity, certificates, models, disputes, log)
+    inbox = Inbox(identity, database, cohorts, shares, models, janitor, log)
 
-    party_services.add_to(port, node, jobs.start)
-    port.add(operator_pb2_grpc.add_ModelerServiceServicer_to_server, Modeler(node, decider))
-    port.add(peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server, ForRegulator(inbox, decider))
-    with node.running(inbox.store):
-        yield node.runner.drain
+    def catch_up() -> None:
+        with (
+            suppress(BlindfairError),
+            regulator.call(peer_pb2_grpc.RegulatorPeerServiceStub) as peer,
+        ):
+            peer.CatchUp(peer_pb2.CatchUpRequest(), timeout=_CATCH_UP_SECONDS)
+
+    loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
+    sides = [
+        ModelerTraining(database, cohorts, shares),
+        ModelerCertification(cohorts, shares, stores.book, models),
+        ModelerAudit(identity, database, cohorts, shares),
+    ]
+    daemon.private.add(
+        operator_pb2_grpc.add_ModelerServiceServicer_to_server,
+        ModelerService(identity, database, cohorts, certificates, regulator, decider, log),
+    )
+    daemon.private.add(
+        peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server, ModelerPeerService(inbox, decider)
+    )
+    with wiring.running(daemon, stores, regulator, sides, loader, inbox.store) as runner:
+        yield runner.drain

@@ -1,23 +1,34 @@
 """Storing what the regulator delivers. Any item may arrive twice, or after a later one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from blindfair import identity, shares
-from blindfair.agreement import Proposal
+from blindfair.crypto import identity, shares
+from blindfair.documents.agreement import Proposal
 from blindfair.errors import RefusedError
 from blindfair.v1.peer_pb2 import Delivery, ShareUpdate
 from blindfair_services.daemon import telemetry
-from blindfair_services.modeler.decisions import Decider
-from blindfair_services.party.cohorts import StoredCohort
-from blindfair_services.party.node import Node
-from blindfair_services.party.shares import share_row
+from blindfair_services.daemon.access import Caller
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.server import Identity
+from blindfair_services.store.certified import CertifiedModels
+from blindfair_services.store.cohorts import Cohorts, StoredCohort
+from blindfair_services.store.erasure import Janitor
+from blindfair_services.store.log import Log
+from blindfair_services.store.shares import Shares, share_row
 
 
+@dataclass
 class Inbox:
-    def __init__(self, node: Node, decider: Decider) -> None:
-        self._node, self._decider = node, decider
+    identity: Identity
+    database: Database
+    cohorts: Cohorts
+    shares: Shares
+    models: CertifiedModels
+    janitor: Janitor
+    log: Log
 
     def store(self, deliveries: Sequence[Delivery]) -> None:
         updates: dict[bytes, list[ShareUpdate]] = {}
@@ -27,9 +38,9 @@ class Inbox:
             elif delivery.HasField("proposal_json"):
                 self._store_proposal(Proposal.from_json(delivery.proposal_json))
             else:
-                self._decider.store_certificate(delivery.certificate_json)
+                self.models.store_certificate(delivery.certificate_json)
         for id, changes in updates.items():
-            if (cohort := self._node.cohorts.get(id)) and cohort.secret:
+            if (cohort := self.cohorts.get(id)) and cohort.secret:
                 self._store_shares(cohort, changes)
 
     def _store_shares(self, cohort: StoredCohort, updates: list[ShareUpdate]) -> None:
@@ -42,22 +53,21 @@ class Inbox:
                 # A share that does not open still replaces the person's earlier one.
                 opened = shares.unseal(update.sealed_share, bits, cohort.id, update.subject, key)
                 rows.append(share_row(cohort, update.subject, update.stamp, *(opened or (0, None))))
-        with self._node.database.write() as db:
+        with self.database.write() as db:
             if cohort.state == "expired":
                 return
-            self._node.shares.put(db, rows)
-            erased = [self._node.shares.withdraw(db, cohort, update) for update in withdrawals]
+            self.shares.put(db, rows)
+            erased = [self.shares.withdraw(db, cohort, update) for update in withdrawals]
         telemetry.SUBMISSIONS.inc(len(rows))
         if any(erased):
-            self._node.janitor.scrub()
+            self.janitor.scrub()
 
     def _store_proposal(self, proposal: Proposal) -> None:
-        node = self._node
-        proposal.check_signature(node.roots["regulator"], "regulator")
-        if proposal.modeler != identity.fingerprint(node.roots["modeler"]):
+        proposal.check_signature(self.identity.roots["regulator"], "regulator")
+        if proposal.modeler != identity.fingerprint(self.identity.roots["modeler"]):
             raise RefusedError("The proposal is for another modeler.")
-        with node.database.write() as db:
-            if node.cohorts.add(db, proposal, None):
-                node.log.add(db, "regulator", "propose cohort", cohort=proposal.terms.name)
-        node.cohorts.reload()
-        node.janitor.chore.wake()
+        with self.database.write() as db:
+            if self.cohorts.add(db, proposal, None):
+                self.log.add(db, Caller("regulator"), "propose cohort", cohort=proposal.terms.name)
+        self.cohorts.reload()
+        self.janitor.chore.wake()

@@ -1,28 +1,40 @@
 """The gRPC services that only the modeler offers."""
 
+from dataclasses import dataclass
+
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 from grpc import ServicerContext as Context
 
-from blindfair.agreement import Cohort
+from blindfair.documents.agreement import Cohort
 from blindfair.receipt import Receipt
+from blindfair.rpc.connection import Connection
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
+from blindfair_services.daemon.server import Identity
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
-from blindfair_services.party.node import Node
+from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store.log import Log
 
 
-class Modeler(operator_pb2_grpc.ModelerServiceServicer):
-    def __init__(self, node: Node, decider: Decider) -> None:
-        self._node, self._decider = node, decider
+@dataclass
+class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
+    identity: Identity
+    database: Database
+    cohorts: Cohorts
+    certificates: Certificates
+    regulator: Connection
+    decider: Decider
+    log: Log
 
     def AcceptCohort(
         self, request: pb.AcceptCohortRequest, context: Context
     ) -> pb.AcceptCohortResponse:
-        node = self._node
-        stored = node.cohorts.named(request.name)
+        stored = self.cohorts.named(request.name)
         if stored.state != "proposed":
             stored.require_open()
             return pb.AcceptCohortResponse()
@@ -30,29 +42,29 @@ class Modeler(operator_pb2_grpc.ModelerServiceServicer):
         key = X25519PrivateKey.generate()
         cohort = Cohort(
             proposal=stored.proposal,
-            modeler_root=node.roots["modeler"].public_bytes(Encoding.DER),
+            modeler_root=self.identity.roots["modeler"].public_bytes(Encoding.DER),
             share_key=key.public_key().public_bytes_raw(),
-        ).sign(node.signer)
-        with node.database.write() as db:
-            node.cohorts.countersign(db, cohort, secret=key.private_bytes_raw())
-        node.cohorts.reload()
-        signed = node.cohorts.named(request.name).countersigned
-        with node.peer.call(peer_pb2_grpc.RegulatorPeerServiceStub) as regulator:
+        ).sign(self.identity.signer)
+        with self.database.write() as db:
+            self.cohorts.countersign(db, cohort, secret=key.private_bytes_raw())
+        self.cohorts.reload()
+        signed = self.cohorts.named(request.name).countersigned
+        with self.regulator.call(peer_pb2_grpc.RegulatorPeerServiceStub) as regulator:
             regulator.Countersign(peer_pb2.CountersignRequest(cohort_json=signed))
-        with node.database.write() as db:
-            node.cohorts.update(db, stored.id, state="open")
-            node.log.add(db, caller.get(), "accept cohort", cohort=request.name)
-        node.cohorts.reload()
+        with self.database.write() as db:
+            self.cohorts.update(db, stored.id, state="open")
+            self.log.add(db, caller.get(), "accept cohort", cohort=request.name)
+        self.cohorts.reload()
         return pb.AcceptCohortResponse()
 
     def GetEncoding(
         self, request: pb.GetEncodingRequest, context: Context
     ) -> pb.GetEncodingResponse:
-        certificate = self._node.certificates.latest(request.decision)
+        certificate = self.certificates.latest(request.decision)
         return pb.GetEncodingResponse(encoding_json=certificate.encoding.to_json())
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
-        receipts = self._decider.decide(
+        receipts = self.decider.decide(
             request.decision, request.applicants, not request.defer_proof, caller.get()
         )
         return pb.DecideResponse(
@@ -63,22 +75,23 @@ class Modeler(operator_pb2_grpc.ModelerServiceServicer):
         )
 
     def Prove(self, request: pb.ProveRequest, context: Context) -> pb.ProveResponse:
-        receipt = self._decider.prove(Receipt.from_json(request.receipt_json))
+        receipt = self.decider.prove(Receipt.from_json(request.receipt_json))
         return pb.ProveResponse(receipt_json=receipt.to_json())
 
 
-class ForRegulator(peer_pb2_grpc.ModelerPeerServiceServicer):
-    def __init__(self, inbox: Inbox, decider: Decider) -> None:
-        self._inbox, self._decider = inbox, decider
+@dataclass
+class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
+    inbox: Inbox
+    decider: Decider
 
     def Deliver(
         self, request: peer_pb2.DeliverRequest, context: Context
     ) -> peer_pb2.DeliverResponse:
-        self._inbox.store(request.deliveries)
+        self.inbox.store(request.deliveries)
         return peer_pb2.DeliverResponse()
 
     def AnswerChallenge(
         self, request: peer_pb2.AnswerChallengeRequest, context: Context
     ) -> peer_pb2.AnswerChallengeResponse:
-        receipt = self._decider.answer(request.certificate, request.dispute)
+        receipt = self.decider.answer(request.certificate, request.dispute)
         return peer_pb2.AnswerChallengeResponse(receipt_json=receipt.to_json())

@@ -1,1 +1,1 @@
-"""What the modeler and the regulator do alike: storage, the ledger, the link and the jobs."""
+"""What the modeler's and the regulator's daemons do alike."""

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.audit.decisions import CELLS, OUTCOME_CELLS, Decisions
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.errors import RefusedError
 from blindfair_services.engine import ring
 from blindfair_services.engine.channel import Run

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 from blindfair_services.engine import ring
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair_services.engine.trees import xor_all
 from blindfair_services.engine.wires import Wires, concatenate
 

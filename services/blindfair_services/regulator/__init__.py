@@ -3,51 +3,67 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from blindfair.certificate import Certificate
-from blindfair.v1 import operator_pb2, operator_pb2_grpc, peer_pb2, peer_pb2_grpc, public_pb2_grpc
-from blindfair_services.daemon.guard import caller
+from blindfair.documents.certificate import Certificate
+from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc, public_pb2_grpc
 from blindfair_services.daemon.server import Daemon
-from blindfair_services.party import plans
-from blindfair_services.party import services as party_services
-from blindfair_services.party.node import Node
-from blindfair_services.party.runner import Sides
+from blindfair_services.jobs.audit import RegulatorAudit
+from blindfair_services.jobs.certification import RegulatorCertification
+from blindfair_services.jobs.training import RegulatorTraining
+from blindfair_services.party import wiring
+from blindfair_services.party.disputes import Disputes
+from blindfair_services.party.loading import TableLoader
+from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
-from blindfair_services.regulator.jobs import Jobs
-from blindfair_services.regulator.outbox import Outbox
-from blindfair_services.regulator.registry import Registry
-from blindfair_services.regulator.services import ForModeler, Public, Regulator
+from blindfair_services.regulator.public import PublicService
+from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
+from blindfair_services.store.issuer import Issuer
+from blindfair_services.store.outbox import Outbox
 
 
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
+    identity, modeler = daemon.identity, daemon.connect("modeler")
     public, private = daemon.public, daemon.private
     address = daemon.settings.public_address or f"localhost:{public.number}"
-    node = Node(daemon)
-    outbox = Outbox(node)
-    intake, registry = Intake(node, outbox), Registry(node, outbox)
-    jobs = Jobs(node, outbox, registry)
-    node.runner.sides = Sides({"train": jobs.train, "certify": jobs.certify, "audit": jobs.audit})
-
-    def start_audit(request: operator_pb2.StartJobRequest) -> None:
-        cohort = node.open_cohort(request.spec.cohort)
-        plans.audit(cohort.terms, request.spec.audit)
-        node.runner.start(request.job, request.spec, caller.get())
+    stores = wiring.Stores.open(daemon)
+    database, cohorts, shares = stores.database, stores.cohorts, stores.shares
+    certificates, janitor, log = stores.certificates, stores.janitor, stores.log
+    disputes = Disputes(database, certificates, daemon.settings.claim_limit)
+    outbox = Outbox(database, modeler)
+    intake = Intake(database, cohorts, shares, outbox, janitor)
+    issuer = Issuer(identity, database, certificates, outbox, log)
+    challenges = Challenges(identity, disputes, modeler, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
         """The modeler may cheat, so only what we once signed ourselves is taken back."""
-        with node.database.write() as db:
+        with database.write() as db:
             for delivery in deliveries:
                 if delivery.HasField("share"):
                     intake.recall_withdrawal(db, delivery.share)
                 else:
-                    registry.recall(db, Certificate.from_json(delivery.certificate_json))
-        node.janitor.chore.wake()
+                    issuer.recall(db, Certificate.from_json(delivery.certificate_json))
+        janitor.chore.wake()
         outbox.chore.wake()
 
-    party_services.add_to(private, node, start_audit)
-    operator = Regulator(node, outbox, registry, address)
-    private.add(operator_pb2_grpc.add_RegulatorServiceServicer_to_server, operator)
-    private.add(peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server, ForModeler(node, outbox))
-    public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, Public(node, intake))
-    with node.running(recall), outbox.chore:
-        yield node.runner.drain
+    loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
+    sides = [
+        RegulatorTraining(cohorts, shares, outbox),
+        RegulatorCertification(database, cohorts, shares, outbox, issuer, log),
+        RegulatorAudit(identity, cohorts, shares, outbox),
+    ]
+    private.add(
+        operator_pb2_grpc.add_RegulatorServiceServicer_to_server,
+        RegulatorService(
+            identity, database, cohorts, outbox, issuer, challenges, janitor, log, address
+        ),
+    )
+    private.add(
+        peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
+        RegulatorPeerService(identity, database, cohorts, outbox, log),
+    )
+    public.add(
+        public_pb2_grpc.add_PublicServiceServicer_to_server,
+        PublicService(cohorts, certificates, intake, challenges),
+    )
+    with wiring.running(daemon, stores, modeler, sides, loader, recall) as runner, outbox.chore:
+        yield runner.drain

@@ -9,17 +9,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from blindfair import shares
+from blindfair.crypto import shares
+from blindfair.crypto.shares import KEY, MAX_BATCH
+from blindfair.documents.terms import purpose_mask
 from blindfair.errors import BlindfairError, InputError, RefusedError
-from blindfair.shares import KEY, MAX_BATCH
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.daemon import clock, telemetry
-from blindfair_services.party import schema
-from blindfair_services.party.cohorts import StoredCohort
-from blindfair_services.party.node import Node
-from blindfair_services.party.shares import share_row
-from blindfair_services.regulator.outbox import Outbox
+from blindfair_services.daemon.database import Database
+from blindfair_services.store import schema
+from blindfair_services.store.cohorts import Cohorts, StoredCohort
+from blindfair_services.store.erasure import Janitor
+from blindfair_services.store.outbox import Outbox
+from blindfair_services.store.shares import Shares, share_row
 
 
 def token(cohort: StoredCohort, subject: bytes) -> bytes:
@@ -48,12 +50,18 @@ class _Waiting:
     error: BlindfairError | None = None
 
 
+@dataclass
 class Intake:
-    def __init__(self, node: Node, outbox: Outbox) -> None:
-        self._node, self._outbox = node, outbox
+    database: Database
+    cohorts: Cohorts
+    shares: Shares
+    outbox: Outbox
+    janitor: Janitor
+
+    def __post_init__(self) -> None:
         self._waiting: list[_Waiting] = []
         self._turn = threading.Lock()
-        with node.database.read() as db:  # or a clock that was set back would drop changes
+        with self.database.read() as db:  # or a clock that was set back would drop changes
             for table in (schema.shares, schema.outbox):
                 clock.stamp(after=db.scalar(sa.select(sa.func.max(table.c.stamp))) or 0)
 
@@ -70,28 +78,28 @@ class Intake:
         if mine.error:
             raise mine.error
         telemetry.SUBMISSIONS.inc(len(mine.rows))
-        self._outbox.chore.wake()
+        self.outbox.chore.wake()
 
     def withdraw(self, cohort: StoredCohort, ticket: pb.Ticket) -> None:
         if cohort.state == "expired":
             return
         check_tickets(cohort, [ticket])
-        with self._node.database.write() as db:
+        with self.database.write() as db:
             update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
             update.withdrawal = _withdrawal_mac(cohort, update)
-            self._node.shares.withdraw(db, cohort, update)
-            self._outbox.put_shares(db, [update])
-        self._node.janitor.scrub()
-        self._outbox.expedite(ticket.subject, cohort.id)
+            self.shares.withdraw(db, cohort, update)
+            self.outbox.put_shares(db, [update])
+        self.janitor.scrub()
+        self.outbox.expedite(ticket.subject, cohort.id)
 
     def recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
         """One that the modeler remembers and that a restored backup of ours may lack."""
-        cohort = self._node.cohorts.get(update.cohort)
+        cohort = self.cohorts.get(update.cohort)
         if cohort is None or cohort.state != "open":
             return
         genuine = hmac.compare_digest(update.withdrawal, _withdrawal_mac(cohort, update))
-        if genuine and self._node.shares.withdraw(db, cohort, update):
-            self._outbox.put_shares(db, [update])
+        if genuine and self.shares.withdraw(db, cohort, update):
+            self.outbox.put_shares(db, [update])
 
     def status(self, cohort: StoredCohort, ticket: pb.Ticket) -> pb.GetStatusResponse:
         if cohort.state == "expired":
@@ -100,7 +108,7 @@ class Intake:
         stored, waiting = schema.shares.c, schema.outbox.c
         pending = sa.exists().where(waiting.cohort == cohort.id, waiting.item == ticket.subject)
         query = sa.select(stored.stamp, stored.purposes, stored.notice, pending.label("pending"))
-        with self._node.database.read() as db:
+        with self.database.read() as db:
             person = (stored.cohort == cohort.id, stored.subject == ticket.subject)
             row = db.execute(query.where(*person)).first()
         if row is None:
@@ -114,7 +122,7 @@ class Intake:
         )
 
     def _prepare(self, cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Waiting:
-        bits, allowed = cohort.terms.answer_bits, shares.purpose_mask(cohort.terms.purposes)
+        bits, allowed = cohort.terms.answer_bits, purpose_mask(cohort.terms.purposes)
         sizes = (shares.regulator_share_size(bits), shares.sealed_share_size(bits))
         waiting = _Waiting(cohort, [], [])
         for submission in submissions:
@@ -131,7 +139,7 @@ class Intake:
 
     def _write(self, batch: list[_Waiting]) -> None:
         try:
-            with self._node.database.write() as db:
+            with self.database.write() as db:
                 rows, updates = [], []
                 for waiting in batch:
                     if waiting.cohort.state == "open":  # it may have been erased meanwhile
@@ -141,8 +149,8 @@ class Intake:
                         waiting.error = RefusedError("The cohort has just expired.")
                 for row, update in zip(rows, updates, strict=True):
                     row["stamp"] = update.stamp = clock.stamp()
-                self._node.shares.put(db, rows)
-                self._outbox.put_shares(db, updates)
+                self.shares.put(db, rows)
+                self.outbox.put_shares(db, updates)
         except Exception as error:
             for waiting in batch:
                 waiting.error = telemetry.safe(error)

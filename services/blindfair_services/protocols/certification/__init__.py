@@ -17,8 +17,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.certificate import Verdict
-from blindfair.commitment import Opening
+from blindfair.crypto.commitment import Opening
+from blindfair.documents.certificate import Verdict
 from blindfair.errors import InputError
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.channel import Run

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blindfair import curve
-from blindfair.commitment import Opening, commit
+from blindfair.crypto import curve
+from blindfair.crypto.commitment import Opening, commit
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.products import integers, product_modulo

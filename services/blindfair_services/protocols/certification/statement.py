@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from blindfair.cohort import Grouping, Policy
+from blindfair.documents.terms import Grouping, Policy
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 

@@ -22,7 +22,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.encoding import Encoding
 from blindfair.model import Model
 from blindfair_services.engine.arithmetic import from_bits

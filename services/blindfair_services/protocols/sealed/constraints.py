@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 from blindfair_services.engine.arithmetic import from_shares, resize
 from blindfair_services.engine.garbling import Party

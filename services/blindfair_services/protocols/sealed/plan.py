@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 
 Method = Literal["lagrangian", "projected", "barrier"]

@@ -16,9 +16,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.cohort import Grouping, Policy
+from blindfair.documents.frontier import Frontier
+from blindfair.documents.terms import Grouping, Policy
 from blindfair.encoding import Encoding
-from blindfair.frontier import Frontier
 from blindfair.model import Model
 from blindfair_services.engine import ring
 from blindfair_services.engine.channel import Run

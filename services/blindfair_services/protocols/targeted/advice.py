@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.frontier import Candidate
+from blindfair.documents.frontier import Candidate
 from blindfair_services.protocols.targeted.review import Review
 
 _NEARLY_ALL = 0.95

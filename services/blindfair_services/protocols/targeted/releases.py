@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.cohort import Grouping
+from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 from blindfair_services.protocols import noise
 from blindfair_services.protocols.whitening import NORM

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.cohort import Grouping, Policy
-from blindfair.frontier import Candidate
+from blindfair.documents.frontier import Candidate
+from blindfair.documents.terms import Grouping, Policy
 from blindfair_services.protocols.targeted import rates
 from blindfair_services.protocols.targeted.releases import (
     Floats,

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair import logistic
-from blindfair.cohort import Grouping, Policy
+from blindfair.documents.frontier import Frontier
+from blindfair.documents.terms import Grouping, Policy
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
-from blindfair.frontier import Frontier
 from blindfair.model import Model
 from blindfair_services.protocols.targeted import advice, path, rates
 from blindfair_services.protocols.targeted.helper import fit_helper

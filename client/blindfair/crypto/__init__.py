@@ -1,0 +1,1 @@
+"""The curve, commitments, range proofs, shares and identities."""

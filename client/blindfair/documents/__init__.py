@@ -1,0 +1,1 @@
+"""What the parties sign and store: terms, certificates and frontiers."""

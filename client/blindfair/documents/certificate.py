@@ -1,0 +1,235 @@
+"""The regulator's signed record that one committed model met one policy on one cohort."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding as Serialization
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+
+from blindfair.crypto import curve, identity
+from blindfair.documents.signing import SignedDocument, Signer, canonical
+from blindfair.documents.terms import Grouping, Policy, Terms
+from blindfair.encoding import Encoding
+from blindfair.errors import InputError, VerificationError
+from blindfair.record import Binary, Name, Record, now
+
+MAX_SUMMARY = 1 << 20
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+EndReason = Literal["superseded", "revoked"]
+Hex = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{1,128}$")]
+
+
+class CohortName(Record):
+    name: Name
+    id: Hex
+
+
+class Organisation(Record):
+    name: Name
+    fingerprint: Hex
+
+    @classmethod
+    def of(cls, root: x509.Certificate) -> "Organisation":
+        return Organisation(name=identity.name_of(root), fingerprint=identity.fingerprint(root))
+
+
+class Holder(Organisation):
+    """The modeler. Its root certificate is here, so receipts verify with the regulator's alone."""
+
+    root: Binary
+
+
+class Tested(Record):
+    """One attribute or intersection, and the categories of each attribute in it."""
+
+    attributes: tuple[Name, ...]
+    categories: tuple[tuple[Name, ...], ...]
+
+    @classmethod
+    def of(cls, grouping: Grouping) -> Self:
+        return cls(
+            attributes=[attribute.name for attribute in grouping.attributes],
+            categories=[attribute.categories for attribute in grouping.attributes],
+        )
+
+    @property
+    def name(self) -> str:
+        return " × ".join(self.attributes)
+
+
+class Ended(Record):
+    at: AwareDatetime
+    reason: EndReason
+    note: str = Field(default="", max_length=2_000)
+
+
+class Certificate(SignedDocument):
+    format: Literal["blindfair.certificate"] = "blindfair.certificate"
+    version: Literal[1, 2] = 2
+    id: Hex
+    summary: str = Field(max_length=MAX_SUMMARY)
+    decision: Name = Field(description="the kind of decision that the model may make")
+    valid_from: AwareDatetime
+    valid_until: AwareDatetime
+    ended: Ended | None = None
+    cohort: CohortName
+    modeler: Holder
+    regulator: Organisation
+    policy: Policy
+    groupings: tuple[Tested, ...] = Field(min_length=1)
+    people: int = Field(ge=0, description="tested")
+    missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
+    absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
+    scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
+    model_signature: Hex
+    encoding: Encoding
+    commitments: tuple[Binary, ...]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.valid_until <= self.valid_from:
+            raise ValueError("valid_until must be after valid_from")
+        if (self.scale is None) != (self.policy.covariance is None):
+            raise ValueError("a scale goes with a covariance bound, and only with one")
+        if len(self.commitments) != len(self.encoding.terms):
+            raise ValueError("there must be one commitment for each term of the encoding")
+        return self
+
+    @classmethod
+    def issue(
+        cls,
+        signer: Signer,
+        *,
+        regulator: x509.Certificate,
+        modeler: x509.Certificate,
+        terms: Terms,
+        cohort_id: str,
+        decision: str,
+        people: int,
+        missing: int,
+        absent: int = 0,
+        encoding: Encoding,
+        commitments: Sequence[bytes],
+        scale: float | None = None,
+        valid_from: datetime | None = None,
+        id: str | None = None,
+    ) -> Self:
+        """Sign for a model that passed. `scale` is published only if the policy tested it."""
+        policy = terms.policy
+        groupings = [Tested.of(grouping) for grouping in terms.groupings(policy.groupings)]
+        start = valid_from or now()
+        return cls(
+            id=id or secrets.token_hex(16),
+            summary=_summary(policy, groupings, terms.name, people, missing, absent),
+            decision=decision,
+            valid_from=start,
+            valid_until=start + timedelta(days=policy.valid_days),
+            cohort=CohortName(name=terms.name, id=cohort_id),
+            modeler=Holder(
+                **dict(Organisation.of(modeler)), root=modeler.public_bytes(Serialization.DER)
+            ),
+            regulator=Organisation.of(regulator),
+            policy=policy,
+            groupings=groupings,
+            people=people,
+            missing=missing,
+            absent=absent,
+            scale=None if policy.covariance is None else scale,
+            model_signature=model_signature(encoding, commitments),
+            encoding=encoding,
+            commitments=commitments,
+        ).sign(signer)
+
+    def end(
+        self, signer: Signer, reason: EndReason, *, at: datetime | None = None, note: str = ""
+    ) -> Self:
+        """The same certificate, signed again as ended. Earlier decisions still verify."""
+        ended = Ended(at=at or now(), reason=reason, note=note)
+        if self.ended and ended.at > self.ended.at:  # a later end would bring it back into force
+            raise InputError(f"Certificate {self.id} was already {self.ended.reason}.")
+        return self.model_copy(update={"ended": ended}).sign(signer)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the part that never changes, which is what receipts name."""
+        content = self.canonical("ended", "signature")
+        return hashlib.sha256(b"blindfair certificate\0" + content).hexdigest()
+
+    @cached_property
+    def modeler_root(self) -> x509.Certificate:
+        try:
+            return x509.load_der_x509_certificate(self.modeler.root)
+        except (ValueError, x509.InvalidVersion):
+            raise VerificationError("The certificate's modeler root cannot be read.") from None
+
+    def in_force(self, at: datetime | None = None) -> bool:
+        return self.why_not_in_force(at or now()) is None
+
+    def why_not_in_force(self, at: datetime) -> str | None:
+        """A period includes its start and not its end, so a successor never overlaps."""
+        if at < self.valid_from:
+            return f"it came into force only on {spelled(self.valid_from)}"
+        if self.ended and at >= self.ended.at:
+            return f"it was {self.ended.reason} on {spelled(self.ended.at)}"
+        if at >= self.valid_until:
+            return f"it expired on {spelled(self.valid_until)}"
+        return None
+
+    def verify(self, root: x509.Certificate) -> None:
+        """Raise unless the regulator whose root this is issued it. For dates, see `in_force`."""
+        self.check_signature(root, "regulator")
+        if self.regulator != Organisation.of(root):
+            raise VerificationError("The certificate names another regulator than its signer.")
+        if self.modeler.fingerprint != identity.fingerprint(self.modeler_root):
+            raise VerificationError("The certificate's modeler does not match its fingerprint.")
+        if self.model_signature != model_signature(self.encoding, self.commitments, self.version):
+            raise VerificationError("The certificate's model does not match its model signature.")
+        if not all(map(curve.is_point, self.commitments)):
+            raise VerificationError("The certificate holds a commitment that is not a valid point.")
+
+
+def model_signature(encoding: Encoding, commitments: Sequence[bytes], version: int = 2) -> str:
+    """The paper's s(θ): it names one model and says nothing about the weights."""
+    digest = hashlib.sha256(b"blindfair model signature\0")
+    digest.update(hashlib.sha256(canonical(encoding.written(), version)).digest())
+    digest.update(b"".join(commitments))
+    return digest.hexdigest()
+
+
+def spelled(moment: datetime) -> str:
+    return moment.isoformat(" ", "seconds").replace("+00:00", " UTC")
+
+
+def _summary(
+    policy: Policy, groupings: Sequence[Tested], cohort: str, people: int, missing: int, absent: int
+) -> str:
+    names = ", and by ".join(grouping.name for grouping in groupings)
+    sentences = [f"This model was tested on {people:,} people of cohort {cohort}, by {names}."]
+    if policy.rule:
+        sentences.append(
+            f"Each group's rate of favourable decisions was at least {policy.rule:g}% of every "
+            f"other group's. Groups of fewer than {policy.min_group:,} people"
+            f"{', counting the missing ones,' * bool(missing)} were not compared, "
+            "nor were people who did not disclose."
+        )
+    else:
+        sentences.append("Rates of favourable decisions were not compared.")
+    if policy.covariance is not None:
+        sentences.append(
+            "The covariance between membership of a group and the model's score, at the stated "
+            f"scale, was within ±{policy.covariance:g}. That alone does not limit how far rates "
+            "of favourable decisions differ."
+        )
+    if missing:
+        counted = " The comparison of rates assumed the worst for them." if policy.rule else ""
+        sentences.append(f"The modeler lacked the shares of {missing:,} more people.{counted}")
+    if absent:
+        sentences.append(f"Another {absent:,} people in the regulator's table did not take part.")
+    sentences.append("The test says nothing about other people or other attributes.")
+    return " ".join(sentences)

@@ -1,0 +1,109 @@
+"""Signed JSON documents. A signature covers the document as written, in RFC 8785's form.
+
+A document carries its signer's certificate, and a verifier needs only the party's root. So
+documents outlive the rotation of signing keys.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import rfc8785
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from blindfair import files
+from blindfair.crypto import identity
+from blindfair.errors import InputError, VerificationError
+from blindfair.record import Binary, Record, VerbatimRecord
+
+
+@dataclass(frozen=True, repr=False)
+class Signer:
+    key: Ed25519PrivateKey
+    certificate: bytes  # DER, issued by the party's root for the role "<party>-signer"
+
+
+class Signature(Record):
+    signer: Binary
+    value: Binary
+
+
+def canonical(value: Any, version: int) -> bytes:
+    """The bytes that a document of this version hashes and signs, whatever its file's layout."""
+    if version == 1:
+        return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    try:
+        return rfc8785.dumps(value)
+    except (rfc8785.CanonicalizationError, UnicodeError):
+        raise InputError(
+            "The document holds broken Unicode, or a whole number beyond 2^53. Correct it."
+        ) from None
+
+
+class Document(VerbatimRecord):
+    """A file format. Subclasses pin `format` and `version` to literals."""
+
+    format: str
+    version: int
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> Self:
+        content = files.read(path)
+        try:
+            return cls.from_json(content)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def save(self, path: files.PathLike) -> None:
+        files.write(path, self.to_json())
+
+
+class SignedDocument(Document):
+    signature: Signature | None = None
+
+    def canonical(self, *without: str) -> bytes:
+        fields = {name: value for name, value in self.written().items() if name not in without}
+        return canonical(fields, self.version)
+
+    def signed_bytes(self) -> bytes:
+        return b"blindfair signed document\0" + self.canonical("signature")
+
+    def sign(self, signer: Signer) -> Self:
+        signature = Signature(signer=signer.certificate, value=signer.key.sign(self.signed_bytes()))
+        return self.model_copy(update={"signature": signature})
+
+    def check_signature(self, root: x509.Certificate, party: identity.Party) -> None:
+        """Raise unless `party`, whose root certificate is `root`, signed this very content."""
+        what = self.format.removeprefix("blindfair.").replace("-", " ")
+        if self.signature is None:
+            raise VerificationError(f"The {what} is not signed.")
+        key = _signing_key(self.signature.signer, root, party)
+        if key is None:
+            raise VerificationError(
+                f"The {what} was not signed by the {party} that you trust. "
+                f"Check that you have the right {party}.pem."
+            )
+        try:
+            key.verify(self.signature.value, self.signed_bytes())
+        except InvalidSignature:
+            raise VerificationError(f"The {what} was altered after it was signed.") from None
+
+
+@lru_cache(maxsize=64)
+def _signing_key(
+    signer: bytes, root: x509.Certificate, party: identity.Party
+) -> Ed25519PublicKey | None:
+    try:
+        certificate = x509.load_der_x509_certificate(signer)
+        key = certificate.public_key()
+    except (ValueError, x509.InvalidVersion, UnsupportedAlgorithm):
+        return None
+    trusted = (
+        identity.issued_by(certificate, root)
+        and identity.role_of(root) == f"{party}-root"
+        and identity.role_of(certificate) == f"{party}-signer"
+    )
+    return key if trusted and isinstance(key, Ed25519PublicKey) else None

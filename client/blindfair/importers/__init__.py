@@ -1,0 +1,1 @@
+"""Other libraries' models, read into a model family."""

@@ -1,0 +1,51 @@
+"""Loading tables of features."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from blindfair.operators.common import Operator, Table
+from blindfair.operators.views import Loaded
+from blindfair.v1 import operator_pb2 as pb
+
+if TYPE_CHECKING:
+    pass
+
+
+class ModelerFeatures(Operator):
+    def load_training(
+        self,
+        cohort: str,
+        table: Table,
+        *,
+        id: str,
+        label: str,
+        positive: object,
+        ignore: Sequence[str] = (),
+        name: str = "training",
+    ) -> Loaded:
+        """`positive` is the label that is favourable to the person. Other columns are features."""
+        from blindfair import tables
+
+        upload = self._upload(cohort, table, id)
+        upload.labels = tables.labels(upload.table, label, positive)
+        upload.take_features(ignore, label)
+        return upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)
+
+
+class RegulatorFeatures(Operator):
+    def load(
+        self,
+        cohort: str,
+        table: Table,
+        *,
+        id: str,
+        ignore: Sequence[str] = (),
+        complete: bool = False,
+    ) -> Loaded:
+        """The features that models are certified on. The modeler never sees them.
+
+        Certification opens once half of these people have submitted, or at once if `complete`.
+        """
+        upload = self._upload(cohort, table, id)
+        upload.take_features(ignore)
+        return upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)

@@ -1,0 +1,1 @@
+"""What a person, or anyone, can do at a regulator's public port."""

@@ -1,0 +1,46 @@
+"""What a challenge is about: a receipt, or a decision that came without one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from cryptography import x509
+
+from blindfair import cells
+from blindfair.receipt import Receipt
+from blindfair.receipt.outcome import Outcome
+from blindfair.v1 import public_pb2
+
+
+@dataclass(frozen=True)
+class Claim:
+    features: Mapping[str, object] = field(repr=False)
+    favourable: bool
+    decision: str = ""  # the kind; needed only where several are certified
+    decided: datetime | None = None  # None: now
+
+
+@dataclass(frozen=True)
+class Ruling:
+    outcome: Outcome  # signed by the regulator
+    bytes: int  # between the two parties
+
+
+def dispute(evidence: Receipt | Claim, subject: str) -> public_pb2.Dispute:
+    if isinstance(evidence, Receipt):
+        return public_pb2.Dispute(receipt_json=evidence.to_json())
+    claim = public_pb2.Claim(
+        decision=evidence.decision,
+        subject=subject,
+        features={name: cells.text_of(value) for name, value in evidence.features.items()},
+        favourable=evidence.favourable,
+    )
+    if evidence.decided:
+        claim.decided.FromDatetime(evidence.decided.astimezone())
+    return public_pb2.Dispute(claim=claim)
+
+
+def ruling(response: public_pb2.ChallengeResponse, regulator: x509.Certificate) -> Ruling:
+    outcome = Outcome.from_json(response.outcome_json)
+    outcome.verify(regulator)
+    return Ruling(outcome, response.bytes)

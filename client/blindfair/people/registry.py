@@ -1,0 +1,35 @@
+"""What anyone can ask of a regulator, with no invitation."""
+
+from cryptography import x509
+
+from blindfair import files
+from blindfair.crypto import identity
+from blindfair.documents.certificate import Certificate
+from blindfair.people import disputes
+from blindfair.receipt import Receipt
+from blindfair.rpc.connection import Connection
+from blindfair.v1 import public_pb2
+from blindfair.v1.public_pb2_grpc import PublicServiceStub
+
+
+class Registry:
+    """A regulator's public port. `trust` is its root certificate, or the path of regulator.pem."""
+
+    def __init__(self, address: str, trust: x509.Certificate | files.PathLike) -> None:
+        self.root = trust if isinstance(trust, x509.Certificate) else identity.load_root(trust)
+        self.connection = Connection(self.root, address)
+
+    def certificate(self, id: str = "", *, decision: str = "") -> Certificate:
+        """As it stands now: by its id, by the digest in a receipt, or else the latest."""
+        with self.connection.call(PublicServiceStub) as public:
+            found = public.GetCertificate(
+                public_pb2.GetCertificateRequest(id=id, decision=decision)
+            )
+        certificate = Certificate.from_json(found.certificate_json)
+        certificate.verify(self.root)
+        return certificate
+
+    def challenge(self, receipt: Receipt) -> disputes.Ruling:
+        request = public_pb2.ChallengeRequest(dispute=disputes.dispute(receipt, receipt.subject))
+        with self.connection.call(PublicServiceStub) as public:
+            return disputes.ruling(public.Challenge(request), self.root)

@@ -1,0 +1,164 @@
+"""The client of a person who was invited. Only a client ever sees an answer."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from blindfair import cells
+from blindfair.crypto import identity, shares
+from blindfair.documents.terms import Purpose, Terms, purposes_in
+from blindfair.errors import InputError
+from blindfair.people.cohort_client import Answers, client_of, ticket
+from blindfair.people.invitation import Invitation
+from blindfair.record import Record
+from blindfair.v1 import public_pb2 as pb
+from blindfair.v1.public_pb2_grpc import PublicServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.people.disputes import Claim, Ruling
+    from blindfair.receipt import Receipt
+
+Given = TypeVar("Given")
+Made = TypeVar("Made")
+
+_BATCH_BYTES = 2 << 20
+
+
+class Status(Record):
+    state: Literal["invited", "submitted", "withdrawn", "expired"]
+    at: datetime | None = None
+    purposes: tuple[Purpose, ...] = ()
+    notice_version: str | None = None
+    pending: bool = False  # the modeler has yet to confirm the change; it will when it is back
+
+
+class User:
+    """`regulator` and `modeler` pin the parties' fingerprints, if you know them from elsewhere."""
+
+    def __init__(
+        self, invitation: str | Invitation, *, regulator: str = "", modeler: str = ""
+    ) -> None:
+        self.invitation = Invitation.parse(invitation)
+        self._client = client_of(self.invitation.cohort_address)
+        self._client.pin(regulator, modeler)
+
+    @property
+    def terms(self) -> Terms:
+        return self._client.terms
+
+    @property
+    def notice(self) -> str:
+        """Show this before `submit`. It ends with both parties' names and fingerprints."""
+        roots = {
+            "Regulator": self.invitation.cohort_address.regulator,
+            "Modeler": self._client.cohort.modeler,
+        }
+        parties = [
+            f"{party}: {identity.name_of(root)}, fingerprint {identity.fingerprint(root)}"
+            for party, root in roots.items()
+        ]
+        return "\n".join([self.terms.full_notice, "", *parties])
+
+    def submit(self, answers: Answers, *, purposes: Iterable[Purpose] | None = None) -> None:
+        """Answer, or correct an earlier answer. By default, agree to all the cohort's purposes."""
+        client = self._client
+        client.send(
+            client.split([self.invitation], [client.encode(answers)], client.mask(purposes))
+        )
+
+    def status(self) -> Status:
+        request = pb.GetStatusRequest(
+            cohort=self._client.cohort_address.cohort, ticket=ticket(self.invitation)
+        )
+        with self._client.connection.call(PublicServiceStub) as public:
+            person = public.GetStatus(request)
+        return Status(
+            state=person.state,
+            at=person.at.ToDatetime(UTC) if person.HasField("at") else None,
+            purposes=purposes_in(person.purposes),
+            notice_version=person.notice_version or None,
+            pending=person.pending,
+        )
+
+    def withdraw(self) -> None:
+        """Erase both shares."""
+        request = pb.WithdrawRequest(
+            cohort=self._client.cohort_address.cohort, ticket=ticket(self.invitation)
+        )
+        with self._client.connection.call(PublicServiceStub) as public:
+            public.Withdraw(request)
+
+    def challenge(self, evidence: "Receipt | Claim") -> "Ruling":
+        """Have the regulator check a decision against the certified model."""
+        from blindfair.people import disputes
+
+        invitation = self.invitation
+        if isinstance(evidence, disputes.Claim):  # a whole row may hold the answers too
+            asked = {cells.key(attribute.name) for attribute in self.terms.attributes}
+            features = {k: v for k, v in evidence.features.items() if cells.key(k) not in asked}
+            evidence = replace(evidence, features=features)
+        request = pb.ChallengeRequest(
+            dispute=disputes.dispute(evidence, invitation.subject),
+            cohort=invitation.cohort_address.cohort,
+            token=invitation.token,
+        )
+        with self._client.connection.call(PublicServiceStub) as public:
+            return disputes.ruling(public.Challenge(request), invitation.cohort_address.regulator)
+
+
+def submit_all(
+    invitations: Iterable[str | Invitation],
+    answers: Iterable[Answers],
+    *,
+    purposes: Iterable[Purpose] | None = None,
+    regulator: str = "",
+    modeler: str = "",
+    progress: Callable[[float], None] = lambda done: None,
+) -> int:
+    """Submit for many people of one cohort, and return how many.
+
+    Every answer and token is checked before anything is stored. If the regulator goes away
+    midway, call it again: a person who is submitted twice counts once.
+    """
+    people, rows = _numbered(Invitation.parse, invitations), list(answers)
+    if not people or len(people) != len(rows):
+        raise InputError("Give at least one invitation, and one set of answers for each.")
+    seen: dict[str, int] = {}
+    for row, person in enumerate(people, 1):
+        if person.cohort_address != people[0].cohort_address:
+            raise InputError(f"Row {row} is for another cohort. Submit one cohort at a time.")
+        if seen.setdefault(person.subject, row) != row:
+            raise InputError(f"Rows {seen[person.subject]} and {row} have a duplicate id.")
+    client = client_of(people[0].cohort_address)
+    client.pin(regulator, modeler)
+    encoded, mask = _numbered(client.encode, rows), client.mask(purposes)
+    # The caller's order may go with the answers, and the regulator must not see it.
+    order = sorted(range(len(people)), key=lambda row: people[row].handle)
+    people, encoded = [people[row] for row in order], [encoded[row] for row in order]
+    size = min(shares.MAX_BATCH, _BATCH_BYTES // (2 * shares.sealed_share_size(client.bits)))
+    batches = [slice(start, start + size) for start in range(0, len(people), size)]
+    for batch in batches[1:]:  # the first batch's own call checks its tokens
+        client.check_tokens(people[batch])
+    with ThreadPoolExecutor(1) as sender:
+        sending: Future[None] | None = None
+        for done, batch in enumerate(batches):
+            request = client.split(people[batch], encoded[batch], mask)
+            if sending:
+                sending.result()
+            sending = sender.submit(client.send, request)
+            progress(done / len(batches))
+        if sending:
+            sending.result()
+    return len(people)
+
+
+def _numbered(convert: Callable[[Given], Made], rows: Iterable[Given]) -> list[Made]:
+    made = []
+    for number, row in enumerate(rows, 1):
+        try:
+            made.append(convert(row))
+        except InputError as error:
+            raise InputError(f"Row {number}: {error}") from None
+    return made

@@ -1,0 +1,1 @@
+"""Connections to daemons, and what both ends know about jobs."""

@@ -1,0 +1,75 @@
+"""Asking for a certificate."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from blindfair_services.cli import results
+from blindfair_services.cli.common import (
+    INCONCLUSIVE,
+    NEGATIVE,
+    Address,
+    Cohort,
+    Detach,
+    HomeOption,
+    JobId,
+    Json,
+    Kind,
+    check_output,
+    group,
+)
+
+if TYPE_CHECKING:
+    from blindfair.operators.certification import Certification
+
+app = group("")
+_VERDICTS = {
+    "fail": ("Fail: the model does not meet the cohort's policy.", NEGATIVE),
+    "inconclusive": (
+        "Inconclusive: too few groups were large enough, or too few people were accepted.",
+        INCONCLUSIVE,
+    ),
+}
+
+
+@app.command()
+def certify(
+    cohort: Cohort,
+    model: Annotated[Path, Argument(help="The model file.")],
+    home: HomeOption,
+    out: Annotated[Path, Option(help="The file for a pass.")] = Path("certificate.json"),
+    kind: Kind = "",
+    job: JobId = "",
+    detach: Detach = False,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Modeler: ask for a certificate. Exits 0 on a pass, 1 on a fail, 6 if inconclusive."""
+    from blindfair import Model, Modeler
+
+    check_output(out, model)
+    modeler = Modeler(home, address)
+    started = modeler.certify(cohort, Model.load(model), decision=kind, job=job, wait=False)
+    results.report(started, finding, out, as_json, detach=detach)
+
+
+def finding(job: "Certification", out: Path | None) -> results.Finding:
+    certificate, lines = job.certificate, []
+    fields = {
+        "verdict": job.verdict,
+        "certificate": certificate and certificate.id,
+        "missing": job.missing,
+    }
+    if certificate is None:
+        if job.missing:
+            lines.append(
+                f"The modeler lacks {job.missing:,} people's shares: the worst was assumed."
+            )
+        sentence, code = _VERDICTS[job.verdict]
+        return results.Finding(fields, [*lines, sentence], exit_code=code)
+    lines.append(f"Pass: certificate {certificate.id}. {certificate.summary}")
+    if out:
+        certificate.save(out)
+        lines.append(f"Wrote {out}.")
+    return results.Finding(fields, lines)

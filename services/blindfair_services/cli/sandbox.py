@@ -1,0 +1,46 @@
+"""Three daemons on this machine, to practise on."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from blindfair_services.cli.common import (
+    group,
+    say,
+    unwind_on_signals,
+)
+
+if TYPE_CHECKING:
+    pass
+
+app = group("")
+
+
+@app.command()
+def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
+    """Run three daemons to practise on, with sample tables.
+
+    They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
+    """
+    from blindfair import files
+    from blindfair_services.daemon.home import claim_folder
+    from blindfair_services.local import LocalDaemons
+
+    unwind_on_signals()
+    claim_folder(folder)
+    with LocalDaemons(folder) as local:
+        from blindfair_services.demo import samples
+
+        written = samples.write(folder)
+        files.write(folder / "public-address", f"{local.public_address}\n")
+        local.wait()
+        say(
+            f"Homes in {folder}: modeler, regulator, coordinator.",
+            f"Samples: {', '.join(written)}.",
+            f"The regulator's public port is {local.public_address}.",
+            "Ready. Stop with Ctrl-C.",
+        )
+        while True:
+            time.sleep(1)

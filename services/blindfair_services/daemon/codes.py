@@ -1,0 +1,70 @@
+"""Why a job stopped, as the other party is told: a fixed code with no data in it."""
+
+from blindfair.errors import (
+    BlindfairError,
+    CheckFailedError,
+    InputError,
+    JobError,
+    RefusedError,
+    UnavailableError,
+)
+
+_REFUSALS = {
+    "cohort": "the cohort is not open there. Compare `blindfair cohort list` at both parties.",
+    "budget": "the cohort's privacy budget does not cover it. Spend less, or use a new cohort.",
+    "attempts": "the cohort's certification attempts are used up. Use a new cohort.",
+    "exact-audit": "the cohort's one exact audit has been used. Ask for a noisy audit.",
+    "table": "it holds no such table for this cohort. Ask its operator to load it.",
+    "column": "its table lacks a column that the model reads. Agree on the columns' names.",
+    "people": "no row of the table matches a submission for this purpose. Check the ids.",
+    "early": "under half of the people in its table have submitted. Wait, or ask its operator to "
+    "load the table as complete.",
+    "too-few": "too few people were selected or rejected for exact counts. Ask for a noisy audit.",
+    "job-id": "it knows another job by this id. Start a new job.",
+    "refused": "its own checks do not allow it. Its operator can see why with `blindfair jobs`.",
+}
+_CHECKS = ("ot", "link", "product", "share", "verdict", "equality", "message", "agreement")
+
+
+class Refusal(RefusedError):
+    """A refusal whose code tells the other party what to do about it."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class CancelledError(JobError):
+    pass
+
+
+def code_of(error: BlindfairError) -> str:
+    if isinstance(error, Refusal):
+        return error.code
+    if isinstance(error, CheckFailedError):
+        return error.check
+    if isinstance(error, CancelledError):
+        return "cancelled"
+    if isinstance(error, UnavailableError):
+        return "unavailable"
+    return "refused" if isinstance(error, InputError | RefusedError) else "failed"
+
+
+def error_of(code: str, peer: str) -> BlindfairError:
+    if code in _REFUSALS:
+        return RefusedError(f"The {peer} refused the job: {_REFUSALS[code]}")
+    if code in _CHECKS:
+        return JobError(
+            f"The {peer} stopped the job: our messages failed its {code} check. "
+            "Make sure that both parties run the same unaltered release."
+        )
+    if code == "cancelled":
+        return CancelledError(f"The {peer} cancelled the job.")
+    if code == "unavailable":
+        return UnavailableError(
+            f"The {peer} stopped the job: it is shutting down, or cannot reach its database or "
+            "another daemon. Retry when its operator has looked at `blindfair jobs`."
+        )
+    return JobError(
+        f"The job failed at the {peer}. Its operator can see why with `blindfair jobs`."
+    )

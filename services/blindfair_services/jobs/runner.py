@@ -1,0 +1,233 @@
+"""Running jobs: one at a time of those that our operators start, and one of the other party's."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import grpc
+
+from blindfair.errors import BlindfairError, InputError, JobError, RefusedError, UnavailableError
+from blindfair.rpc.connection import Connection
+from blindfair.rpc.jobs import ENDED, JOB_ID
+from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1.job_pb2 import JobSpec
+from blindfair.v1.operator_pb2 import StartJobRequest
+from blindfair_services.daemon import memory, telemetry
+from blindfair_services.daemon.access import Caller
+from blindfair_services.daemon.chore import Chore
+from blindfair_services.daemon.codes import Refusal
+from blindfair_services.daemon.server import Daemon
+from blindfair_services.jobs.attempt import Attempt, receive
+from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.kind import Write
+from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.side import Side
+from blindfair_services.store.ledger import Ledger
+
+MAX_QUEUED = 100
+
+
+class Runner:
+    def __init__(
+        self, daemon: Daemon, peer: Connection, book: JobBook, ledger: Ledger, sides: Sequence[Side]
+    ) -> None:
+        self._sides = {side.kind.name: side for side in sides}
+        self.worker = Chore("jobs", self._run_queue)
+        self._settings, self._party = daemon.settings, daemon.party
+        self._peer, self._coordinator = peer, daemon.connect("coordinator")
+        self._book, self._ledger = book, ledger
+        self._lock = threading.RLock()
+        self._queue: deque[Attempt] = deque()
+        self._attempts: dict[str, Attempt] = {}
+        self._answering = threading.Lock()
+        self._stopping = False
+
+    def start(self, request: StartJobRequest, actor: Caller) -> None:
+        """Queue a job that an operator authorised. The same job again changes nothing."""
+        side = self._sides.get(request.spec.WhichOneof("kind") or "")
+        if side is None:
+            raise InputError("Say which kind of job to start.")
+        also = side.admit(request)
+        job, spec = request.job, request.spec
+        if not JOB_ID.fullmatch(job):
+            raise InputError("Give a job an id of up to 64 letters, digits and hyphens.")
+        with self._lock:
+            if (known := self._book.spec(job)) is None:
+                self._enqueue(job, spec, actor, also)
+            elif known != spec:
+                raise InputError(f"There is another job {job}. Choose a new id.")
+
+    def retry(self, job: str, actor: Caller) -> None:
+        with self._lock:
+            status, spec = self._book.status(job), self._book.spec(job)
+            if spec is None or self._sides[status.kind].kind.started_by != self._party:
+                raise RefusedError(f"Only the {self._peer.party}, who started it, can retry it.")
+            if status.state in ("failed", "cancelled"):
+                self._enqueue(job, spec, actor, None)
+
+    def cancel(self, job: str, error: BlindfairError) -> None:
+        self._book.status(job)
+        with self._lock:
+            if attempt := self._attempts.get(job):
+                attempt.link.fail(error)
+                if attempt in self._queue:
+                    self._queue.remove(attempt)
+                    self._book.fail(attempt.status, error)
+                    del self._attempts[job]
+
+    def step(self, job: str, round_: int) -> None:
+        attempt = self._attempts.get(job)
+        if attempt is None or attempt.status.state != "running":
+            raise JobError("No operator has started such a job.")
+        attempt.step(round_)
+
+    def drain(self) -> None:
+        """Before the daemon stops: take no more, and give running jobs some time."""
+        self._stopping = True
+        for attempt in list(self._queue):
+            self.cancel(attempt.status.id, _stopping())
+        self._wait_until_idle(self._settings.grace_seconds)
+        for job in list(self._attempts):
+            self.cancel(job, _stopping())
+        self._wait_until_idle(2)
+
+    def answer(
+        self, requests: Iterator[peer_pb2.LinkRequest], context: grpc.ServicerContext
+    ) -> Iterator[peer_pb2.LinkResponse]:
+        """Our end of a link that the other party opened."""
+        link = self._new_link()
+        context.add_callback(lambda: link.fail(link.broken(), tell_peer=False))
+        link.listen(requests, lambda error: link.broken())
+        threading.Thread(target=self._follow, args=[link], name="job", daemon=True).start()
+        return link.outgoing(peer_pb2.LinkResponse)
+
+    def _enqueue(self, job: str, spec: JobSpec, actor: Caller, also: Write | None) -> None:
+        if len(self._queue) >= MAX_QUEUED:
+            raise RefusedError(f"{MAX_QUEUED} jobs are queued already. Wait for some to end.")
+        self._queue.append(self._open(job, spec, actor, self._new_link(), also))
+        self.worker.wake()
+
+    def _run_queue(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    return
+                attempt = self._queue.popleft()
+            self._lead(attempt)
+
+    def _lead(self, attempt: Attempt) -> None:
+        link, channel, call = attempt.link, attempt.channel, None
+        with self._running(attempt):
+            with self._peer.call(peer_pb2_grpc.PeerServiceStub) as peer:
+                call = peer.Link(link.outgoing(peer_pb2.LinkRequest))
+            link.listen(call, lambda error: self._explain(error, attempt))
+            offer = peer_pb2.Offer(job=attempt.status.id, spec=attempt.spec)
+            channel.send("offer", offer.SerializeToString())
+            reply = receive(channel, "offer reply", peer_pb2.OfferReply)
+            if reply.HasField("replay"):
+                self._sides[attempt.kind.name].take_result(attempt, reply.replay)
+            else:
+                threading.Thread(target=self._coordinate, args=[attempt], daemon=True).start()
+                self._sides[attempt.kind.name].play(attempt)
+        if call:
+            link.wait_for_peer_to_close(5)  # so that our last frame or our reason arrives
+            call.cancel()
+
+    def _follow(self, link: Link) -> None:
+        try:
+            offer = receive(link.channel, "offer", peer_pb2.Offer)
+            while not self._answering.acquire(timeout=0.2):  # a stopped job may still be unwinding
+                if link.failure:
+                    return
+            try:
+                self._accept(offer, link)
+            finally:
+                self._answering.release()
+        except Exception as error:
+            link.fail(telemetry.safe(error))
+        link.close()
+
+    def _accept(self, offer: peer_pb2.Offer, link: Link) -> None:
+        channel = link.channel
+        job, spec = offer.job, offer.spec
+        side = self._sides.get(spec.WhichOneof("kind") or "")
+        if side is None or side.kind.started_by != self._peer.party or not JOB_ID.fullmatch(job):
+            raise RefusedError("The other party may not start this kind of job.")
+        if len(spec.cohort) > 64 or not spec.cohort.isprintable():
+            raise Refusal("cohort", "The cohort's name is not valid.")
+        with self._lock:
+            if (known := self._book.spec(job)) not in (None, spec):
+                raise Refusal("job-id", "The other party reused a job's id.")
+            if known and side.kind.replayed and (before := self._book.status(job)).state == "done":
+                reply = peer_pb2.OfferReply(replay=side.kind.disclosed(before.result))
+                channel.send("offer reply", reply.SerializeToString())
+                channel.flush()
+                return
+            attempt = self._open(job, spec, Caller(self._peer.party), link, None)
+        with self._running(attempt):
+            channel.send("offer reply", b"")
+            channel.flush()
+            side.play(attempt)
+
+    def _open(
+        self,
+        job: str,
+        spec: JobSpec,
+        actor: Caller,
+        link: Link,
+        also: Write | None,
+    ) -> Attempt:
+        if self._stopping:
+            raise _stopping()
+        status = self._book.open(job, spec, actor, also)
+        self._attempts[job] = Attempt(
+            self._sides[status.kind].kind, status, spec, link, self._book, self._ledger
+        )
+        return self._attempts[job]
+
+    @contextmanager
+    def _running(self, attempt: Attempt) -> Iterator[None]:
+        attempt.status.state = "running"
+        attempt.link.allow()  # it may have waited long in the queue
+        try:
+            with memory.released_after():
+                yield
+        except Exception as raw:
+            error = telemetry.safe(raw)
+            attempt.link.fail(error)
+            self._book.fail(attempt.status, attempt.link.failure or error)
+        attempt.link.close()
+        telemetry.LINK_BYTES.inc(attempt.channel.bytes)
+        with self._lock:
+            if self._attempts.get(attempt.status.id) is attempt:
+                del self._attempts[attempt.status.id]
+
+    def _coordinate(self, attempt: Attempt) -> None:
+        request = coordinator_pb2.RunJobRequest(job=attempt.status.id, kind=attempt.status.kind)
+        try:
+            with self._coordinator.call(coordinator_pb2_grpc.CoordinatorServiceStub) as coordinator:
+                for _ in coordinator.RunJob(request):
+                    pass
+        except JobError:
+            pass  # a party stopped the job, and the link brings its reason
+        except BlindfairError as error:
+            if attempt.status.state not in ENDED:
+                attempt.link.fail(error)
+
+    def _explain(self, error: grpc.RpcError, attempt: Attempt) -> BlindfairError:
+        explained = self._peer.explain(error)
+        return attempt.link.broken() if attempt.status.round else explained
+
+    def _new_link(self) -> Link:
+        return Link(self._peer.party, self._settings.patience_seconds)
+
+    def _wait_until_idle(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._attempts and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _stopping() -> UnavailableError:
+    return UnavailableError("The daemon is shutting down. Retry the job when it is back.")

@@ -1,0 +1,117 @@
+"""Putting together what both parties run. Only the two `role` functions call this."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import threadpoolctl
+
+from blindfair.rpc.connection import Connection
+from blindfair.v1 import coordinator_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair_services import engine
+from blindfair_services.daemon.chore import Chore
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.server import Daemon
+from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.runner import Runner
+from blindfair_services.jobs.side import Side
+from blindfair_services.party.loading import TableLoader
+from blindfair_services.party.services import OperatorService, PeerService, RoundService
+from blindfair_services.store import uploads
+from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store.erasure import Janitor
+from blindfair_services.store.ledger import Ledger
+from blindfair_services.store.log import Log
+from blindfair_services.store.shares import Shares
+
+Apply = Callable[[Sequence[peer_pb2.Delivery]], None]
+
+
+@dataclass(frozen=True)
+class Stores:
+    """Hand a part the stores that it needs, never this."""
+
+    database: Database
+    log: Log
+    cohorts: Cohorts
+    shares: Shares
+    ledger: Ledger
+    certificates: Certificates
+    book: JobBook
+    janitor: Janitor
+
+    @classmethod
+    def open(cls, daemon: Daemon) -> Self:
+        database = Database(daemon.home)
+        with database.write() as db:
+            uploads.discard_unused(db)
+        log, cohorts = Log(database), Cohorts(database)
+        return cls(
+            database=database,
+            log=log,
+            cohorts=cohorts,
+            shares=Shares(database, keys_per_bit=1 if daemon.party == "modeler" else 2),
+            ledger=Ledger(database, log),
+            certificates=Certificates(database),
+            book=JobBook(database, log),
+            janitor=Janitor(database, cohorts, log),
+        )
+
+
+@contextmanager
+def running(
+    daemon: Daemon,
+    stores: Stores,
+    peer: Connection,
+    sides: Sequence[Side],
+    loader: TableLoader,
+    apply: Apply,
+) -> Iterator[Runner]:
+    """Offer the common services, and run the background work.
+
+    `apply` stores what the other party recalls for us.
+    """
+    cohorts, shares, ledger = stores.cohorts, stores.shares, stores.ledger
+    runner = Runner(daemon, peer, stores.book, ledger, sides)
+    daemon.private.add(
+        operator_pb2_grpc.add_OperatorServiceServicer_to_server,
+        OperatorService(
+            stores.database,
+            cohorts,
+            shares,
+            ledger,
+            stores.certificates,
+            stores.book,
+            runner,
+            loader,
+            stores.log,
+        ),
+    )
+    daemon.private.add(
+        peer_pb2_grpc.add_PeerServiceServicer_to_server,
+        PeerService(daemon.identity, cohorts, shares, ledger, stores.certificates, runner),
+    )
+    daemon.private.add(
+        coordinator_pb2_grpc.add_RoundServiceServicer_to_server, RoundService(runner)
+    )
+
+    def recall() -> None:
+        with peer.call(peer_pb2_grpc.PeerServiceStub) as other:
+            for recalled in other.Recall(peer_pb2.RecallRequest()):
+                if cohorts.get(recalled.cohort):
+                    ledger.merge(recalled.cohort, recalled.ledger)
+                apply(recalled.deliveries)
+
+    engine.warm_up()
+    with (
+        # Idle BLAS threads spin, and take the core that the link needs.
+        threadpoolctl.threadpool_limits(1),
+        stores.janitor.chore,
+        runner.worker,
+        Chore("recall", recall),
+    ):
+        yield runner
+    stores.log.flush()
+    stores.database.close()

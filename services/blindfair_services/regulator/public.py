@@ -1,0 +1,65 @@
+"""What the regulator offers to people, and to anyone."""
+
+from dataclasses import dataclass
+
+from grpc import ServicerContext as Context
+
+from blindfair.crypto import shares
+from blindfair.errors import RefusedError
+from blindfair.v1 import public_pb2 as pb
+from blindfair.v1 import public_pb2_grpc
+from blindfair_services.daemon.guard import caller
+from blindfair_services.regulator.challenges import Challenges
+from blindfair_services.regulator.intake import Intake, check_tickets
+from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.cohorts import Cohorts, StoredCohort
+
+
+@dataclass
+class PublicService(public_pb2_grpc.PublicServiceServicer):
+    cohorts: Cohorts
+    certificates: Certificates
+    intake: Intake
+    challenges: Challenges
+
+    def GetCohort(self, request: pb.GetCohortRequest, context: Context) -> pb.GetCohortResponse:
+        cohort = self._cohort(request.cohort)
+        return pb.GetCohortResponse(
+            cohort_json=cohort.countersigned or cohort.require_open().countersigned
+        )
+
+    def CheckTickets(
+        self, request: pb.CheckTicketsRequest, context: Context
+    ) -> pb.CheckTicketsResponse:
+        check_tickets(self._cohort(request.cohort), request.tickets)
+        return pb.CheckTicketsResponse()
+
+    def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
+        self.intake.submit(self._cohort(request.cohort), request)
+        return pb.SubmitResponse()
+
+    def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
+        return self.intake.status(self._cohort(request.cohort), request.ticket)
+
+    def Withdraw(self, request: pb.WithdrawRequest, context: Context) -> pb.WithdrawResponse:
+        self.intake.withdraw(self._cohort(request.cohort), request.ticket)
+        return pb.WithdrawResponse()
+
+    def GetCertificate(
+        self, request: pb.GetCertificateRequest, context: Context
+    ) -> pb.GetCertificateResponse:
+        known = self.certificates
+        certificate = known.get(request.id) if request.id else known.latest(request.decision)
+        return pb.GetCertificateResponse(certificate_json=certificate.to_json())
+
+    def Challenge(self, request: pb.ChallengeRequest, context: Context) -> pb.ChallengeResponse:
+        if request.dispute.HasField("claim"):
+            cohort = self._cohort(request.cohort)
+            subject = shares.handle(cohort.id, request.dispute.claim.subject)
+            check_tickets(cohort, [pb.Ticket(subject=subject, token=request.token)])
+        return self.challenges.settle(request.dispute, caller.get())
+
+    def _cohort(self, id: bytes) -> StoredCohort:
+        if cohort := self.cohorts.get(id):
+            return cohort
+        raise RefusedError("This regulator has no such cohort. Ask for a new invitation.")

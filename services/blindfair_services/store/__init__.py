@@ -1,0 +1,1 @@
+"""What a party keeps in its database."""

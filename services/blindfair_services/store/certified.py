@@ -1,0 +1,49 @@
+"""The modeler's certified models: each one's certificate, and the secrets behind it."""
+
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from blindfair.crypto.commitment import Opening
+from blindfair.documents.certificate import Certificate, model_signature
+from blindfair.encoding import Encoding
+from blindfair.errors import RefusedError
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.server import Identity
+from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.schema import openings
+
+
+class CertifiedModels:
+    def __init__(self, identity: Identity, database: Database, certificates: Certificates) -> None:
+        self._regulator = identity.roots["regulator"]
+        self._database, self._certificates = database, certificates
+        self._changes = 0  # to the certificates; a key of the cache below
+        self._latest = lru_cache(32)(lambda decision, _: certificates.latest(decision))
+        self.opening = lru_cache(32)(self._load_opening)
+
+    def latest(self, decision: str) -> Certificate:
+        return self._latest(decision, self._changes)
+
+    def keep_opening(self, db: sa.Connection, encoding: Encoding, opening: Opening) -> None:
+        signature = model_signature(encoding, opening.commitments)
+        db.execute(sa.insert(openings), {"signature": signature, "opening": opening.to_bytes()})
+
+    def store_certificate(self, document: str) -> None:
+        certificate = Certificate.from_json(document)
+        certificate.check_signature(self._regulator, "regulator")
+        with self._database.write() as db:
+            self._certificates.put(db, certificate)
+        self._changes += 1
+
+    def _load_opening(self, signature: str) -> Opening:
+        with self._database.read() as db:
+            stored = db.scalar(
+                sa.select(openings.c.opening).where(openings.c.signature == signature)
+            )
+        if stored is None:
+            raise RefusedError(
+                "The certified model is not in this database, which may be an older backup. "
+                "Certify the model again."
+            )
+        return Opening.from_bytes(stored)

@@ -1,0 +1,112 @@
+"""The cohorts that a party has proposed or been offered."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from blindfair.documents.agreement import Cohort, Proposal
+from blindfair.documents.terms import Terms
+from blindfair.errors import InputError, RefusedError
+from blindfair.record import now
+from blindfair_services.daemon.codes import Refusal
+from blindfair_services.daemon.database import Database
+from blindfair_services.store import schema
+
+
+@dataclass(frozen=True)
+class StoredCohort:
+    proposal: Proposal
+    stored_state: str
+    countersigned: str  # empty until the modeler has signed
+    secret: bytes = field(repr=False)
+
+    @property
+    def id(self) -> bytes:
+        return self.proposal.id
+
+    @property
+    def terms(self) -> Terms:
+        return self.proposal.terms
+
+    @cached_property
+    def notice_version(self) -> str:
+        return self.terms.notice_version
+
+    @property
+    def state(self) -> str:
+        return "expired" if self.terms.expires <= now() else self.stored_state
+
+    def require_open(self) -> "StoredCohort":
+        name = self.terms.name
+        if self.state == "proposed":
+            raise RefusedError(
+                f"Cohort {name} is not open yet. The modeler must run `blindfair cohort accept`."
+            )
+        if self.state == "expired":
+            raise RefusedError(f"Cohort {name} has expired and is erased. Propose a new one.")
+        return self
+
+
+class Cohorts:
+    """Every call needs its cohort and they rarely change, so they are kept in memory too."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._by_id: dict[bytes, StoredCohort] = {}
+        self.reload()
+
+    def reload(self) -> None:
+        """Call this after a transaction that changed a cohort."""
+        with self._lock, self._database.read() as db:
+            self._by_id = {
+                row.id: StoredCohort(
+                    known.proposal
+                    if (known := self._by_id.get(row.id))
+                    else Proposal.from_json(row.proposal),
+                    row.state,
+                    row.countersigned or "",
+                    row.secret or b"",
+                )
+                for row in db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
+            }
+
+    def __iter__(self) -> Iterator[StoredCohort]:
+        return iter(self._by_id.values())
+
+    def get(self, cohort: bytes) -> StoredCohort | None:
+        return self._by_id.get(cohort)
+
+    def named(self, name: str) -> StoredCohort:
+        for cohort in self:
+            if cohort.terms.name == name:
+                return cohort
+        raise InputError(f"There is no cohort {name[:64]!r}. See `blindfair cohort list`.")
+
+    def for_job(self, name: str) -> StoredCohort:
+        """An open cohort. The job's other party is told only that the cohort is the trouble."""
+        try:
+            return self.named(name).require_open()
+        except (InputError, RefusedError) as error:
+            raise Refusal("cohort", str(error)) from None
+
+    def add(self, db: sa.Connection, proposal: Proposal, secret: bytes | None) -> bool:
+        """False if the name is taken."""
+        insert = self._database.insert(schema.cohorts).on_conflict_do_nothing()
+        row = {"id": proposal.id, "name": proposal.terms.name, "state": "proposed"}
+        added = insert.values(**row, proposal=proposal.to_json(), secret=secret)
+        return db.scalar(added.returning(schema.cohorts.c.name)) is not None
+
+    def countersign(self, db: sa.Connection, cohort: Cohort, **values: object) -> bool:
+        """False if another countersignature is stored: people's shares are sealed to that one."""
+        here = schema.cohorts.c.id == cohort.proposal.id
+        if stored := db.scalar(sa.select(schema.cohorts.c.countersigned).where(here)):
+            return Cohort.from_json(stored).share_key == cohort.share_key
+        self.update(db, cohort.proposal.id, countersigned=cohort.to_json(), **values)
+        return True
+
+    def update(self, db: sa.Connection, cohort: bytes, **values: object) -> None:
+        db.execute(sa.update(schema.cohorts).where(schema.cohorts.c.id == cohort).values(values))

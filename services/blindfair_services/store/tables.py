@@ -1,0 +1,117 @@
+"""Reading a stored table, part by part, so that its text is never in memory all at once."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from blindfair.crypto.shares import KEY
+from blindfair.documents.terms import Purpose
+from blindfair.encoding import Encoding
+from blindfair.v1.operator_pb2 import TablePart
+from blindfair_services.daemon.codes import Refusal
+from blindfair_services.daemon.database import Database
+from blindfair_services.store import uploads
+from blindfair_services.store.cohorts import StoredCohort
+from blindfair_services.store.schema import data_tables, table_parts
+from blindfair_services.store.shares import Bytes
+
+Places = NDArray[np.int64]
+CERTIFICATION = "certification"  # the one name at the regulator, so a modeler has no choice
+
+
+@contextmanager
+def opened(
+    database: Database, cohort: StoredCohort, name: str, purpose: Purpose
+) -> Iterator["StoredTable"]:
+    """The table as it is now, even if an operator replaces it meanwhile."""
+    with database.read() as db:
+        same = (data_tables.c.cohort == cohort.id, data_tables.c.name == name)
+        row = db.execute(sa.select(data_tables).where(*same)).first()
+        if row is None or uploads.PURPOSES[row.kind] != purpose:
+            raise Refusal(
+                "table",
+                f"Cohort {cohort.terms.name} has no table {name[:64]!r} for {purpose}. "
+                "Load it with `blindfair load`.",
+            )
+        yield StoredTable(db, row.upload, row.kind, row.rows, row.complete)
+
+
+def sizes(database: Database, cohort: bytes) -> dict[str, int]:
+    query = sa.select(data_tables.c.name, data_tables.c.rows).where(data_tables.c.cohort == cohort)
+    with database.read() as db:
+        return {row.name: row.rows for row in db.execute(query)}
+
+
+class StoredTable:
+    def __init__(
+        self, db: sa.Connection, upload: bytes, kind: int, rows: int, complete: bool
+    ) -> None:
+        self._db, self._upload = db, upload
+        self.kind, self.rows, self.complete = kind, rows, complete
+
+    @cached_property
+    def subjects(self) -> Bytes:
+        return np.frombuffer(b"".join(self._subjects), np.uint8).reshape(-1, KEY)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(pl.read_parquet_schema(io.BytesIO(self._part(0).features)))
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self._part(0).labels)
+
+    def labels(self, places: Places) -> NDArray[np.bool_]:
+        return self._gather(places, lambda part: np.frombuffer(part.labels, np.bool_))
+
+    def values(self, places: Places) -> NDArray[np.float64]:
+        return self._gather(places, lambda part: np.frombuffer(part.values, "<f8"))
+
+    def levels(self, places: Places, encoding: Encoding, *, strict: bool) -> NDArray[np.uint16]:
+        return self._gather(places, lambda part: encoding.levels(_frame(part), strict=strict))
+
+    def features(self, places: Places) -> pl.DataFrame:
+        """In the table's order."""
+        return pl.concat(
+            _frame(part).filter(targets >= 0) for part, targets in self._parts(places)
+        ).rechunk()
+
+    def _gather(self, places: Places, read: Callable[[TablePart], NDArray[Any]]) -> NDArray[Any]:
+        gathered = np.empty(0)
+        for position, (part, targets) in enumerate(self._parts(places)):
+            block = read(part)
+            if not position:
+                gathered = np.empty((len(places), *block.shape[1:]), block.dtype)
+            used = targets >= 0
+            gathered[targets[used]] = block if used.all() else block[used]
+        return gathered
+
+    def _parts(self, places: Places) -> Iterator[tuple[TablePart, Places]]:
+        """Each part, and where its rows stand in `places` (-1: nowhere)."""
+        targets = np.full(self.rows, -1)
+        targets[places] = np.arange(len(places))
+        for position, subjects in enumerate(self._subjects):
+            here, targets = np.split(targets, [len(subjects) // KEY])
+            yield self._part(position), here
+
+    @cached_property
+    def _subjects(self) -> list[bytes]:
+        query = sa.select(table_parts.c.subjects).where(table_parts.c.upload == self._upload)
+        return list(self._db.scalars(query.order_by(table_parts.c.position)))
+
+    def _part(self, position: int) -> TablePart:
+        here = (table_parts.c.upload == self._upload, table_parts.c.position == position)
+        return TablePart.FromString(
+            self._db.execute(sa.select(table_parts.c.part).where(*here)).scalar_one()
+        )
+
+
+def _frame(part: TablePart) -> pl.DataFrame:
+    return pl.read_parquet(io.BytesIO(part.features))
