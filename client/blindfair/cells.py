@@ -1,8 +1,15 @@
-"""What one cell means, in plain Python. No rule here looks at another row."""
+"""What one cell means, in plain Python. No rule here looks at another row.
+
+`number` and `key` decide how a certified model reads a person, so their meaning is frozen as
+version 1, which every encoding records. A friendlier rule needs a new version beside this one.
+"""
 
 import math
 import re
 import unicodedata
+from typing import Literal
+
+Version = Literal[1]
 
 MAX_CELL = 10_000  # characters
 # Spelled out, because Python and polars disagree about what white space is.

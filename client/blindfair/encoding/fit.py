@@ -1,15 +1,16 @@
 """Choosing an encoding from a training table: which columns are numbers, and their ranges."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import cells, tables
-from blindfair.encoding import MAX_CATEGORY, CategoryColumn, Column, NumberColumn
-from blindfair.encoding.matrix import number_levels
+from blindfair.encoding.columns import MAX_CATEGORY, CategoryColumn, Column, NumberColumn
+from blindfair.encoding.declared import Declared
+from blindfair.encoding.matrix import number_levels, parse_with_codes
 from blindfair.errors import InputError
 
 RARE = 0.01  # categories and blanks below this share of the rows get no term of their own
@@ -17,22 +18,37 @@ FEW = 12  # so many different numbers may be the names of categories, as in 1, 2
 FAR = 32  # spans
 
 
+Codes = tuple[float | str, ...]
+NumberFitter = Callable[[str, NDArray[np.float64], Codes], Column | None]
+
+
 def fit_columns(
+    source: tables.TableSource, names: Sequence[str] | None, declared: Declared, number_bits: int
+) -> tuple[Column, ...]:
+    def fit_range(name: str, values: NDArray[np.float64], missing: Codes) -> Column | None:
+        column = fit_number(name, values, number_bits, *robust_range(values, number_bits))
+        return column and column.model_copy(update={"missing": missing})
+
+    return fit_each(source, names, declared, fit_range)
+
+
+def fit_each(
     source: tables.TableSource,
     names: Sequence[str] | None,
-    number_bits: int,
-    categorical: Sequence[str],
+    declared: Declared,
+    fit_numbers: NumberFitter,
 ) -> tuple[Column, ...]:
     table = tables.as_frame(source)
     tables.require_rows(table)
-    declared = resolve(table, categorical)
+    resolve(table, declared.names)
     fitted: list[Column | None] = []
     for name in resolve(table, names):
-        values = None if name in declared else numbers_in(table, name)
+        missing = declared.codes(name)
+        values = None if declared.is_category(name) else numbers_in(table, name, missing)
         if values is None:
             fitted.append(_fit_categories(table, name))
         else:
-            fitted.append(fit_number(name, values, number_bits, *robust_range(values, number_bits)))
+            fitted.append(fit_numbers(name, values, missing))
     if not any(fitted):
         raise InputError(
             "No column can serve as a feature: each is constant or differs in nearly every row. "
@@ -41,10 +57,14 @@ def fit_columns(
     return tuple(column for column in fitted if column)
 
 
-def check_columns(source: tables.TableSource, names: Sequence[str] | None) -> None:
+def check_columns(
+    source: tables.TableSource, names: Sequence[str] | None, declared: Declared
+) -> None:
     table = tables.as_frame(source)
+    resolve(table, declared.names)
     for name in resolve(table, names):
-        numbers_in(table, name)
+        if not declared.is_category(name):
+            numbers_in(table, name, declared.codes(name))
 
 
 def resolve(table: pl.DataFrame, names: Sequence[str] | None) -> list[str]:
@@ -55,10 +75,10 @@ def resolve(table: pl.DataFrame, names: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(tables.column(table, name).name for name in names))
 
 
-def numbers_in(table: pl.DataFrame, name: str) -> NDArray[np.float64] | None:
+def numbers_in(table: pl.DataFrame, name: str, missing: Codes = ()) -> NDArray[np.float64] | None:
     """A column's numbers, with NaN for blanks, or None if it is a column of categories."""
     series = table[name]
-    values, faulty = tables.parse_numbers(table, name)
+    values, _, faulty = parse_with_codes(table, name, missing)
     if not faulty.any():
         return None if series.dtype == pl.String and _are_codes(series) else values
     if _is_stray(tables.texts(table, name).filter(faulty), values[~np.isnan(values)]):

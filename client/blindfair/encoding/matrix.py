@@ -1,34 +1,54 @@
-"""An encoding applied to a whole table, a column at a time."""
+"""Columns applied to a whole table, a column at a time. The results equal those for single cells."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import tables
-from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
+from blindfair.encoding.columns import (
+    BinColumn,
+    CategoryColumn,
+    Column,
+    GroupColumn,
+    NumberColumn,
+    Numeric,
+    code_of,
+)
 
-_BLOCK = 1 << 16  # rows: bounds working memory, and keeps the transposition in the cache
+_BLOCK_ROWS = 1 << 16  # bounds working memory, and keeps the transposition in the cache
+_BLOCK_CELLS = 1 << 23
 
 
-def levels(encoding: Encoding, source: tables.TableSource, strict: bool) -> NDArray[np.uint16]:
+def levels(
+    columns: Sequence[Column], source: tables.TableSource, strict: bool
+) -> NDArray[np.uint16]:
+    """Each row's level for the intercept and for each of the columns' terms."""
     table = tables.as_frame(source)
-    result = np.empty((table.height, len(encoding.terms)), np.uint16)
-    block_rows = min(_BLOCK, (1 << 23) // len(encoding.terms))
+    if strict:
+        refuse_faulty(columns, table)
+    width = 1 + sum(column.width for column in columns)
+    result = np.empty((table.height, width), np.uint16)
+    block_rows = min(_BLOCK_ROWS, _BLOCK_CELLS // width)
     for start in range(0, max(table.height, 1), block_rows):
         block = table.slice(start, block_rows)
         terms: list[NDArray[np.generic]] = [np.ones(block.height, np.uint16)]
-        for column in encoding.columns:
-            if column.kind == "category":
-                terms.extend(places(column, block) == np.arange(column.width)[:, None])
-                continue
-            values, faulty = tables.parse_numbers(block, column.name)
-            if strict and faulty.any():
-                _refuse_faulty(table, column)
-            terms.append(number_levels(column, values))
-            if column.blank_term:
-                terms.append(np.isnan(values))
+        for column in columns:
+            terms.extend(_terms(column, block))
         result[start : start + block_rows] = np.array(terms, np.uint16).T
     return result
+
+
+def _terms(column: Column, block: pl.DataFrame) -> list[NDArray[np.generic]]:
+    if column.kind == "number":
+        values = parse_with_codes(block, column.name, column.missing)[0]
+        level = number_levels(column, values)
+        return [level, np.isnan(values)] if column.blank_term else [level]
+    if column.kind == "category":
+        return list(places(column, block) == np.arange(column.width)[:, None])
+    with_indicator = np.delete(np.arange(column.bins, dtype=np.int32), column.reference)
+    return list(bins(column, block, strict=False) == with_indicator[:, None])
 
 
 def number_levels(column: NumberColumn, values: NDArray[np.float64]) -> NDArray[np.uint16]:
@@ -38,26 +58,70 @@ def number_levels(column: NumberColumn, values: NDArray[np.float64]) -> NDArray[
     return scaled.astype(np.uint16)
 
 
-def places(column: CategoryColumn, table: pl.DataFrame) -> NDArray[np.int16]:
-    series = tables.column(table, column.name)
+def places(column: CategoryColumn, table: pl.DataFrame) -> NDArray[np.int32]:
+    """`column.place` of each row."""
+    return look_up(table, column.name, column.place)
+
+
+def bins(
+    column: BinColumn | GroupColumn, table: pl.DataFrame, *, strict: bool = True
+) -> NDArray[np.int32]:
+    """`column.bin` of each row. Unless `strict`, a faulty number counts as blank."""
+    if column.kind == "groups":
+        return look_up(table, column.name, column.bin)
+    values, code_places, faulty = parse_with_codes(table, column.name, column.codes)
+    if strict:
+        tables.refuse_faulty(table, column.name, faulty)
+    found = np.searchsorted(column.cuts, values, "right" if column.closed == "left" else "left")
+    found[np.isnan(values)] = column.blank_bin
+    for place, code in enumerate(column.codes):
+        if code in column.special_bins:
+            found[code_places == place] = column.special_bins[code]
+    return found.astype(np.int32)
+
+
+def look_up(table: pl.DataFrame, name: str, meaning: Callable[[str], int]) -> NDArray[np.int32]:
+    """`meaning` of each cell's text, called once for each different text."""
+    series = tables.column(table, name)
     if series.dtype != pl.String:
-        series = tables.texts(table, column.name)
+        series = tables.texts(table, name)
     series = series.fill_null("")
     distinct = series.unique()
-    lookup = np.array([column.place(text) for text in distinct.to_list()], np.int16)
-    return lookup.take(series.cast(pl.Enum(distinct)).to_physical().to_numpy())
+    meanings = np.array([meaning(text) for text in distinct.to_list()], np.int32)
+    return meanings.take(series.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
-def rows_as_text(source: tables.TableSource, encoding: Encoding) -> list[dict[str, str]]:
+def parse_with_codes(
+    table: pl.DataFrame, name: str, codes: Sequence[float | str]
+) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.bool_]]:
+    """For each cell: its amount or NaN, its place in `codes` or -1, and whether it is faulty."""
+    values, faulty = tables.parse_numbers(table, name)
+    code_places = np.full(len(values), -1, np.int32)
+    if not codes:
+        return values, code_places, faulty
+    place_of = {code: place for place, code in enumerate(codes)}
+    for code, place in place_of.items():
+        if isinstance(code, float):
+            code_places[values == code] = place
+    if faulty.any():
+        texts = tables.column(table, name).filter(faulty).to_frame()
+        code_places[faulty] = look_up(texts, name, lambda text: place_of.get(code_of(text), -1))
+    is_code = code_places >= 0
+    return np.where(is_code, np.nan, values), code_places, faulty & ~is_code
+
+
+def refuse_faulty(columns: Sequence[Column], table: pl.DataFrame) -> None:
+    """Raise for the first cell that a column of numbers cannot read."""
+    for column in columns:
+        if isinstance(column, Numeric):
+            faulty = parse_with_codes(table, column.name, column.codes)[2]
+            tables.refuse_faulty(table, column.name, faulty)
+
+
+def rows_as_text(source: tables.TableSource, columns: Sequence[Column]) -> list[dict[str, str]]:
     table = tables.as_frame(source)
-    for column in encoding.columns:
-        if column.kind == "number":
-            _refuse_faulty(table, column)
-    texts = {column.name: tables.texts(table, column.name) for column in encoding.columns}
+    refuse_faulty(columns, table)
+    texts = {column.name: tables.texts(table, column.name) for column in columns}
     if not texts:
         return [{} for _ in range(table.height)]
     return pl.DataFrame({name: series.fill_null("") for name, series in texts.items()}).to_dicts()
-
-
-def _refuse_faulty(table: pl.DataFrame, column: NumberColumn) -> None:
-    tables.refuse_faulty(table, column.name, tables.parse_numbers(table, column.name)[1])

@@ -1,14 +1,11 @@
 """Loading tables of features."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from blindfair.errors import InputError
 from blindfair.operators.common import Operator, Table
 from blindfair.operators.views import Loaded
 from blindfair.v1 import operator_pb2 as pb
-
-if TYPE_CHECKING:
-    pass
 
 
 class ModelerFeatures(Operator):
@@ -39,13 +36,23 @@ class RegulatorFeatures(Operator):
         table: Table,
         *,
         id: str,
+        label: str | None = None,
+        positive: object = None,
         ignore: Sequence[str] = (),
         complete: bool = False,
     ) -> Loaded:
         """The features that models are certified on. The modeler never sees them.
 
         Certification opens once half of these people have submitted, or at once if `complete`.
+        Equal opportunity needs a `label`, the true outcome, which may be blank; `positive` is its
+        favourable value.
         """
+        if label is None and positive is not None:
+            raise InputError("Name the column of labels too, or leave out the favourable value.")
         upload = self._upload(cohort, table, id)
-        upload.take_features(ignore)
+        if label is None:
+            upload.take_features(ignore)
+        else:
+            upload.take_labels(label, positive)
+            upload.take_features(ignore, label)
         return upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)

@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from blindfair import cells, tables
 from blindfair.crypto import shares
-from blindfair.encoding import check_features
+from blindfair.encoding import Declared, check_features
 from blindfair.errors import InputError
 from blindfair.operators.views import CohortStatus, Loaded
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 
+BLANK_LABEL = 2  # beside 0 and 1
+
+_DECLARED = "blindfair.declared"
 _PART_ROWS = 1 << 16
 _PART_CELLS = 1 << 20
 _PART_BYTES = 16 << 20
@@ -30,6 +33,7 @@ class Upload:
     id: str
     features: pl.DataFrame | None = None
     labels: NDArray[np.bool_] | None = None
+    labelled: NDArray[np.bool_] | None = None  # False where a label is blank; None if none is
     values: NDArray[np.float64] | None = None
     withheld: list[str] = field(default_factory=list)
 
@@ -47,17 +51,18 @@ class Upload:
         self.features = pl.DataFrame(kept)
         check_features(self.features)
 
-    def flags(self, name: str, positive: object) -> NDArray[np.bool_]:
-        """A column of two values. With the usual spellings, everyone may have the same one."""
+    def take_labels(self, name: str, positive: object) -> None:
+        """A column of two values, in which a blank means that the outcome is not known."""
         texts = tables.texts(self.table, name)
-        seen = {text: cells.key(text) for text, _ in tables.counted(texts)}
-        for yes, no in _USUAL_FLAGS:
-            named = positive is None or cells.key(cells.text_of(positive)) == yes
-            if named and set(seen.values()) <= {yes, no} and not texts.has_nulls():
-                return texts.is_in([text for text in seen if seen[text] == yes]).to_numpy()
-        if positive is None and not texts.has_nulls():
-            raise InputError(f"Say which value of column {name!r} is the favourable one.")
-        return tables.labels(self.table, name, positive)
+        if texts.null_count() == len(texts):
+            raise InputError(f"Column {name!r} is empty. Name the column that holds the outcomes.")
+        self.labelled = texts.is_not_null().to_numpy()
+        # Filling in, where filtering would do, keeps the row numbers of errors true.
+        filled = texts.fill_null(tables.counted(texts)[0][0]).to_frame()
+        self.labels = _flags(filled, name, positive) & self.labelled
+
+    def flags(self, name: str, positive: object) -> NDArray[np.bool_]:
+        return _flags(self.table, name, positive)
 
     def send(
         self,
@@ -98,7 +103,28 @@ class Upload:
             part.features = content.getvalue()
         part.subjects = b"".join([shares.handle(cohort, id) for id in ids[start:end]])
         if self.labels is not None:
-            part.labels = self.labels[start:end].tobytes()
+            labels = self.labels[start:end].astype(np.uint8)
+            if self.labelled is not None:
+                labels[~self.labelled[start:end]] = BLANK_LABEL
+            part.labels = labels.tobytes()
         if self.values is not None:
             part.values = self.values[start:end].astype("<f8").tobytes()
         yield pb.LoadTableRequest(part=part)
+
+
+def declared_in(features: bytes) -> Declared:
+    """From the metadata of a part's Parquet file."""
+    return Declared.from_json(pl.read_parquet_metadata(io.BytesIO(features)).get(_DECLARED, "{}"))
+
+
+def _flags(table: pl.DataFrame, name: str, positive: object) -> NDArray[np.bool_]:
+    """A column of two values. With the usual spellings, everyone may have the same one."""
+    texts = tables.texts(table, name)
+    seen = {text: cells.key(text) for text, _ in tables.counted(texts)}
+    for yes, no in _USUAL_FLAGS:
+        named = positive is None or cells.key(cells.text_of(positive)) == yes
+        if named and set(seen.values()) <= {yes, no} and not texts.has_nulls():
+            return texts.is_in([text for text in seen if seen[text] == yes]).to_numpy()
+    if positive is None and not texts.has_nulls():
+        raise InputError(f"Say which value of column {name!r} is the favourable one.")
+    return tables.labels(table, name, positive)

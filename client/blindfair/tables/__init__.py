@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 
 from blindfair import cells
 from blindfair.errors import InputError
+from blindfair.table_source import TableSource as TableSource
 from blindfair.tables import formats, layout
 from blindfair.tables.limits import check_shape
-
-# A path, a polars or pandas frame, a mapping of columns, or a list of rows as mappings.
-TableSource = Any
 
 
 def read_table(source: TableSource, *, sheet: str | None = None) -> pl.DataFrame:
@@ -189,7 +187,7 @@ def _plain(series: pl.Series) -> pl.Series:
     raise InputError(f"Column {series.name!r} holds neither text nor numbers. Leave it out.")
 
 
-def _columns_of(source: TableSource) -> list[tuple[str, Any]]:
+def _columns_of(source: Any) -> list[tuple[str, Any]]:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         check_shape(*source.shape)
         return [(str(name), _from_pandas(values)) for name, values in source.items()]

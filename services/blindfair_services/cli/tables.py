@@ -38,7 +38,7 @@ def load(
     file: Annotated[Path, Argument(help="CSV (gzipped too), Parquet or Excel.")],
     home: HomeOption,
     id_column: IdColumn = "id",
-    label: Annotated[Text, Option(help="For training: the column to predict.")] = None,
+    label: Annotated[Text, Option(help="The column of true outcomes.")] = None,
     positive: Annotated[Text, Option(help="The favourable label or true outcome.")] = None,
     ignore: Annotated[Text, Option(help="Columns that are not features, as A,B.")] = None,
     decision: Annotated[Text, Option(help="For an audit: the column of decisions.")] = None,
@@ -61,8 +61,8 @@ def load(
 
     for_audit = given(decision=decision, selected=selected, score=score, outcome=outcome)
     at_regulator = Operator(home, address).party == "regulator"
-    if at_regulator and (for_audit or given(label=label, positive=positive, name=name)):
-        raise InputError("The regulator's table has only features. Use --id and --ignore.")
+    if at_regulator and (for_audit or given(name=name)):
+        raise InputError("The regulator's table has only features and perhaps a --label.")
     if not at_regulator and (bool(for_audit) == bool(label) or (label and not positive)):
         raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
     with progress("Loading"):
@@ -70,14 +70,14 @@ def load(
         common = given(cohort=cohort, table=table, id=id_column, name=name, positive=positive)
         if at_regulator:
             loaded = Regulator(home, address).load(
-                **common, ignore=names(ignore), complete=complete
+                **common, label=label, ignore=names(ignore), complete=complete
             )
         elif label:
             modeler = Modeler(home, address)
             loaded = modeler.load_training(**common, label=label, ignore=names(ignore))
         else:
             loaded = Modeler(home, address).load_decisions(**common, **for_audit)
-        unusable = _unusable(table, loaded.features) if label else []
+        unusable = _unusable(table, loaded.features) if label and not at_regulator else []
     remarks = {
         "Features": [column for column in loaded.features if column not in unusable],
         "Training leaves out, as constant or nearly unique": unusable,

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
-from blindfair.encoding import Encoding
+from blindfair.encoding import Declared, Encoding
+from blindfair.operators.upload import BLANK_LABEL, declared_in
 from blindfair.v1.operator_pb2 import TablePart
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
@@ -69,13 +70,29 @@ class StoredTable:
         return bool(self._part(0).labels)
 
     def labels(self, places: Places) -> NDArray[np.bool_]:
-        return self._gather(places, lambda part: np.frombuffer(part.labels, np.bool_))
+        """Whether each label is the favourable one. A blank is not."""
+        return self._gather(places, lambda part: np.frombuffer(part.labels, np.uint8) == 1)
+
+    def labelled(self, places: Places) -> NDArray[np.bool_]:
+        """Whether each label is not blank."""
+        return self._gather(
+            places, lambda part: np.frombuffer(part.labels, np.uint8) != BLANK_LABEL
+        )
+
+    @cached_property
+    def declared(self) -> Declared:
+        """What the operator said about the columns, for `fit_encoding` and `fit_bins`."""
+        return declared_in(self._part(0).features)
+
+    def read(self, places: Places, reader: Callable[[pl.DataFrame], NDArray[Any]]) -> NDArray[Any]:
+        """`reader` turns each part's features into an array with one entry for each row."""
+        return self._gather(places, lambda part: reader(_frame(part)))
 
     def values(self, places: Places) -> NDArray[np.float64]:
         return self._gather(places, lambda part: np.frombuffer(part.values, "<f8"))
 
     def levels(self, places: Places, encoding: Encoding, *, strict: bool) -> NDArray[np.uint16]:
-        return self._gather(places, lambda part: encoding.levels(_frame(part), strict=strict))
+        return self.read(places, lambda features: encoding.levels(features, strict=strict))
 
     def features(self, places: Places) -> pl.DataFrame:
         """In the table's order."""

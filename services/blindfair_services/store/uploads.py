@@ -15,6 +15,7 @@ from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
 from blindfair.encoding import check_features
 from blindfair.errors import InputError
+from blindfair.operators.upload import BLANK_LABEL
 from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon.database import Database
@@ -88,7 +89,7 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
     """Returns what all parts must have in common."""
     rows, spare = divmod(len(part.subjects), KEY)
     has_values = PURPOSES[kind] == "audit"
-    label_sizes = (0, rows) if has_values else (rows * (kind == pb.TABLE_KIND_TRAINING),)
+    label_sizes = (rows,) if kind == pb.TABLE_KIND_TRAINING else (0, rows)
     if (
         spare
         or not rows
@@ -97,8 +98,9 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
         or bool(part.features) == has_values
     ):
         raise InputError("A part of the table does not have the fields that its kind needs.")
-    if part.labels.strip(b"\0\1"):
-        raise InputError("A label must be 0 or 1.")
+    allowed = {0, 1} if kind == pb.TABLE_KIND_TRAINING else {0, 1, BLANK_LABEL}
+    if not set(part.labels) <= allowed:
+        raise InputError("A label must be 0 or 1, or 2 for a blank outside training.")
     values = np.frombuffer(part.values, "<f8")
     if not np.isfinite(values).all():
         raise InputError("A score is NaN or infinite. Give a finite number.")
@@ -106,7 +108,7 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
         raise InputError("A decision must be 0 or 1. Load other numbers as scores.")
     if has_values:
         return (bool(part.labels),)
-    return tuple(_check_features(cohort, part.features, rows).schema.items())
+    return (bool(part.labels), *_check_features(cohort, part.features, rows).schema.items())
 
 
 def _check_features(cohort: StoredCohort, content: bytes, rows: int) -> pl.DataFrame:

@@ -1,0 +1,80 @@
+"""Choosing a number's bins from a training table, without looking at any label."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.encoding import fit
+from blindfair.encoding.columns import MAX_CUTS, BinColumn, Column
+from blindfair.encoding.declared import Declared
+from blindfair.errors import InputError
+from blindfair.table_source import TableSource
+
+
+def fit_columns(
+    source: TableSource, names: Sequence[str] | None, declared: Declared, max_bins: int
+) -> tuple[Column, ...]:
+    if not 2 <= max_bins <= MAX_CUTS:
+        raise InputError(f"Give from 2 to {MAX_CUTS:,} bins.")
+
+    def fit_cuts(name: str, values: NDArray[np.float64], missing: fit.Codes) -> Column | None:
+        return fit_number(name, values, missing, max_bins)
+
+    return fit.fit_each(source, names, declared, fit_cuts)
+
+
+def fit_number(
+    name: str, values: NDArray[np.float64], missing: fit.Codes, max_bins: int
+) -> BinColumn | None:
+    """The fullest interval is the reference. Rare blanks share the median's bin."""
+    known = np.sort(values[~np.isnan(values)])
+    if not len(known):
+        return None
+    cuts = even_cuts(known, max_bins)
+    blanks_are_common = len(values) - len(known) >= fit.RARE * len(values)
+    if not cuts and not blanks_are_common:
+        return None
+    intervals = np.searchsorted(cuts, known, "right")
+    return BinColumn(
+        name=fit.feature_name(name),
+        missing=missing,
+        cuts=cuts,
+        closed="left",
+        blank=None if blanks_are_common else int(intervals[len(known) // 2]),
+        reference=int(np.bincount(intervals).argmax()),
+    )
+
+
+def even_cuts(known: NDArray[np.float64], max_bins: int) -> tuple[float, ...]:
+    """Cuts for intervals that are closed on the left.
+
+    A very common value counts only as one full bin. So a column that is mostly 0 spends its
+    other bins on the values that are not.
+    """
+    distinct, counts = np.unique(known, return_counts=True)
+    if len(distinct) <= max_bins:
+        starts = np.arange(1, len(distinct))
+    else:
+        weights = np.minimum(counts, _full_bin(counts, max_bins))
+        middles = np.cumsum(weights) - weights / 2
+        starts = np.flatnonzero(np.diff(middles * max_bins // weights.sum())) + 1
+    return tuple(_roundest(float(distinct[at - 1]), float(distinct[at])) for at in starts)
+
+
+def _full_bin(counts: NDArray[np.int64], bins: int) -> float:
+    """The rows in each bin, once every value with more rows than that has a bin to itself."""
+    rows = int(counts.sum())
+    for count in np.sort(counts)[::-1][: bins - 1].tolist():
+        if count <= rows / bins:
+            break
+        rows, bins = rows - count, bins - 1
+    return rows / bins
+
+
+def _roundest(below: float, upto: float) -> float:
+    """A number with few digits in (below, upto]. It reads well, and is rarely one person's value."""
+    middle = below / 2 + upto / 2
+    rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (middle, upto))
+    return next(cut for cut in itertools.chain(rounded, [upto]) if below < cut <= upto) + 0.0

@@ -1,0 +1,36 @@
+"""One person's row, as a sequence of columns reads it. Needs neither numpy nor polars."""
+
+from collections.abc import Mapping, Sequence
+
+from blindfair import cells
+from blindfair.encoding.columns import Column
+from blindfair.errors import InputError
+
+
+def check_names(columns: Sequence[Column]) -> None:
+    """For the validator of a record that holds columns."""
+    if len({cells.key(column.name) for column in columns} - {""}) < len(columns):
+        raise ValueError("columns need different names")
+
+
+def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, str]:
+    """The cells of `row` that the columns read, as text and under the columns' names."""
+    selected = {}
+    for column in columns:
+        name = column.name
+        if name not in row:
+            matches = [given for given in row if cells.key(str(given)) == cells.key(name)]
+            if len(matches) != 1:
+                fault = "is given twice" if matches else "is missing"
+                raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
+            name = matches[0]
+        if cells.is_nan(row[name]):
+            raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
+        selected[column.name] = cells.text_of(row[name])
+    return selected
+
+
+def remarks(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, str]:
+    """For each feature that the model may not read as a person would: how it does."""
+    read = zip(columns, select(columns, row).values(), strict=True)
+    return {column.name: said for column, text in read if (said := column.remark(text))}
