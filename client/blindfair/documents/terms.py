@@ -6,14 +6,16 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from fractions import Fraction
 from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
+from blindfair.documents.notice import Fact, Notice
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
+from blindfair.rules import Policy as Policy
+from blindfair.rules import margin
 
 MAX_ATTRIBUTES = 8
 MAX_CATEGORIES = 255
@@ -22,12 +24,27 @@ UNDISCLOSED = "undisclosed"
 
 Purpose = Literal["training", "certification", "audit"]
 PURPOSES: tuple[Purpose, ...] = ("training", "certification", "audit")
-_EXACT_RISKS = {
+_USES: dict[Purpose, str] = {
+    "training": "Your answers may help to train a model that treats groups more evenly.",
+    "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
+    "shows that for the people tested, as groups. It does not show that any one decision is right.",
+    "audit": "Your answers may be counted in a report on how decisions differ between groups.",
+}
+_RESULTS: dict[Purpose, str] = {
+    "training": "trained models",
+    "certification": "test verdicts",
+    "audit": "reports",
+}
+_EXACT_RISKS: dict[Purpose, str] = {
     "training": "Models may be trained without noise, so a modeler that sets out to can learn "
     "the answers of anyone who agrees to training.",
+    "certification": "Test verdicts carry no noise, so a party that sets out to can learn one "
+    "chosen person's answer from each.",
     "audit": "One audit may be computed without noise, and its counts can reveal a person's "
     "answers, above all in a small group.",
 }
+_HELD_BACK = 1e-6  # of ρ, for the ledger's rounding; and of δ, for noise drawn from finite tables
+_MOST_DRAWS = 2**32  # more than all of a cohort's audits can make
 
 
 def purpose_mask(purposes: Iterable[Purpose]) -> int:
@@ -76,50 +93,36 @@ class Grouping:
         return math.prod(len(attribute.categories) for attribute in self.attributes)
 
 
-class Policy(Record):
-    """What a model must meet to be certified."""
-
-    rule: float = Field(default=80, ge=0, le=100, description="p of the p%-rule")
-    groupings: tuple[tuple[Name, ...], ...] = ()  # none given: each attribute by itself
-    min_group: int = Field(default=30, ge=1, le=10**7)
-    min_accepted: int = Field(default=10, ge=1, le=10**7)
-    covariance: float | None = Field(default=None, ge=0, le=10**6)
-    valid_days: int = Field(default=365, ge=1, le=3650)
-
-    @model_validator(mode="after")
-    def _tests_something(self) -> Self:
-        if round(self.rule, 2) != self.rule:
-            raise ValueError("give the rule with at most two decimals")
-        if 0 < self.rule < 1:
-            raise ValueError("the rule is a percentage: write 80 for four-fifths")
-        if self.rule == 0 and self.covariance is None:
-            raise ValueError("a rule of 0 tests nothing unless a covariance bound is set")
-        return self
-
-    @property
-    def ratio(self) -> Fraction:
-        return Fraction(round(self.rule * 100), 10_000)
-
-
 class Privacy(Record):
     """The (ε, δ) that all of a cohort's trainings and audits may spend together."""
 
     epsilon: float = Field(default=3, ge=0.01, le=100)
     delta: float = Field(default=1e-6, ge=1e-30, le=1e-3)
-    exact: bool = False  # also allows noiseless sealed training and one exact audit
+    exact: bool = False  # exact verdicts; also allows noiseless sealed training and one exact audit
+    # The share of the budget that training must leave to audits, where audit is a purpose.
+    audit_reserve: float = Field(default=0.4, ge=0, lt=1)
+    # Verdicts have a budget of their own: this much each. It is here to be signed, not chosen.
+    verdict_epsilon: float = Field(default=margin.EPSILON, ge=margin.EPSILON, le=margin.EPSILON)
 
     @property
     def rho(self) -> float:
         """The zero-concentrated budget that implies (ε, δ).
 
         From Canonne, Kamath and Steinke (2020), Corollary 13. Any order α gives a valid bound.
-        A millionth is held back, for the ledger's rounding.
         """
+        delta = (1 - _HELD_BACK) * self.delta
         orders = (1 + 1.02**step / 100 for step in range(800))
-        return (1 - 1e-6) * max(
-            (self.epsilon + math.log(self.delta * a) / (a - 1) - math.log1p(-1 / a)) / a
-            for a in orders
+        return (1 - _HELD_BACK) * max(
+            (self.epsilon + math.log(delta * a) / (a - 1) - math.log1p(-1 / a)) / a for a in orders
         )
+
+    @property
+    def draw_distance(self) -> float:
+        """How far one draw of noise may be from its ideal distribution, in total variation.
+
+        A distance d over all draws adds (1 + e^ε)·d to δ, which is then what `rho` holds back.
+        """
+        return _HELD_BACK * self.delta / (1 + math.exp(self.epsilon)) / _MOST_DRAWS
 
 
 class Terms(Record):
@@ -137,6 +140,8 @@ class Terms(Record):
     privacy: Privacy = Field(default_factory=Privacy)
     policy: Policy = Field(default_factory=Policy)
     max_attempts: int = Field(default=5, ge=1, le=1000)
+    # Who serves the page on which people answer, if not the regulator. It is never the modeler.
+    page_host: Name | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -152,21 +157,47 @@ class Terms(Record):
         return sum(attribute.bits for attribute in self.attributes)
 
     @property
-    def full_notice(self) -> str:
-        """What a client shows: the regulator's text, then what the terms themselves imply."""
+    def exact_verdicts(self) -> bool:
+        """Also under stored terms that noise cannot serve: their notice announced exact ones."""
+        return self.privacy.exact or self.policy.needs_exact
+
+    @property
+    def training_limit(self) -> float:
+        """The share of the privacy budget that all trainings may spend together."""
+        return 1 - self.privacy.audit_reserve if "audit" in self.purposes else 1
+
+    def check_new(self) -> None:
+        """Refuse what only a stored cohort may still have."""
+        for rule in self.policy.rules:
+            if rule.needs_exact and not self.privacy.exact:
+                raise InputError(
+                    f"A verdict with noise cannot test this: {rule.name}. Ask for less, or make "
+                    "the cohort exact (--exact), which lets a verdict reveal a person's answer."
+                )
+
+    @property
+    def plain_notice(self) -> Notice:
+        """What a client shows. It speaks only of this cohort's purposes."""
+        purposes = [purpose for purpose in PURPOSES if purpose in self.purposes]
+        exact = [purpose for purpose in purposes if self._is_exact(purpose)]
+        noisy = [purpose for purpose in purposes if purpose not in exact]
+        facts = [Fact(topic=purpose, text=_USES[purpose]) for purpose in purposes]
+        if noisy:
+            results = _and([_RESULTS[purpose] for purpose in noisy]).capitalize()
+            text = f"{results} carry random noise that hides any one person's answers."
+            facts.append(Fact(topic="privacy", text=text))
         if self.privacy.exact:
-            risks = [_EXACT_RISKS[purpose] for purpose in self.purposes if purpose in _EXACT_RISKS]
-            privacy = " ".join(["This cohort is EXACT.", *risks])
-        else:
-            privacy = (
-                "Trained models and audits carry noise that hides any one person's answers "
-                f"(ε = {self.privacy.epsilon:g}, δ = {self.privacy.delta:g})."
-            )
-        return (
-            f"{self.notice}\n\nPurposes: {', '.join(self.purposes)}. {privacy} "
-            f"Up to {self.max_attempts} certification verdicts are exact. "
-            f"Answers are erased on {self.expires:%Y-%m-%d}, or when you withdraw."
-        )
+            facts.append(Fact(topic="privacy", text="This cohort is EXACT.", warning=True))
+        facts += [Fact(topic="privacy", text=_EXACT_RISKS[one], warning=True) for one in exact]
+        host = self.page_host or "the regulator"
+        page = f"If you answer in a browser, you also trust {host}, which serves that page."
+        erasure = f"Answers are erased on {self.expires:%Y-%m-%d}, or when you withdraw."
+        facts += [Fact(topic="page", text=page), Fact(topic="erasure", text=erasure)]
+        return Notice(text=self.notice, facts=facts, technical=self._budgets(noisy))
+
+    @property
+    def full_notice(self) -> str:
+        return str(self.plain_notice)
 
     @property
     def notice_version(self) -> str:
@@ -189,3 +220,27 @@ class Terms(Record):
         if sum(grouping.size for grouping in found.values()) > MAX_GROUPS:
             raise InputError(f"A job takes at most {MAX_GROUPS} groups. Name fewer intersections.")
         return tuple(found.values())
+
+    def _is_exact(self, purpose: Purpose) -> bool:
+        return self.exact_verdicts if purpose == "certification" else self.privacy.exact
+
+    def _budgets(self, noisy: Sequence[Purpose]) -> list[str]:
+        privacy, attempts, lines = self.privacy, self.max_attempts, []
+        if shared := [_RESULTS[purpose] for purpose in noisy if purpose != "certification"]:
+            lines.append(
+                f"All {_and(shared)} together are differentially private "
+                f"(ε = {privacy.epsilon:g}, δ = {privacy.delta:g})."
+            )
+        if "certification" in noisy:
+            lines.append(
+                f"Certification verdicts, {attempts} at most, are differentially private with a "
+                f"budget of their own (ε = {attempts * privacy.verdict_epsilon:g}, "
+                f"δ = {attempts * margin.DELTA:g})."
+            )
+        elif "certification" in self.purposes:
+            lines.append(f"Up to {attempts} certification verdicts are exact.")
+        return lines
+
+
+def _and(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]

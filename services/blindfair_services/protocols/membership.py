@@ -18,7 +18,7 @@ def membership(answers: Wires, groupings: Sequence[Grouping]) -> Wires:
     for grouping in groupings:
         for attribute, offset in zip(grouping.attributes, grouping.offsets, strict=True):
             if offset not in categories:
-                indexes = _one_hot(answers[offset : offset + attribute.bits])
+                indexes = one_hot(answers[offset : offset + attribute.bits])
                 categories[offset] = indexes[1 : 1 + len(attribute.categories)]
         groups, *others = (categories[offset] for offset in grouping.offsets)
         for other in others:
@@ -33,7 +33,8 @@ def spans(groupings: Sequence[Grouping]) -> list[slice]:
     return [slice(end, end + grouping.size) for end, grouping in zip(ends, groupings, strict=True)]
 
 
-def _one_hot(index: Wires) -> Wires:
+def one_hot(index: Wires) -> Wires:
+    """For each value that the bits can have, one wire: whether they have it."""
     hot = concatenate([~index[:1], index[:1]])
     for bit in index[1:]:
         high = hot[1:] & bit

@@ -39,6 +39,9 @@ class Modeler:
         self._digest.update((self._evaluator.pads(keyed).reshape(-1) ^ gaps).data)
         return mine.swapaxes(0, 1)  # adding the garbler's share leaves these labels as they are
 
+    def digest(self) -> bytes:
+        return self._digest.digest()
+
     def prove(self) -> None:
         self._evaluator.channel.send("share digest", self._digest.digest())
 
@@ -60,6 +63,9 @@ class Regulator:
         self._garbler.channel.send("share gaps", at_zero ^ at_one)
         self._digest.update(at_zero.data)
         return (theirs ^ self._garbler.garbler_input(bits)).swapaxes(0, 1)
+
+    def digest(self) -> bytes:
+        return self._digest.digest()
 
     def verify(self) -> None:
         check_shares(self._garbler.channel.receive("share digest", 32), self._digest.digest())
