@@ -1,0 +1,48 @@
+"""Who serves the page on which people answer. An answer given there rests on that host's code."""
+
+import ipaddress
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
+
+from blindfair.errors import InputError
+from blindfair.record import Name, Record
+
+MAX_PAGE_URL = 86  # characters; with its fragment, a link then stays under 160
+_URL = re.compile(r"https?://(\[[0-9a-f:]+\]|[a-z0-9.-]+)(:\d{1,5})?(/[\w.~-]+)*/?", re.A | re.I)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def check_page_url(url: str) -> str:
+    """The URL of a folder that a browser treats as secure, with its final slash."""
+    if not _URL.fullmatch(url) or url.lower().endswith(".html"):
+        raise InputError("Write the page's URL as https://host/ or https://host/folder/.")
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname or "", parts.port
+    except ValueError:
+        raise InputError("The page's URL has no valid host and port. Correct it.") from None
+    if parts.scheme == "http" and not is_loopback(host):
+        raise InputError("The page's URL needs https, or anyone on the way can alter the page.")
+    folder = f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}/"
+    if len(folder) > MAX_PAGE_URL:
+        raise InputError(f"Keep the page's URL to {MAX_PAGE_URL} characters, so links stay short.")
+    return folder
+
+
+PageUrl = Annotated[str, AfterValidator(check_page_url)]
+
+
+class PageHost(Record):
+    """A third party. Terms that name none leave the page to the regulator."""
+
+    name: Name
+    url: PageUrl
