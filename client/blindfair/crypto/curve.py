@@ -52,3 +52,11 @@ def combine(scalars: Iterable[int], points: Iterable[bytes]) -> bytes:
     """Σ scalar·point, for public scalars."""
     terms = (times(scalar, point) for scalar, point in zip(scalars, points, strict=True) if scalar)
     return reduce(add, terms, IDENTITY)
+
+
+def to_x25519(point: bytes) -> bytes:
+    """The point as an X25519 public key. Raises ValueError unless it is in the subgroup."""
+    try:
+        return sodium.crypto_sign_ed25519_pk_to_curve25519(point)
+    except RuntimeError:
+        raise ValueError("not a point of the subgroup") from None

@@ -1,7 +1,7 @@
 """Splitting a person's answers between the two parties.
 
 Source: XOR sharing, with keys that bind the modeler to its bits. One upload with a sealed part,
-as in the IETF's Distributed Aggregation Protocol. HPKE is RFC 9180 in base mode.
+as in the IETF's Distributed Aggregation Protocol.
 
 For each answer bit z the client draws a bit m and two 16-byte keys K0 and K1.
 
@@ -11,20 +11,47 @@ For each answer bit z the client draws a bit m and two 16-byte keys K0 and K1.
 Either share alone is independent of z. Both parties derive one fingerprint from the purposes and
 every H(K0), H(K1), and a job uses a row only if the two are equal. So which rows count never
 depends on m, and the modeler, who lacks the other key, cannot later claim the other bit.
+
+Version 1 has shorter hashes and no signature. Cohorts of version 1 still take it.
 """
 
 import os
+from functools import lru_cache
 from hashlib import blake2b
+from typing import NamedTuple
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
-KEY = 16  # bytes of a key, a key's hash, a fingerprint, a subject's handle and a token
+from blindfair.crypto import curve, sealing
+from blindfair.crypto.sealing import SENDER_BYTES, SIGNATURE_BYTES, TAG_BYTES, Encapsulation
+
+KEY = 16  # bytes of a key, a stored fingerprint, a subject's handle and a token
 MAX_BATCH = 1000  # people in one call
-_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
-_INFO = b"blindfair share 1"
-_SEAL_OVERHEAD = 48
+
+_HASH_BYTES = {1: 16, 2: 32}  # by version
+
+
+class SealedShare(NamedTuple):
+    """The fields of the modeler's share as it travels, in their order."""
+
+    sender: bytes
+    fingerprint: bytes  # empty in version 1, like the signature
+    ciphertext: bytes
+    signature: bytes
+
+    @classmethod
+    def parse(cls, sealed: bytes, bits: int) -> "SealedShare | None":
+        for version in _HASH_BYTES:
+            if len(sealed) == sealed_share_size(bits, version):
+                return cls(*_cut(sealed, _field_sizes(bits, version)))
+        return None
+
+    @property
+    def version(self) -> int:
+        return 2 if self.signature else 1
+
+    def info(self, cohort: bytes, subject: bytes) -> bytes:
+        return _info(self.version, cohort, subject, self.fingerprint)
 
 
 def handle(cohort: bytes, subject: str) -> bytes:
@@ -37,56 +64,132 @@ def regulator_share_size(bits: int) -> int:
     return bits * (1 + 2 * KEY)
 
 
-def sealed_share_size(bits: int) -> int:
-    return 1 + bits * (1 + 2 * KEY) + _SEAL_OVERHEAD
+def sealed_share_size(bits: int, version: int = 2) -> int:
+    return sum(_field_sizes(bits, version))
+
+
+class Splitter:
+    """The client's side, for one call's worth of people."""
+
+    def __init__(self, cohort: bytes, bits: int, share_key: bytes) -> None:
+        self._cohort, self._bits = cohort, bits
+        self._sender = sealing.Sender(os.urandom(32), share_key)
+
+    def split(self, answer: int, purposes: int, subject: bytes) -> tuple[bytes, bytes]:
+        """The regulator's share, and the modeler's sealed one."""
+        random = os.urandom(regulator_share_size(self._bits))
+        masks, keys = bytes([byte & 1 for byte in random[: self._bits]]), random[self._bits :]
+        masked = bytes([(answer >> bit & 1) ^ m for bit, m in enumerate(masks)])
+        hashes = _key_hashes(keys, subject, 2)
+        held = [_nth(keys, 2 * bit + m) for bit, m in enumerate(masks)]
+        lacked = [hashes[2 * bit + 1 - m] for bit, m in enumerate(masks)]
+        fingerprint = _fingerprint(purposes, hashes, subject, 2)
+        ciphertext, signature = self._sender.seal(
+            _info(2, self._cohort, subject, fingerprint),
+            b"".join([bytes([purposes]), masks, *held, *lacked]),
+        )
+        sealed = SealedShare(self._sender.public, fingerprint, ciphertext, signature)
+        return masked + keys, b"".join(sealed)
+
+
+def accept_upload(
+    share: bytes, sealed: SealedShare, bits: int, purposes: int, subject: bytes
+) -> bytes | None:
+    """The regulator's side: fingerprint ‖ bits ‖ keys. None if the sealed share is of another."""
+    hashes = _key_hashes(share[bits:], subject, sealed.version)
+    fingerprint = _fingerprint(purposes, hashes, subject, sealed.version)
+    return fingerprint[:KEY] + share if sealed.fingerprint in (fingerprint, b"") else None
+
+
+class Unsealer:
+    """The modeler's side, for one delivery's worth of people."""
+
+    def __init__(self, cohort: bytes, bits: int, key: X25519PrivateKey) -> None:
+        self._cohort, self._bits, self._key = cohort, bits, key
+        self._encapsulation = lru_cache(maxsize=64)(self._receive)
+
+    def unseal(self, sealed: bytes, subject: bytes) -> tuple[int, bytes] | None:
+        """The purposes, and fingerprint ‖ bits ‖ keys. None if it does not open."""
+        share = SealedShare.parse(sealed, self._bits)
+        encapsulation = share and self._encapsulation(share.sender, share.version)
+        if not share or not encapsulation:
+            return None
+        return open_share(encapsulation, share, self._bits, self._cohort, subject)
+
+    def _receive(self, sender: bytes, version: int) -> Encapsulation | None:
+        try:
+            return Encapsulation.received(
+                sender if version == 1 else curve.to_x25519(sender), self._key
+            )
+        except ValueError:
+            return None
+
+
+def open_share(
+    encapsulation: Encapsulation, sealed: SealedShare, bits: int, cohort: bytes, subject: bytes
+) -> tuple[int, bytes] | None:
+    plain = encapsulation.open(sealed.info(cohort, subject), sealed.ciphertext)
+    if plain is None:
+        return None
+    size = _HASH_BYTES[sealed.version]
+    (purposes,), masks, keys, lacked = _cut(plain, (1, bits, bits * KEY, bits * size))
+    hashes: list[bytes] = []
+    for bit, held in enumerate(_key_hashes(keys, subject, sealed.version)):
+        other = _nth(lacked, bit, size)
+        hashes += (other, held) if masks[bit] & 1 else (held, other)
+    fingerprint = _fingerprint(purposes, hashes, subject, sealed.version)
+    if sealed.fingerprint not in (fingerprint, b""):
+        return None
+    return purposes, fingerprint[:KEY] + masks + keys
+
+
+def _field_sizes(bits: int, version: int) -> tuple[int, int, int, int]:
+    ciphertext = 1 + bits * (1 + KEY + _HASH_BYTES[version]) + TAG_BYTES
+    if version == 1:
+        return SENDER_BYTES, 0, ciphertext, 0
+    return SENDER_BYTES, _HASH_BYTES[version], ciphertext, SIGNATURE_BYTES
+
+
+def _cut(content: bytes, sizes: tuple[int, ...]) -> list[bytes]:
+    fields, start = [], 0
+    for size in sizes:
+        fields.append(content[start : start + size])
+        start += size
+    return fields
+
+
+def _info(version: int, cohort: bytes, subject: bytes, fingerprint: bytes) -> bytes:
+    return b"blindfair share %d" % version + cohort + subject + fingerprint
+
+
+def _nth(content: bytes, place: int, size: int = KEY) -> bytes:
+    return content[place * size : (place + 1) * size]
+
+
+def _key_hashes(keys: bytes, subject: bytes, version: int) -> list[bytes]:
+    size = _HASH_BYTES[version]
+    return [
+        blake2b(keys[at : at + KEY], digest_size=size, salt=subject, person=b"share key").digest()
+        for at in range(0, len(keys), KEY)
+    ]
+
+
+def _fingerprint(purposes: int, hashes: list[bytes], subject: bytes, version: int) -> bytes:
+    content, size = b"".join([bytes([purposes]), *hashes]), _HASH_BYTES[version]
+    return blake2b(content, digest_size=size, salt=subject, person=b"fingerprint").digest()
 
 
 def split(
     answer: int, bits: int, purposes: int, cohort: bytes, subject: bytes, key: X25519PublicKey
 ) -> tuple[bytes, bytes]:
-    """The client's side: the regulator's share, and the modeler's sealed one."""
-    random = os.urandom(regulator_share_size(bits))
-    masks, keys = bytes([byte & 1 for byte in random[:bits]]), random[bits:]
-    masked = bytes([(answer >> bit & 1) ^ m for bit, m in enumerate(masks)])
-    held = [_nth(keys, 2 * bit + m) for bit, m in enumerate(masks)]
-    lacked = [_hash(_nth(keys, 2 * bit + 1 - m), subject) for bit, m in enumerate(masks)]
-    plain = b"".join([bytes([purposes]), masks, *held, *lacked])
-    return masked + keys, _SUITE.encrypt(plain, key, info=_INFO + cohort + subject)
+    return Splitter(cohort, bits, key.public_bytes_raw()).split(answer, purposes, subject)
 
 
 def accept(share: bytes, bits: int, purposes: int, subject: bytes) -> bytes:
-    """The regulator's side: fingerprint ‖ bits ‖ keys. Any bytes of the right length will do."""
-    keys = share[bits:]
-    hashes = [_hash(_nth(keys, place), subject) for place in range(2 * bits)]
-    return _fingerprint(purposes, hashes, subject) + share
+    return _fingerprint(purposes, _key_hashes(share[bits:], subject, 2), subject, 2)[:KEY] + share
 
 
 def unseal(
     sealed: bytes, bits: int, cohort: bytes, subject: bytes, key: X25519PrivateKey
 ) -> tuple[int, bytes] | None:
-    """The modeler's side: the purposes, and fingerprint ‖ bits ‖ keys. None if it does not open."""
-    if len(sealed) != sealed_share_size(bits):
-        return None
-    try:
-        plain = _SUITE.decrypt(sealed, key, info=_INFO + cohort + subject)
-    except (InvalidTag, ValueError):
-        return None
-    purposes, masks, keys = plain[0], plain[1 : 1 + bits], plain[1 + bits :]
-    hashes: list[bytes] = []
-    for bit, m in enumerate(masks):
-        held, lacked = _hash(_nth(keys, bit), subject), _nth(keys, bits + bit)
-        hashes += (lacked, held) if m & 1 else (held, lacked)
-    return purposes, _fingerprint(purposes, hashes, subject) + masks + keys[: bits * KEY]
-
-
-def _nth(keys: bytes, place: int) -> bytes:
-    return keys[place * KEY : (place + 1) * KEY]
-
-
-def _hash(key: bytes, subject: bytes) -> bytes:
-    return blake2b(key, digest_size=KEY, salt=subject, person=b"share key").digest()
-
-
-def _fingerprint(purposes: int, hashes: list[bytes], subject: bytes) -> bytes:
-    content = b"".join([bytes([purposes]), *hashes])
-    return blake2b(content, digest_size=KEY, salt=subject, person=b"fingerprint").digest()
+    return Unsealer(cohort, bits, key).unseal(sealed, subject)
