@@ -62,6 +62,8 @@ def test_a_kill_in_any_round(world, kind, round_, victim):
     assert paid in {"agree": [0], "reserve": [0, 1], "compute": [1], "commit": [1]}[round_]
     holder = world.modeler if kind == "train" else world.regulator
     stored = holder.job(job.id).state == "done"
+    suspended = world.resume(cohort.name)
+    assert not suspended or round_ in ("compute", "commit")
 
     assert starter.job(job.id).retry().wait().people == 400
     expected = [(job.id, kind)] * (paid + (not stored))

@@ -97,6 +97,14 @@ class World(LocalDaemons):
         self.regulator.load(name, table, id="id", ignore=["repaid"])
         return Cohort(name, table, invitations)
 
+    def resume(self, name):
+        """Lift any suspension, and return the parties that had one."""
+        operators = (self.modeler, self.regulator)
+        suspended = [one for one in operators if one.cohort(name).state == "suspended"]
+        for operator in suspended:
+            operator.resume(name)
+        return [operator.party for operator in suspended]
+
     def kill(self, party):
         self.processes[party].kill()
         self.stop(party)

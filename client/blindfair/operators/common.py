@@ -62,6 +62,12 @@ class Operator:
             raise InputError("Name a cohort. See `blindfair cohort list`.")
         return self._cohorts(name)[0]
 
+    def resume(self, cohort: str) -> CohortStatus:
+        """Lift this party's suspension. Read its reason first: the other party may have cheated."""
+        with self.connection.call(OperatorServiceStub) as operator:
+            operator.ResumeCohort(pb.ResumeCohortRequest(name=cohort))
+        return self.cohort(cohort)
+
     def unload(self, cohort: str, table: str) -> None:
         """Delete a table. Without its table "certification", a regulator certifies nothing."""
         with self.connection.call(OperatorServiceStub) as operator:

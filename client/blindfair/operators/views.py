@@ -21,7 +21,8 @@ class Spending(Record):
 
 class CohortStatus(Record):
     id: str
-    state: Literal["proposed", "open", "expired"]
+    state: Literal["proposed", "open", "suspended", "expired"]
+    suspension: str | None = None  # why this party runs no job on it
     terms: Terms
     submissions: int
     tables: dict[str, int]
@@ -38,6 +39,7 @@ class CohortStatus(Record):
         return cls(
             id=proposal.id.hex(),
             state=status.state,
+            suspension=status.suspension or None,
             terms=terms,
             submissions=status.submissions,
             tables=dict(status.tables),

@@ -117,10 +117,13 @@ class CohortStatus(_message.Message):
     SUBMISSIONS_FIELD_NUMBER: _builtins.int
     LEDGER_FIELD_NUMBER: _builtins.int
     TABLES_FIELD_NUMBER: _builtins.int
+    SUSPENSION_FIELD_NUMBER: _builtins.int
     proposal_json: _builtins.str
     state: _builtins.str
-    """"proposed", "open" or "expired"."""
+    """"proposed", "open", "suspended" or "expired"."""
     submissions: _builtins.int
+    suspension: _builtins.str
+    """Why this party runs no job on the cohort."""
     @_builtins.property
     def ledger(self) -> _containers.RepeatedCompositeFieldContainer[Global___LedgerEntry]: ...
     @_builtins.property
@@ -135,14 +138,49 @@ class CohortStatus(_message.Message):
         submissions: _builtins.int = ...,
         ledger: _abc.Iterable[Global___LedgerEntry] | None = ...,
         tables: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        suspension: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "suspension", b"suspension", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CohortStatus: _TypeAlias = CohortStatus  # noqa: Y015
+
+@_typing.final
+class ResumeCohortRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResumeCohortRequest: _TypeAlias = ResumeCohortRequest  # noqa: Y015
+
+@_typing.final
+class ResumeCohortResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResumeCohortResponse: _TypeAlias = ResumeCohortResponse  # noqa: Y015
 
 @_typing.final
 class ListCohortsRequest(_message.Message):

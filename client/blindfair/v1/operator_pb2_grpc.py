@@ -40,6 +40,11 @@ class OperatorServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.ListCohortsRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_operator__pb2.ListCohortsResponse.FromString,
                 _registered_method=True)
+        self.ResumeCohort = channel.unary_unary(
+                '/blindfair.v1.OperatorService/ResumeCohort',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.ResumeCohortRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.ResumeCohortResponse.FromString,
+                _registered_method=True)
         self.LoadTable = channel.stream_unary(
                 '/blindfair.v1.OperatorService/LoadTable',
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.LoadTableRequest.SerializeToString,
@@ -93,6 +98,13 @@ class OperatorServiceServicer(object):
 
     def ListCohorts(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeCohort(self, request, context):
+        """Lifts this party's suspension of a cohort.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -163,6 +175,11 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.ListCohorts,
                     request_deserializer=blindfair_dot_v1_dot_operator__pb2.ListCohortsRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_operator__pb2.ListCohortsResponse.SerializeToString,
+            ),
+            'ResumeCohort': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeCohort,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.ResumeCohortRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.ResumeCohortResponse.SerializeToString,
             ),
             'LoadTable': grpc.stream_unary_rpc_method_handler(
                     servicer.LoadTable,
@@ -238,6 +255,33 @@ class OperatorService(object):
             '/blindfair.v1.OperatorService/ListCohorts',
             blindfair_dot_v1_dot_operator__pb2.ListCohortsRequest.SerializeToString,
             blindfair_dot_v1_dot_operator__pb2.ListCohortsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeCohort(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.OperatorService/ResumeCohort',
+            blindfair_dot_v1_dot_operator__pb2.ResumeCohortRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.ResumeCohortResponse.FromString,
             options,
             channel_credentials,
             insecure,

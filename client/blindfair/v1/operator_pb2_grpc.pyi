@@ -34,6 +34,8 @@ class OperatorServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OperatorServiceAsyncStub: ...
     ListCohorts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListCohortsRequest, _operator_pb2.ListCohortsResponse]
+    ResumeCohort: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ResumeCohortRequest, _operator_pb2.ResumeCohortResponse]
+    """Lifts this party's suspension of a cohort."""
     LoadTable: _grpc.StreamUnaryMultiCallable[_operator_pb2.LoadTableRequest, _operator_pb2.LoadTableResponse]
     """A header, then parts. The table replaces any of the same name, whole or not at all."""
     DeleteTable: _grpc.UnaryUnaryMultiCallable[_operator_pb2.DeleteTableRequest, _operator_pb2.DeleteTableResponse]
@@ -55,6 +57,8 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListCohorts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListCohortsRequest, _operator_pb2.ListCohortsResponse]  # type: ignore[assignment]
+    ResumeCohort: _aio.UnaryUnaryMultiCallable[_operator_pb2.ResumeCohortRequest, _operator_pb2.ResumeCohortResponse]  # type: ignore[assignment]
+    """Lifts this party's suspension of a cohort."""
     LoadTable: _aio.StreamUnaryMultiCallable[_operator_pb2.LoadTableRequest, _operator_pb2.LoadTableResponse]  # type: ignore[assignment]
     """A header, then parts. The table replaces any of the same name, whole or not at all."""
     DeleteTable: _aio.UnaryUnaryMultiCallable[_operator_pb2.DeleteTableRequest, _operator_pb2.DeleteTableResponse]  # type: ignore[assignment]
@@ -79,6 +83,14 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.ListCohortsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.ListCohortsResponse, _abc.Awaitable[_operator_pb2.ListCohortsResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ResumeCohort(
+        self,
+        request: _operator_pb2.ResumeCohortRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ResumeCohortResponse, _abc.Awaitable[_operator_pb2.ResumeCohortResponse]]:
+        """Lifts this party's suspension of a cohort."""
 
     @_abc_1.abstractmethod
     def LoadTable(

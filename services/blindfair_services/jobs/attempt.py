@@ -14,6 +14,7 @@ import secrets
 from contextlib import suppress
 from typing import TypeVar
 
+import sqlalchemy as sa
 from google.protobuf.message import DecodeError, Message
 
 from blindfair.errors import BlindfairError, CheckFailedError, JobError, UnavailableError
@@ -26,6 +27,7 @@ from blindfair_services.jobs.kind import JobKind, Write
 from blindfair_services.jobs.link import Link
 from blindfair_services.store.cohorts import StoredCohort
 from blindfair_services.store.ledger import Cost, Ledger
+from blindfair_services.store.suspensions import STOPPED, Suspensions
 
 STEP_SECONDS = 30  # for the coordinator to open a round once both parties are ready for it
 COMPUTE_PATIENCES = 12  # the compute round may last this many times as long as another
@@ -41,6 +43,11 @@ def receive(channel: Channel, label: str, kind: type[Proto]) -> Proto:
         raise CheckFailedError("message") from None
 
 
+def check_run(theirs: bytes, ours: bytes) -> None:
+    if theirs != ours:
+        raise CheckFailedError("agreement")
+
+
 class Attempt:
     def __init__(
         self,
@@ -50,10 +57,13 @@ class Attempt:
         link: Link,
         book: JobBook,
         ledger: Ledger,
+        suspensions: Suspensions,
     ) -> None:
         self.kind, self.status, self.spec, self.link = kind, status, spec, link
         self.channel = link.channel
-        self._book, self._ledger = book, ledger
+        self._book, self._ledger, self._suspensions = book, ledger, suspensions
+        self._cohort: StoredCohort | None = None  # once the job has begun on it
+        self._exposed = False
         self._opened = self._finished = 0  # rounds, by the coordinator and by us
         self._nonces = b""
 
@@ -70,6 +80,8 @@ class Attempt:
 
     def greet(self, cohort: StoredCohort, cost: Cost) -> None:
         """Begin the agree round, and refuse now what the cohort cannot pay for."""
+        self._suspensions.check(cohort)
+        self._cohort = cohort
         self._begin(job_pb2.ROUND_AGREE)
         ours = peer_pb2.Hello(nonce=secrets.token_bytes(32), ledger=self._ledger.entries(cohort.id))
         self.channel.send("hello", ours.SerializeToString())
@@ -84,8 +96,7 @@ class Attempt:
         parts = [PROTOCOL_VERSION.encode(), cohort.id, spec, agreed, self._nonces]
         run = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
         self.channel.send("run", run)
-        if self.channel.receive("run", len(run)) != run:
-            raise CheckFailedError("agreement")
+        check_run(self.channel.receive("run", len(run)), run)
 
         self._begin(job_pb2.ROUND_RESERVE)
         self._ledger.reserve(cohort.require_open(), cost, run, self.status.id)
@@ -93,7 +104,7 @@ class Attempt:
 
         self._begin(job_pb2.ROUND_COMPUTE)
         self.channel.receive("reserved", 0)
-        return Run(self.channel, run, self._progress)
+        return Run(self.channel, run, self._progress, lambda: self._expose(cohort))
 
     def commit(self, result: JobResult, also: Write | None = None) -> None:
         """Store the result, with whatever `also` writes, and disclose what the kind allows."""
@@ -108,10 +119,33 @@ class Attempt:
         return receive(self.channel, "result", JobResult)
 
     def finish(self, result: JobResult, also: Write | None = None) -> None:
+        def write(db: sa.Connection) -> None:
+            self._suspensions.clear(db, self.status.id)
+            if also:
+                also(db)
+
         result.bytes = result.bytes or self.channel.bytes
-        self._book.succeed(self.status, result, self.kind.released(result), also)
+        self._book.succeed(self.status, result, self.kind.released(result), write)
         self._finished = job_pb2.ROUND_COMMIT
         self.link.notify()
+
+    def stop(self, error: BlindfairError) -> None:
+        """End an attempt that failed. The cohort is suspended before anyone hears of it."""
+        if self._cohort and self._finished < job_pb2.ROUND_COMMIT:
+            name, job = self._cohort.terms.name, self.status.id
+            with suppress(UnavailableError):  # it then holds in memory
+                if isinstance(error, CheckFailedError):
+                    reason = f"the other party failed the {error.check} check"
+                    self._suspensions.suspend(name, job, reason)
+                elif self._exposed:
+                    self._suspensions.suspend(name, job, STOPPED)
+        self.link.fail(error)
+        self._book.fail(self.status, self.link.failure or error)
+
+    def _expose(self, cohort: StoredCohort) -> None:
+        if not self._exposed:
+            self._suspensions.expose(cohort, self.status.id)
+            self._exposed = True
 
     def _begin(self, round_: job_pb2.Round.ValueType) -> None:
         self.channel.flush()

@@ -25,19 +25,26 @@ from blindfair_services.jobs.kind import Write
 from blindfair_services.jobs.link import Link
 from blindfair_services.jobs.side import Side
 from blindfair_services.store.ledger import Ledger
+from blindfair_services.store.suspensions import Suspensions
 
 MAX_QUEUED = 100
 
 
 class Runner:
     def __init__(
-        self, daemon: Daemon, peer: Connection, book: JobBook, ledger: Ledger, sides: Sequence[Side]
+        self,
+        daemon: Daemon,
+        peer: Connection,
+        book: JobBook,
+        ledger: Ledger,
+        suspensions: Suspensions,
+        sides: Sequence[Side],
     ) -> None:
         self._sides = {side.kind.name: side for side in sides}
         self.worker = Chore("jobs", self._run_queue)
         self._settings, self._party = daemon.settings, daemon.party
         self._peer, self._coordinator = peer, daemon.connect("coordinator")
-        self._book, self._ledger = book, ledger
+        self._book, self._ledger, self._suspensions = book, ledger, suspensions
         self._lock = threading.RLock()
         self._queue: deque[Attempt] = deque()
         self._attempts: dict[str, Attempt] = {}
@@ -183,7 +190,13 @@ class Runner:
             raise _stopping()
         status = self._book.open(job, spec, actor, also)
         self._attempts[job] = Attempt(
-            self._sides[status.kind].kind, status, spec, link, self._book, self._ledger
+            self._sides[status.kind].kind,
+            status,
+            spec,
+            link,
+            self._book,
+            self._ledger,
+            self._suspensions,
         )
         return self._attempts[job]
 
@@ -195,9 +208,7 @@ class Runner:
             with memory.released_after():
                 yield
         except Exception as raw:
-            error = telemetry.safe(raw)
-            attempt.link.fail(error)
-            self._book.fail(attempt.status, attempt.link.failure or error)
+            attempt.stop(telemetry.safe(raw))
         attempt.link.close()
         telemetry.LINK_BYTES.inc(attempt.channel.bytes)
         with self._lock:

@@ -26,6 +26,7 @@ from blindfair_services.store.cohorts import Cohorts, StoredCohort
 from blindfair_services.store.ledger import Ledger
 from blindfair_services.store.log import Log
 from blindfair_services.store.shares import Shares
+from blindfair_services.store.suspensions import Suspensions
 
 
 @dataclass
@@ -34,6 +35,7 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
     cohorts: Cohorts
     shares: Shares
     ledger: Ledger
+    suspensions: Suspensions
     certificates: Certificates
     book: JobBook
     runner: Runner
@@ -46,6 +48,12 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
         cohorts = self.cohorts
         chosen = [cohorts.named(request.name)] if request.name else list(cohorts)
         return pb.ListCohortsResponse(cohorts=map(self._describe, chosen))
+
+    def ResumeCohort(
+        self, request: pb.ResumeCohortRequest, context: Context
+    ) -> pb.ResumeCohortResponse:
+        self.suspensions.resume(self.cohorts.named(request.name).terms.name, caller.get())
+        return pb.ResumeCohortResponse()
 
     def LoadTable(
         self, request_iterator: Iterator[pb.LoadTableRequest], context: Context
@@ -90,9 +98,11 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
         return self.log.read()
 
     def _describe(self, cohort: StoredCohort) -> pb.CohortStatus:
+        suspension = self.suspensions.reason(cohort.terms.name) if cohort.state == "open" else None
         return pb.CohortStatus(
             proposal_json=cohort.proposal.to_json(),
-            state=cohort.state,
+            state="suspended" if suspension else cohort.state,
+            suspension=suspension,
             submissions=self.shares.count(cohort.id),
             ledger=self.ledger.entries(cohort.id),
             tables=tables.sizes(self.database, cohort.id),

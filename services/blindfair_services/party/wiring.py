@@ -25,6 +25,7 @@ from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.ledger import Ledger
 from blindfair_services.store.log import Log
 from blindfair_services.store.shares import Shares
+from blindfair_services.store.suspensions import Suspensions
 
 Apply = Callable[[Sequence[peer_pb2.Delivery]], None]
 
@@ -38,6 +39,7 @@ class Stores:
     cohorts: Cohorts
     shares: Shares
     ledger: Ledger
+    suspensions: Suspensions
     certificates: Certificates
     book: JobBook
     janitor: Janitor
@@ -54,6 +56,7 @@ class Stores:
             cohorts=cohorts,
             shares=Shares(database, keys_per_bit=1 if daemon.party == "modeler" else 2),
             ledger=Ledger(database, log),
+            suspensions=Suspensions(database, log),
             certificates=Certificates(database),
             book=JobBook(database, log),
             janitor=Janitor(database, cohorts, log),
@@ -74,7 +77,7 @@ def running(
     `apply` stores what the other party recalls for us.
     """
     cohorts, shares, ledger = stores.cohorts, stores.shares, stores.ledger
-    runner = Runner(daemon, peer, stores.book, ledger, sides)
+    runner = Runner(daemon, peer, stores.book, ledger, stores.suspensions, sides)
     daemon.private.add(
         operator_pb2_grpc.add_OperatorServiceServicer_to_server,
         OperatorService(
@@ -82,6 +85,7 @@ def running(
             cohorts,
             shares,
             ledger,
+            stores.suspensions,
             stores.certificates,
             stores.book,
             runner,
