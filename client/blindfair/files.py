@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from blindfair.errors import InputError
@@ -54,3 +55,31 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
     holder = next(p for p in [target, *target.parents] if p.exists()) if folder else target.parent
     if not (holder.is_dir() and os.access(holder, os.W_OK)) or (target.is_dir() and not folder):
         raise InputError(f"Cannot write {path}. Choose a path in a folder that you can write to.")
+
+
+def check_distinct(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
+    """Refuse, before any work is done, an output that is an input or another output.
+
+    Links and other spellings of a path count. Inputs that are not paths are skipped.
+    """
+    read = {_identity(path): path for path in inputs if isinstance(path, str | os.PathLike)}
+    written = set()
+    for path in filter(None, outputs):
+        file = _identity(path)
+        if file in read:
+            raise InputError(
+                f"Writing {path} would overwrite the input {read[file]}. Choose another path."
+            )
+        if file in written:
+            raise InputError(f"Two outputs would both be written to {path}. Give each its own.")
+        written.add(file)
+
+
+def _identity(path: PathLike) -> tuple[int, int] | str:
+    """Equal for two paths of one file, whether it exists yet or not."""
+    real = os.path.realpath(path)
+    try:
+        status = Path(real).stat()
+    except OSError:
+        return real
+    return status.st_dev, status.st_ino

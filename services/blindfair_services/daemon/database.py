@@ -54,6 +54,12 @@ class Database:
         with self._writing, _plain_errors(self._party), self._engine.begin() as db:
             yield db
 
+    def probe(self) -> None:
+        """A write that reaches the disk and changes nothing."""
+        with self.write() as db:
+            owner = db.scalar(_OWNER.delete().returning(_OWNER.c.fingerprint))
+            db.execute(_OWNER.insert().values(fingerprint=owner))
+
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that has the ON CONFLICT clauses, which the two dialects spell alike."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

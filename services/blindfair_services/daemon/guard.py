@@ -1,10 +1,14 @@
-"""What every call passes through: protocol version, role, rate, and errors without secrets."""
+"""What every call passes through: protocol version, role, rate, and errors without secrets.
+
+`checked` knows no transport. `Guard` applies it to gRPC.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from http import HTTPStatus
 from typing import Any
 
 import grpc
@@ -18,18 +22,35 @@ from blindfair_services.daemon.access import Caller
 caller: ContextVar[Caller] = ContextVar("caller")
 
 _PUBLIC_VERSIONS = ["1", PROTOCOL_VERSION]  # people's calls are the same in both
+_MESSAGE_CHARACTERS = 1000
 _CODES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.VerificationError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.RefusedError: grpc.StatusCode.FAILED_PRECONDITION,
     errors.UnavailableError: grpc.StatusCode.UNAVAILABLE,
 }
+_HTTP_STATUSES = {  # as in google/rpc/code.proto
+    grpc.StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
+    grpc.StatusCode.FAILED_PRECONDITION: HTTPStatus.BAD_REQUEST,
+    grpc.StatusCode.PERMISSION_DENIED: HTTPStatus.FORBIDDEN,
+    grpc.StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+    grpc.StatusCode.ABORTED: HTTPStatus.CONFLICT,
+}
 
 Identify = Callable[[grpc.ServicerContext], Caller]
 
 
+class Rejection(Exception):
+    """How a call failed, in words that its caller may see."""
+
+    def __init__(self, code: grpc.StatusCode, error: errors.BlindfairError) -> None:
+        self.code, self.http_status = code, _HTTP_STATUSES[code]
+        self.family = errors.family(error).__name__
+        self.message = str(error)[:_MESSAGE_CHARACTERS]
+
+
 class RateLimit:
-    """Names the caller on the public port, and lets one address make `rate` calls a second."""
+    """Names a caller of the public API, and lets one address make `rate` calls a second."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
@@ -37,8 +58,7 @@ class RateLimit:
         self._second = 0
         self._calls: dict[str, int] = {}
 
-    def identify(self, context: grpc.ServicerContext) -> Caller:
-        address = context.peer().rpartition(":")[0]
+    def admit(self, address: str) -> Caller:
         with self._lock:
             if (second := int(time.monotonic())) != self._second:
                 self._second, self._calls = second, {}
@@ -48,6 +68,55 @@ class RateLimit:
                 f"One address may make {self._rate:,} calls a second. Slow down, or send batches."
             )
         return Caller(access.PUBLIC)
+
+    def identify(self, context: grpc.ServicerContext) -> Caller:
+        return self.admit(address_of(context))
+
+
+def address_of(context: grpc.ServicerContext) -> str:
+    """The IP address in a peer such as ipv4:192.0.2.1:443 or ipv6:%5B::1%5D:443."""
+    host = context.peer().partition(":")[2].rpartition(":")[0]
+    return host.removeprefix("%5B").removesuffix("%5D")
+
+
+@contextmanager
+def checked(
+    party: Party, method: str, identify: Callable[[], Caller], version: str | None = None
+) -> Iterator[None]:
+    """Admit a call to "/package.Service/Method" and set `caller`. Every error is a `Rejection`.
+
+    `method` becomes a metric's label, so it must be one that exists.
+    """
+    admitted = False
+    try:
+        _admit(party, method, identify())
+        admitted = True
+        spoken = _PUBLIC_VERSIONS if caller.get().role == access.PUBLIC else [PROTOCOL_VERSION]
+        if version is not None and version not in spoken:
+            raise errors.RefusedError(
+                f"The {party} speaks protocol version {PROTOCOL_VERSION}, and its caller "
+                "another. Run releases of the same protocol version."
+            )
+        yield
+    except Exception as raw:
+        error = telemetry.safe(raw)
+        code = _CODES.get(errors.family(error), grpc.StatusCode.ABORTED)
+        if not admitted:
+            code = grpc.StatusCode.PERMISSION_DENIED
+        telemetry.CALLS.labels(method, code.name).inc()
+        raise Rejection(code, error) from None
+    telemetry.CALLS.labels(method, "OK").inc()
+
+
+def _admit(party: Party, method: str, who: Caller) -> None:
+    allowed = access.allowed_roles(party, method)
+    if who.role not in allowed:
+        telemetry.log.warning("wrong role", method=method, role=who.role)
+        raise errors.RefusedError(
+            f"Your certificate is for the wrong role: {who.role}. "
+            f"This call needs {' or '.join(sorted(allowed))}."
+        )
+    caller.set(who)
 
 
 class Guard(grpc.ServerInterceptor):
@@ -59,10 +128,7 @@ class Guard(grpc.ServerInterceptor):
         if handler is None:
             return None
         version = dict(handler_call_details.invocation_metadata).get(VERSION_HEADER)
-        kind = "_".join(
-            "stream" if streams else "unary"
-            for streams in (handler.request_streaming, handler.response_streaming)
-        )
+        kind = kind_of(handler)
         behaviour = getattr(handler, kind)
 
         def answer(request: Any, context: grpc.ServicerContext) -> Any:
@@ -79,36 +145,20 @@ class Guard(grpc.ServerInterceptor):
     def _checked(
         self, method: str, version: str | None, context: grpc.ServicerContext
     ) -> Iterator[None]:
-        admitted = False
         try:
-            self._admit(method, context)
-            admitted = True
-            spoken = _PUBLIC_VERSIONS if caller.get().role == access.PUBLIC else [PROTOCOL_VERSION]
-            if version is not None and version not in spoken:
-                raise errors.RefusedError(
-                    f"The {self._party} speaks protocol version {PROTOCOL_VERSION}, and its caller "
-                    "another. Run releases of the same protocol version."
-                )
-            yield
-        except Exception as raw:
-            if isinstance(raw, grpc.RpcError) and not context.is_active():
-                return  # the caller went away
-            error = telemetry.safe(raw)
-            code = _CODES.get(errors.family(error), grpc.StatusCode.ABORTED)
-            if not admitted:
-                code = grpc.StatusCode.PERMISSION_DENIED
-            telemetry.CALLS.labels(method, code.name).inc()
-            context.set_trailing_metadata(((ERROR_HEADER, errors.family(error).__name__),))
-            context.abort(code, str(error)[:1000])
-        telemetry.CALLS.labels(method, "OK").inc()
+            with checked(self._party, method, lambda: self._identify(context), version):
+                try:
+                    yield
+                except grpc.RpcError:
+                    if context.is_active():
+                        raise
+                    raise errors.JobError("The caller went away.") from None
+        except Rejection as rejection:
+            context.set_trailing_metadata(((ERROR_HEADER, rejection.family),))
+            context.abort(rejection.code, rejection.message)
 
-    def _admit(self, method: str, context: grpc.ServicerContext) -> None:
-        who = self._identify(context)
-        allowed = access.allowed_roles(self._party, method)
-        if who.role not in allowed:
-            telemetry.log.warning("wrong role", method=method, role=who.role)
-            raise errors.RefusedError(
-                f"Your certificate is for the wrong role: {who.role}. "
-                f"This call needs {' or '.join(sorted(allowed))}."
-            )
-        caller.set(who)
+
+def kind_of(handler: Any) -> str:
+    """The field of a gRPC method handler that holds its function, such as "unary_stream"."""
+    streams = (handler.request_streaming, handler.response_streaming)
+    return "_".join("stream" if one else "unary" for one in streams)

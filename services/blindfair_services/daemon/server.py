@@ -15,7 +15,7 @@ from typing import Any
 import grpc
 import prometheus_client
 from cryptography import x509
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from blindfair.crypto import identity
@@ -24,11 +24,20 @@ from blindfair.documents.signing import Signer
 from blindfair.errors import InputError
 from blindfair.rpc.connection import CHANNEL_OPTIONS, Connection
 from blindfair_services.daemon import access, memory, telemetry
-from blindfair_services.daemon.guard import Guard, Identify, RateLimit
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.guard import Guard, RateLimit
+from blindfair_services.daemon.health import Health
 from blindfair_services.daemon.home import Home
+from blindfair_services.daemon.waiting_room import WaitingRoom
 
 MAX_CALLS = 512  # at once, on one port
+MAX_WAITING_CALLS = 256  # of those on the public port, the calls that wait for their caller
 MAX_PUBLIC_MESSAGE_BYTES = 4 << 20
+_PUBLIC_OPTIONS: list[tuple[str, Any]] = [
+    ("grpc.max_receive_message_length", MAX_PUBLIC_MESSAGE_BYTES),
+    ("grpc.max_concurrent_streams", 100),  # on one connection; its client queues the rest
+    ("grpc.max_connection_idle_ms", 60_000),
+]
 # Let a whole window of a job's frames be in flight from the first round trip on.
 LINK_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.http2.lookahead_bytes", 32 << 20),
@@ -69,15 +78,21 @@ class Daemon:
         self.roots = identifier.roots
         self.ports: list[Port] = []
         roots = b"".join(map(identity.to_pem, self.roots.values()))
-        self.private = self._bind(self.settings.listen, identifier.identify, roots, LINK_OPTIONS)
+        guard = Guard(self.party, identifier.identify)
+        self.private = self._bind(self.settings.listen, [guard], roots, LINK_OPTIONS)
+        self.rate_limit = RateLimit(self.settings.public_rate)
+        # Further servers. Each is entered before the ports serve, and left when they have stopped.
+        self.alongside: list[AbstractContextManager[object]] = []
         telemetry.CERTIFICATE_EXPIRY.set(self._key.certificate.not_valid_after_utc.timestamp())
 
     @cached_property
     def public(self) -> Port:
-        limits = [("grpc.max_receive_message_length", MAX_PUBLIC_MESSAGE_BYTES)]
-        limits += [("grpc.max_connection_idle_ms", 60_000)]
-        rate = RateLimit(self.settings.public_rate)
-        return self._bind(self.settings.public_listen, rate.identify, None, limits)
+        checks = [WaitingRoom(MAX_WAITING_CALLS), Guard(self.party, self.rate_limit.identify)]
+        return self._bind(self.settings.public_listen, checks, None, _PUBLIC_OPTIONS)
+
+    @cached_property
+    def database(self) -> Database:
+        return Database(self.home)
 
     @cached_property
     def identity(self) -> Identity:
@@ -88,11 +103,15 @@ class Daemon:
         return Connection(self.roots[party], address, self._key.to_pem(), LINK_OPTIONS)
 
     def _bind(
-        self, address: str, identify: Identify, roots: bytes | None, options: list[tuple[str, Any]]
+        self,
+        address: str,
+        interceptors: list[grpc.ServerInterceptor],
+        roots: bytes | None,
+        options: list[tuple[str, Any]],
     ) -> Port:
         server = grpc.server(
             ThreadPoolExecutor(MAX_CALLS),  # or those who follow jobs could hold up their rounds
-            interceptors=[Guard(self.party, identify)],
+            interceptors=interceptors,
             options=list(dict([*CHANNEL_OPTIONS, *options, ("grpc.so_reuseport", 0)]).items()),
             maximum_concurrent_rpcs=MAX_CALLS,
         )
@@ -101,7 +120,7 @@ class Daemon:
         try:
             port = Port(server, server.add_secure_port(address, credentials))
         except RuntimeError:
-            raise _cannot_listen(address) from None
+            raise cannot_listen(address) from None
         self.ports.append(port)
         return port
 
@@ -127,19 +146,22 @@ def serve(home: Home, role: Role) -> None:
             _serve_metrics(address)
         drain = stack.enter_context(role(daemon))
         gc.freeze()  # or each full collection walks all of numba and SciPy, in the middle of a job
-        status = health.HealthServicer()
+        services = [service for port in daemon.ports for service in port.services]
+        status = Health(daemon.database, services)
+        stack.enter_context(status.chore)
         for port in daemon.ports:
-            health_pb2_grpc.add_HealthServicer_to_server(status, port.server)
+            health_pb2_grpc.add_HealthServicer_to_server(status.servicer, port.server)
             standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
             reflection.enable_server_reflection([*port.services, *standard], port.server)
-            for service in port.services:
-                status.set(service, health_pb2.HealthCheckResponse.SERVING)
+        for server in daemon.alongside:
+            stack.enter_context(server)
+        for port in daemon.ports:
             port.server.start()
         telemetry.log.info("serving", party=home.party, ports=[p.number for p in daemon.ports])
         while not stop.wait(0.2):  # a signal that lands on another thread ends no wait
-            pass
+            status.publish()
         telemetry.log.info("stopping")
-        status.enter_graceful_shutdown()
+        status.servicer.enter_graceful_shutdown()
         drain()
         for stopped in [port.server.stop(grace=2) for port in daemon.ports]:
             stopped.wait()
@@ -150,10 +172,10 @@ def _serve_metrics(address: str) -> None:
     try:
         prometheus_client.start_http_server(int(port), host.strip("[]"))
     except OSError:
-        raise _cannot_listen(address) from None
+        raise cannot_listen(address) from None
 
 
-def _cannot_listen(address: str) -> InputError:
+def cannot_listen(address: str) -> InputError:
     return InputError(
         f"Cannot listen on {address}: the port is in use, or the address is not this host's. "
         "Stop the other program, or change the setting."
