@@ -51,7 +51,9 @@ class Operator:
             check = health.Check  # type: ignore[attr-defined]
             status = check(health_pb2.HealthCheckRequest(), timeout=5).status
         if status != health_pb2.HealthCheckResponse.SERVING:
-            raise UnavailableError(f"The {self.party} is shutting down.")
+            raise UnavailableError(
+                f"The {self.party} is shutting down, or cannot write to its database. See its log."
+            )
 
     def cohorts(self) -> list[CohortStatus]:
         return self._cohorts("")

@@ -32,7 +32,7 @@ runs = sa.Table(
 
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
-    database = Database(daemon.home)
+    database = daemon.database
     with database.write() as db:
         db.execute(sa.update(runs).where(runs.c.state == "running").values(state="failed"))
     coordinator = Coordinator(database, [daemon.connect("modeler"), daemon.connect("regulator")])

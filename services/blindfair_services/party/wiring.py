@@ -46,7 +46,7 @@ class Stores:
 
     @classmethod
     def open(cls, daemon: Daemon) -> Self:
-        database = Database(daemon.home)
+        database = daemon.database
         with database.write() as db:
             uploads.discard_unused(db)
         log, cohorts = Log(database), Cohorts(database)
