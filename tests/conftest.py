@@ -1,6 +1,39 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
+from benchmarks.datasets import DEFAULT_FOLDER
+
+_NO_DATA = not (DEFAULT_FOLDER / "datasets.json").exists()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips",
+        action="store_true",
+        help="fail a test that lacks a program; only missing data sets may still skip one",
+    )
+
+
+def pytest_runtest_setup(item):
+    if _NO_DATA and item.get_closest_marker("real_data"):
+        pytest.skip("BLINDFAIR_DATA names no folder of data sets")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    excused = _NO_DATA and item.get_closest_marker("real_data")
+    if report.skipped and item.config.getoption("--no-skips") and not excused:
+        report.outcome, report.longrepr = "failed", f"Not run. {report.longrepr[-1]}"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _NO_DATA:
+        terminalreporter.write_sep(
+            "!", "Only the bundled Adult data was tested. Set BLINDFAIR_DATA for the other sets"
+        )
+
 
 @pytest.fixture(autouse=True, scope="module")
 def one_blas_thread():

@@ -65,4 +65,11 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         if name not in _MODULES:
             raise AttributeError(f"module 'blindfair' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"blindfair.{_MODULES[name]}"), name)
+        try:
+            return getattr(importlib.import_module(f"blindfair.{_MODULES[name]}"), name)
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError(
+                f"blindfair.{name} needs {error.name}, which the light client leaves out. "
+                "Install the whole of blindfair, from the repository's root.",
+                name=error.name,
+            ) from None

@@ -12,7 +12,7 @@ from blindfair.errors import (
 _REFUSALS = {
     "cohort": "the cohort is not open there. Compare `blindfair cohort list` at both parties.",
     "suspended": "the cohort is suspended there, since a job failed a check or stopped late. Its "
-    "operator can see why with `blindfair cohort show`, and lift it with `blindfair cohort resume`.",
+    "operator can see why with `blindfair cohort show`, and then run `blindfair cohort resume`.",
     "budget": "the cohort's privacy budget does not cover it. Spend less, or use a new cohort.",
     "attempts": "the cohort's certification attempts are used up. Use a new cohort.",
     "exact-audit": "the cohort's one exact audit has been used. Ask for a noisy audit.",
