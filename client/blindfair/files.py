@@ -2,8 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from blindfair.errors import InputError
 from blindfair.record import MAX_DOCUMENT_BYTES
@@ -24,6 +26,13 @@ def read(path: PathLike) -> bytes:
 
 def write(path: PathLike, content: str | bytes, *, private: bool = False) -> None:
     """Replace `path` in one step. A private file is readable by its owner alone."""
+    with writing(path, private=private) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def writing(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+    """A file that replaces `path` if the block ends without an error."""
     target = Path(path)
     draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
     try:
@@ -32,7 +41,7 @@ def write(path: PathLike, content: str | bytes, *, private: bool = False) -> Non
         )
         try:
             with os.fdopen(descriptor, "wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(descriptor)
             draft.replace(target)

@@ -40,11 +40,17 @@ _HTTP_STATUSES = {  # as in google/rpc/code.proto
 Identify = Callable[[grpc.ServicerContext], Caller]
 
 
+class TooFastError(errors.RefusedError):
+    pass
+
+
 class Rejection(Exception):
     """How a call failed, in words that its caller may see."""
 
     def __init__(self, code: grpc.StatusCode, error: errors.BlindfairError) -> None:
         self.code, self.http_status = code, _HTTP_STATUSES[code]
+        if isinstance(error, TooFastError):
+            self.http_status = HTTPStatus.TOO_MANY_REQUESTS
         self.family = errors.family(error).__name__
         self.message = str(error)[:_MESSAGE_CHARACTERS]
 
@@ -64,7 +70,7 @@ class RateLimit:
                 self._second, self._calls = second, {}
             calls = self._calls[address] = self._calls.get(address, 0) + 1
         if calls > self._rate:
-            raise errors.RefusedError(
+            raise TooFastError(
                 f"One address may make {self._rate:,} calls a second. Slow down, or send batches."
             )
         return Caller(access.PUBLIC)
