@@ -50,6 +50,11 @@ class RegulatorFeatures(Operator):
         if label is None and positive is not None:
             raise InputError("Name the column of labels too, or leave out the favourable value.")
         upload = self._upload(cohort, table, id)
+        if label is None and upload.cohort.terms.policy.needs_labels:
+            raise InputError(
+                "This cohort's rule compares people by their true outcomes. Name the column that "
+                "holds them with --label and --positive (label= and positive=)."
+            )
         if label is None:
             upload.take_features(ignore)
         else:

@@ -35,6 +35,8 @@ class Upload:
     labels: NDArray[np.bool_] | None = None
     labelled: NDArray[np.bool_] | None = None  # False where a label is blank; None if none is
     values: NDArray[np.float64] | None = None
+    job_categories: NDArray[np.uint8] | None = None  # with these, an id may be repeated
+    about_json: str = ""
     withheld: list[str] = field(default_factory=list)
 
     def take_features(self, ignore: Sequence[str], *others: str) -> None:
@@ -71,7 +73,7 @@ class Upload:
         name: str,
         complete: bool = False,
     ) -> Loaded:
-        ids = tables.subject_ids(self.table, self.id)
+        ids = tables.subject_ids(self.table, self.id, unique=self.job_categories is None)
         header = pb.TableHeader(
             cohort=self.cohort.terms.name, name=name, kind=kind, rows=len(ids), complete=complete
         )
@@ -109,6 +111,10 @@ class Upload:
             part.labels = labels.tobytes()
         if self.values is not None:
             part.values = self.values[start:end].astype("<f8").tobytes()
+        if self.job_categories is not None:
+            part.job_categories = self.job_categories[start:end].tobytes()
+        if self.about_json and start == 0:
+            part.about_json = self.about_json
         yield pb.LoadTableRequest(part=part)
 
 

@@ -65,7 +65,7 @@ def texts(table: pl.DataFrame, name: str) -> pl.Series:
     return series.cast(pl.String)
 
 
-def subject_ids(table: pl.DataFrame, name: str | None) -> list[str]:
+def subject_ids(table: pl.DataFrame, name: str | None, *, unique: bool = True) -> list[str]:
     """The ids as typed. Without a column, they are the row numbers."""
     if name is None:
         return [str(row) for row in range(1, table.height + 1)]
@@ -79,7 +79,7 @@ def subject_ids(table: pl.DataFrame, name: str | None) -> list[str]:
             f"Every id in column {name!r} ends in .0, as if saved as a float, and would match no "
             "other table's. Save the ids as text or whole numbers."
         )
-    if ids.n_unique() < len(ids):
+    if unique and ids.n_unique() < len(ids):
         again = int((~ids.is_first_distinct()).arg_true()[0])
         first = int((ids == ids[again]).arg_true()[0])
         raise InputError(

@@ -45,6 +45,7 @@ def load(
     selected: Annotated[Text, Option(help="The favourable decision.")] = None,
     score: Annotated[Text, Option(help="For an audit: the column of scores.")] = None,
     outcome: Annotated[Text, Option(help="For an audit: the column of true outcomes.")] = None,
+    job_category: Annotated[Text, Option(help="For an audit: the column of jobs.")] = None,
     name: Annotated[Text, Option(help="The modeler's name for the table.")] = None,
     complete: Annotated[bool, Option("--complete", help="Certify even if few answered.")] = False,
     sheet: Sheet = None,
@@ -59,7 +60,13 @@ def load(
     from blindfair import Modeler, Regulator
     from blindfair.operators.common import Operator
 
-    for_audit = given(decision=decision, selected=selected, score=score, outcome=outcome)
+    for_audit = given(
+        decision=decision,
+        selected=selected,
+        score=score,
+        outcome=outcome,
+        job_category=job_category,
+    )
     at_regulator = Operator(home, address).party == "regulator"
     if at_regulator and (for_audit or given(name=name)):
         raise InputError("The regulator's table has only features and perhaps a --label.")

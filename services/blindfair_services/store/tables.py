@@ -91,6 +91,16 @@ class StoredTable:
     def values(self, places: Places) -> NDArray[np.float64]:
         return self._gather(places, lambda part: np.frombuffer(part.values, "<f8"))
 
+    def job_categories(self, places: Places) -> NDArray[np.uint8]:
+        """All 0 if the table has none."""
+        if not self._part(0).job_categories:
+            return np.zeros(len(places), np.uint8)
+        return self._gather(places, lambda part: np.frombuffer(part.job_categories, np.uint8))
+
+    @property
+    def about_json(self) -> str:
+        return self._part(0).about_json
+
     def levels(self, places: Places, encoding: Encoding, *, strict: bool) -> NDArray[np.uint16]:
         return self.read(places, lambda features: encoding.levels(features, strict=strict))
 

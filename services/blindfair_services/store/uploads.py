@@ -23,6 +23,7 @@ from blindfair_services.store.cohorts import StoredCohort
 from blindfair_services.store.schema import data_tables, table_parts
 
 MAX_PART_CELLS = 1 << 22
+MAX_ABOUT = 1 << 16  # characters
 PURPOSES: dict[int, Purpose] = {
     pb.TABLE_KIND_TRAINING: "training",
     pb.TABLE_KIND_CERTIFICATION: "certification",
@@ -41,6 +42,7 @@ def store(
     if not 1 <= header.rows <= MAX_ROWS:
         raise InputError(f"A table needs from 1 to {MAX_ROWS:,} rows.")
     upload, subjects, shapes = secrets.token_bytes(16), bytearray(), set()
+    ids_may_repeat = False
     try:
         for position, part in enumerate(parts):
             subjects += part.subjects
@@ -49,6 +51,7 @@ def store(
             shapes.add(_check_part(cohort, header.kind, part))
             if len(shapes) > 1:
                 raise InputError("The table's parts differ in their columns.")
+            ids_may_repeat = bool(part.job_categories)
             row = {"upload": upload, "position": position, "subjects": part.subjects}
             part.ClearField("subjects")
             with database.write() as db:
@@ -56,7 +59,7 @@ def store(
         if len(subjects) != header.rows * KEY:
             raise InputError("The table does not have the rows that its header announced.")
         in_order = np.sort(np.frombuffer(subjects, f"S{KEY}"))
-        if (in_order[1:] == in_order[:-1]).any():
+        if not ids_may_repeat and (in_order[1:] == in_order[:-1]).any():
             raise InputError("The table has a duplicate id. Keep one row for each person.")
     except Exception:
         with database.write() as db:
@@ -96,6 +99,8 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
         or len(part.values) != 8 * rows * has_values
         or len(part.labels) not in label_sizes
         or bool(part.features) == has_values
+        or len(part.job_categories) not in ((0, rows) if has_values else (0,))
+        or len(part.about_json) > MAX_ABOUT
     ):
         raise InputError("A part of the table does not have the fields that its kind needs.")
     allowed = {0, 1} if kind == pb.TABLE_KIND_TRAINING else {0, 1, BLANK_LABEL}
@@ -107,7 +112,7 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
     if kind == pb.TABLE_KIND_DECISIONS and not np.isin(values, (0, 1)).all():
         raise InputError("A decision must be 0 or 1. Load other numbers as scores.")
     if has_values:
-        return (bool(part.labels),)
+        return bool(part.labels), bool(part.job_categories)
     return (bool(part.labels), *_check_features(cohort, part.features, rows).schema.items())
 
 
