@@ -263,14 +263,20 @@ class TablePart(_message.Message):
     FEATURES_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
+    JOB_CATEGORIES_FIELD_NUMBER: _builtins.int
+    ABOUT_JSON_FIELD_NUMBER: _builtins.int
     subjects: _builtins.bytes
     """16 bytes a row: the hash of the subject id under the cohort's id."""
     features: _builtins.bytes
-    """A Parquet file."""
+    """A Parquet file. Its metadata `blindfair.declared` may name missing codes and categorical columns."""
     labels: _builtins.bytes
-    """One byte a row: 1 for the favourable label or true outcome."""
+    """One byte a row: 1 for the favourable label or true outcome, 0 for the other, 2 for a blank."""
     values: _builtins.bytes
     """One little-endian double a row."""
+    job_categories: _builtins.bytes
+    """For an audit, one byte a row or none. With these, a person may have several rows."""
+    about_json: _builtins.str
+    """For an audit, in the first part: what the values and the job categories stand for."""
     def __init__(
         self,
         *,
@@ -278,10 +284,12 @@ class TablePart(_message.Message):
         features: _builtins.bytes = ...,
         labels: _builtins.bytes = ...,
         values: _builtins.bytes = ...,
+        job_categories: _builtins.bytes = ...,
+        about_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "labels", b"labels", "subjects", b"subjects", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["about_json", b"about_json", "features", b"features", "job_categories", b"job_categories", "labels", b"labels", "subjects", b"subjects", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
