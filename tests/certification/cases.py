@@ -11,6 +11,7 @@ from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
 from blindfair_services.engine.channel import Channel
 from blindfair_services.protocols import certification
+from blindfair_services.protocols.certification import linear
 from tests.pair import run_pair, share_answers
 
 SEX = Attribute(name="sex", categories=("f", "m"))
@@ -35,6 +36,8 @@ class Case:
     policy: Policy = field(default_factory=lambda: Policy(min_group=5, min_accepted=3))
     attributes: tuple = (SEX,)
     scale: float | None = None
+    exact: bool = True
+    labels: list | None = None  # 1, 0 or None for each row
 
     def __post_init__(self):
         self.terms = Terms(
@@ -45,19 +48,31 @@ class Case:
         self.opening = Opening.fresh(self.weights)
         self.held, self.kept = share_answers(self.terms, self.answers, np.random.default_rng(0))
         self.statement = certification.Statement(
-            self.encoding,
-            self.opening.commitments,
             self.terms.groupings(self.policy.groupings),
             self.policy,
             len(self.answers),
             len(self.levels) - len(self.answers),
+            self.exact,
+            self.encoding.score_bits,
+            linear.chunk_rows(self.encoding),
             self.scale,
         )
+        self.commitments = self.opening.commitments
+        given = np.array(self.labels or [None] * len(self.levels))
+        self.labelled = certification.Labels(given == 1, given == 0)
+
+    def modeler_source(self, evaluator):
+        return linear.Modeler(evaluator, self.encoding, self.opening)
+
+    def regulator_source(self, garbler):
+        return linear.Regulator(garbler, self.encoding, self.commitments, self.levels)
 
     def certify(self, modeler=certification.modeler, channel=Channel):
         return run_pair(
-            lambda run: modeler(run, self.held, self.statement, self.opening),
-            lambda run: certification.regulator(run, self.kept, self.statement, self.levels),
+            lambda run: modeler(run, self.held, self.statement, self.modeler_source),
+            lambda run: certification.regulator(
+                run, self.kept, self.statement, self.regulator_source, self.labelled
+            ),
             modeler_channel=channel,
         )[1]
 

@@ -31,9 +31,9 @@ def frames(monkeypatch):
     return seen
 
 
-def test_certification_takes_seven_flights(frames):
+def test_certification_takes_nine_flights(frames):
     assert counted((6000, 8192), (5000, 8192)).certify() == "pass"
-    assert max(depth for _, depth in frames) == 7
+    assert max(depth for _, depth in frames) == 9
 
 
 def test_group_sums_take_four_flights(frames):

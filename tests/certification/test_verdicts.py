@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from blindfair.crypto.commitment import Opening
 from blindfair.documents.terms import Attribute, Policy
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
@@ -20,14 +19,16 @@ def examples(count):
     return settings(max_examples=count, deadline=None, derandomize=True, database=None)
 
 
-def circuit_verdict(case):
+def circuit_verdict(case, margin=0):
     """The counting circuit alone, on clear bits."""
     clear, people = Clear(), len(case.answers)
     scores = clear.numbers(case.scores, case.encoding.score_bits)
-    tally = Tally(clear, case.statement)
-    tally.add(scores[:, :people], clear.constant((case.held.bits ^ case.kept.bits).T))
+    tally = Tally(clear, case.statement, case.labelled)
+    tally.add(
+        slice(people), scores[:, :people], clear.constant((case.held.bits ^ case.kept.bits).T)
+    )
     tally.add_missing(scores[:, people:])
-    wires = tuple(tally.verdict().colours.tolist())
+    wires = tuple(tally.verdict(clear.numbers(margin, 8)).colours.tolist())
     return {(1, 0): "fail", (0, 1): "pass", (0, 0): "inconclusive"}[wires]
 
 
@@ -169,8 +170,5 @@ def test_unusable_inputs_are_refused():
     for scale in (None, 0, -1, math.inf, math.nan):
         with pytest.raises(InputError, match="scale"):
             replace(case.statement, policy=Policy(covariance=1), scale=scale)
-    with pytest.raises(InputError, match="commitment"):
-        replace(case.statement, commitments=())
-    case.opening = Opening.fresh([0, 2048])
-    with pytest.raises(InputError, match="do not fit"):
-        case.certify()
+    with pytest.raises(InputError, match="noise"):
+        replace(case.statement, policy=Policy(rule=100), exact=False)

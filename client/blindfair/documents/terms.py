@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
 from blindfair.documents.notice import Fact, Notice
+from blindfair.documents.page_host import PageHost
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
 from blindfair.rules import Policy as Policy
@@ -141,7 +142,7 @@ class Terms(Record):
     policy: Policy = Field(default_factory=Policy)
     max_attempts: int = Field(default=5, ge=1, le=1000)
     # Who serves the page on which people answer, if not the regulator. It is never the modeler.
-    page_host: Name | None = None
+    page_host: PageHost | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -189,8 +190,8 @@ class Terms(Record):
         if self.privacy.exact:
             facts.append(Fact(topic="privacy", text="This cohort is EXACT.", warning=True))
         facts += [Fact(topic="privacy", text=_EXACT_RISKS[one], warning=True) for one in exact]
-        host = self.page_host or "the regulator"
-        page = f"If you answer in a browser, you also trust {host}, which serves that page."
+        host = self.page_host.name if self.page_host else "the regulator"
+        page = f"If you answer in a browser, you also rely on {host}, which provides the page."
         erasure = f"Answers are erased on {self.expires:%Y-%m-%d}, or when you withdraw."
         facts += [Fact(topic="page", text=page), Fact(topic="erasure", text=erasure)]
         return Notice(text=self.notice, facts=facts, technical=self._budgets(noisy))

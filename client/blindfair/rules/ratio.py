@@ -8,8 +8,8 @@ from blindfair.rules.rule import CountingRule, Counts, Rows, fraction_of
 
 _NAMES: dict[Rows, str] = {
     "all": "{:g}% rule",
-    "favourable": "true-positive rates within {:g}%",
-    "unfavourable": "false-positive rates within {:g}%",
+    "favourable": "{:g}% rule for true-positive rates",
+    "unfavourable": "{:g}% rule for false-positive rates",
 }
 _SUBJECTS: dict[Rows, str] = {
     "all": "Each group's rate of favourable decisions",

@@ -41,15 +41,29 @@ def propose(
     purposes: Annotated[str | None, Option(help="Of training,certification,audit.")] = None,
     kinds: Annotated[str | None, Option(help="Kinds of decision. [application]")] = None,
     expires: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="[in a year]")] = None,
-    rule: Annotated[float | None, Option(help="p of the p%-rule. [80]")] = None,
+    rule: Annotated[float | None, Option(help="p of the p%-rule; 0 for none. [80]")] = None,
+    equal_opportunity: Annotated[
+        float | None, Option(metavar="P", help="Also p% for true-positive rates.")
+    ] = None,
+    equalised_odds: Annotated[
+        float | None, Option(metavar="P", help="Also p% for true- and false-positive rates.")
+    ] = None,
+    min_disclosed: Annotated[
+        float | None, Option(metavar="P", help="The percentage who must have disclosed.")
+    ] = None,
     test: Annotated[Many, Option(help="An attribute, or A+B. Repeat it. [each]")] = None,
     min_group: Annotated[int | None, Option(help="Smaller groups are not compared. [30]")] = None,
     min_accepted: Annotated[int | None, Option(help="Fewer are inconclusive. [10]")] = None,
-    covariance: Annotated[float | None, Option(help="Also require |Aθ| ≤ this.")] = None,
+    covariance: Annotated[float | None, Option(help="With --exact: also |Aθ| ≤ this.")] = None,
     valid_days: Annotated[int | None, Option(help="A certificate's life. [365]")] = None,
     attempts: Annotated[int | None, Option(help="Certification attempts. [5]")] = None,
     epsilon: Annotated[float | None, Option(help="The privacy budget. [3]")] = None,
     delta: Annotated[float | None, Option(help="[1e-6]")] = None,
+    audit_reserve: Annotated[
+        float | None, Option(help="The share of the budget that training must leave. [0.4]")
+    ] = None,
+    page_host: Annotated[str | None, Option(help="Who serves the page. [the regulator]")] = None,
+    page_url: Annotated[str | None, Option(help="Where that host serves it.")] = None,
     exact: Annotated[bool, Option("--exact", help="Allow results without noise.")] = False,
     address: Address = None,
     as_json: Json = False,
@@ -63,6 +77,8 @@ def propose(
 
     if not template and not (attribute and notice):
         raise InputError("Give --attribute and --notice, or a --template.")
+    if (page_host is None) != (page_url is None):
+        raise InputError("Give --page-host and --page-url together.")
     asked = {name: names(listed) for name, listed in pairs(attribute, "--attribute").items()}
     if any(len(categories) < 2 for categories in asked.values()):
         raise InputError("Give each attribute two or more categories, as in sex=Female,Male.")
@@ -73,9 +89,13 @@ def propose(
         decisions=names(kinds),
         expires=expires and expires.replace(tzinfo=UTC),
         max_attempts=attempts,
-        privacy=given(epsilon=epsilon, delta=delta, exact=exact),
+        privacy=given(epsilon=epsilon, delta=delta, exact=exact, audit_reserve=audit_reserve),
+        page_host=given(name=page_host, url=page_url),
         policy=given(
             rule=rule,
+            equal_opportunity=equal_opportunity,
+            equalised_odds=equalised_odds,
+            min_disclosed=min_disclosed,
             groupings=groupings(test),
             min_group=min_group,
             min_accepted=min_accepted,
@@ -84,6 +104,8 @@ def propose(
         ),
     )
     terms = TEMPLATES[template](cohort, **fields) if template else Terms(name=cohort, **fields)
+    if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
+        raise InputError("--audit-reserve applies only to a cohort for training and audit.")
     status = Regulator(home, address).propose(terms)
     show(as_json, status, f"Proposed {cohort}. It opens when the modeler accepts it.")
 
@@ -96,6 +118,16 @@ def accept(
     from blindfair import Modeler
 
     show(as_json, Modeler(home, address).accept(cohort), f"Cohort {cohort} is open.")
+
+
+@cohorts.command()
+def resume(
+    cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
+) -> None:
+    """Lift a suspension. Read its reason first with `cohort show`."""
+    from blindfair.operators.common import Operator
+
+    show(as_json, Operator(home, address).resume(cohort), f"Cohort {cohort} is open again here.")
 
 
 @cohorts.command("list")
@@ -126,14 +158,14 @@ def show_cohort(
 def _described(status: "CohortStatus") -> list[str]:
     terms, policy = status.terms, status.terms.policy
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
-    clause = "" if policy.covariance is None else f"; covariance within ±{policy.covariance:g}"
+    rules = ", ".join(rule.name for rule in policy.rules)
     facts = [
-        ("state", status.state),
+        ("state", f"suspended. {status.suspension}" if status.suspension else status.state),
         *((attribute.name, ", ".join(attribute.categories)) for attribute in terms.attributes),
         ("decisions", ", ".join(terms.decisions)),
         (
             "policy",
-            f"{policy.rule:g}% rule by {tested}, groups of {policy.min_group} or more{clause}",
+            f"{rules} by {tested}, groups of {policy.min_group} or more",
         ),
         ("submissions", f"{status.submissions:,}"),
         *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),

@@ -26,7 +26,7 @@ from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.kind import JobKind, Write, require_purpose
 from blindfair_services.jobs.side import Side
 from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import Statement
+from blindfair_services.protocols.certification import Labels, Statement, linear
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.store import tables
 from blindfair_services.store.certified import CertifiedModels
@@ -64,7 +64,14 @@ class Plan:
         policy = self.terms.policy
         groupings = self.terms.groupings(policy.groupings)
         return Statement(
-            self.encoding, self.commitments, groupings, policy, people, missing, self.scale
+            groupings,
+            policy,
+            people,
+            missing,
+            exact=self.terms.exact_verdicts,
+            score_bits=self.encoding.score_bits,
+            chunk_rows=linear.chunk_rows(self.encoding),
+            scale=self.scale,
         )
 
 
@@ -80,6 +87,8 @@ def plan_job(terms: Terms, spec: CertifySpec) -> Plan:
     for column in encoding.columns:
         if cells.key(column.name) in attributes:
             raise InputError(f"The model reads the attribute {column.name!r}. Train it without.")
+    if len(spec.commitments) != len(encoding.terms):
+        raise InputError("A model needs one commitment for each term of its encoding.")
     scale = spec.scale if spec.HasField("scale") else None
     plan = Plan(terms, kinds[0], encoding, tuple(spec.commitments), scale)
     plan.statement(0, 0)  # so that a malformed one is refused before anything is spent
@@ -118,7 +127,12 @@ class ModelerCertification(Side):
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, KEY)
 
         run = attempt.reserve(cohort, plan.cost, match.digest)
-        certification.modeler(run, ModelerShares(match.records.bits, keys), statement, opening)
+        certification.modeler(
+            run,
+            ModelerShares(match.records.bits, keys),
+            statement,
+            lambda evaluator: linear.Modeler(evaluator, plan.encoding, opening),
+        )
 
         self.take_result(attempt, attempt.await_result())
 
@@ -157,14 +171,21 @@ class RegulatorCertification(Side):
             own = self.shares.load(cohort, "certification", keys=True, until=delivered)
             match = matching.lead(attempt.channel, table.subjects, own)
             statement = plan.statement(len(match.records), match.missing)
-            _check_table(table, statement)
+            _check_table(table, plan, statement)
 
             run = attempt.reserve(cohort, plan.cost, match.digest)
             # Only now, as the time that this takes says something about the table.
             levels = table.levels(match.places, plan.encoding, strict=False)
+            labels = _labels(table, match.places)
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, 2, KEY)
         shares = RegulatorShares(match.records.bits, keys)
-        verdict = certification.regulator(run, shares, statement, levels)
+        verdict = certification.regulator(
+            run,
+            shares,
+            statement,
+            lambda garbler: linear.Regulator(garbler, plan.encoding, plan.commitments, levels),
+            labels,
+        )
 
         absent = table.rows - statement.rows
         result = JobResult(
@@ -172,7 +193,9 @@ class RegulatorCertification(Side):
         )
 
         def issue(db: sa.Connection) -> None:
-            certificate = self.issuer.issue(db, cohort, plan.decision, statement, absent)
+            certificate = self.issuer.issue(
+                db, cohort, plan.decision, statement, absent, plan.encoding, plan.commitments
+            )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.
             if untested := _untested(plan.encoding, levels[: statement.people]):
@@ -183,9 +206,9 @@ class RegulatorCertification(Side):
         self.outbox.chore.wake()
 
 
-def _check_table(table: tables.StoredTable, statement: certification.Statement) -> None:
+def _check_table(table: tables.StoredTable, plan: Plan, statement: Statement) -> None:
     known = set(map(cells.key, table.columns))
-    for column in statement.encoding.columns:
+    for column in plan.encoding.columns:
         if cells.key(column.name) not in known:
             raise Refusal("column", f"The table lacks the column {column.name!r}.")
     # Or a modeler could ask at a moment when only a few people who suit it have answered.
@@ -195,6 +218,13 @@ def _check_table(table: tables.StoredTable, statement: certification.Statement) 
             f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted. "
             "If no more are expected, load the table again with --complete.",
         )
+
+
+def _labels(table: tables.StoredTable, places: tables.Places) -> Labels:
+    if not table.has_labels:
+        return Labels.blank(len(places))
+    favourable = table.labels(places)
+    return Labels(favourable, table.labelled(places) & ~favourable)
 
 
 def _untested(encoding: Encoding, levels: NDArray[np.uint16]) -> list[str]:

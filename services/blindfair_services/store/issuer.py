@@ -7,6 +7,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from blindfair.documents.certificate import Certificate
+from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.record import now
 from blindfair.v1.peer_pb2 import Delivery
@@ -35,6 +36,8 @@ class Issuer:
         decision: str,
         statement: Statement,
         absent: int,
+        encoding: Encoding,
+        commitments: tuple[bytes, ...],
     ) -> Certificate:
         start = now()
         if previous := self.certificates.last_issued(db, decision):
@@ -49,8 +52,8 @@ class Issuer:
             people=statement.people,
             missing=statement.missing,
             absent=absent,
-            encoding=statement.encoding,
-            commitments=statement.commitments,
+            encoding=encoding,
+            commitments=commitments,
             scale=statement.scale,
             valid_from=start,
         )

@@ -100,6 +100,15 @@ def _check(cohort: StoredCohort, entries: list[LedgerEntry], cost: Cost) -> None
             f"Cohort {terms.name} has {left / WHOLE_BUDGET:.1%} of its privacy budget left, and "
             f"this job needs {cost.budget:.1%}. Spend less, or use a new cohort.",
         )
+    trained = sum(entry.share for entry in entries if entry.kind == "train")
+    for_training = max(round(terms.training_limit * WHOLE_BUDGET) - trained, 0)
+    if cost.kind == "train" and cost.share > for_training:
+        raise Refusal(
+            "budget",
+            f"Cohort {terms.name} keeps {1 - terms.training_limit:.1%} of its privacy budget for "
+            f"audits. That leaves {for_training / WHOLE_BUDGET:.1%} for training, and this job "
+            f"needs {cost.budget:.1%}. Spend less, or use a new cohort.",
+        )
     alike = [entry for entry in entries if (entry.kind, entry.exact) == (cost.kind, cost.exact)]
     if cost.kind == "certify" and len(alike) >= terms.max_attempts:
         raise Refusal(

@@ -1,21 +1,19 @@
 """People's answers on wires, and the share check that the modeler fed in the bits it was given.
 
 For each bit the modeler holds m and the user's key K_m, and takes the label L_m by OT. With
-H(L, K) = hash(L ⊕ K), the regulator sends d = H(L_0, K_0) ⊕ H(L_1, K_1). The modeler returns one
-digest of every H(L_m, K_m) ⊕ m·d, which must be the digest of every H(L_0, K_0). With the other
-label it would have neither hash.
+H(L, K) = hash(L ⊕ K), the regulator sends d = H(L_0, K_0) ⊕ H(L_1, K_1). The modeler's digest of
+every H(L_m, K_m) ⊕ m·d must be the regulator's digest of every H(L_0, K_0). With the other label it
+would have neither hash. A digest is never sent: the caller puts it into a private equality test.
 
 Neither side learns anything. Users' keys never encrypt a label, so a modeler that knows both keys
 of a submission can change that one answer, and still learns nothing about Δ.
 """
 
 import hashlib
-import hmac
 from collections import deque
 
 import numpy as np
 
-from blindfair.errors import CheckFailedError
 from blindfair_services.engine.blocks import BLOCK, words
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.wires import Wires
@@ -42,9 +40,6 @@ class Modeler:
     def digest(self) -> bytes:
         return self._digest.digest()
 
-    def prove(self) -> None:
-        self._evaluator.channel.send("share digest", self._digest.digest())
-
 
 class Regulator:
     def __init__(self, garbler: Garbler, shares: RegulatorShares) -> None:
@@ -66,11 +61,3 @@ class Regulator:
 
     def digest(self) -> bytes:
         return self._digest.digest()
-
-    def verify(self) -> None:
-        check_shares(self._garbler.channel.receive("share digest", 32), self._digest.digest())
-
-
-def check_shares(digest: bytes, expected: bytes) -> None:
-    if not hmac.compare_digest(digest, expected):
-        raise CheckFailedError("share")

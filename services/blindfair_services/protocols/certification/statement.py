@@ -1,28 +1,29 @@
-"""What a certification is about. Both parties know all of it."""
+"""What a certification is about, whatever the model's family. Both parties know all of it."""
 
 import math
 from dataclasses import dataclass
 
-from blindfair.documents.terms import Grouping, Policy
-from blindfair.encoding import Encoding
+from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
+from blindfair.rules import Policy
 
 
 @dataclass(frozen=True)
 class Statement:
-    encoding: Encoding
-    commitments: tuple[bytes, ...]  # one for each of the encoding's terms
     groupings: tuple[Grouping, ...]
     policy: Policy
-    people: int  # rows of the audit table whose shares both parties hold
-    missing: int = 0  # rows whose shares only the regulator holds
+    people: int  # rows of the regulator's table whose shares both parties hold
+    missing: int  # rows whose shares only the regulator holds
+    exact: bool  # whether the verdict goes without noise
+    score_bits: int
+    chunk_rows: int  # the most rows that the source of scores takes at once
     scale: float | None = None  # logit per unit of score; only the covariance clause uses it
 
     def __post_init__(self) -> None:
-        if len(self.commitments) != len(self.encoding.terms):
-            raise InputError("A model needs one commitment for each term of its encoding.")
         if not self.groupings or min(self.people, self.missing) < 0:
             raise InputError("A certification needs a grouping, and counts that are not negative.")
+        if self.policy.needs_exact and not self.exact:
+            raise InputError("A verdict with noise cannot test this policy.")
         if self.has_clause and not (self.scale is not None and 0 < self.scale < math.inf):
             raise InputError("The covariance clause needs the model's scale, a positive number.")
 

@@ -1,148 +1,94 @@
-"""The circuit that counts each group's members and acceptances, and judges them.
+"""The circuit that counts each group's members and acceptances, and has every rule judge them.
 
-Of N rows, k are missing at the modeler. A group with n members and a acceptances is eligible if
-n + k reaches the policy's minimum, and its true rate lies between a/(n + k) and (a + k)/(n + k).
-A grouping is conclusive if at least two groups are eligible and they have enough acceptances.
-It is violated if one eligible group's lowest rate is below p times another's highest.
+Which rows have which label is the regulator's secret, and so is how many of the missing rows do.
+They are inputs of the garbler, which cost nothing: a constant is such an input.
 """
 
-import math
-from fractions import Fraction
+from dataclasses import dataclass
 
-from blindfair_services.engine.arithmetic import (
-    add,
-    add_up,
-    any_of,
-    less,
-    multiply,
-    negate_if,
-    number,
-    resize,
-    select,
-    subtract,
-    times,
-    total,
-)
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.rules import Rows
+from blindfair.rules.margin import MARGINS
+from blindfair_services.engine.arithmetic import add, any_of, number, resize, total
 from blindfair_services.engine.wires import Backend, Wires, concatenate, stack
+from blindfair_services.protocols.certification.circuits import Chunk, circuit_for
+from blindfair_services.protocols.certification.circuits.base import Counted
 from blindfair_services.protocols.certification.statement import Statement
 from blindfair_services.protocols.membership import membership, spans
 
 
+@dataclass(frozen=True, repr=False)
+class Labels:
+    """For every row, the missing ones last. A row with a blank label is in neither."""
+
+    favourable: NDArray[np.bool_]
+    unfavourable: NDArray[np.bool_]
+
+    @classmethod
+    def blank(cls, rows: int) -> "Labels":
+        return cls(np.zeros(rows, np.bool_), np.zeros(rows, np.bool_))
+
+    def select(self, rows: Rows) -> NDArray[np.bool_]:
+        if rows == "all":
+            return np.ones_like(self.favourable)
+        return self.favourable if rows == "favourable" else self.unfavourable
+
+
 class Tally:
-    def __init__(self, party: Backend, statement: Statement) -> None:
-        self._statement = statement
-        policy = statement.policy
-        self._width = max(statement.rows, policy.min_group, policy.min_accepted).bit_length()
-        self._counts = party.zeros(self._width, 2, statement.groups)  # members, acceptances
-        self._clause = _Clause(party, statement) if statement.has_clause else None
+    """The evaluator passes blank labels: its wires are the same whatever the garbler's inputs."""
 
-    def add(self, scores: Wires, answers: Wires) -> None:
+    def __init__(self, party: Backend, statement: Statement, labels: Labels) -> None:
+        self._party, self._statement, policy = party, statement, statement.policy
+        self._circuits = [circuit_for(party, statement, rule) for rule in policy.rules]
+        largest = max(statement.rows, 2 * policy.min_group, policy.min_accepted) + len(MARGINS)
+        self._width = largest.bit_length() + 1  # with a sign
+        self._selected = {rule.rows: labels.select(rule.rows) for rule in policy.rules}
+        # Each group's members, each group's acceptances, and the acceptances of everyone.
+        self._counts = party.zeros(self._width, len(self._selected), 2 * statement.groups + 1)
+
+    def add(self, rows: slice, scores: Wires, answers: Wires) -> None:
         members = membership(answers, self._statement.groupings).swapaxes(0, 1)
-        accepted = members & ~scores[-1, :, None]
-        counts = total([stack([members, accepted], 1)], self._width)
-        self._counts = add(self._counts, counts)
-        if self._clause:
-            self._clause.add(scores, members)
+        accepted = ~scores[-1, :, None]
+        counted = concatenate([members, members & accepted, accepted], 1)
+        among = [
+            counted if name == "all" else counted & self._party.constant(selected[rows, None])
+            for name, selected in self._selected.items()
+        ]
+        self._counts = add(self._counts, total([stack(among, 1)], self._width))
+        for circuit in self._circuits:
+            circuit.add(Chunk(scores, members))
 
     def add_missing(self, scores: Wires) -> None:
-        if self._clause:
-            self._clause.add_missing(scores)
+        for circuit in self._circuits:
+            circuit.add(Chunk(scores, None))
 
-    def verdict(self) -> Wires:
+    def verdict(self, margin: Wires) -> Wires:
         """Two wires, "fail" and "pass". If neither is set, the verdict is inconclusive."""
-        failures, doubts = [], []
-        for groups in spans(self._statement.groupings):
-            conclusive, violated = _judge(self._counts[:, :, groups], self._statement)
-            failures.append(conclusive & violated)
-            doubts.append(~conclusive)
-        if self._clause:
-            failures.append(self._clause.violated(self._counts[:, 0]))
-        failed = any_of(stack(failures))
-        return stack([failed, ~any_of(stack([failed, *doubts]))])
+        margin = resize(margin, self._width, signed=True)
+        counted = {name: self._counted(name) for name in self._selected}
+        findings = [
+            circuit.judge(counted[circuit.rule.rows], groups, margin)
+            for circuit in self._circuits
+            for groups in spans(self._statement.groupings)
+        ]
+        supported = stack([finding.supported for finding in findings])
+        violated = stack([finding.violated for finding in findings])
+        met = ~any_of(~supported | violated)
+        if self._statement.exact:
+            return stack([any_of(supported & violated), met])
+        # `met` is all that depends on answers, so a verdict tells no more than that one bit.
+        untestable = [circuit.untestable(counted[circuit.rule.rows]) for circuit in self._circuits]
+        return stack([~met, met]) & ~any_of(stack(untestable))
 
-
-def _judge(counts: Wires, statement: Statement) -> tuple[Wires, Wires]:
-    """Whether one grouping is conclusive, and whether it is violated."""
-    party, width, policy = counts.party, len(counts), statement.policy
-    at_most = add(counts, number(party, statement.missing, width, axes=2))
-    eligible = ~less(at_most[:, 0], number(party, policy.min_group, width, axes=1))
-    accepted = counts[:, 1] & eligible
-    several = any_of(total([eligible], len(eligible).bit_length())[1:])
-    enough = ~less(add_up(accepted, width), number(party, policy.min_accepted, width))
-
-    # A group that is not eligible gets the lowest rate 1 and the highest rate 0, which pass.
-    one = number(party, 1, width, axes=1)
-    wide = width + policy.ratio.denominator.bit_length()
-    size = resize(select(eligible, at_most[:, 0], one), wide)
-    lowest = times(select(eligible, accepted, one), policy.ratio.denominator, wide)
-    highest = times(at_most[:, 1] & eligible, policy.ratio.numerator, wide)
-    return several & enough, _any_below(stack([lowest, size], 1), stack([highest, size], 1), width)
-
-
-def _any_below(lows: Wires, highs: Wires, width: int) -> Wires:
-    """Whether lows[g] < highs[h] for some g ≠ h. Fractions have shape (bits, 2, groups).
-
-    A knockout: two sets of groups test each other's extremes, then merge. Any two groups are in
-    opposite sets exactly once, so the cost is linear in the groups.
-    """
-    found = []
-    while half := lows.shape[2] // 2:
-        left, right, rest = (
-            (..., slice(half)),
-            (..., slice(half, 2 * half)),
-            (..., slice(2 * half, None)),
+    def _counted(self, name: Rows) -> Counted:
+        people, groups = self._statement.people, self._statement.groups
+        counts, selected = self._counts[:, list(self._selected).index(name)], self._selected[name]
+        return Counted(
+            members=counts[:, :groups],
+            accepted=counts[:, groups:-1],
+            missing=number(self._party, int(selected[people:].sum()), self._width),
+            people=number(self._party, int(selected[:people].sum()), self._width),
+            people_accepted=counts[:, -1],
         )
-        x = stack([lows[left], lows[right], lows[left], highs[right]], 2)
-        y = stack([highs[right], highs[left], lows[right], highs[left]], 2)
-        numerators, denominators = stack([x[:, 0], y[:, 0]], 1), stack([y[:, 1], x[:, 1]], 1)
-        crossed = multiply(numerators, denominators[:width], len(x) + width)
-        below = less(crossed[:, 0], crossed[:, 1])
-        found += [below[0], below[1]]
-        lows = concatenate([select(below[2], lows[left], lows[right]), lows[rest]], 2)
-        highs = concatenate([select(below[3], highs[left], highs[right]), highs[rest]], 2)
-    return any_of(concatenate(found))
-
-
-class _Clause:
-    """The covariance of each group's indicator with the logit is at most c in magnitude.
-
-    With S the sum of a group's scores, T that of all N rows and M that of the missing rows'
-    magnitudes, this holds wherever those rows belong if |N·S − n·T| + N·M + k·|T| ≤ c·N²/scale.
-    """
-
-    def __init__(self, party: Backend, statement: Statement) -> None:
-        self._statement = statement
-        self._width = statement.encoding.score_bits + statement.rows.bit_length()
-        self._sums = party.zeros(self._width, statement.groups)
-        self._total = self._magnitudes = party.zeros(self._width)
-
-    def add(self, scores: Wires, members: Wires) -> None:
-        terms = scores[:, :, None] & members
-        self._sums = add(self._sums, add_up(terms, self._width, signed=True))
-        self._total = add(self._total, add_up(scores, self._width, signed=True))
-
-    def add_missing(self, scores: Wires) -> None:
-        self._total = add(self._total, add_up(scores, self._width, signed=True))
-        self._magnitudes = add(self._magnitudes, add_up(_magnitude(scores), self._width))
-
-    def violated(self, members: Wires) -> Wires:
-        statement = self._statement
-        rows, width = statement.rows, self._width + statement.rows.bit_length() + 2
-        counts = resize(members, len(members) + 1)
-        gaps = subtract(
-            times(resize(self._sums, width, signed=True), rows, width),
-            multiply(counts, self._total[:, None], width, signed=True),
-        )
-        slack = add(
-            times(self._magnitudes, rows, width),
-            times(_magnitude(self._total), statement.missing, width),
-        )
-        limit = (
-            Fraction(statement.policy.covariance or 0) * rows**2 / Fraction(statement.scale or 1)
-        )
-        bound = number(members.party, min(math.floor(limit), (1 << width) - 1), width, axes=1)
-        return any_of(less(bound, add(_magnitude(gaps), slack[:, None])))
-
-
-def _magnitude(x: Wires) -> Wires:
-    return negate_if(x[-1], x)

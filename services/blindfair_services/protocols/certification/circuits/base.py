@@ -1,0 +1,61 @@
+"""What a rule's circuit is given, and what it finds."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from blindfair.rules import Rule
+from blindfair_services.engine.arithmetic import number
+from blindfair_services.engine.wires import Backend, Wires
+from blindfair_services.protocols.certification.statement import Statement
+
+AnyRule = TypeVar("AnyRule", bound=Rule, covariant=True)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows, for a rule that needs more than counts."""
+
+    scores: Wires  # (score bits, rows)
+    members: Wires | None  # (rows, groups); None for rows that the modeler lacks
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Counts among the rows that one rule names, all signed numbers of one width."""
+
+    members: Wires  # (bits, groups)
+    accepted: Wires  # (bits, groups)
+    missing: Wires  # (bits,)
+    people: Wires  # (bits,): whether in a group or not, so no answer changes this or the next
+    people_accepted: Wires
+
+    def number(self, value: int, axes: int = 0) -> Wires:
+        return number(self.members.party, value, len(self.members), axes)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One rule in one grouping. It is met if it is supported and not violated."""
+
+    supported: Wires  # there are enough people and acceptances to judge it
+    violated: Wires
+
+
+class RuleCircuit(ABC, Generic[AnyRule]):
+    def __init__(self, party: Backend, statement: Statement, rule: AnyRule) -> None:
+        self.party, self.statement, self.rule = party, statement, rule
+
+    def add(self, chunk: Chunk) -> None:
+        """Counts are kept for every rule. Override this to keep something else."""
+
+    def untestable(self, counted: Counted) -> Wires:
+        """Whether the table is too small for the rule. This must not depend on any answer."""
+        return self.party.zeros()
+
+    @abstractmethod
+    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
+        """The rule in the grouping that has these groups. `margin` is a number like the counts."""
+
+
+Circuit = RuleCircuit[Rule]

@@ -1,0 +1,14 @@
+"""`DisclosureRule.meets`, as a circuit."""
+
+from blindfair.rules import DisclosureRule
+from blindfair_services.engine.arithmetic import add_up, less, subtract
+from blindfair_services.engine.wires import Wires
+from blindfair_services.protocols.certification.circuits.base import Counted, Finding, RuleCircuit
+
+
+class DisclosureCircuit(RuleCircuit[DisclosureRule]):
+    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
+        disclosed = add_up(counted.members[:, groups], len(margin))
+        needed = counted.number(self.rule.needed(self.statement.rows))
+        too_few = less(subtract(disclosed, margin), needed, signed=True)
+        return Finding(supported=~too_few, violated=self.party.zeros())

@@ -1,0 +1,21 @@
+"""What a model family gives to a certification: every row's score on wires, and its evidence."""
+
+from typing import Protocol
+
+from blindfair_services.engine.wires import Wires
+
+
+class Scores(Protocol):
+    """One party's side. Chunks of rows are begun early, so that nobody waits for a reply."""
+
+    def begin(self, rows: slice) -> None: ...
+
+    def take(self, rows: slice) -> Wires:
+        """Of shape (score bits, rows), in two's complement. A score of 0 or more is favourable."""
+
+    def evidence(self) -> bytes:
+        """After the last chunk: the same at both parties if, and only if, the checks pass.
+
+        It goes into the private equality test. The modeler must send nothing else that depends on
+        a label, for the garbler chooses what a label means.
+        """
