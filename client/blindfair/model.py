@@ -1,7 +1,10 @@
-"""The integer model that is certified and that decides. Its weights are the modeler's secret."""
+"""The integer model, of any family, that is certified and that decides. It is a secret."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,51 +14,87 @@ from blindfair import files
 from blindfair.documents.signing import Document
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
+from blindfair.families.base import Family, Link
+from blindfair.families.ensemble import Ensemble
+from blindfair.families.forest import Forest
+from blindfair.families.linear import Linear
+from blindfair.families.public import Layout
 
-_BLOCK = 1 << 17  # cells widened to 64 bits at a time
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
 
-Table = Any  # whatever `read_table` takes; importing it would load polars for every decision
+    from blindfair.tables import TableSource
 
 
 class Model(Document):
     """Also a fitted classifier in scikit-learn's style, whose class 1 is the favourable one."""
 
     format: Literal["blindfair.model"] = "blindfair.model"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     encoding: Encoding
+    trees: Forest | None = Field(default=None, repr=False)
+    tests: tuple[int, ...] = Field(default=(), repr=False, description="at the trees' splits")
     weights: tuple[int, ...] = Field(repr=False)
-    scale: float = Field(default=1, gt=0, repr=False, description="logit per unit of score")
+    scale: float = Field(default=1, gt=0, repr=False, description="raw output per unit of score")
+    cutoff: float = Field(default=0, repr=False, description="the raw output at a score of 0")
+    link: Link = Field(default="logit", description="how a probability gives the raw output")
 
     @model_validator(mode="after")
-    def _fits_encoding(self) -> Self:
-        if len(self.weights) != len(self.encoding.terms):
-            raise ValueError("there must be one weight for each term of the encoding")
-        limit = 1 << (self.encoding.weight_bits - 1)
-        if not all(-limit <= weight < limit for weight in self.weights):
-            raise ValueError("a weight does not fit the encoding's weight_bits")
+    def _sound(self) -> Self:
+        if self.tests and not self.trees:
+            raise ValueError("only trees have tests")
+        try:
+            self.family  # noqa: B018
+        except InputError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
         return self
+
+    @cached_property
+    def family(self) -> Family:
+        layout = Layout(encoding=self.encoding, trees=self.trees)
+        if self.trees:
+            return Ensemble(
+                layout=layout,
+                tests=self.tests,
+                weights=self.weights,
+                scale=self.scale,
+                cutoff=self.cutoff,
+                link=self.link,
+            )
+        return Linear(
+            layout=layout,
+            weights=self.weights,
+            scale=self.scale,
+            cutoff=self.cutoff,
+            link=self.link,
+        )
+
+    @classmethod
+    def of(cls, family: Family) -> Self:
+        return cls(
+            encoding=family.encoding,
+            trees=family.layout.trees,
+            tests=family.tests if isinstance(family, Ensemble) else (),
+            weights=family.weights,
+            scale=family.scale,
+            cutoff=family.cutoff,
+            link=family.link,
+        )
 
     @classmethod
     def from_logits(cls, encoding: Encoding, theta: ArrayLike) -> Self:
         """Round `theta`, the coefficients of `encoding.design`, so the largest fills its bits."""
-        logits = np.asarray(theta, np.float64)
-        if logits.shape != (len(encoding.terms),) or not np.isfinite(logits).all():
-            raise InputError("A model needs one finite coefficient for each term of its encoding.")
-        largest = float(np.abs(logits).max()) or 1.0
-        top = (1 << (encoding.weight_bits - 1)) - 1
-        weights = np.rint(logits / largest * top).astype(np.int64).tolist()
-        scale = largest / top / (1 << encoding.number_bits)
-        return cls(encoding=encoding, weights=weights, scale=scale)
+        return cls.of(Linear.from_logits(encoding, theta))
 
     @staticmethod
     def from_sklearn(
-        estimator: Any,
-        table: Table,
+        estimator: object,
+        table: TableSource,
         *,
         favourable: object = None,
         weight_bits: int = 16,
         number_bits: int = 12,
-    ) -> "Model":
+    ) -> Model:
         """The integer form of a fitted linear classifier. See `sklearn_import.convert`."""
         from blindfair.sklearn_import import convert
 
@@ -71,42 +110,44 @@ class Model(Document):
         files.write(path, self.to_json(), private=True)
 
     def scores(self, levels: NDArray[np.uint16]) -> NDArray[np.int64]:
-        shifted = np.array(self.weights, np.int64) << [term.shift for term in self.encoding.terms]
-        blocks = np.array_split(levels, 1 + levels.size // _BLOCK)
-        return np.concatenate([block @ shifted for block in blocks])
+        """`levels` come from `family.layout.read`; for a linear model, `encoding.levels`."""
+        return self.family.scores(levels)
 
     def decide_levels(self, levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
         return self.scores(levels) >= 0
 
-    def decide(self, table: Table) -> NDArray[np.bool_]:
+    def decide(self, table: TableSource) -> NDArray[np.bool_]:
         """True for each row whose decision is favourable."""
-        return self.decide_levels(self.encoding.levels(table))
+        return self.family.decide(table)
 
     def decide_row(self, row: Mapping[str, str]) -> bool:
-        return sum(map(int.__mul__, self.encoding.encode_row(row), self.weights)) >= 0
+        return self.family.decide_rows([row])[0].favourable
 
     @property
     def classes_(self) -> NDArray[np.int64]:
         return np.array([0, 1])
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         """Only scikit-learn calls this, for its scorers, so only then is it imported."""
         from sklearn.utils import ClassifierTags, Tags, TargetTags
 
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
-    def predict(self, table: Table) -> NDArray[np.int64]:
+    def predict(self, table: TableSource) -> NDArray[np.int64]:
         return self.decide(table).astype(np.int64)
 
-    def decision_function(self, table: Table) -> NDArray[np.float64]:
-        """Logits. Half a unit is added to each score, so a favourable one is above zero."""
-        return (self.scores(self.encoding.levels(table)) + 0.5) * self.scale
+    def decision_function(self, table: TableSource) -> NDArray[np.float64]:
+        """The raw output less the cut-off. Half a unit puts a favourable score above zero."""
+        return (self.scores(self.family.layout.read(table)) + 0.5) * self.scale
 
-    def predict_proba(self, table: Table) -> NDArray[np.float64]:
-        favourable = 0.5 + 0.5 * np.tanh(self.decision_function(table) / 2)
+    def predict_proba(self, table: TableSource) -> NDArray[np.float64]:
+        raw = self.decision_function(table) + self.cutoff
+        favourable = 0.5 + 0.5 * np.tanh(raw / 2) if self.link == "logit" else raw.clip(0, 1)
         return np.column_stack([1 - favourable, favourable])
 
-    def score(self, table: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, table: TableSource, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Accuracy against `y`, in which 1 or True is the favourable outcome."""
         decisions, truth = self.decide(table), np.asarray(y)
         if truth.shape != decisions.shape or not np.isin(truth, (0, 1)).all():

@@ -18,8 +18,10 @@ H = curve.hash_to_point(b"blindfair pedersen generator H")
 _OFFSET = 1 << 128
 _OFFSET_H = curve.times(_OFFSET, H)
 
-_HEADER = b"blindfair.opening\0\1"  # format and version
-_ENTRY = struct.Struct("<q32s32s")  # weight, blinding, commitment
+_FORMAT = b"blindfair.opening\0"
+_VERSION = b"\2"
+# By version: a signed value, its blinding and its commitment.
+_ENTRIES = {b"\1": struct.Struct("8s32s32s"), b"\2": struct.Struct("32s32s32s")}
 
 
 def commit(value: int, blinding: int) -> bytes:
@@ -31,7 +33,7 @@ def commit(value: int, blinding: int) -> bytes:
 class Opening:
     """What the modeler keeps in order to prove decisions. Only `commitments` is public."""
 
-    weights: tuple[int, ...] = field(repr=False)
+    weights: tuple[int, ...] = field(repr=False)  # the committed values; packed bits for trees
     blindings: tuple[int, ...] = field(repr=False)
     commitments: tuple[bytes, ...]
 
@@ -42,13 +44,20 @@ class Opening:
         return cls(values, blindings, tuple(map(commit, values, blindings)))
 
     def to_bytes(self) -> bytes:
+        values = (value.to_bytes(32, "little", signed=True) for value in self.weights)
         blindings = map(curve.scalar_bytes, self.blindings)
-        return _HEADER + b"".join(map(_ENTRY.pack, self.weights, blindings, self.commitments))
+        entries = map(_ENTRIES[_VERSION].pack, values, blindings, self.commitments)
+        return _FORMAT + _VERSION + b"".join(entries)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        body = content[len(_HEADER) :]
-        if not content.startswith(_HEADER) or not body or len(body) % _ENTRY.size:
+        rest = content.removeprefix(_FORMAT)
+        entry, body = _ENTRIES.get(rest[:1]), rest[1:]
+        if not content.startswith(_FORMAT) or not entry or not body or len(body) % entry.size:
             raise InputError("A stored opening is damaged or too new. Restore it from a backup.")
-        weights, blindings, commitments = zip(*_ENTRY.iter_unpack(body), strict=True)
-        return cls(weights, tuple(int.from_bytes(raw, "little") for raw in blindings), commitments)
+        values, blindings, commitments = zip(*entry.iter_unpack(body), strict=True)
+        return cls(
+            tuple(int.from_bytes(raw, "little", signed=True) for raw in values),
+            tuple(int.from_bytes(raw, "little") for raw in blindings),
+            commitments,
+        )

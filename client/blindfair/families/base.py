@@ -1,0 +1,78 @@
+"""What every model family provides. A family object holds the modeler's secrets."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.encoding import Encoding
+from blindfair.families.public import Layout
+
+if TYPE_CHECKING:
+    from blindfair.tables import TableSource
+
+MAX_REASONS = 4
+_BLOCK_CELLS = 1 << 17  # widened to 64 bits at a time
+
+Inputs = NDArray[np.uint16]  # from `Layout.read`
+Link = Literal["logit", "identity"]
+
+
+class Decided(NamedTuple):
+    favourable: bool
+    reasons: tuple[str, ...]  # features, the weightiest first; none for a favourable decision
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Family(ABC):
+    """A decision is favourable if the integer score is at least 0.
+
+    The source model's raw output is about cutoff + score · scale. `link` says whether that is the
+    logit of the favourable class's probability, or the probability itself.
+    """
+
+    layout: Layout
+    weights: tuple[int, ...]
+    scale: float = 1
+    cutoff: float = 0
+    link: Link = "logit"
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.layout.encoding
+
+    @abstractmethod
+    def scores(self, inputs: Inputs) -> NDArray[np.int64]: ...
+
+    @abstractmethod
+    def points_lost(self, inputs: Inputs) -> NDArray[np.int64]:
+        """For each row and column, what it cost. A row's sum is its distance from the top score."""
+
+    @abstractmethod
+    def committed_values(self) -> tuple[int, ...]:
+        """The secrets, as one number for each commitment."""
+
+    def decide(self, table: TableSource) -> NDArray[np.bool_]:
+        return self.scores(self.layout.read(table)) >= 0
+
+    def decide_rows(self, rows: Sequence[Mapping[str, object]]) -> list[Decided]:
+        inputs = np.array([self.layout.read_row(row) for row in rows], np.uint16)
+        refused = np.flatnonzero(self.scores(inputs) < 0)
+        lost = self.points_lost(inputs[refused])
+        worst = np.argsort(-lost, axis=1, kind="stable")[:, :MAX_REASONS]
+        counts = np.count_nonzero(lost, axis=1)
+        names = [column.name for column in self.encoding.columns]
+        decided = [Decided(True, ())] * len(rows)
+        for row, columns, count in zip(refused, worst.tolist(), counts, strict=True):
+            decided[row] = Decided(False, tuple(names[column] for column in columns[:count]))
+        return decided
+
+
+def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:
+    step = max(1, _BLOCK_CELLS // cells_per_row)
+    return (slice(start, start + step) for start in range(0, rows, step))

@@ -1,0 +1,148 @@
+"""Tree ensembles: score = constant + Σ δ over the nodes at which a row goes right.
+
+A node's δ is the leftmost leaf of its right branch less the leftmost leaf of its left branch.
+The committed bits are every δ, the two parts of the constant, and the network's switches.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.errors import InputError
+from blindfair.families.base import Family, Inputs, blocks
+from blindfair.families.forest import CONSTANTS, PACKED_BITS, Forest, Test
+from blindfair.families.network import Network, network
+from blindfair.families.places import Tester
+from blindfair.families.public import Layout
+
+_LEAF = -1
+_NEVER = Test(0, range(0))  # what a node gets from an unused input of the network
+
+Indexes = NDArray[np.intp]
+Item = TypeVar("Item", bound=np.generic)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Ensemble(Family):
+    """`weights` are each node's δ, then the constant's low and high parts."""
+
+    tests: tuple[int, ...]  # for each node, an index into the layout's tests
+
+    def __post_init__(self) -> None:
+        nodes, limit = len(self.forest.nodes), 1 << (self.forest.leaf_bits - 1)
+        if len(self.tests) != nodes or len(self.weights) != nodes + CONSTANTS:
+            raise InputError("Each split of the trees needs one test and one weight.")
+        if not all(0 <= test <= len(self.layout.tests) for test in self.tests):
+            raise InputError("A split names a test that is not in the public list.")
+        if not all(-limit <= weight < limit for weight in self.weights):
+            raise InputError("A weight does not fit the trees' leaf_bits.")
+
+    @classmethod
+    def from_committed(cls, layout: Layout, values: Sequence[int]) -> Self:
+        """Any values of PACKED_BITS bits describe some ensemble."""
+        numbers, settings = split_bits(layout, unpack(values))
+        places = 1 << np.arange(len(numbers))
+        places[-1] *= -1
+        tests = network_of(layout).chosen(settings)
+        return cls(layout=layout, tests=tuple(tests), weights=tuple((places @ numbers).tolist()))
+
+    @property
+    def forest(self) -> Forest:
+        return forest_of(self.layout)
+
+    def committed_values(self) -> tuple[int, ...]:
+        numbers = np.array(self.weights) >> np.arange(self.forest.leaf_bits)[:, None] & 1
+        bits = np.concatenate([numbers.reshape(-1), network_of(self.layout).settings(self.tests)])
+        padded = np.zeros((self.layout.commitment_count, PACKED_BITS), np.uint8)
+        padded.reshape(-1)[: len(bits)] = bits
+        packed = np.packbits(padded, axis=1, bitorder="little")
+        return tuple(int.from_bytes(row.tobytes(), "little") for row in packed)
+
+    def scores(self, inputs: Inputs) -> NDArray[np.int64]:
+        low, high = self.weights[-CONSTANTS:]
+        scores = np.full(len(inputs), low + (high << self.forest.constant_shift), np.int64)
+        for rows, nodes, right in self._walk(inputs):
+            np.add.at(scores, rows, self._deltas[nodes] * right)
+        return scores
+
+    def points_lost(self, inputs: Inputs) -> NDArray[np.int64]:
+        """Each turn costs the best leaf before it less the best leaf after it."""
+        width = len(self.encoding.columns)
+        lost = np.zeros(len(inputs) * width, np.int64)
+        for rows, nodes, right in self._walk(inputs):
+            cells = rows * width + self._tester.columns[nodes]
+            np.add.at(lost, cells, self._costs[2 * nodes + right])
+        return lost.reshape(-1, width)
+
+    def _walk(self, inputs: Inputs) -> Iterator[tuple[Indexes, Indexes, NDArray[np.bool_]]]:
+        """Every step of every row through every tree: the row, the node, and the way it goes."""
+        roots, children = self._branches
+        for block in blocks(len(inputs), len(roots)):
+            rows = np.arange(*block.indices(len(inputs))).repeat(len(roots))
+            nodes = np.resize(roots, len(rows))
+            while len(nodes):
+                right = self._tester.passes(nodes, inputs[rows, self._tester.columns[nodes]])
+                yield rows, nodes, right
+                nodes = children[2 * nodes + right]
+                going_on = nodes != _LEAF
+                rows, nodes = rows[going_on], nodes[going_on]
+
+    @cached_property
+    def _tester(self) -> Tester:
+        """Of each node's test."""
+        public = [*self.layout.tests, _NEVER]
+        return Tester([public[test] for test in self.tests])
+
+    @cached_property
+    def _deltas(self) -> NDArray[np.int64]:
+        return np.array(self.weights[:-CONSTANTS], np.int64)
+
+    @cached_property
+    def _branches(self) -> tuple[Indexes, Indexes]:
+        """The roots; and node k's left and right child at 2k and 2k + 1."""
+        roots, children = [], np.full(2 * len(self.tests), _LEAF)
+        for index, node in enumerate(self.forest.nodes):
+            if node.parent < 0:
+                roots.append(index)
+            else:
+                children[2 * node.parent + node.right] = index
+        return np.array(roots), children
+
+    @cached_property
+    def _costs(self) -> NDArray[np.int64]:
+        """Of each way out of each node, in the order of the children."""
+        gains = [[0, delta] for delta in self._deltas.tolist()]  # the most that each way can add
+        for index, node in reversed(list(enumerate(self.forest.nodes))):
+            if node.parent >= 0:
+                gains[node.parent][node.right] += max(gains[index])
+        by_way = np.array(gains, np.int64)
+        costs: NDArray[np.int64] = by_way.max(axis=1, keepdims=True) - by_way
+        return costs.reshape(-1)
+
+
+def forest_of(layout: Layout) -> Forest:
+    if layout.trees is None:
+        raise InputError("This model has no trees.")
+    return layout.trees
+
+
+def network_of(layout: Layout) -> Network:
+    return network(len(layout.tests), len(forest_of(layout).nodes))
+
+
+def unpack(values: Sequence[int]) -> NDArray[np.uint8]:
+    """The committed bits, of shape (commitments, PACKED_BITS)."""
+    packed = np.frombuffer(b"".join(value.to_bytes(32, "little") for value in values), np.uint8)
+    return np.unpackbits(packed.reshape(-1, 32), axis=1, count=PACKED_BITS, bitorder="little")
+
+
+def split_bits(layout: Layout, bits: NDArray[Item]) -> tuple[NDArray[Item], NDArray[Item]]:
+    """Committed bits or their labels, as the weights' (leaf_bits, weights) and the switches'."""
+    forest, flat = forest_of(layout), bits.reshape(-1)
+    end = forest.leaf_bits * (len(forest.nodes) + CONSTANTS)
+    switches = flat[end : end + forest.switch_count(len(layout.tests))]
+    return flat[:end].reshape(forest.leaf_bits, -1), switches

@@ -1,0 +1,154 @@
+"""The public list of tests: those that the trees make, hidden among others that they could make.
+
+The others come from the modeler's own table, and so depend on nobody's answers.
+"""
+
+import math
+import secrets
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from blindfair import cells, tables
+from blindfair.encoding import CategoryColumn, Encoding, NumberColumn, fit
+from blindfair.errors import InputError
+from blindfair.families.forest import MAX_TESTS, ColumnTests, Test
+from blindfair.families.public import Layout
+
+GRID_CUTS = 64  # added to each column of numbers
+GRID_SETS = 32  # added to each column of categories that is split into sets
+_NUMBER_BITS = 8  # trees read no levels, but the checks against a schema do
+
+
+@dataclass(frozen=True, repr=False)
+class Above:
+    column: str
+    cut: float
+    or_blank: bool
+
+
+@dataclass(frozen=True, repr=False)
+class InSet:
+    column: str
+    categories: frozenset[str]
+
+
+Wanted = Above | InSet
+
+
+class PublicTests:
+    def __init__(self, wanted: Sequence[Wanted], table: pl.DataFrame) -> None:
+        tables.require_rows(table)
+        self._wanted = wanted
+        self._names = {name: tables.column(table, name).name for name in {t.column for t in wanted}}
+        by_column: defaultdict[str, set[Wanted]] = defaultdict(set)
+        for test in wanted:
+            by_column[self._names[test.column]].add(test)
+        self._order = [name for name in table.columns if name in by_column]
+        columns, self.columns = zip(
+            *(_column(table, name, by_column[name]) for name in self._order), strict=True
+        )
+        cuts = sum(len(own.cuts) for own in self.columns)
+        if 2 * cuts > MAX_TESTS:
+            raise _too_many_cuts(cuts)
+        self.encoding = Encoding(weight_bits=2, number_bits=_NUMBER_BITS, columns=columns)
+
+    def indexes(self, layout: Layout) -> tuple[int, ...]:
+        """Where each wanted test stands in the layout's list."""
+        listed = {test: index for index, test in enumerate(layout.tests)}
+        found = {test: listed[self._listed(test)] for test in set(self._wanted)}
+        return tuple(found[test] for test in self._wanted)
+
+    def _listed(self, test: Wanted) -> Test:
+        index = self._order.index(self._names[test.column])
+        if isinstance(test, InSet):
+            places = _places(self.encoding.columns[index], test)
+            return Test(index, places if len(places) > 1 else range(places[0], places[0] + 1))
+        cuts = self.columns[index].cuts
+        blank = len(cuts) + 1
+        return Test(index, range(bisect_left(cuts, test.cut) + 1, blank + test.or_blank))
+
+
+def _column(
+    table: pl.DataFrame, name: str, wanted: set[Wanted]
+) -> tuple[NumberColumn | CategoryColumn, ColumnTests]:
+    cuts = {test.cut for test in wanted if isinstance(test, Above)}
+    sets = [test for test in wanted if isinstance(test, InSet)]
+    if cuts and sets:
+        raise InputError(f"The trees read {name!r} both as a number and as a category. Choose one.")
+    return _categories(table, name, sets) if sets else _numbers(table, name, cuts - {math.inf})
+
+
+def _numbers(table: pl.DataFrame, name: str, used: set[float]) -> tuple[NumberColumn, ColumnTests]:
+    values, faulty = tables.parse_numbers(table, name)
+    tables.refuse_faulty(table, name, faulty)
+    known = np.sort(values[~np.isnan(values)])
+    cuts = sorted(used | _grid(known))
+    if 2 * len(cuts) > MAX_TESTS:
+        raise _too_many_cuts(len(cuts))
+    # The range takes in every cut, so a number beyond it is decided as one at its end.
+    ends = [*known[:1].tolist(), *known[-1:].tolist(), *cuts[:1]] or [0.0]
+    low, high = min(ends), max(ends + [math.nextafter(cut, math.inf) for cut in cuts[-1:]])
+    if high - low < 1e-9:
+        high = low + max(1, abs(low))
+    steps = (1 << _NUMBER_BITS) - 1
+    column = NumberColumn(name=fit.feature_name(name), low=low + 0.0, high=high + 0.0, steps=steps)
+    return column, ColumnTests(cuts=cuts)
+
+
+def _grid(known: NDArray[np.float64]) -> set[float]:
+    """Midway between neighbouring values, as learners cut: everywhere, or else at quantiles."""
+    distinct = np.unique(known)
+    above = np.arange(1, len(distinct))
+    if len(above) > GRID_CUTS:
+        quantiles = known[np.arange(1, GRID_CUTS + 1) * len(known) // (GRID_CUTS + 1)]
+        above = np.maximum(np.searchsorted(distinct, quantiles), 1)
+    return set((distinct[above - 1] / 2 + distinct[above] / 2 + 0.0).tolist())
+
+
+def _categories(
+    table: pl.DataFrame, name: str, wanted: list[InSet]
+) -> tuple[CategoryColumn, ColumnTests]:
+    counts = fit.spellings(table, name)
+    # The table's own spellings come last, so they are the ones shown.
+    named = sorted({text for test in wanted for text in test.categories})
+    spelled = {cells.key(text): text for text in named}
+    least = max(2, fit.RARE * table.height)  # one person is never a category
+    spelled |= {
+        cells.key(text): text
+        for text, count in counts.items()
+        if count >= least or cells.key(text) in spelled
+    }
+    listed = [spelled[key] for key in sorted(spelled)]
+    reference = max(listed, key=counts.__getitem__)
+    column = CategoryColumn(
+        name=fit.feature_name(name),
+        reference=reference,
+        categories=tuple(text for text in listed if text != reference),
+        other=True,
+    )
+    used = sorted({places for test in wanted if len(places := _places(column, test)) > 1})
+    return column, ColumnTests(sets=sorted({*used, *_other_sets(used, len(listed))}))
+
+
+def _other_sets(used: list[tuple[int, ...]], places: int) -> list[tuple[int, ...]]:
+    """Random ones of the same sizes."""
+    choose = secrets.SystemRandom()
+    sizes = choose.choices([len(chosen) for chosen in used], k=GRID_SETS) if used else []
+    return [tuple(sorted(choose.sample(range(places), size))) for size in sizes]
+
+
+def _places(column: CategoryColumn, test: InSet) -> tuple[int, ...]:
+    return tuple(sorted({column.place(text) + 1 for text in test.categories}))
+
+
+def _too_many_cuts(cuts: int) -> InputError:
+    return InputError(
+        f"The trees cut numbers at {cuts:,} different points, and at most {MAX_TESTS // 2:,} can "
+        "be certified. Fit fewer or smaller trees, or round the columns."
+    )

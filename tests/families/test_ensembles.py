@@ -1,0 +1,128 @@
+"""Tree ensembles in the clear, against plain trees."""
+
+import numpy as np
+import pytest
+
+import blindfair as bf
+from blindfair.families import Ensemble, Linear
+from blindfair.families.forest import MAX_NODES, PACKED_BITS, Forest
+from blindfair.families.network import network
+from blindfair.families.opened import commit, opened
+from blindfair.families.plain import Among, Cut, build_ensemble
+from tests.families.ensembles import people, raw_outputs, tree
+
+TABLE, FRESH = people(300), people(300, seed=1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_scores_are_the_plain_trees_sums_rounded(seed):
+    rng = np.random.default_rng(seed)
+    trees = [tree(rng, rng.integers(1, 7)) for _ in range(rng.integers(1, 9))] + [0.25]
+    model = bf.Model.of(build_ensemble(trees, TABLE, base=0.5, cutoff=0.3))
+    model = bf.Model.from_json(model.to_json())
+    raw = raw_outputs(trees, FRESH) + 0.5
+    assert np.abs(model.decision_function(FRESH) + 0.3 - raw).max() <= model.scale * len(trees)
+    assert np.allclose(model.predict_proba(FRESH)[:, 1], 1 / (1 + np.exp(-raw)), atol=1e-3)
+    assert [model.decide_row(row) for row in FRESH.to_dicts()] == model.decide(FRESH).tolist()
+
+
+@pytest.mark.parametrize("ties_favourable", [False, True])
+def test_a_tied_vote_goes_the_stated_way(ties_favourable):
+    rng = np.random.default_rng(0)
+    trees = [tree(rng, 3, leaf=lambda rng: rng.integers(2) / 6) for _ in range(6)]
+    votes = np.rint(raw_outputs(trees, FRESH) * 6)
+    model = build_ensemble(trees, TABLE, cutoff=0.5, ties_favourable=ties_favourable)
+    assert (votes == 3).any()
+    assert (model.decide(FRESH) == (votes >= 3 if ties_favourable else votes > 3)).all()
+
+
+@pytest.mark.parametrize("base", [-1e9, 1e9])
+def test_a_base_score_may_outweigh_every_tree(base):
+    trees = [tree(np.random.default_rng(seed), 3) for seed in range(3)]
+    assert (build_ensemble(trees, TABLE, base=base).decide(FRESH) == (base > 0)).all()
+
+
+def test_the_network_brings_any_tests_to_the_nodes():
+    rng = np.random.default_rng(0)
+    for tests, nodes in [(t, n) for t in range(1, 14) for n in range(1, 14)] + [
+        (301, 77),
+        (9, 500),
+    ]:
+        switches, chosen = network(tests, nodes), rng.integers(tests, size=nodes).tolist()
+        settings = switches.settings(chosen)
+        forest = Forest(leaf_bits=8, columns=(), shapes=["100"] * nodes)
+        assert len(settings) == len(switches.first) == forest.switch_count(tests)
+        assert switches.chosen(settings) == chosen
+
+
+def test_the_commitments_hold_the_model_and_any_bits_hold_some_model():
+    rng = np.random.default_rng(3)
+    family = build_ensemble([tree(rng, 5) for _ in range(5)], TABLE)
+    model, opening = commit(family)
+    again = opened(model, type(opening).from_bytes(opening.to_bytes()))
+    assert (again.tests, again.weights) == (family.tests, family.weights)
+    for values in ([(1 << PACKED_BITS) - 1], [int.from_bytes(rng.bytes(31))], [0]):
+        other = Ensemble.from_committed(model, values * len(model.commitments))
+        assert np.abs(other.scores(model.read(FRESH))).max() < 1 << model.score_bits - 1
+
+
+def test_the_public_list_holds_tests_that_no_node_makes():
+    family = build_ensemble([Cut("age", 40.5, 0.0, 1.0, True)], TABLE)
+    assert len(family.forest.columns[0].cuts) == TABLE["age"].n_unique() - 1
+
+
+def test_reasons_name_the_features_that_cost_most():
+    trees = [
+        Cut("age", 30, -1.0, 0.5, True),
+        Cut("debt", 1, Among("job", ["cook"], -0.25, 0.0), -3.0, False),
+    ]
+    family = build_ensemble(trees, TABLE)
+    rows = [(20, 2, "cook"), (20, 0, "cook"), (20, 0, "nurse"), (50, "", "nurse"), (50, 0, "cook")]
+    decided = family.decide_rows([dict(zip(TABLE.columns, row, strict=True)) for row in rows])
+    assert [one.reasons for one in decided] == [
+        ("debt", "age"),
+        ("age", "job"),
+        ("age",),
+        ("debt",),
+        (),
+    ]
+
+
+def test_a_linear_models_reasons_are_its_points_below_the_best():
+    encoding = bf.encoding.fit_encoding(TABLE, ["age", "job"])
+    theta = [-2.5 if term.name == "intercept" else 0 for term in encoding.terms]
+    names = [term.name for term in encoding.terms]
+    theta[names.index("age")], theta[names.index("job is blank")] = 2, 1
+    rows = [{"age": 18, "job": "cook"}, {"age": 60, "job": "cook"}, {"age": 18, "job": ""}]
+    decided = Linear.from_logits(encoding, theta).decide_rows(rows)
+    assert [one.reasons for one in decided] == [("age", "job"), ("job", "age"), ("age",)]
+
+
+def test_a_cutoff_moves_the_decisions_and_not_the_probabilities():
+    encoding = bf.encoding.fit_encoding(TABLE, ["age"])
+    plain, strict = (bf.Model.of(Linear.from_logits(encoding, [-2, 5], at)) for at in (0, 1))
+    assert np.allclose(plain.predict_proba(FRESH), strict.predict_proba(FRESH), atol=1e-3)
+    assert (strict.decide(FRESH) == (strict.predict_proba(FRESH)[:, 1] > 1 / (1 + np.e**-1))).all()
+    assert strict.decide(FRESH).sum() < plain.decide(FRESH).sum()
+
+
+@pytest.mark.parametrize(
+    ("trees", "cause"),
+    [
+        ([1.0], "no split"),
+        ([Cut("age", 30, 0.0, 1.0, True)] * (MAX_NODES + 1), "65,537 splits"),
+        ([Cut("age", 30, 0.0, np.nan, True)], "not a finite number"),
+        ([Cut("age", 30, 0.0, Among("age", ["7"], 0.0, 1.0), True)], "both as a number"),
+        ([Cut("height", 30, 0.0, 1.0, True)], "height"),
+    ],
+    ids=["leaf", "large", "nan", "kinds", "column"],
+)
+def test_trees_that_cannot_be_certified_are_refused_with_the_cause(trees, cause):
+    with pytest.raises(bf.InputError, match=cause):
+        build_ensemble(trees, TABLE)
+
+
+@pytest.mark.parametrize("shape", ["0", "1", "10", "1000", "0100", "12"])
+def test_a_shape_is_one_whole_tree(shape):
+    with pytest.raises(bf.InputError, match="shape"):
+        Forest(leaf_bits=8, columns=(), shapes=[shape])
