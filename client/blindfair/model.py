@@ -19,11 +19,12 @@ from blindfair.families.ensemble import Ensemble
 from blindfair.families.forest import Forest
 from blindfair.families.linear import Linear
 from blindfair.families.public import Layout
+from blindfair.table_source import TableSource
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
-    from blindfair.tables import TableSource
+Table = TableSource
 
 
 class Model(Document):

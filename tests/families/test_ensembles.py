@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import blindfair as bf
+from blindfair.encoding import fit_encoding
 from blindfair.families import Ensemble, Linear
 from blindfair.families.forest import MAX_NODES, PACKED_BITS, Forest
 from blindfair.families.network import network
@@ -89,7 +90,7 @@ def test_reasons_name_the_features_that_cost_most():
 
 
 def test_a_linear_models_reasons_are_its_points_below_the_best():
-    encoding = bf.encoding.fit_encoding(TABLE, ["age", "job"])
+    encoding = fit_encoding(TABLE, ["age", "job"])
     theta = [-2.5 if term.name == "intercept" else 0 for term in encoding.terms]
     names = [term.name for term in encoding.terms]
     theta[names.index("age")], theta[names.index("job is blank")] = 2, 1
@@ -99,7 +100,7 @@ def test_a_linear_models_reasons_are_its_points_below_the_best():
 
 
 def test_a_cutoff_moves_the_decisions_and_not_the_probabilities():
-    encoding = bf.encoding.fit_encoding(TABLE, ["age"])
+    encoding = fit_encoding(TABLE, ["age"])
     plain, strict = (bf.Model.of(Linear.from_logits(encoding, [-2, 5], at)) for at in (0, 1))
     assert np.allclose(plain.predict_proba(FRESH), strict.predict_proba(FRESH), atol=1e-3)
     assert (strict.decide(FRESH) == (strict.predict_proba(FRESH)[:, 1] > 1 / (1 + np.e**-1))).all()

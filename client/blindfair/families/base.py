@@ -1,20 +1,16 @@
 """What every model family provides. A family object holds the modeler's secrets."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
 from blindfair.families.public import Layout
-
-if TYPE_CHECKING:
-    from blindfair.tables import TableSource
+from blindfair.table_source import TableSource
 
 MAX_REASONS = 4
 _BLOCK_CELLS = 1 << 17  # widened to 64 bits at a time

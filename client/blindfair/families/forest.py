@@ -13,7 +13,6 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from blindfair import cells
 from blindfair.encoding import MAX_TERMS, Encoding
 from blindfair.record import Record, VerbatimRecord
 
@@ -140,10 +139,9 @@ class Forest(VerbatimRecord):
             text = features[column.name]
             if column.kind == "category":
                 places.append(column.place(text) + 1)
-            elif (value := cells.number(text)) is not None:
+            elif column.kind == "number" and isinstance(value := column.read(text), float):
                 places.append(bisect_left(own.cuts, value))
             else:
-                column.encode(text)  # refuses all but a blank
                 places.append(len(own.cuts) + 1)
         return places
 

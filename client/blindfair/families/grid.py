@@ -7,7 +7,7 @@ import math
 import secrets
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import cells, tables
-from blindfair.encoding import CategoryColumn, Encoding, NumberColumn, fit
+from blindfair.encoding import CategoryColumn, Encoding, NumberColumn, fit, matrix
+from blindfair.encoding.columns import code_of
 from blindfair.errors import InputError
 from blindfair.families.forest import MAX_TESTS, ColumnTests, Test
 from blindfair.families.public import Layout
@@ -39,10 +40,21 @@ class InSet:
 
 
 Wanted = Above | InSet
+CutBetween = Callable[[float, float], float]
+
+
+def midway(low: float, high: float) -> float:
+    return low / 2 + high / 2
 
 
 class PublicTests:
-    def __init__(self, wanted: Sequence[Wanted], table: pl.DataFrame) -> None:
+    def __init__(
+        self,
+        wanted: Sequence[Wanted],
+        table: pl.DataFrame,
+        missing: Mapping[str, Sequence[float | str]],
+        cut_between: CutBetween,
+    ) -> None:
         tables.require_rows(table)
         self._wanted = wanted
         self._names = {name: tables.column(table, name).name for name in {t.column for t in wanted}}
@@ -50,8 +62,13 @@ class PublicTests:
         for test in wanted:
             by_column[self._names[test.column]].add(test)
         self._order = [name for name in table.columns if name in by_column]
+        codes = {tables.column(table, name).name: given for name, given in missing.items()}
         columns, self.columns = zip(
-            *(_column(table, name, by_column[name]) for name in self._order), strict=True
+            *(
+                _column(table, name, by_column[name], codes.get(name, ()), cut_between)
+                for name in self._order
+            ),
+            strict=True,
         )
         cuts = sum(len(own.cuts) for own in self.columns)
         if 2 * cuts > MAX_TESTS:
@@ -67,7 +84,9 @@ class PublicTests:
     def _listed(self, test: Wanted) -> Test:
         index = self._order.index(self._names[test.column])
         if isinstance(test, InSet):
-            places = _places(self.encoding.columns[index], test)
+            column = self.encoding.columns[index]
+            assert column.kind == "category"
+            places = _places(column, test)
             return Test(index, places if len(places) > 1 else range(places[0], places[0] + 1))
         cuts = self.columns[index].cuts
         blank = len(cuts) + 1
@@ -75,20 +94,34 @@ class PublicTests:
 
 
 def _column(
-    table: pl.DataFrame, name: str, wanted: set[Wanted]
+    table: pl.DataFrame,
+    name: str,
+    wanted: set[Wanted],
+    missing: Sequence[float | str],
+    cut_between: CutBetween,
 ) -> tuple[NumberColumn | CategoryColumn, ColumnTests]:
     cuts = {test.cut for test in wanted if isinstance(test, Above)}
     sets = [test for test in wanted if isinstance(test, InSet)]
     if cuts and sets:
         raise InputError(f"The trees read {name!r} both as a number and as a category. Choose one.")
-    return _categories(table, name, sets) if sets else _numbers(table, name, cuts - {math.inf})
+    return (
+        _categories(table, name, sets)
+        if sets
+        else _numbers(table, name, cuts - {math.inf}, missing, cut_between)
+    )
 
 
-def _numbers(table: pl.DataFrame, name: str, used: set[float]) -> tuple[NumberColumn, ColumnTests]:
-    values, faulty = tables.parse_numbers(table, name)
+def _numbers(
+    table: pl.DataFrame,
+    name: str,
+    used: set[float],
+    missing: Sequence[float | str],
+    cut_between: CutBetween,
+) -> tuple[NumberColumn, ColumnTests]:
+    values, _, faulty = matrix.parse_with_codes(table, name, [code_of(code) for code in missing])
     tables.refuse_faulty(table, name, faulty)
     known = np.sort(values[~np.isnan(values)])
-    cuts = sorted(used | _grid(known))
+    cuts = sorted(used | _grid(known, cut_between))
     if 2 * len(cuts) > MAX_TESTS:
         raise _too_many_cuts(len(cuts))
     # The range takes in every cut, so a number beyond it is decided as one at its end.
@@ -97,18 +130,20 @@ def _numbers(table: pl.DataFrame, name: str, used: set[float]) -> tuple[NumberCo
     if high - low < 1e-9:
         high = low + max(1, abs(low))
     steps = (1 << _NUMBER_BITS) - 1
-    column = NumberColumn(name=fit.feature_name(name), low=low + 0.0, high=high + 0.0, steps=steps)
+    column = NumberColumn(
+        name=fit.feature_name(name), low=low + 0.0, high=high + 0.0, steps=steps, missing=missing
+    )
     return column, ColumnTests(cuts=cuts)
 
 
-def _grid(known: NDArray[np.float64]) -> set[float]:
-    """Midway between neighbouring values, as learners cut: everywhere, or else at quantiles."""
+def _grid(known: NDArray[np.float64], cut_between: CutBetween) -> set[float]:
+    """Cuts between neighbouring values: everywhere, or else at quantiles."""
     distinct = np.unique(known)
     above = np.arange(1, len(distinct))
     if len(above) > GRID_CUTS:
         quantiles = known[np.arange(1, GRID_CUTS + 1) * len(known) // (GRID_CUTS + 1)]
         above = np.maximum(np.searchsorted(distinct, quantiles), 1)
-    return set((distinct[above - 1] / 2 + distinct[above] / 2 + 0.0).tolist())
+    return {cut_between(float(distinct[i - 1]), float(distinct[i])) + 0.0 for i in above}
 
 
 def _categories(

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
 from blindfair.families.forest import Forest, Test
+from blindfair.table_source import TableSource
 
 Places = NDArray[np.uint16]
 
 
-def read(encoding: Encoding, forest: Forest, source: object, strict: bool) -> Places:
+def read(encoding: Encoding, forest: Forest, source: TableSource, strict: bool) -> Places:
     """Unless `strict`, a faulty number counts as blank."""
     from blindfair import tables  # loads polars, which single decisions do without
     from blindfair.encoding import matrix
@@ -21,12 +22,12 @@ def read(encoding: Encoding, forest: Forest, source: object, strict: bool) -> Pl
     for index, (column, own) in enumerate(zip(encoding.columns, forest.columns, strict=True)):
         if column.kind == "category":
             places[:, index] = matrix.places(column, table) + 1
-            continue
-        values, faulty = tables.parse_numbers(table, column.name)
-        if strict:
-            tables.refuse_faulty(table, column.name, faulty)
-        below = np.searchsorted(own.cuts, values)
-        places[:, index] = np.where(np.isnan(values), len(own.cuts) + 1, below)
+        elif column.kind == "number":
+            values, _, faulty = matrix.parse_with_codes(table, column.name, column.missing)
+            if strict:
+                tables.refuse_faulty(table, column.name, faulty)
+            below = np.searchsorted(own.cuts, values)
+            places[:, index] = np.where(np.isnan(values), len(own.cuts) + 1, below)
     return places
 
 

@@ -1,7 +1,7 @@
 """Plain trees with real leaves, as importers and training give them, and their integer form."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from blindfair import tables
@@ -57,11 +57,17 @@ def build_ensemble(
     ties_favourable: bool = False,
     link: Link = "logit",
     leaf_bits: int = 16,
+    missing: Mapping[str, Sequence[float | str]] | None = None,
+    cut_between: grid.CutBetween = grid.midway,
 ) -> Ensemble:
     """A decision is favourable if `base` and the row's leaves add up to more than `cutoff`.
 
-    `table` is the training table. It gives each column's range, and tests that hide the real ones.
+    `table` is the training table. It gives each column's range, and tests that hide the real ones:
+    `cut_between` says where the trees' learner would cut between two neighbouring values.
+    A column's `missing` codes are read as blank.
     """
+    if not 4 <= leaf_bits <= 24:
+        raise InputError("Leaves may have from 4 to 24 bits.")
     turned = [_turned(tree, 0) for tree in trees]
     roots = [tree for tree in turned if isinstance(tree, _Split)]
     splits = [node for root in roots for node in _preorder(root) if isinstance(node, _Split)]
@@ -72,7 +78,9 @@ def build_ensemble(
             f"The trees have {len(splits):,} splits, and at most {MAX_NODES:,} can be certified. "
             "Fit fewer trees, or limit their depth or their leaves."
         )
-    public = grid.PublicTests([split.test for split in splits], tables.as_frame(table))
+    public = grid.PublicTests(
+        [split.test for split in splits], tables.as_frame(table), missing or {}, cut_between
+    )
     shapes = ["".join("01"[isinstance(n, _Split)] for n in _preorder(root)) for root in roots]
     forest = Forest(leaf_bits=leaf_bits, columns=public.columns, shapes=shapes)
     layout = Layout(encoding=public.encoding, trees=forest)
@@ -83,7 +91,7 @@ def build_ensemble(
         raise InputError("A leaf, the base score or the cut-off is not a finite number.")
     # A multiple of a high power of two keeps the votes of a forest, and so its ties, exact.
     top = 1 << (leaf_bits - 1)
-    unit = (max(gaps) or 1) / (top - max(2, top >> 4) or 1)
+    unit = (max(gaps) or 1) / (top - max(2, top >> 4))
     deltas = [delta for root in roots for delta in _deltas(root, _leftmost(root), unit)]
     whole = constant / unit
     rounded = math.floor(whole + _TIE) if ties_favourable else math.ceil(whole - _TIE) - 1

@@ -11,12 +11,11 @@ from pydantic import Field, model_validator
 from blindfair.encoding import Encoding
 from blindfair.families.forest import CONSTANTS, Forest, Test
 from blindfair.record import Binary, Record
+from blindfair.table_source import TableSource
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-    from blindfair.tables import TableSource
 
 FamilyName = Literal["linear", "scorecard", "trees"]
 
@@ -40,7 +39,7 @@ class Layout(Record):
     def family(self) -> FamilyName:
         if self.trees:
             return "trees"
-        binned = any(column.kind not in ("number", "category") for column in self.encoding.columns)
+        binned = any(column.kind in ("bins", "groups") for column in self.encoding.columns)
         return "scorecard" if binned else "linear"
 
     @property
