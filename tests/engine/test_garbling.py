@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import arithmetic, digit_product, products, ring
+from blindfair_services.engine import and_gates, arithmetic, digit_product, products, ring
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import PRIME
 from tests.pair import run_pair
@@ -108,3 +109,35 @@ def test_digit_products(bits, width):
 
     for matrix, mine, theirs in zip(matrices, *both(circuit), strict=True):
         assert (ring.reduce(mine + theirs, width) == matrix @ (values << shifts) % 2**width).all()
+
+
+def test_a_gates_control_bits_say_nothing_about_its_values():
+    """What the evaluator decrypts, and all else that it sees of them, is uniform in every case."""
+    gates = 1 << 14
+    for x, y in np.ndindex(2, 2):
+        seen = []
+
+        def circuit(party, garbles, x=x, y=y, seen=seen):
+            a, b = party.evaluator_input(np.tile([[x], [y]], gates))
+            if not garbles:
+                party._gates = recording(party, seen)
+            return party.reveal_to_garbler(a & b)
+
+        assert (both(circuit)[0] == x & y).all()
+        counts = np.bincount(np.concatenate(seen), minlength=1 << 10)
+        assert stats.chisquare(counts).pvalue > 1e-9
+
+
+def recording(evaluator, seen):
+    """Evaluates gates, and notes each one's control byte, two colours and two decrypted bits."""
+
+    def gates(a, b, out):
+        h = evaluator.pads(np.concatenate([a, b, a ^ b])).reshape(3, -1)
+        message = evaluator.channel.receive_array("gates", (25 * len(a) // 2,), np.uint8)
+        table, controls = message[: 12 * len(a)].view(np.uint64), message[12 * len(a) :]
+        and_gates.evaluate(a, b, h, controls, table.reshape(3, -1), out)
+        i, j, z = a[::2] & 1, b[::2] & 1, controls.astype(np.uint64)
+        decrypted = (z ^ i * (z >> 2) ^ j * (z >> 4) ^ h[0, 1::2] ^ h[1, 1::2]) & 3
+        seen.append((z | i << 6 | j << 7 | decrypted << 8).astype(int))
+
+    return gates

@@ -47,9 +47,18 @@ def from_bytes(data: bytes) -> Blocks:
     return np.frombuffer(data, BLOCK).copy()
 
 
+class RandomBytes:
+    """Secret random bytes, faster than the system gives them."""
+
+    def __init__(self) -> None:
+        self._stream = Cipher(algorithms.AES(os.urandom(16)), modes.CTR(bytes(16))).encryptor()
+
+    def __call__(self, count: int) -> NDArray[np.uint8]:
+        return np.frombuffer(self._stream.update(bytes(count)), np.uint8)
+
+
 def random_words(count: int) -> Words:
-    stream = Cipher(algorithms.AES(os.urandom(16)), modes.CTR(bytes(16))).encryptor()
-    return np.frombuffer(stream.update(bytes(8 * count)), np.uint64).copy()
+    return RandomBytes()(8 * count).view(np.uint64).copy()
 
 
 class Hasher:

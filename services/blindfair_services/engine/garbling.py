@@ -1,6 +1,6 @@
 """The two ends of a garbled circuit, streamed one layer of gates at a time.
 
-Source: Zahur, Rosulek and Evans, "Two Halves Make a Whole" (2015), with free XOR.
+Source: Yao's circuits, with the free XOR of Kolesnikov and Schneider (2008) and `and_gates`.
 
 The garbler is the OT sender, and its Δ is the free-XOR offset, so a correlated transfer is already
 an input label. Neither side learns a wire's value until it is revealed. An evaluator that deviates
@@ -11,16 +11,17 @@ import itertools
 from abc import abstractmethod
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import kernels, ot
-from blindfair_services.engine.blocks import BLOCK, CACHE_BYTES, Blocks, Hasher, words
+from blindfair_services.engine import and_gates, kernels, ot
+from blindfair_services.engine.blocks import BLOCK, CACHE_BYTES, Blocks, Hasher, RandomBytes, words
 from blindfair_services.engine.channel import Run
 from blindfair_services.engine.kernels import Words
 from blindfair_services.engine.wires import Backend, Bits, Wires
 
-_SLICE = CACHE_BYTES // 32  # in words of one input; a gate hashes four blocks
+GATE_BYTES = 25
+_SLICE = 2 * (CACHE_BYTES // 128)  # in words of one input; a gate hashes six blocks
 
 
 class Party(Backend):
@@ -65,7 +66,7 @@ class Party(Backend):
 class Garbler(Party):
     def __init__(self, run: Run) -> None:
         self._ot = ot.Sender(run)
-        self._delta = words(self._ot.delta)
+        self._delta, self._random = words(self._ot.delta), RandomBytes()
         super().__init__(run, self._ot.session, self._ot.delta)
 
     def evaluator_input(self, bits: ArrayLike) -> Wires:
@@ -78,10 +79,15 @@ class Garbler(Party):
         return self.hasher.hash(both, width)
 
     def _gates(self, a: Words, b: Words, out: Words) -> None:
-        hashes = self.pads(np.concatenate([a, b])).reshape(2, 2, -1)
-        table = np.empty((2, len(a)), np.uint64)
-        kernels.garble(a, b, hashes, self._delta, table, out)
-        self.channel.send("gates", table)
+        gates, inputs = len(a) // 2, np.empty((2, 3, len(a)), np.uint64)
+        and_gates.hash_inputs(a, b, self._delta, inputs)
+        hashes = self.hasher.hash(inputs.reshape(2, -1)).reshape(inputs.shape)
+        message = np.empty(GATE_BYTES * gates, np.uint8)
+        table, controls = _fields(message)
+        controls[:] = self._random(gates)
+        and_gates.garble(a, b, hashes, self._delta, controls, table)
+        and_gates.evaluate(a, b, hashes[0], controls, table, out)
+        self.channel.send("gates", message)
 
     def reveal_to_garbler(self, wires: Wires) -> Bits:
         labels = self.channel.receive_array("output labels", (2 * wires.labels.size,), np.uint64)
@@ -105,12 +111,19 @@ class Evaluator(Party):
         return self.hasher.hash(labels[None], width).reshape(-1, 2 * width)
 
     def _gates(self, a: Words, b: Words, out: Words) -> None:
-        hashes = self.pads(np.concatenate([a, b])).reshape(2, -1)
-        table = self.channel.receive_array("gates", (2, len(a)), np.uint64)
-        kernels.evaluate(a, b, hashes, table, out)
+        hashes = self.pads(np.concatenate([a, b, a ^ b])).reshape(3, -1)
+        message = self.channel.receive_array("gates", (GATE_BYTES * len(a) // 2,), np.uint8)
+        table, controls = _fields(message)
+        and_gates.evaluate(a, b, hashes, controls, table, out)
 
     def reveal_to_garbler(self, wires: Wires) -> None:
         self.channel.send("output labels", words(wires.labels))
+
+
+def _fields(message: NDArray[np.uint8]) -> tuple[Words, NDArray[np.uint8]]:
+    """Views of the gates' G0, G1 and G2, and of their control bytes."""
+    gates = len(message) // GATE_BYTES
+    return message[: 24 * gates].view(np.uint64).reshape(3, gates), message[24 * gates :]
 
 
 def check_labels(returned: Wires, expected: Wires) -> None:

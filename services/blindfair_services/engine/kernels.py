@@ -16,11 +16,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 PRIME = 2**61 - 1
 _PRIME, _ZERO, _ONE = np.uint64(PRIME), np.uint64(0), np.uint64(1)
-_FLAT, _TABLE, _CUBE = "u8[::1]", "u8[:, ::1]", "u8[:, :, ::1]"
+_FLAT, _TABLE = "u8[::1]", "u8[:, ::1]"
 _LANES = ("u4", "u8")
 
 
-def _compiled(*signatures: str) -> Callable[[Function], Function]:
+def compiled(*signatures: str) -> Callable[[Function], Function]:
     def compile_now(function: Function) -> Function:
         try:
             kernel = numba.njit(list(signatures), nogil=True, cache=True)(function)
@@ -31,7 +31,7 @@ def _compiled(*signatures: str) -> Callable[[Function], Function]:
     return compile_now
 
 
-@_compiled(f"void({_TABLE}, i8, i8, {_FLAT})")
+@compiled(f"void({_TABLE}, i8, i8, {_FLAT})")
 def add_tweaks(seeds: Words, first: int, width: int, out: Words) -> None:
     """out[copy, i, j] = seeds[copy, i] ⊕ (first + i·width + j), for j < width."""
     count = seeds.shape[1] // 2
@@ -50,7 +50,7 @@ def add_tweaks(seeds: Words, first: int, width: int, out: Words) -> None:
                 out[start + np.uint64(2 * j + 1)] = high
 
 
-@_compiled(f"void({_TABLE}, {_FLAT})")
+@compiled(f"void({_TABLE}, {_FLAT})")
 def transpose(columns: Words, rows: Words) -> None:
     """Turn 128 strings of n bits into n blocks. Overwrites `columns`."""
     length = columns.shape[1]
@@ -75,14 +75,14 @@ def transpose(columns: Words, rows: Words) -> None:
                 target[2 * i + 1] = columns[64 + i, np.uint64(word)]
 
 
-@_compiled(f"void({_TABLE})")
+@compiled(f"void({_TABLE})")
 def running_xor(rows: Words) -> None:
     for row in range(len(rows) - 1):
         for i in range(rows.shape[1]):
             rows[row + 1, i] ^= rows[row, i]
 
 
-@_compiled(f"void({_FLAT}, {_FLAT}, {_TABLE})")
+@compiled(f"void({_FLAT}, {_FLAT}, {_TABLE})")
 def order_by_colour(labels: Words, delta: Words, out: Words) -> None:
     """out[c] holds whichever of label and label ⊕ Δ has colour c."""
     delta_low, delta_high = delta[0], delta[1]
@@ -93,29 +93,7 @@ def order_by_colour(labels: Words, delta: Words, out: Words) -> None:
         out[1, 2 * i], out[1, 2 * i + 1] = low ^ delta_low, high ^ delta_high
 
 
-@_compiled(f"void({_FLAT}, {_FLAT}, {_CUBE}, {_FLAT}, {_TABLE}, {_FLAT})")
-def garble(a: Words, b: Words, hashes: Words, delta: Words, table: Words, out: Words) -> None:
-    """Half-gates, from the zero-labels and hashes[colour, 0 for a or 1 for b]."""
-    for gate in range(len(a) // 2):
-        pa, pb = _ZERO - (a[2 * gate] & _ONE), _ZERO - (b[2 * gate] & _ONE)
-        for half in range(2):
-            i = np.uint64(2 * gate + half)
-            table[0, i] = hashes[0, 0, i] ^ hashes[1, 0, i] ^ (pb & delta[half])
-            table[1, i] = hashes[0, 1, i] ^ hashes[1, 1, i] ^ a[i]
-            out[i] = hashes[0, 0, i] ^ hashes[0, 1, i] ^ (pa & pb & delta[half])
-
-
-@_compiled(f"void({_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_FLAT})")
-def evaluate(a: Words, b: Words, hashes: Words, table: Words, out: Words) -> None:
-    """Half-gates, from the active labels and hashes[0 for a or 1 for b]."""
-    for gate in range(len(a) // 2):
-        sa, sb = _ZERO - (a[2 * gate] & _ONE), _ZERO - (b[2 * gate] & _ONE)
-        for half in range(2):
-            i = np.uint64(2 * gate + half)
-            out[i] = hashes[0, i] ^ (sa & table[0, i]) ^ hashes[1, i] ^ (sb & (table[1, i] ^ a[i]))
-
-
-@_compiled(
+@compiled(
     *("void(T[:,:,::1], T[::1], T[:,::1], T[:,::1], T[:,::1])".replace("T", t) for t in _LANES)
 )
 def mask_rows(
@@ -138,7 +116,7 @@ def mask_rows(
                 )
 
 
-@_compiled(*("void(T[:,::1], T[::1], T[:,::1], T[:,::1])".replace("T", t) for t in _LANES))
+@compiled(*("void(T[:,::1], T[::1], T[:,::1], T[:,::1])".replace("T", t) for t in _LANES))
 def unmask_rows(
     pads: NDArray[Any], colours: NDArray[Any], corrections: NDArray[Any], shares: NDArray[Any]
 ) -> None:
@@ -152,7 +130,7 @@ def unmask_rows(
                 shares[s, j] += pads[wire, j] + colour * corrections[wire, j]
 
 
-@_compiled(f"u8({_TABLE}, {_FLAT}, {_FLAT}, {_FLAT})")
+@compiled(f"u8({_TABLE}, {_FLAT}, {_FLAT}, {_FLAT})")
 def mask_modulo_prime(pads: Words, labels: Words, factors: Words, corrections: Words) -> np.uint64:
     """`mask_rows` for one column and one sum, modulo PRIME."""
     total = _ZERO
@@ -167,7 +145,7 @@ def mask_modulo_prime(pads: Words, labels: Words, factors: Words, corrections: W
     return total
 
 
-@_compiled(f"u8({_FLAT}, {_FLAT}, {_FLAT})")
+@compiled(f"u8({_FLAT}, {_FLAT}, {_FLAT})")
 def unmask_modulo_prime(pads: Words, labels: Words, corrections: Words) -> np.uint64:
     total = _ZERO
     for i in range(len(corrections)):

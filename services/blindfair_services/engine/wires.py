@@ -1,7 +1,7 @@
 """Arrays of wires, which index and broadcast as numpy's arrays do.
 
 A circuit is a plain function over them, and both parties run the same one. `^` and `~` are free,
-and each `&` costs 32 bytes a wire. The garbler holds each wire's label for 0, and the evaluator the
+and each `&` costs 25 bytes a wire. The garbler holds each wire's label for 0, and the evaluator the
 label for the wire's value.
 """
 
