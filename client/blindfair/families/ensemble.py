@@ -63,8 +63,7 @@ class Ensemble(Family):
         return tuple(int.from_bytes(row.tobytes(), "little") for row in packed)
 
     def scores(self, inputs: Inputs) -> NDArray[np.int64]:
-        low, high = self.weights[-CONSTANTS:]
-        scores = np.full(len(inputs), low + (high << self.forest.constant_shift), np.int64)
+        scores = np.full(len(inputs), self.forest.constant(self.weights), np.int64)
         for rows, nodes, right in self._walk(inputs):
             np.add.at(scores, rows, self._deltas[nodes] * right)
         return scores

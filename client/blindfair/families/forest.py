@@ -6,7 +6,7 @@ listed category, then one for all others. A row goes right at a node whose test 
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Annotated, NamedTuple, Self
@@ -101,6 +101,10 @@ class Forest(VerbatimRecord):
     def constant_shift(self) -> int:
         """Of the constant's high part, so that the constant can outweigh all the trees."""
         return (self.most_turns + 1).bit_length()
+
+    def constant(self, weights: Sequence[int]) -> int:
+        low, high = weights[-CONSTANTS:]
+        return low + (high << self.constant_shift)
 
     @property
     def score_bits(self) -> int:

@@ -10,13 +10,16 @@ from blindfair.families.public import Committed
 
 def commit(family: Family, *, with_scale: bool = False) -> tuple[Committed, Opening]:
     opening = Opening.fresh(family.committed_values())
-    model = Committed(
+    return committed(family, opening, with_scale=with_scale), opening
+
+
+def committed(family: Family, opening: Opening, *, with_scale: bool = False) -> Committed:
+    return Committed(
         encoding=family.encoding,
         trees=family.layout.trees,
         commitments=opening.commitments,
         scale=family.scale if with_scale else None,
     )
-    return model, opening
 
 
 def opened(model: Committed, opening: Opening) -> Family:

@@ -6,8 +6,12 @@ import sqlalchemy as sa
 
 from blindfair.crypto.commitment import Opening
 from blindfair.documents.certificate import Certificate, model_signature
+from blindfair.documents.model_signature import model_signature as signature_of
 from blindfair.encoding import Encoding
 from blindfair.errors import RefusedError
+from blindfair.families.base import Family
+from blindfair.families.opened import commit, committed
+from blindfair.families.public import Committed
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Identity
 from blindfair_services.store.certificates import Certificates
@@ -24,6 +28,20 @@ class CertifiedModels:
 
     def latest(self, decision: str) -> Certificate:
         return self._latest(decision, self._changes)
+
+    def commit(
+        self, family: Family, earlier: Committed | None, with_scale: bool
+    ) -> tuple[Committed, Opening]:
+        """The same request sent again must name the same commitments, so `earlier` is reused."""
+        if earlier is not None:
+            opening = self.opening(signature_of(earlier))
+            if opening.weights == family.committed_values():
+                return committed(family, opening, with_scale=with_scale), opening
+        return commit(family, with_scale=with_scale)
+
+    def keep(self, db: sa.Connection, model: Committed, opening: Opening) -> None:
+        row = {"signature": signature_of(model), "opening": opening.to_bytes()}
+        db.execute(sa.insert(openings), row)
 
     def keep_opening(self, db: sa.Connection, encoding: Encoding, opening: Opening) -> None:
         signature = model_signature(encoding, opening.commitments)

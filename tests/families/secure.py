@@ -1,0 +1,32 @@
+"""Both sides of a family's secure score, with the scores and the evidence laid open."""
+
+from blindfair_services.engine.arithmetic import from_bits
+from blindfair_services.engine.garbling import Evaluator, Garbler
+from blindfair_services.engine.wires import concatenate
+from blindfair_services.protocols import families
+from tests.pair import run_pair
+
+
+def secure_scores(model, opening, inputs, *, prover=None, step=None):
+    """The scores, and the names of the checks whose evidence differs."""
+
+    def stream(party, source):
+        size, taken = step or source.chunk_rows, []
+        for start in range(0, len(inputs), size):
+            rows = slice(start, min(start + size, len(inputs)))
+            source.begin(rows)
+            taken.append(source.take(rows))
+        checks = source.checks()
+        return concatenate(taken, 1).colours, checks, party.channel
+
+    def modeler(run):
+        if prover:
+            return stream(run, prover(run, model, opening))
+        return stream(run, families.modeler_scores(Evaluator(run), model, opening))
+
+    def regulator(run):
+        return stream(run, families.regulator_scores(Garbler(run), model, inputs))
+
+    (mine, proved, _), (theirs, expected, channel) = run_pair(modeler, regulator)
+    failed = {name for name, a, b in zip(proved._fields, proved, expected, strict=True) if a != b}
+    return from_bits(mine ^ theirs, signed=True), failed, channel.bytes
