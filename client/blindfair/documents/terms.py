@@ -167,6 +167,14 @@ class Terms(Record):
         """The share of the privacy budget that all trainings may spend together."""
         return 1 - self.privacy.audit_reserve if "audit" in self.purposes else 1
 
+    def kind_of_decision(self, name: str) -> str:
+        """As the terms spell it. `name` may be empty if there is only one."""
+        kinds = [kind for kind in self.decisions if cells.key(name) in ("", cells.key(kind))]
+        if len(kinds) != 1:
+            choices = cells.listed(list(self.decisions))
+            raise InputError(f"Name the kind of decision, one of {choices}.")
+        return kinds[0]
+
     def check_new(self) -> None:
         """Refuse what only a stored cohort may still have."""
         for rule in self.policy.rules:
