@@ -1,22 +1,18 @@
-"""An operator's signed decision about certification. The latest on each matter holds."""
+"""The regulator's signed decision about certification. The latest on each matter holds."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
 from blindfair import cells
-from blindfair.crypto.identity import Party
 from blindfair.documents.certificate import CohortName, Hex
 from blindfair.documents.signing import SignedDocument
 from blindfair.record import Name, Record
-
-MAX_CLAIMS = 100_000
 
 
 class Governs(Record):
     """Models for this kind of decision are certified on this cohort alone."""
 
-    by: ClassVar[Party] = "regulator"
     action: Literal["govern"] = "govern"
     decision: Name
     cohort: CohortName
@@ -29,7 +25,6 @@ class Governs(Record):
 class Lifted(Record):
     """This certificate's revocation no longer keeps models from being certified."""
 
-    by: ClassVar[Party] = "regulator"
     action: Literal["lift"] = "lift"
     certificate: Hex
 
@@ -38,20 +33,7 @@ class Lifted(Record):
         return self.certificate
 
 
-class Allowed(Record):
-    """This many claims, in all, are answered past this certificate's ration."""
-
-    by: ClassVar[Party] = "modeler"
-    action: Literal["allow"] = "allow"
-    certificate: Hex
-    claims: int = Field(ge=1, le=MAX_CLAIMS)
-
-    @property
-    def matter(self) -> str:
-        return self.certificate
-
-
-Order = Governs | Lifted | Allowed
+Order = Governs | Lifted
 
 
 class Ruling(SignedDocument):

@@ -1,4 +1,4 @@
-"""Asking for certificates, and ending them."""
+"""Asking for certificates, ending them, and ruling on who may ask."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, cast
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
-from blindfair.v1 import job_pb2
+from blindfair.record import Record
+from blindfair.v1 import governance_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
 
 if TYPE_CHECKING:
@@ -34,7 +36,29 @@ class Certification(Job, kind="certify"):
         return Certificate.from_json(document) if document else None
 
 
-class ModelerCertification(Operator):
+class KindStatus(Record):
+    decision: str
+    cohort: str | None  # the one on which models for this kind of decision are certified
+    suspended_by: str | None  # the id of a revoked certificate
+
+    @classmethod
+    def of(cls, status: governance_pb2.KindStatus) -> "KindStatus":
+        return cls(
+            decision=status.decision,
+            cohort=status.cohort or None,
+            suspended_by=status.suspended_by or None,
+        )
+
+
+class PartyCertification(Operator):
+    def kinds(self) -> list[KindStatus]:
+        """Each kind of decision that a cohort names for certification."""
+        with self.connection.call(GovernanceServiceStub) as party:
+            listed = party.ListKinds(governance_pb2.ListKindsRequest())
+        return [KindStatus.of(status) for status in listed.kinds]
+
+
+class ModelerCertification(PartyCertification):
     def certify(
         self,
         cohort: str,
@@ -55,10 +79,26 @@ class ModelerCertification(Operator):
         return self._run(Certification, request, wait, progress)
 
 
-class RegulatorCertification(Operator):
+class RegulatorCertification(PartyCertification):
     def revoke(self, certificate: str, reason: str) -> "Certificate":
+        """End a certificate now. No model is certified for its kind of decision until `lift`."""
         from blindfair.documents.certificate import Certificate
 
         with self.connection.call(RegulatorServiceStub) as regulator:
             ended = regulator.Revoke(pb.RevokeRequest(certificate=certificate, reason=reason))
         return Certificate.from_json(ended.certificate_json)
+
+    def lift(self, certificate: str) -> KindStatus:
+        """Allow certification again after this one was revoked. It stays revoked."""
+        with self.connection.call(GovernanceServiceStub) as regulator:
+            lifted = regulator.Lift(governance_pb2.LiftRequest(certificate=certificate))
+        return KindStatus.of(lifted.kind)
+
+    def govern(self, cohort: str, *, decision: str = "") -> KindStatus:
+        """From now on, certify this kind of decision on this cohort alone.
+
+        The certificate in force stays so until another supersedes it, or it is revoked.
+        """
+        request = governance_pb2.GovernRequest(cohort=cohort, decision=decision)
+        with self.connection.call(GovernanceServiceStub) as regulator:
+            return KindStatus.of(regulator.Govern(request).kind)

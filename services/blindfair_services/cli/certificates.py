@@ -1,4 +1,4 @@
-"""Listing, fetching and revoking certificates."""
+"""Listing, fetching and revoking certificates, and lifting what a revocation suspends."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -59,11 +59,40 @@ def revoke(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: end a certificate now. Earlier decisions still verify."""
+    """Regulator: end a certificate now, and suspend its kind. Earlier decisions still verify."""
     from blindfair import Regulator
 
     revoked = Regulator(home, address).revoke(certificate, reason)
-    show(as_json, revoked, f"Revoked certificate {revoked.id}.")
+    show(
+        as_json,
+        revoked,
+        f"Revoked certificate {revoked.id}.",
+        f"To let the modeler certify again, run `blindfair certificate lift {revoked.id}`.",
+    )
+
+
+@certificates.command()
+def lift(
+    certificate: Annotated[str, Argument(help="The revoked certificate's id.")],
+    home: HomeOption,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: allow certification again after a revocation. The certificate stays revoked."""
+    from blindfair import Regulator
+
+    kind = Regulator(home, address).lift(certificate)
+    show(as_json, kind, f"Models for {kind.decision} can be certified again.")
+
+
+@certificates.command()
+def kinds(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+    """Each kind of decision: the cohort that governs it, and whether it is suspended."""
+    from blindfair.operators.certification import PartyCertification
+
+    found = PartyCertification(home, address).kinds()
+    rows = [(one.decision, one.cohort or "none", one.suspended_by or "") for one in found]
+    show(as_json, found, *columns(["kind", "governed by", "suspended by revoking"], rows))
 
 
 def _standing(certificate: "Certificate") -> str:

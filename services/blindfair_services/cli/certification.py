@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 app = group("")
 _VERDICTS = {
-    "fail": ("Fail: the model does not meet the cohort's policy.", NEGATIVE),
+    "fail": ("Fail: the model was not shown to meet the cohort's policy.", NEGATIVE),
     "inconclusive": (
-        "Inconclusive: too few groups were large enough, or too few people were accepted.",
+        "Inconclusive: too few people were tested, or too few of them were accepted.",
         INCONCLUSIVE,
     ),
 }

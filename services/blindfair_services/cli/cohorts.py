@@ -11,6 +11,7 @@ from blindfair_services.cli.common import (
     Cohort,
     HomeOption,
     Json,
+    Kind,
     columns,
     given,
     group,
@@ -22,6 +23,7 @@ from blindfair_services.cli.common import (
 )
 
 if TYPE_CHECKING:
+    from blindfair import Terms
     from blindfair.operators.views import CohortStatus
 
 app = group("")
@@ -72,7 +74,7 @@ def propose(
 
     Its terms can never change. Defaults are in brackets.
     """
-    from blindfair import Regulator, Terms
+    from blindfair import Regulator, Terms, cells
     from blindfair.templates import TEMPLATES
 
     if not template and not (attribute and notice):
@@ -106,8 +108,33 @@ def propose(
     terms = TEMPLATES[template](cohort, **fields) if template else Terms(name=cohort, **fields)
     if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
         raise InputError("--audit-reserve applies only to a cohort for training and audit.")
-    status = Regulator(home, address).propose(terms)
-    show(as_json, status, f"Proposed {cohort}. It opens when the modeler accepts it.")
+    regulator = Regulator(home, address)
+    status = regulator.propose(terms)
+    lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
+    if "certification" in terms.purposes:
+        governed = {cells.key(kind.decision): kind.cohort for kind in regulator.kinds()}
+        lines += [
+            f"It does not govern {kind}, which another cohort names too. To certify on it, run "
+            f"`blindfair cohort govern {cohort}` once it is open."
+            for kind in terms.decisions
+            if governed.get(cells.key(kind)) != cohort
+        ]
+    show(as_json, status, *lines)
+
+
+@cohorts.command()
+def govern(
+    cohort: Cohort,
+    home: HomeOption,
+    kind: Kind = "",
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: from now on, certify a kind of decision on this cohort alone."""
+    from blindfair import Regulator
+
+    ruled = Regulator(home, address).govern(cohort, decision=kind)
+    show(as_json, ruled, f"Cohort {cohort} now governs {ruled.decision}.")
 
 
 @cohorts.command()
@@ -153,6 +180,13 @@ def show_cohort(
 
     status = Operator(home, address).cohort(cohort)
     show(as_json, status, *_described(status))
+
+
+def _needs(terms: "Terms") -> list[str]:
+    from blindfair.rules import advice
+
+    noisy = "certification" in terms.purposes and not terms.exact_verdicts
+    return advice.needs(terms.policy) if noisy else []
 
 
 def _described(status: "CohortStatus") -> list[str]:

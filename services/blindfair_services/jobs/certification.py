@@ -77,11 +77,6 @@ class Plan:
 
 def plan_job(terms: Terms, spec: CertifySpec) -> Plan:
     require_purpose(terms, "certification")
-    kinds = [kind for kind in terms.decisions if cells.key(spec.decision) in ("", cells.key(kind))]
-    if len(kinds) != 1:
-        raise InputError(
-            f"Name the kind of decision, one of {cells.listed(list(terms.decisions))}."
-        )
     encoding = Encoding.from_json(spec.encoding_json)
     attributes = {cells.key(attribute.name) for attribute in terms.attributes}
     for column in encoding.columns:
@@ -90,7 +85,9 @@ def plan_job(terms: Terms, spec: CertifySpec) -> Plan:
     if len(spec.commitments) != len(encoding.terms):
         raise InputError("A model needs one commitment for each term of its encoding.")
     scale = spec.scale if spec.HasField("scale") else None
-    plan = Plan(terms, kinds[0], encoding, tuple(spec.commitments), scale)
+    plan = Plan(
+        terms, terms.kind_of_decision(spec.decision), encoding, tuple(spec.commitments), scale
+    )
     plan.statement(0, 0)  # so that a malformed one is refused before anything is spent
     return plan
 
@@ -164,6 +161,7 @@ class RegulatorCertification(Side):
     def play(self, attempt: Attempt) -> None:
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, attempt.spec.certify)
+        self.issuer.check(cohort, plan.decision)
         with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as table:
             # Whoever submits after this moment is left out, and not counted as missing.
             delivered = self.outbox.deliver()
@@ -211,12 +209,12 @@ def _check_table(table: tables.StoredTable, plan: Plan, statement: Statement) ->
     for column in plan.encoding.columns:
         if cells.key(column.name) not in known:
             raise Refusal("column", f"The table lacks the column {column.name!r}.")
-    # Or a modeler could ask at a moment when only a few people who suit it have answered.
-    if 2 * statement.rows < table.rows and not table.complete:
+    # Or a modeler could ask at a moment when only the people who suit it have answered.
+    if statement.rows < table.rows and not table.complete:
         raise Refusal(
             "early",
-            f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted. "
-            "If no more are expected, load the table again with --complete.",
+            f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted, and "
+            "it was loaded early. When no more are expected, load it again with --complete.",
         )
 
 

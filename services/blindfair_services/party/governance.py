@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
-from blindfair.v1.governance_pb2_grpc import GovernanceServiceServicer, GovernanceServiceStub
 from grpc import ServicerContext as Context
 
-from blindfair.documents.ruling import MAX_CLAIMS, Allowed, Lifted, Ruling
+from blindfair.documents.ruling import Ruling
 from blindfair.errors import BlindfairError, InputError
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import governance_pb2 as pb
+from blindfair.v1.governance_pb2_grpc import GovernanceServiceServicer, GovernanceServiceStub
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.jobs.kind import require_purpose
-from blindfair_services.store import rations
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.governance import Governance
@@ -39,11 +38,13 @@ class RulingExchange:
         except BlindfairError:
             self.chore.wake()
 
-    def receive(self, documents: Sequence[str]) -> None:
-        held = set(self._rulings.documents())
-        for ruling in [Ruling.from_json(one) for one in documents if one not in held]:
+    def receive(self, documents: Sequence[str]) -> list[str]:
+        """Store the other party's rulings, and return those that it lacks."""
+        ours, theirs = set(self._rulings.documents()), set(documents)
+        for ruling in map(Ruling.from_json, theirs - ours):
             with self._database.write() as db:
                 self._rulings.recall(db, ruling)
+        return sorted(ours - theirs)
 
     def _exchange(self) -> None:
         request = pb.ExchangeRulingsRequest(rulings_json=self._rulings.documents())
@@ -57,7 +58,6 @@ class GovernanceService(GovernanceServiceServicer):
     database: Database
     cohorts: Cohorts
     certificates: Certificates
-    rulings: Rulings
     governance: Governance
     exchange: RulingExchange
     log: Log
@@ -87,31 +87,16 @@ class GovernanceService(GovernanceServiceServicer):
                     f"Certificate {certificate.id} suspends nothing. "
                     "See `blindfair certificate kinds`."
                 )
-            self.rulings.make(db, Lifted(certificate=certificate.id))
+            self.governance.lift(db, certificate)
             self.log.add(db, caller.get(), "lift revocation", certificate=certificate.id)
             status = self._describe(db, certificate.decision)
         self.exchange.expedite()
         return pb.LiftResponse(kind=status)
 
-    def AllowClaims(
-        self, request: pb.AllowClaimsRequest, context: Context
-    ) -> pb.AllowClaimsResponse:
-        certificate = self.certificates.get(request.certificate)
-        with self.database.write() as db:
-            total = rations.approved(db, certificate) + request.claims
-            if not request.claims or total > MAX_CLAIMS:
-                raise InputError(f"Allow at least 1 claim, and at most {MAX_CLAIMS:,} in all.")
-            self.rulings.make(db, Allowed(certificate=certificate.id, claims=total))
-            details = {"certificate": certificate.id, "claims": request.claims}
-            self.log.add(db, caller.get(), "allow claims", **details)
-        self.exchange.expedite()
-        return pb.AllowClaimsResponse(total=total)
-
     def ExchangeRulings(
         self, request: pb.ExchangeRulingsRequest, context: Context
     ) -> pb.ExchangeRulingsResponse:
-        self.exchange.receive(request.rulings_json)
-        return pb.ExchangeRulingsResponse(rulings_json=self.rulings.documents())
+        return pb.ExchangeRulingsResponse(rulings_json=self.exchange.receive(request.rulings_json))
 
     def _describe(self, db: sa.Connection, decision: str) -> pb.KindStatus:
         cohort = self.governance.governing(db, decision)

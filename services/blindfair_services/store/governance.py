@@ -60,6 +60,9 @@ class Governance:
         cohort = CohortName(name=proposal.terms.name, id=proposal.id.hex())
         self.rulings.make(db, Governs(decision=decision, cohort=cohort))
 
+    def lift(self, db: sa.Connection, revoked: Certificate) -> None:
+        self.rulings.make(db, Lifted(certificate=revoked.id))
+
     def admit(self, db: sa.Connection, proposal: Proposal) -> None:
         """A newly proposed cohort governs each of its kinds that no other cohort names."""
         if "certification" not in proposal.terms.purposes:

@@ -17,6 +17,7 @@ from blindfair_services.daemon.server import Identity
 from blindfair_services.protocols.certification import Statement
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import StoredCohort
+from blindfair_services.store.governance import Governance
 from blindfair_services.store.log import Log
 from blindfair_services.store.outbox import Outbox
 
@@ -26,8 +27,13 @@ class Issuer:
     identity: Identity
     database: Database
     certificates: Certificates
+    governance: Governance
     outbox: Outbox
     log: Log
+
+    def check(self, cohort: StoredCohort, decision: str) -> None:
+        with self.database.read() as db:
+            self.governance.check(db, cohort, decision)
 
     def issue(
         self,
@@ -39,6 +45,7 @@ class Issuer:
         encoding: Encoding,
         commitments: tuple[bytes, ...],
     ) -> Certificate:
+        self.governance.check(db, cohort.require_open(), decision)  # it may have changed meanwhile
         start = now()
         if previous := self.certificates.last_issued(db, decision):
             start = max(start, previous.valid_from + timedelta(microseconds=1))
@@ -46,7 +53,7 @@ class Issuer:
             self.identity.signer,
             regulator=self.identity.roots["regulator"],
             modeler=self.identity.roots["modeler"],
-            terms=cohort.require_open().terms,
+            terms=cohort.terms,
             cohort_id=cohort.id.hex(),
             decision=decision,
             people=statement.people,

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from blindfair.documents.ruling import Allowed, Governs, Lifted, Order, Ruling
-from blindfair.errors import RefusedError
+from blindfair.documents.ruling import Governs, Lifted, Order, Ruling
 from blindfair.record import now
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Identity
@@ -21,9 +20,7 @@ rulings = sa.Table(
     sa.Column("document", sa.Text, nullable=False),
 )
 
-MAX_RULINGS = 5_000  # of each action that the other party can add: they travel in one message
-
-Kind = TypeVar("Kind", Governs, Lifted, Allowed)
+Kind = TypeVar("Kind", Governs, Lifted)
 
 
 @dataclass
@@ -38,17 +35,10 @@ class Rulings:
         self._put(db, Ruling(at=at, order=order).sign(self.identity.signer))
 
     def recall(self, db: sa.Connection, ruling: Ruling) -> None:
-        """One from the other party, who may keep some back but cannot invent ours."""
+        """One from the other party. The modeler may keep some back, but cannot invent any."""
         order = ruling.order
-        ruling.check_signature(self.identity.roots[order.by], order.by)
+        ruling.check_signature(self.identity.roots["regulator"], "regulator")
         stored = _stored(db, order.action, order.matter)
-        alike = sa.select(sa.func.count()).where(rulings.c.action == order.action)
-        if (
-            stored is None
-            and order.by != self.identity.party
-            and db.execute(alike).scalar_one() >= MAX_RULINGS
-        ):
-            raise RefusedError(f"The {order.by} has made more than {MAX_RULINGS:,} such rulings.")
         if stored is None or stored.at < ruling.at:
             self._put(db, ruling)
 
