@@ -16,7 +16,7 @@ from blindfair.documents.page_host import PageHost
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
 from blindfair.rules import Policy as Policy
-from blindfair.rules import margin
+from blindfair.rules import Rows, advice, margin
 
 MAX_ATTRIBUTES = 8
 MAX_CATEGORIES = 255
@@ -183,6 +183,18 @@ class Terms(Record):
                     f"A verdict with noise cannot test this: {rule.name}. Ask for less, or make "
                     "the cohort exact (--exact), which lets a verdict reveal a person's answer."
                 )
+
+    def size_warnings(self, rows: int, favourable: int = 0, unfavourable: int = 0) -> list[str]:
+        """For a table to certify on, with so many rows in all and with each label."""
+        if self.exact_verdicts:
+            return []
+        groupings = {one.name: one.size for one in self.groupings(self.policy.groupings)}
+        people: dict[Rows, int] = {
+            "all": rows,
+            "favourable": favourable,
+            "unfavourable": unfavourable,
+        }
+        return advice.size_warnings(self.policy, groupings, people)
 
     @property
     def plain_notice(self) -> Notice:
