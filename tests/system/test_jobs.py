@@ -132,7 +132,7 @@ def test_the_regulator_says_when_certification_is_open(world):
 
 def test_a_refused_job_costs_nothing(world):
     cohort = world.cohort(privacy=bf.Privacy(exact=True))
-    noisy = world.cohort()
+    noisy = world.cohort(privacy=bf.Privacy())
     few = cohort.table.with_columns(repaid=pl.int_range(400) < 3)
     world.modeler.load_decisions(cohort.name, few, id="id", decision="repaid")
     other = bf.Model(encoding=fit_encoding(few.rename({"income": "pay"}), ["pay"]), weights=[1, 1])

@@ -88,7 +88,11 @@ class World(LocalDaemons):
         return name, self.regulator.invite(name, ids)
 
     def cohort(self, table=None, **terms):
-        """With everyone's answers submitted and all three tables loaded."""
+        """With everyone's answers submitted and all three tables loaded.
+
+        Exact by default, so that verdicts are sure. For noise, pass `privacy=bf.Privacy()`.
+        """
+        terms.setdefault("privacy", bf.Privacy(exact=True))
         table = people() if table is None else table
         name, invitations = self.open(table["id"], **terms)
         bf.submit_all(invitations, table.select("sex").iter_rows(named=True))

@@ -24,6 +24,8 @@ _STANDARD = (
 ROLES: dict[Party, dict[str, set[str]]] = {
     "modeler": {
         "blindfair.v1.OperatorService": {"modeler-operator"},
+        "blindfair.v1.GovernanceService/ListKinds": {"modeler-operator"},
+        "blindfair.v1.GovernanceService/ExchangeRulings": {"regulator"},
         "blindfair.v1.ModelerService": {"modeler-operator"},
         "blindfair.v1.PeerService": {"regulator"},
         "blindfair.v1.ModelerPeerService": {"regulator"},
@@ -31,6 +33,10 @@ ROLES: dict[Party, dict[str, set[str]]] = {
     },
     "regulator": {
         "blindfair.v1.OperatorService": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/ListKinds": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/Govern": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/Lift": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/ExchangeRulings": {"modeler"},
         "blindfair.v1.RegulatorService": {"regulator-operator"},
         "blindfair.v1.PeerService": {"modeler"},
         "blindfair.v1.RegulatorPeerService": {"modeler"},

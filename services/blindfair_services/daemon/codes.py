@@ -19,8 +19,11 @@ _REFUSALS = {
     "table": "it holds no such table for this cohort. Ask its operator to load it.",
     "column": "its table lacks a column that the model reads. Agree on the columns' names.",
     "people": "no row of the table matches a submission for this purpose. Check the ids.",
-    "early": "under half of the people in its table have submitted. Wait, or ask its operator to "
-    "load the table as complete.",
+    "early": "it is still collecting answers. Ask its operator to load the table again when that "
+    "has ended.",
+    "revoked": "a revocation has suspended this kind of decision. Ask its operator to lift that.",
+    "governed": "this cohort does not govern this kind of decision. See `blindfair certificate "
+    "kinds`, or ask its operator to run `blindfair cohort govern`.",
     "too-few": "too few people were selected or rejected for exact counts. Ask for a noisy audit.",
     "job-id": "it knows another job by this id. Start a new job.",
     "refused": "its own checks do not allow it. Its operator can see why with `blindfair jobs`.",

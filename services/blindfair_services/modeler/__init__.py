@@ -14,6 +14,7 @@ from blindfair_services.modeler.inbox import Inbox
 from blindfair_services.modeler.services import ModelerPeerService, ModelerService
 from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
+from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.store.certified import CertifiedModels
 
@@ -38,6 +39,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         ):
             peer.CatchUp(peer_pb2.CatchUpRequest(), timeout=_CATCH_UP_SECONDS)
 
+    rulings = RulingExchange(database, stores.governance.rulings, regulator)
     loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
     sides = [
         ModelerTraining(database, cohorts, shares),
@@ -51,5 +53,5 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     daemon.private.add(
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server, ModelerPeerService(inbox, decider)
     )
-    with wiring.running(daemon, stores, regulator, sides, loader, inbox.store) as runner:
+    with wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner:
         yield runner.drain

@@ -9,6 +9,7 @@ import threadpoolctl
 
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import coordinator_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1.governance_pb2_grpc import add_GovernanceServiceServicer_to_server
 from blindfair_services import engine
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
@@ -16,14 +17,17 @@ from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
+from blindfair_services.party.governance import GovernanceService, RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
 from blindfair_services.store import uploads
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.erasure import Janitor
+from blindfair_services.store.governance import Governance
 from blindfair_services.store.ledger import Ledger
 from blindfair_services.store.log import Log
+from blindfair_services.store.rulings import Rulings
 from blindfair_services.store.shares import Shares
 from blindfair_services.store.suspensions import Suspensions
 
@@ -41,6 +45,7 @@ class Stores:
     ledger: Ledger
     suspensions: Suspensions
     certificates: Certificates
+    governance: Governance
     book: JobBook
     janitor: Janitor
 
@@ -50,6 +55,7 @@ class Stores:
         with database.write() as db:
             uploads.discard_unused(db)
         log, cohorts = Log(database), Cohorts(database)
+        certificates = Certificates(database)
         return cls(
             database=database,
             log=log,
@@ -57,7 +63,8 @@ class Stores:
             shares=Shares(database, keys_per_bit=1 if daemon.party == "modeler" else 2),
             ledger=Ledger(database, log),
             suspensions=Suspensions(database, log),
-            certificates=Certificates(database),
+            certificates=certificates,
+            governance=Governance(cohorts, certificates, Rulings(daemon.identity, database)),
             book=JobBook(database, log),
             janitor=Janitor(database, cohorts, log),
         )
@@ -71,6 +78,7 @@ def running(
     sides: Sequence[Side],
     loader: TableLoader,
     apply: Apply,
+    rulings: RulingExchange,
 ) -> Iterator[Runner]:
     """Offer the common services, and run the background work.
 
@@ -100,6 +108,12 @@ def running(
     daemon.private.add(
         coordinator_pb2_grpc.add_RoundServiceServicer_to_server, RoundService(runner)
     )
+    daemon.private.add(
+        add_GovernanceServiceServicer_to_server,
+        GovernanceService(
+            stores.database, cohorts, stores.certificates, stores.governance, rulings, stores.log
+        ),
+    )
 
     def recall() -> None:
         with peer.call(peer_pb2_grpc.PeerServiceStub) as other:
@@ -114,6 +128,7 @@ def running(
         threadpoolctl.threadpool_limits(1),
         stores.janitor.chore,
         runner.worker,
+        rulings.chore,
         Chore("recall", recall),
     ):
         yield runner

@@ -11,6 +11,7 @@ from blindfair_services.jobs.certification import RegulatorCertification
 from blindfair_services.jobs.training import RegulatorTraining
 from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
+from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
@@ -31,7 +32,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     disputes = Disputes(database, certificates, daemon.settings.claim_limit)
     outbox = Outbox(database, modeler)
     intake = Intake(database, cohorts, shares, outbox, janitor)
-    issuer = Issuer(identity, database, certificates, outbox, log)
+    rulings = RulingExchange(database, stores.governance.rulings, modeler)
+    issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
     challenges = Challenges(identity, disputes, modeler, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
@@ -54,7 +56,16 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     private.add(
         operator_pb2_grpc.add_RegulatorServiceServicer_to_server,
         RegulatorService(
-            identity, database, cohorts, outbox, issuer, challenges, janitor, log, address
+            identity,
+            database,
+            cohorts,
+            outbox,
+            issuer,
+            rulings,
+            challenges,
+            janitor,
+            log,
+            address,
         ),
     )
     private.add(
@@ -65,5 +76,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         public_pb2_grpc.add_PublicServiceServicer_to_server,
         PublicService(cohorts, certificates, intake, challenges),
     )
-    with wiring.running(daemon, stores, modeler, sides, loader, recall) as runner, outbox.chore:
+    with (
+        wiring.running(daemon, stores, modeler, sides, loader, recall, rulings) as runner,
+        outbox.chore,
+    ):
         yield runner.drain

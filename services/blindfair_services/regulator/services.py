@@ -16,6 +16,7 @@ from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.server import Identity
+from blindfair_services.party.governance import RulingExchange
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import token
 from blindfair_services.store.cohorts import Cohorts
@@ -32,6 +33,7 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
     cohorts: Cohorts
     outbox: Outbox
     issuer: Issuer
+    rulings: RulingExchange
     challenges: Challenges
     janitor: Janitor
     log: Log
@@ -41,6 +43,7 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
         self, request: op.ProposeCohortRequest, context: Context
     ) -> op.ProposeCohortResponse:
         terms = Terms.from_json(request.terms_json)
+        terms.check_new()
         if terms.expires <= now():
             raise InputError("The cohort's expiry date has passed. Choose one in the future.")
         proposal = Proposal(
@@ -52,12 +55,14 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
         with self.database.write() as db:
             if not self.cohorts.add(db, proposal, secrets.token_bytes(32)):
                 raise InputError(f"There is a cohort {terms.name} already. Choose another name.")
+            self.issuer.governance.admit(db, proposal)
             delivery = peer_pb2.Delivery(proposal_json=proposal.to_json())
             self.outbox.put_document(db, proposal.id, delivery)
             self.log.add(db, caller.get(), "propose cohort", cohort=terms.name)
         self.cohorts.reload()
         self.janitor.chore.wake()
         self.outbox.expedite(proposal.id)
+        self.rulings.expedite()
         return op.ProposeCohortResponse()
 
     def Invite(self, request: op.InviteRequest, context: Context) -> op.InviteResponse:
