@@ -9,6 +9,8 @@ import re
 import unicodedata
 from typing import Literal
 
+from blindfair.errors import InputError
+
 Version = Literal[1]
 
 MAX_CELL = 10_000  # characters
@@ -59,6 +61,14 @@ def listed(names: list[str], most: int = 12) -> str:
     """Names for an error message, with control characters escaped."""
     shown = ", ".join(repr(name[:60]) for name in names[:most])
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def feature_name(name: str) -> str:
+    """A column's name on one line: spreadsheets wrap long headers."""
+    name = " ".join(name.split())
+    if not 0 < len(name) <= 200:
+        raise InputError(f"Column {listed([name])} needs a name of 1 to 200 characters.")
+    return name
 
 
 def text_of(value: object) -> str:

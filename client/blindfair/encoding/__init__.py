@@ -52,7 +52,8 @@ def fit_encoding(
     """An encoding for the named columns, or all.
 
     Those in `categorical` are never numbers, and a column's `missing` codes are read as blank.
-    A column that tells rows apart in no useful way, being constant or id-like text, is left out.
+    Where none are given, a repeated and far-off extreme, such as 9999, is taken for one.
+    Constants, dates and identifiers are left out.
     """
     from blindfair.encoding import fit
 

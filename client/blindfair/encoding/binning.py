@@ -33,8 +33,8 @@ def fit_number(
     if not len(known):
         return None
     cuts = even_cuts(known, max_bins)
-    blanks_are_common = len(values) - len(known) >= fit.RARE * len(values)
-    if not cuts and not blanks_are_common:
+    blanks_have_a_bin = bool(missing) or len(values) - len(known) >= fit.RARE * len(values)
+    if not cuts and not blanks_have_a_bin:
         return None
     intervals = np.searchsorted(cuts, known, "right")
     return BinColumn(
@@ -42,7 +42,7 @@ def fit_number(
         missing=missing,
         cuts=cuts,
         closed="left",
-        blank=None if blanks_are_common else int(intervals[len(known) // 2]),
+        blank=None if blanks_have_a_bin else int(intervals[len(known) // 2]),
         reference=int(np.bincount(intervals).argmax()),
     )
 
@@ -74,7 +74,7 @@ def _full_bin(counts: NDArray[np.int64], bins: int) -> float:
 
 
 def _roundest(below: float, upto: float) -> float:
-    """A number with few digits in (below, upto]. It reads well, and is rarely one person's value."""
+    """A number with few digits in (below, upto], which reads well."""
     middle = below / 2 + upto / 2
     rounded = (float(f"{value:.{digits}g}") for digits in range(1, 18) for value in (middle, upto))
     return next(cut for cut in itertools.chain(rounded, [upto]) if below < cut <= upto) + 0.0

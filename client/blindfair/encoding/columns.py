@@ -14,6 +14,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from blindfair import cells
+from blindfair.encoding.profile import Profile
 from blindfair.errors import InputError
 from blindfair.record import Name, Record
 
@@ -46,10 +47,14 @@ class Term:
     shift: int
 
 
-class Numeric(Record):
+class Named(Record):
+    name: Name
+    profile: Profile | None = Field(default=None, repr=False, description="of the training table")
+
+
+class Numeric(Named):
     """What the columns of numbers share: which cells they can read."""
 
-    name: Name
     missing: Codes = Field(default=(), description="codes that are read as blank")
 
     @property
@@ -115,14 +120,13 @@ class NumberColumn(Numeric):
         return "" if clipped == value else f"read as {clipped:g}, the end of the model's range"
 
 
-class CategoryColumn(Record):
+class CategoryColumn(Named):
     """One indicator for each of `categories`, and none for `reference`. A blank is "".
 
     Every other value sets the indicator "other" if there is one, or else counts as the reference.
     """
 
     kind: Literal["category"] = "category"
-    name: Name
     reference: Category
     categories: tuple[Category, ...] = Field(max_length=MAX_TERMS)
     other: bool = False
@@ -138,6 +142,10 @@ class CategoryColumn(Record):
     @property
     def width(self) -> int:
         return len(self.categories) + self.other
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return (self.reference, *self.categories)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -243,7 +251,7 @@ class BinColumn(Numeric):
         return "" if readable and value not in self.missing else "read as blank"
 
 
-class GroupColumn(Record):
+class GroupColumn(Named):
     """A category, in one of several bins. Each bin but `reference` has an indicator.
 
     The bins are `groups`, and a last one for every other value unless `other` names one of them.
@@ -251,7 +259,6 @@ class GroupColumn(Record):
     """
 
     kind: Literal["groups"] = "groups"
-    name: Name
     groups: tuple[Annotated[tuple[Category, ...], Field(max_length=MAX_CUTS)], ...] = Field(
         max_length=MAX_CUTS
     )
@@ -260,13 +267,17 @@ class GroupColumn(Record):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        listed = sum(map(len, self.groups))
+        listed = len(self.listed)
         if not all(self.groups) or listed > MAX_CUTS:
             raise ValueError(f"no group may be empty, and all may hold {MAX_CUTS:,} categories")
         if len(self._bins) < listed:
             raise ValueError("categories must differ in more than letter case or outer spaces")
         _check_bins(self.bins, self.reference, self.other_bin)
         return self
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return tuple(itertools.chain(*self.groups))
 
     @cached_property
     def _bins(self) -> dict[str, int]:

@@ -35,6 +35,10 @@ class Declared(Record):
     def is_category(self, name: str) -> bool:
         return cells.key(name) in map(cells.key, self.categorical)
 
+    def has_codes(self, name: str) -> bool:
+        """An empty list counts too: it says that every number in the column is an amount."""
+        return cells.key(name) in map(cells.key, self.missing)
+
     def codes(self, name: str) -> tuple[float | str, ...]:
         same = (
             codes for given, codes in self.missing.items() if cells.key(given) == cells.key(name)

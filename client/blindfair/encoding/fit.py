@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import cells, tables
+from blindfair.cells import feature_name as feature_name
+from blindfair.encoding import kinds, placeholders, profiling
 from blindfair.encoding.columns import MAX_CATEGORY, CategoryColumn, Column, NumberColumn
 from blindfair.encoding.declared import Declared
 from blindfair.encoding.matrix import number_levels, parse_with_codes
@@ -27,7 +29,10 @@ def fit_columns(
 ) -> tuple[Column, ...]:
     def fit_range(name: str, values: NDArray[np.float64], missing: Codes) -> Column | None:
         column = fit_number(name, values, number_bits, *robust_range(values, number_bits))
-        return column and column.model_copy(update={"missing": missing})
+        if column is None or not missing:
+            return column
+        # However rare, a code has a meaning of its own, and often a strong one.
+        return column.model_copy(update={"missing": missing, "blank_term": True})
 
     return fit_each(source, names, declared, fit_range)
 
@@ -44,17 +49,27 @@ def fit_each(
     fitted: list[Column | None] = []
     for name in resolve(table, names):
         missing = declared.codes(name)
-        values = None if declared.is_category(name) else numbers_in(table, name, missing)
+        if declared.is_category(name):
+            fitted.append(_fit_categories(table, name))
+            continue
+        values = numbers_in(table, name, missing)
+        if kinds.unusable(table, name):
+            continue
         if values is None:
             fitted.append(_fit_categories(table, name))
-        else:
+        elif declared.has_codes(name):
             fitted.append(fit_numbers(name, values, missing))
+        else:
+            found = placeholders.find(values)
+            fitted.append(
+                fit_numbers(name, np.where(np.isin(values, found), np.nan, values), found)
+            )
     if not any(fitted):
         raise InputError(
-            "No column can serve as a feature: each is constant or differs in nearly every row. "
+            "No column can serve as a feature: each is constant, a date or an identifier. "
             "Add columns of numbers or categories."
         )
-    return tuple(column for column in fitted if column)
+    return profiling.profiled([column for column in fitted if column], table)
 
 
 def check_columns(
@@ -170,14 +185,6 @@ def fit_number(
     column = NumberColumn(name=feature_name(name), low=low + 0.0, high=high + 0.0, steps=steps)
     median = np.sort(number_levels(column, known))[len(known) // 2]
     return column.model_copy(update={"blank": int(median), "blank_term": blank_term})
-
-
-def feature_name(name: str) -> str:
-    """A column's name on one line: spreadsheets wrap long headers."""
-    name = " ".join(name.split())
-    if not 0 < len(name) <= 200:
-        raise InputError(f"Column {cells.listed([name])} needs a name of 1 to 200 characters.")
-    return name
 
 
 def spellings(table: pl.DataFrame, name: str) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""Columns applied to a whole table, a column at a time. The results equal those for single cells."""
+"""Columns applied to a whole table at once. The results equal those for single cells."""
 
 from collections.abc import Callable, Sequence
 

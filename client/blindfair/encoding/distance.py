@@ -1,0 +1,88 @@
+"""Whether two profiles differ by more than rounding, chance and ordinary drift explain."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from blindfair.encoding.profile import LEVELS, Profile, resolution, step
+
+# Two samples of one population differ by this much about once in 100,000 comparisons.
+STANDARD_ERRORS = 4.5
+KOLMOGOROV = 2.5
+# What is allowed on top for drift. For shares, the unit is Cohen's h: 0.35 is 40% against 57%.
+DRIFT = 0.35
+SLIGHT_DRIFT = 0.1
+MIN_SHIFT = 0.25  # of the people, who would have to move for two ranges to agree
+
+
+def exceeds(share: float, other: float, drift: float, *rows: float) -> bool:
+    """Whether `share` is clearly above `other`. `rows` are the sizes of the samples behind them."""
+    chance = STANDARD_ERRORS * math.sqrt(sum(1 / size for size in rows))
+    return _angle(share) - _angle(other) > drift + chance
+
+
+def shares_differ(first: float, second: float, *rows: float) -> bool:
+    least, greatest = sorted([first, second])
+    drift = DRIFT if least else 2 * SLIGHT_DRIFT
+    return exceeds(greatest, least + resolution(int(min(rows))) / 2, drift, *rows)
+
+
+def _angle(share: float) -> float:
+    """On this scale, the sampling error of a share is the same for every share."""
+    return 2 * math.asin(math.sqrt(min(max(share, 0), 1)))
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """What a profile shows of a column's numbers, leaving out those in `without`."""
+
+    profile: Profile
+    without: Collection[float]
+
+    @property
+    def share(self) -> float:
+        return max(self.profile.numbers - sum(map(self.profile.share_of, self.without)), 0)
+
+    @property
+    def rows(self) -> float:
+        return self.share * self.profile.rows
+
+    @property
+    def points(self) -> list[float]:
+        spikes = [value for value in self.profile.apart if self.profile.share_of(value)]
+        return sorted({*spikes, *self.profile.quantiles} - {*self.without})
+
+    def up_to(self, value: float) -> tuple[float, float]:
+        """Bounds on the share of these numbers that are at most `value`."""
+        profile, apart = self.profile, set(self.profile.apart)
+        added = [profile.share_of(one) for one in apart - {*self.without} if one <= value]
+        removed = [profile.share_of(one) for one in {*self.without} - apart if one <= value]
+        exact = sum(added) - sum(removed)
+        error = (len(added) + len(removed)) * resolution(profile.rows)
+        ranged = max(profile.numbers - sum(map(profile.share_of, apart)), 0)
+        least, greatest = 0.0, 1.0
+        for level, quantile in zip(LEVELS, profile.quantiles, strict=False):
+            unit = step(quantile, profile.spread)
+            if quantile + unit <= value:
+                least = level
+            elif quantile - unit > value:
+                greatest = min(greatest, level)
+        return (
+            (exact + ranged * least - error) / self.share,
+            (exact + ranged * greatest + error) / self.share,
+        )
+
+
+def ranges_differ(first: Amounts, second: Amounts) -> bool:
+    """Kolmogorov and Smirnov's test, on the least distance that the rounded figures allow."""
+    if min(first.rows, second.rows) < 1:
+        return False
+    chance = KOLMOGOROV * math.sqrt(1 / first.rows + 1 / second.rows)
+    for amounts in (first, second):
+        for point in amounts.points:
+            unit = step(point, amounts.profile.spread)
+            for value in (point, point + unit, math.nextafter(point - unit, -math.inf)):
+                (low, high), (other_low, other_high) = first.up_to(value), second.up_to(value)
+                if max(low - other_high, other_low - high) > max(MIN_SHIFT, chance):
+                    return True
+    return False

@@ -1,0 +1,204 @@
+"""Whether a model's columns fit the regulator's schema.
+
+Where two parties disagree about a column, every row gets the same level, the column drops out of
+the test, and an unfair model passes. The check reads only the schema and the encoding, which both
+parties may see, so a refusal can name the column and shows nothing new about the table.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from blindfair import cells
+from blindfair.encoding.columns import (
+    BinColumn,
+    CategoryColumn,
+    Column,
+    GroupColumn,
+    NumberColumn,
+    code_of,
+)
+from blindfair.encoding.distance import (
+    SLIGHT_DRIFT,
+    Amounts,
+    exceeds,
+    ranges_differ,
+    shares_differ,
+)
+from blindfair.encoding.lookalike import outline
+from blindfair.encoding.profile import COMMON, Profile, resolution, step
+from blindfair.encoding.schema import Schema
+from blindfair.errors import InputError
+
+# Limits for a column that has no profile of its own to compare.
+_CLIPPED = 0.25  # of the numbers lie beyond the model's range
+_SQUEEZED = 0.01  # of the model's range holds all the numbers
+_NEVER_SEEN, _POOLED = 0.08, 0.12  # of the rows hold one category that the model does not list
+
+
+def check(columns: Sequence[Column], schema: Schema) -> None:
+    """Raise for the first column that does not fit."""
+    for column in columns:
+        if fault := next(_faults(column, schema.find(column.name)), None):
+            raise InputError(
+                f"The model's column {column.name!r} does not fit the regulator's table: {fault}. "
+                "See `blindfair schema`, and agree on the column's name, units and spelling."
+            )
+
+
+def _faults(column: Column, table: Profile | None) -> Iterator[str]:
+    if table is None:
+        yield "the table lacks a column of that name"
+        return
+    if table.kind in ("date", "identifier"):
+        yield f"it holds {table.kind}s, which are not features"
+    if isinstance(column, NumberColumn | BinColumn):
+        yield from _number_faults(column, table)
+    else:
+        yield from _category_faults(column, table)
+
+
+def _number_faults(column: NumberColumn | BinColumn, table: Profile) -> Iterator[str]:
+    own = column.profile
+    # A word that the regulator declared missing is read as blank, whether the model lists it or not.
+    declared = {code for code in map(code_of, table.missing) if isinstance(code, str)}
+    known_words = declared | {code for code in column.codes if isinstance(code, str)}
+    unreadable = 1 - table.blanks - table.numbers - sum(map(table.share_of, known_words))
+    if unreadable > 2 * resolution(table.rows):
+        yield f"the model reads numbers, but {unreadable:.0%} of the cells hold text"
+
+    as_blank = {*column.missing} | (declared - {*column.codes})
+    blanks = table.blanks + sum(map(table.share_of, as_blank))
+    own_blanks = own and own.blanks + sum(map(own.share_of, column.missing))
+    expects_blanks = column.blank_term if column.kind == "number" else True
+    yield from _blank_faults(own, own_blanks or 0, expects_blanks, table, blanks)
+
+    codes = {code for code in column.codes if isinstance(code, float)}
+    if own is None:
+        yield from _unprofiled_number_faults(column, table, codes)
+    else:
+        yield from _range_faults(own, table, codes)
+    if _flattens(column, Amounts(table, codes)):
+        yield f"the model reads all of its values alike ({table.summary()})"
+
+
+def _blank_faults(
+    own: Profile | None, own_blanks: float, expects_blanks: bool, table: Profile, blanks: float
+) -> Iterator[str]:
+    if own is None:
+        if table.kind == "empty" or (blanks > 0.5 and not expects_blanks):
+            yield f"{blanks:.0%} of its cells are blank"
+    elif shares_differ(own_blanks, blanks, own.rows, table.rows):
+        yield f"{blanks:.0%} of its cells are blank, but {own_blanks:.0%} were in the model's data"
+
+
+def _range_faults(own: Profile, table: Profile, codes: set[float]) -> Iterator[str]:
+    # Again without the very common values: 0 is the same in dollars and in thousands.
+    for without in (codes, codes | {*own.apart, *table.apart}):
+        if ranges_differ(Amounts(own, without), Amounts(table, without)):
+            yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
+    for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
+        for value in {*one.apart} - codes:
+            share = one.share_of(value)
+            stray = not other.covers(value) and value not in other.apart
+            if stray and exceeds(share, other.unlisted_limit, 0, own.rows, table.rows):
+                yield f"only {where} has the value {cells.text_of(value)}, in {share:.0%} of rows"
+
+
+def _unprofiled_number_faults(
+    column: NumberColumn | BinColumn, table: Profile, codes: set[float]
+) -> Iterator[str]:
+    if not table.quantiles:
+        return
+    ranged = Amounts(table, codes | {*table.apart})
+    if column.kind == "bins":
+        inner = table.quantiles[1], table.quantiles[-2]
+        if len(column.cuts) >= 3 and _between_two_cuts(column, *inner):
+            yield f"most of its values fall into one bin ({table.summary()})"
+    elif ranged.rows >= 1:
+        below = ranged.up_to(column.low - 0.5 / column.density)[0]
+        above = 1 - ranged.up_to(column.high + 0.5 / column.density)[1]
+        clipped = exceeds(max(below, 0) + max(above, 0), _CLIPPED, 0, ranged.rows)
+        squeezed = 0 < table.spread < _SQUEEZED * (column.high - column.low)
+        if clipped or (squeezed and ranged.rows >= 1 / COMMON):
+            low, high = cells.text_of(column.low), cells.text_of(column.high)
+            yield f"it holds {table.summary()}, but the model's range is {low} to {high}"
+
+
+def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
+    """This holds whatever the column's own profile says, which a modeler may have made up."""
+    points = amounts.points
+    if len(points) < 2:
+        return False
+    least, greatest = points[0], points[-1]
+    if column.kind == "number":
+        # A small table may show only rounding noise, or a long tail's short end.
+        alike = column.encode(repr(least)) == column.encode(repr(greatest))
+        return alike and (column.profile is None or amounts.rows >= 1 / COMMON)
+    # A model may well have one or two cuts, both far out in a tail.
+    judged = len(column.cuts) >= (1 if column.profile is None else 3)
+    return judged and _between_two_cuts(column, least, greatest)
+
+
+def _between_two_cuts(column: BinColumn, least: float, greatest: float) -> bool:
+    spread = greatest - least
+    low, high = least - step(least, spread), greatest + step(greatest, spread)
+    return spread > 0 and not any(low <= cut <= high for cut in column.cuts)
+
+
+def _category_faults(column: CategoryColumn | GroupColumn, table: Profile) -> Iterator[str]:
+    own = column.profile
+    listed = {cells.key(text): text for text in column.listed}
+    expects_blanks = "" in listed or column.kind == "groups"
+    yield from _blank_faults(own, own.blanks if own else 0, expects_blanks, table, table.blanks)
+    listed.pop("", None)
+    yield from _lookalikes(column, table, listed)
+
+    sample = cells.listed(list(listed.values()), 6)
+    unfamiliar = f"it holds {table.summary()}, but the model lists {sample}"
+    if table.numbers > 0.5 and not any(cells.number(key) is not None for key in listed):
+        lists_all = column.kind == "category" and not column.other
+        if lists_all or (table.kind == "number" and not listed.keys() & table.by_key.keys()):
+            yield unfamiliar
+    if own is not None:
+        yield from _share_faults(own, table)
+    # A grouping with a profile may single out rare categories alone.
+    must_overlap = own is None or column.kind == "category"
+    mostly_common = table.rare < 0.25 and table.blanks < 0.5
+    if must_overlap and mostly_common and listed and not listed.keys() & table.by_key.keys():
+        yield unfamiliar
+    if own is None and column.kind == "category":
+        limit = _POOLED if column.other else _NEVER_SEEN
+        for text, share in table.common.items():
+            if cells.key(text) not in listed and exceeds(share, limit, 0, table.rows):
+                yield f"the model does not list {text!r}, which {share:.0%} of the rows hold"
+        known = sum(table.by_key.get(key, table.unlisted_limit) for key in listed) + table.blanks
+        if not column.other and exceeds(1 - known, 0.5, 0, table.rows):
+            yield unfamiliar
+
+
+def _lookalikes(
+    column: CategoryColumn | GroupColumn, table: Profile, listed: dict[str, str]
+) -> Iterator[str]:
+    """A spelling that the table lacks is never tested, so it must act like the one that is."""
+    tested = {outline(text): text for text in table.common}
+    for key, text in listed.items():
+        twin = tested.get(outline(text))
+        if twin and key not in table.by_key and column.encode(text) != column.encode(twin):
+            yield f"the model tells {text!a} from {twin!a}, which is the table's spelling"
+
+
+def _share_faults(own: Profile, table: Profile) -> Iterator[str]:
+    rows = own.rows, table.rows
+    if shares_differ(own.numbers, table.numbers, *rows):
+        yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
+    for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
+        for text, share in one.common.items():
+            if other_share := other.share_of(cells.key(text)):
+                if shares_differ(share, other_share, *rows):
+                    yield f"{text!r} is {share:.0%} of {where}, against {other_share:.0%}"
+            elif exceeds(share, other.unlisted_limit, SLIGHT_DRIFT, *rows):
+                yield f"{text!r} is {share:.0%} of {where}, and rare or absent in the other"
+        # Many small categories may each be too rare to tell, and yet all be spelled another way.
+        alone = [share for key, share in one.by_key.items() if key not in other.by_key]
+        room = min(len(alone) * other.unlisted_limit, other.rare + resolution(other.rows))
+        if exceeds(sum(alone) - len(alone) * resolution(one.rows) / 2, room, SLIGHT_DRIFT, *rows):
+            yield f"it holds {table.summary()}, but the model's data held {own.summary()}"

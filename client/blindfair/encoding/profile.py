@@ -1,0 +1,113 @@
+"""A rounded description of one column, which is safe to publish. Needs no numpy.
+
+The regulator's schema holds one for each column of its table, and a model's column may hold one
+of the table that it was fitted to.
+"""
+
+import math
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from blindfair import cells
+from blindfair.record import Record
+
+COMMON = 0.01  # a value is listed if this share of the rows holds it,
+MIN_ROWS = 5  # and this many rows. No figure rests on fewer.
+MAX_COMMON = 100
+LEVELS = (0.001, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)  # of the quantiles
+
+Kind = Literal["number", "category", "date", "identifier", "empty"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Text = Annotated[str, StringConstraints(max_length=500)]
+Amount = Annotated[float, Field(gt=-1e300, lt=1e300)]
+
+
+def resolution(rows: int) -> float:
+    """What shares are rounded to."""
+    return COMMON if rows * COMMON >= MIN_ROWS else 0.05
+
+
+def step(value: float, spread: float) -> float:
+    """What a quantile is rounded to: two digits of itself, or of the spread if that is less."""
+    size = min(abs(value), spread) or abs(value)
+    return 10.0 ** (math.floor(math.log10(size)) - 1) if size else 0.0
+
+
+class Profile(Record):
+    """Every share is of all the rows."""
+
+    kind: Kind
+    rows: int = Field(ge=1, lt=10**9, description="how many rows the figures rest on, roughly")
+    blanks: Share
+    numbers: Share = Field(description="cells that hold a number")
+    common: dict[Text, Share] = Field(default={}, max_length=MAX_COMMON)
+    rare: Share = Field(description="cells that are neither blank nor common")
+    missing: tuple[Text, ...] = Field(default=(), max_length=MAX_COMMON, description="codes")
+    apart: tuple[Amount, ...] = Field(
+        default=(), max_length=MAX_COMMON, description="codes and very common numbers"
+    )
+    quantiles: tuple[Amount, ...] = Field(default=(), description="of the numbers not set apart")
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        rising = list(self.quantiles) == sorted(self.quantiles)
+        if len(self.quantiles) not in (0, len(LEVELS)) or not rising:
+            raise ValueError(f"there must be {len(LEVELS)} rising quantiles, or none")
+        return self
+
+    @cached_property
+    def by_key(self) -> dict[str, float]:
+        """The common values' shares by `cells.key`."""
+        return {cells.key(text): share for text, share in self.common.items()}
+
+    @cached_property
+    def by_number(self) -> dict[float, float]:
+        """The shares of those common values that are numbers."""
+        shares: dict[float, float] = {}
+        for text, share in self.common.items():
+            if (number := cells.number(text)) is not None:
+                shares[number] = shares.get(number, 0) + share
+        return shares
+
+    @property
+    def spread(self) -> float:
+        return self.quantiles[-1] - self.quantiles[0] if self.quantiles else 0
+
+    @property
+    def unlisted_limit(self) -> float:
+        """The greatest share that a value can have without being listed."""
+        listed_from = max(COMMON, MIN_ROWS / self.rows)
+        return min(listed_from, self.rare + resolution(self.rows) / 2)
+
+    def share_of(self, code: float | str) -> float:
+        """Of a number or a text's key; 0 if it is not common."""
+        return self.by_key.get(code, 0) if isinstance(code, str) else self.by_number.get(code, 0)
+
+    def covers(self, number: float) -> bool:
+        """Whether the number is common or within the range."""
+        in_range = bool(self.quantiles) and self.quantiles[0] <= number <= self.quantiles[-1]
+        return in_range or number in self.by_number
+
+    def summary(self, most: int = 6) -> str:
+        """In words, such as "17 to 90, median 37; 2% blank"."""
+        parts = []
+        listed = self.common
+        if self.kind == "number" and self.quantiles:
+            low, median, high = (cells.text_of(self.quantiles[at]) for at in (0, 5, -1))
+            parts.append(f"{low} to {high}, median {median}")
+            listed = {text: share for text, share in listed.items() if self._stands_out(text)}
+        shown = [f"{text[:60]} ({share:.0%})" for text, share in list(listed.items())[:most]]
+        if len(listed) > most:
+            shown.append(f"{len(listed) - most} more")
+        if shown:
+            parts.append(", ".join(shown))
+        if self.kind == "category" and self.rare:
+            parts.append(f"{self.rare:.0%} rarer values")
+        if self.blanks:
+            parts.append(f"{self.blanks:.0%} blank")
+        return "; ".join(parts)
+
+    def _stands_out(self, text: str) -> bool:
+        return cells.number(text) in (None, *self.apart)
