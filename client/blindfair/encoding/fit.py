@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -27,14 +28,17 @@ NumberFitter = Callable[[str, NDArray[np.float64], Codes], Column | None]
 def fit_columns(
     source: tables.TableSource, names: Sequence[str] | None, declared: Declared, number_bits: int
 ) -> tuple[Column, ...]:
-    def fit_range(name: str, values: NDArray[np.float64], missing: Codes) -> Column | None:
-        column = fit_number(name, values, number_bits, *robust_range(values, number_bits))
-        if column is None or not missing:
-            return column
-        # However rare, a code has a meaning of its own, and often a strong one.
-        return column.model_copy(update={"missing": missing, "blank_term": True})
+    return fit_each(source, names, declared, partial(_fit_range, number_bits=number_bits))
 
-    return fit_each(source, names, declared, fit_range)
+
+def _fit_range(
+    name: str, values: NDArray[np.float64], missing: Codes, number_bits: int
+) -> NumberColumn | None:
+    column = fit_number(name, values, number_bits, *robust_range(values, number_bits))
+    if column is None or not missing:
+        return column
+    # However rare, a code has a meaning of its own, and often a strong one.
+    return column.model_copy(update={"missing": missing, "blank_term": True})
 
 
 def fit_each(
@@ -46,30 +50,40 @@ def fit_each(
     table = tables.as_frame(source)
     tables.require_rows(table)
     resolve(table, declared.names)
-    fitted: list[Column | None] = []
-    for name in resolve(table, names):
-        missing = declared.codes(name)
-        if declared.is_category(name):
-            fitted.append(_fit_categories(table, name))
-            continue
-        values = numbers_in(table, name, missing)
-        if kinds.unusable(table, name):
-            continue
-        if values is None:
-            fitted.append(_fit_categories(table, name))
-        elif declared.has_codes(name):
-            fitted.append(fit_numbers(name, values, missing))
-        else:
-            found = placeholders.find(values)
-            fitted.append(
-                fit_numbers(name, np.where(np.isin(values, found), np.nan, values), found)
-            )
+    fitted = [_fit_one(table, name, declared, fit_numbers) for name in resolve(table, names)]
     if not any(fitted):
         raise InputError(
             "No column can serve as a feature: each is constant, a date or an identifier. "
             "Add columns of numbers or categories."
         )
     return profiling.profiled([column for column in fitted if column], table)
+
+
+def _fit_one(
+    table: pl.DataFrame, name: str, declared: Declared, fit_numbers: NumberFitter
+) -> Column | None:
+    if declared.is_category(name):
+        return _fit_categories(table, name)
+    missing = declared.codes(name)
+    values = numbers_in(table, name, missing)
+    if kinds.unusable(table, name):
+        return None
+    if values is None:
+        return _fit_categories(table, name)
+    if not declared.has_codes(name):
+        missing = placeholders.find(values)
+        values = np.where(np.isin(values, missing), np.nan, values)
+    return fit_numbers(name, values, missing)
+
+
+def outlook(table: pl.DataFrame, declared: Declared) -> tuple[list[str], dict[str, Codes]]:
+    """The columns that fitting would leave out, and the codes that it would read as blank."""
+    sample = table[profiling.sample_places(*table.shape)]
+    fit_range = partial(_fit_range, number_bits=8)
+    fitted = {name: _fit_one(sample, name, declared, fit_range) for name in table.columns}
+    codes = {name: one.missing for name, one in fitted.items() if isinstance(one, NumberColumn)}
+    left_out = [name for name, column in fitted.items() if column is None]
+    return left_out, {name: missing for name, missing in codes.items() if missing}
 
 
 def check_columns(
@@ -97,7 +111,7 @@ def numbers_in(table: pl.DataFrame, name: str, missing: Codes = ()) -> NDArray[n
     if not faulty.any():
         return None if series.dtype == pl.String and _are_codes(series) else values
     if _is_stray(tables.texts(table, name).filter(faulty), values[~np.isnan(values)]):
-        hint = " If the column holds categories, start each with a letter."
+        hint = " Or declare the text with --missing, or the column with --categorical."
         tables.refuse_faulty(table, name, faulty, hint)
     return None
 

@@ -24,13 +24,15 @@ from blindfair.encoding.distance import (
     shares_differ,
 )
 from blindfair.encoding.lookalike import outline
-from blindfair.encoding.profile import COMMON, Profile, resolution, step
+from blindfair.encoding.profile import COMMON, MIN_ROWS, Profile, resolution, step
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 
 # Limits for a column that has no profile of its own to compare.
 _CLIPPED = 0.25  # of the numbers lie beyond the model's range
 _SQUEEZED = 0.01  # of the model's range holds all the numbers
+# The same for a range that `fit_encoding` has trimmed of outliers, as its steps show.
+_SQUEEZED_TRIMMED, _TRIMMED_STEPS = 0.1, 255
 _NEVER_SEEN, _POOLED = 0.08, 0.12  # of the rows hold one category that the model does not list
 
 
@@ -58,7 +60,7 @@ def _faults(column: Column, table: Profile | None) -> Iterator[str]:
 
 def _number_faults(column: NumberColumn | BinColumn, table: Profile) -> Iterator[str]:
     own = column.profile
-    # A word that the regulator declared missing is read as blank, whether the model lists it or not.
+    # A word that the regulator declared missing is read as blank, listed by the model or not.
     declared = {code for code in map(code_of, table.missing) if isinstance(code, str)}
     known_words = declared | {code for code in column.codes if isinstance(code, str)}
     unreadable = 1 - table.blanks - table.numbers - sum(map(table.share_of, known_words))
@@ -117,8 +119,10 @@ def _unprofiled_number_faults(
         below = ranged.up_to(column.low - 0.5 / column.density)[0]
         above = 1 - ranged.up_to(column.high + 0.5 / column.density)[1]
         clipped = exceeds(max(below, 0) + max(above, 0), _CLIPPED, 0, ranged.rows)
-        squeezed = 0 < table.spread < _SQUEEZED * (column.high - column.low)
-        if clipped or (squeezed and ranged.rows >= 1 / COMMON):
+        span = column.high - column.low
+        trimmed = column.steps == _TRIMMED_STEPS != span
+        squeezed = 0 < table.spread < (_SQUEEZED_TRIMMED if trimmed else _SQUEEZED) * span
+        if clipped or (squeezed and ranged.rows >= (MIN_ROWS if trimmed else 1) / COMMON):
             low, high = cells.text_of(column.low), cells.text_of(column.high)
             yield f"it holds {table.summary()}, but the model's range is {low} to {high}"
 

@@ -23,6 +23,7 @@ from blindfair.encoding.profile import (
     resolution,
     step,
 )
+from blindfair.encoding.schema import Schema
 
 SAMPLE_ROWS = 30_000
 SAMPLE_CELLS = 6_000_000
@@ -53,21 +54,23 @@ def profiled(columns: Sequence[Column], source: tables.TableSource) -> tuple[Col
     return tuple(described)
 
 
-def profiles(
-    sample: pl.DataFrame, declared: Declared, published: Mapping[str, Profile]
-) -> dict[str, Profile]:
+def schema_of(sample: pl.DataFrame, declared: Declared, published: Mapping[str, Profile]) -> Schema:
     """A profile for each column, under the name that an encoding would give it.
 
     One that is in `published`, by `cells.key`, is kept while it is still about right. Otherwise
     two loads that differ in one person would show that person's values.
     """
     found = {}
-    for name in sample.columns:
+    for name in filter(_can_name_a_feature, sample.columns):
         measures = Measures.of(sample, name, declared.codes(name), declared.is_category(name))
         earlier = published.get(cells.key(name))
         keep = earlier if earlier and measures.agree_with(earlier) else None
         found[cells.feature_name(name)] = keep or measures.profile()
-    return found
+    return Schema(columns=found)
+
+
+def _can_name_a_feature(name: str) -> bool:
+    return 0 < len(name) <= 200 and " ".join(name.split()).isprintable() and bool(cells.key(name))
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from blindfair import cells, tables
 from blindfair.encoding import distance, matrix
 from blindfair.encoding.columns import BinColumn, CategoryColumn, Column, GroupColumn, NumberColumn
-from blindfair.encoding.profile import Profile
+from blindfair.encoding.profile import MIN_ROWS, Profile
 from blindfair.encoding.schema import Schema, lies_outside
 from blindfair.errors import InputError
 
@@ -96,9 +96,11 @@ def _refuse_if_strange(
         outside = _outside(profile, table, column.name)
         # In other units, numbers may all lie within the model's range and still mean nothing.
         strange = outside if is_number else outside & unread
-        usual = 0.0 if is_number and profile.quantiles else profile.rare
+        beyond_range = min(2 * MIN_ROWS / profile.rows, 1)
+        usual = beyond_range if is_number and profile.quantiles else profile.rare
     share = strange.mean() if table.height else 0
-    if share > 0.5 and distance.exceeds(share, usual, distance.DRIFT, table.height):
+    sizes = [table.height, profile.rows] if profile else [table.height]
+    if share > 0.5 and distance.exceeds(share, usual, distance.DRIFT, *sizes):
         expected = f" It expects {profile.summary()}." if profile else ""
         raise InputError(
             f"The model cannot read column {column.name!r}: {strange.sum():,} of {table.height:,} "

@@ -1,63 +1,118 @@
-"""Loading tables of features."""
+"""Loading tables of features, and reading the schema of the regulator's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from blindfair.encoding import Declared
+from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
-from blindfair.operators.common import Operator, Table
+from blindfair.operators.common import Operator
 from blindfair.operators.views import Loaded
+from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.schema_pb2 import GetSchemaRequest
+from blindfair.v1.schema_pb2_grpc import SchemaServiceStub
+
+MissingCodes = Mapping[str, Sequence[float | str]]
 
 
-class ModelerFeatures(Operator):
+class LoadedTraining(Loaded):
+    left_out: tuple[str, ...] = ()  # constants, dates and identifiers, which training cannot use
+    codes: dict[str, tuple[float | str, ...]]  # by column, the values that training reads as blank
+
+
+class LoadedCertification(Loaded):
+    table_schema: Schema  # what the modeler can read, and certificates carry
+    complete: bool  # whether collection counts as ended, so that the modeler may certify
+    warnings: tuple[str, ...]
+
+
+class SchemaReader(Operator):
+    def schema(self, cohort: str) -> Schema:
+        """What is published about the table that the cohort's models are certified on."""
+        with self.connection.call(SchemaServiceStub) as service:
+            return Schema.from_json(service.GetSchema(GetSchemaRequest(cohort=cohort)).schema_json)
+
+
+class ModelerFeatures(SchemaReader):
     def load_training(
         self,
         cohort: str,
-        table: Table,
+        table: TableSource,
         *,
         id: str,
         label: str,
         positive: object,
         ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        missing: MissingCodes | None = None,
         name: str = "training",
-    ) -> Loaded:
-        """`positive` is the label that is favourable to the person. Other columns are features."""
+    ) -> LoadedTraining:
+        """`positive` is the label that is favourable to the person. Other columns are features.
+
+        Those in `categorical` are never numbers. `missing` gives, by column, the codes that stand
+        for an unknown value.
+        """
         from blindfair import tables
+        from blindfair.encoding import fit
 
         upload = self._upload(cohort, table, id)
         upload.labels = tables.labels(upload.table, label, positive)
-        upload.take_features(ignore, label)
-        return upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)
+        upload.declared = Declared.of(categorical, missing)
+        features = upload.take_features(ignore, label)
+        left_out, codes = fit.outlook(features, upload.declared)
+        loaded = upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)
+        return LoadedTraining(**dict(loaded), left_out=left_out, codes=codes)
 
 
-class RegulatorFeatures(Operator):
+class RegulatorFeatures(SchemaReader):
     def load(
         self,
         cohort: str,
-        table: Table,
+        table: TableSource,
         *,
         id: str,
         label: str | None = None,
         positive: object = None,
         ignore: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        missing: MissingCodes | None = None,
         complete: bool = False,
-    ) -> Loaded:
-        """The features that models are certified on. The modeler never sees them.
+        preview: bool = False,
+    ) -> LoadedCertification:
+        """The features that models are certified on. The modeler sees only their schema.
 
-        Certification opens once half of these people have submitted, or at once if `complete`.
+        Columns in `ignore` stay out of it. With `preview`, nothing is stored or published.
         Equal opportunity needs a `label`, the true outcome, which may be blank; `positive` is its
-        favourable value.
+        favourable value. Collection counts as ended if more than half of these people have
+        answered, or if `complete`. Until then, certification waits for all of them.
         """
+        from blindfair.encoding import profiling
+
         if label is None and positive is not None:
             raise InputError("Name the column of labels too, or leave out the favourable value.")
+        if preview and complete:
+            raise InputError("A preview stores nothing, so it cannot be complete. Choose one.")
         upload = self._upload(cohort, table, id)
         if label is None and upload.cohort.terms.policy.needs_labels:
             raise InputError(
                 "This cohort's rule compares people by their true outcomes. Name the column that "
                 "holds them with --label and --positive (label= and positive=)."
             )
-        if label is None:
-            upload.take_features(ignore)
-        else:
+        if label is not None:
             upload.take_labels(label, positive)
-            upload.take_features(ignore, label)
-        return upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)
+        upload.declared = Declared.of(categorical, missing)
+        features = upload.take_features(ignore, *([] if label is None else [label]))
+        if preview:
+            sample = features[profiling.sample_places(*features.shape)]
+            schema = profiling.schema_of(sample, upload.declared, {})
+            loaded = Loaded(
+                rows=0, unmatched=0, features=features.columns, withheld=upload.withheld
+            )
+        else:
+            loaded = upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)
+            schema = self.schema(cohort)
+        people = loaded.rows - loaded.unmatched if upload.complete else features.height
+        warnings = upload.cohort.terms.size_warnings(people, *upload.label_counts())
+        return LoadedCertification(
+            **dict(loaded), table_schema=schema, complete=upload.complete, warnings=warnings
+        )

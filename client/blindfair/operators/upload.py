@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from blindfair import cells, tables
 from blindfair.crypto import shares
-from blindfair.encoding import Declared, check_features
+from blindfair.documents.terms import Terms
+from blindfair.encoding import Declared, attributes, fit
 from blindfair.errors import InputError
 from blindfair.operators.views import CohortStatus, Loaded
 from blindfair.rpc.connection import Connection
@@ -36,22 +37,26 @@ class Upload:
     labelled: NDArray[np.bool_] | None = None  # False where a label is blank; None if none is
     values: NDArray[np.float64] | None = None
     job_categories: NDArray[np.uint8] | None = None  # with these, an id may be repeated
+    declared: Declared = field(default_factory=Declared)
+    complete: bool = False  # once sent: whether collection counts as ended
     about_json: str = ""
     withheld: list[str] = field(default_factory=list)
 
-    def take_features(self, ignore: Sequence[str], *others: str) -> None:
-        """Every column but the id, the given ones, and those that are named like an attribute."""
+    def take_features(self, ignore: Sequence[str], *others: str) -> pl.DataFrame:
+        """Every column but the id, the given ones, and those that plainly hold an attribute."""
         if isinstance(ignore, str):
             raise InputError("Give the columns to ignore as a list.")
         taken = {tables.column(self.table, name).name for name in [self.id, *others, *ignore]}
-        attributes = {cells.key(attribute.name) for attribute in self.cohort.terms.attributes}
-        rest = [name for name in self.table.columns if name not in taken]
-        self.withheld = [name for name in rest if cells.key(name) in attributes]
-        kept = [self.table[name] for name in rest if name not in self.withheld]
-        if not kept:
+        rest = pl.DataFrame([series for series in self.table if series.name not in taken])
+        self.withheld = revealing(rest, self.cohort.terms)
+        self.features = pl.DataFrame([one for one in rest if one.name not in self.withheld])
+        if not self.features.width:
             raise InputError("The table has no feature columns. Ignore fewer of them.")
-        self.features = pl.DataFrame(kept)
-        check_features(self.features)
+        for name in self.declared.names:
+            if tables.column(self.table, name).name not in self.features.columns:
+                raise InputError(f"Column {name!r} is not a feature, so declare nothing about it.")
+        fit.check_columns(self.features, None, self.declared)
+        return self.features
 
     def take_labels(self, name: str, positive: object) -> None:
         """A column of two values, in which a blank means that the outcome is not known."""
@@ -62,6 +67,12 @@ class Upload:
         # Filling in, where filtering would do, keeps the row numbers of errors true.
         filled = texts.fill_null(tables.counted(texts)[0][0]).to_frame()
         self.labels = _flags(filled, name, positive) & self.labelled
+
+    def label_counts(self) -> tuple[int | None, int | None]:
+        """How many labels are favourable, and how many unfavourable."""
+        if self.labels is None or self.labelled is None:
+            return None, None
+        return int(self.labels.sum()), int((self.labelled & ~self.labels).sum())
 
     def flags(self, name: str, positive: object) -> NDArray[np.bool_]:
         return _flags(self.table, name, positive)
@@ -79,6 +90,7 @@ class Upload:
         )
         with connection.call(OperatorServiceStub) as operator:
             stored = operator.LoadTable(self._requests(header, ids))
+        self.complete = stored.complete
         return Loaded(
             rows=stored.rows,
             unmatched=stored.unmatched,
@@ -97,7 +109,12 @@ class Upload:
         part, cohort = pb.TablePart(), bytes.fromhex(self.cohort.id)
         if self.features is not None:
             content = io.BytesIO()
-            self.features[start:end].write_parquet(content, compression="lz4", statistics=False)
+            self.features[start:end].write_parquet(
+                content,
+                compression="lz4",
+                statistics=False,
+                metadata={_DECLARED: self.declared.model_dump_json()},
+            )
             if content.tell() > _PART_BYTES and end - start > 1:
                 yield from self._parts(ids, start, (start + end) // 2)
                 yield from self._parts(ids, (start + end) // 2, end)
@@ -116,6 +133,11 @@ class Upload:
         if self.about_json and start == 0:
             part.about_json = self.about_json
         yield pb.LoadTableRequest(part=part)
+
+
+def revealing(features: pl.DataFrame, terms: Terms) -> list[str]:
+    """The columns that plainly hold one of the cohort's attributes."""
+    return attributes.revealing(features, {one.name: one.categories for one in terms.attributes})
 
 
 def declared_in(features: bytes) -> Declared:

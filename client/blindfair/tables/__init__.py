@@ -18,7 +18,7 @@ from blindfair.tables import formats, layout
 from blindfair.tables.limits import check_shape
 
 
-def read_table(source: TableSource, *, sheet: str | None = None) -> pl.DataFrame:
+def read_table(source: TableSource, *, sheet: str | None = None, **_options: Any) -> pl.DataFrame:
     """A frame whose columns hold text, integers or floats, with null for a blank."""
     if isinstance(source, str | os.PathLike):
         table = formats.read(source, sheet)

@@ -1,7 +1,7 @@
-"""Loading and deleting tables."""
+"""Loading and deleting tables, and showing the schema of the regulator's."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,26 +13,49 @@ from blindfair_services.cli.common import (
     HomeOption,
     IdColumn,
     Json,
-    Sheet,
     Text,
+    columns,
     given,
     group,
     names,
-    people_in,
+    pairs,
     progress,
     show,
 )
+from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 if TYPE_CHECKING:
-    import polars as pl
+    from blindfair.encoding.schema import Schema
+    from blindfair.operators.features import LoadedCertification, LoadedTraining
+    from blindfair.operators.views import Loaded
 
 
 app = group("")
-_SAMPLE_ROWS = 20_000
 _ID_HINT = "If people have answered, check the ids: 7, 007 and 7.0 are three different people."
+_ENDED = "Collection counts as ended: the modeler may certify now."
+_NOT_ENDED = (
+    "Certification waits until all have answered. To end collection sooner, load again when more "
+    "than half have, or with --complete."
+)
+_FEATURES = {"label", "positive", "ignore", "categorical", "missing"}
+# The options that apply to each kind of table.
+_OPTIONS = {
+    "the regulator's table": _FEATURES | {"complete", "preview"},
+    "a training table": _FEATURES | {"name"},
+    "an audit's table": {
+        "decision",
+        "selected",
+        "score",
+        "outcome",
+        "positive",
+        "job_category",
+        "name",
+    },
+}
 
 
 @app.command()
+@reads_table
 def load(
     cohort: Cohort,
     file: Annotated[Path, Argument(help="CSV (gzipped too), Parquet or Excel.")],
@@ -40,63 +63,67 @@ def load(
     id_column: IdColumn = "id",
     label: Annotated[Text, Option(help="The column of true outcomes.")] = None,
     positive: Annotated[Text, Option(help="The favourable label or true outcome.")] = None,
-    ignore: Annotated[Text, Option(help="Columns that are not features, as A,B.")] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="Columns to keep out of the table and its schema, as A,B.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, Option(help="Columns whose numbers are codes of categories, as A,B.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(help="Codes for an unknown value, as COLUMN=9999,n/a. Repeatable.")
+    ] = None,
     decision: Annotated[Text, Option(help="For an audit: the column of decisions.")] = None,
     selected: Annotated[Text, Option(help="The favourable decision.")] = None,
     score: Annotated[Text, Option(help="For an audit: the column of scores.")] = None,
     outcome: Annotated[Text, Option(help="For an audit: the column of true outcomes.")] = None,
     job_category: Annotated[Text, Option(help="For an audit: the column of jobs.")] = None,
     name: Annotated[Text, Option(help="The modeler's name for the table.")] = None,
-    complete: Annotated[bool, Option("--complete", help="Certify even if few answered.")] = False,
-    sheet: Sheet = None,
+    complete: Annotated[
+        bool, Option("--complete", help="End collection, though few answered.")
+    ] = False,
+    preview: Annotated[bool, Option("--preview", help="Show the schema; store nothing.")] = False,
+    reading: Reading = PLAIN,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
     """Load a table into your own daemon.
 
     The modeler loads training data, decisions or scores. The regulator loads the features to
-    certify on.
+    certify on, and so publishes their schema.
     """
     from blindfair import Modeler, Regulator
     from blindfair.operators.common import Operator
 
-    for_audit = given(
+    options = given(
+        label=label,
+        positive=positive,
+        ignore=[name for listed in ignore or () for name in names(listed)],
+        categorical=[name for listed in categorical or () for name in names(listed)],
+        missing={column: names(codes) for column, codes in pairs(missing, "--missing").items()},
         decision=decision,
         selected=selected,
         score=score,
         outcome=outcome,
         job_category=job_category,
+        name=name,
+        complete=complete or None,
+        preview=preview or None,
     )
     at_regulator = Operator(home, address).party == "regulator"
-    if at_regulator and (for_audit or given(name=name)):
-        raise InputError("The regulator's table has only features and perhaps a --label.")
-    if not at_regulator and (bool(for_audit) == bool(label) or (label and not positive)):
-        raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
+    _check_options(options, at_regulator)
+    loaded: Loaded
     with progress("Loading"):
-        table = people_in(file, sheet)
-        common = given(cohort=cohort, table=table, id=id_column, name=name, positive=positive)
+        options |= {"cohort": cohort, "table": reading.table(file), "id": id_column}
         if at_regulator:
-            loaded = Regulator(home, address).load(
-                **common, label=label, ignore=names(ignore), complete=complete
-            )
-        elif label:
-            modeler = Modeler(home, address)
-            loaded = modeler.load_training(**common, label=label, ignore=names(ignore))
+            loaded = Regulator(home, address).load(**options)
+            lines = _certification_lines(loaded, preview)
+        elif label is not None:
+            loaded = Modeler(home, address).load_training(**options)
+            lines = _training_lines(loaded)
         else:
-            loaded = Modeler(home, address).load_decisions(**common, **for_audit)
-        unusable = _unusable(table, loaded.features) if label and not at_regulator else []
-    remarks = {
-        "Features": [column for column in loaded.features if column not in unusable],
-        "Training leaves out, as constant or nearly unique": unusable,
-        "Not sent, as no daemon may see an attribute": loaded.withheld,
-    }
-    show(
-        as_json,
-        loaded.model_dump(mode="json") | {"left_out": unusable},
-        f"Loaded {loaded.rows:,} rows, of which {loaded.unmatched:,} match no submission so far.",
-        *[_ID_HINT] * (loaded.unmatched == loaded.rows),
-        *(f"{remark}: {', '.join(listed)}." for remark, listed in remarks.items() if listed),
-    )
+            loaded = Modeler(home, address).load_decisions(**options)
+            lines = _count_lines(loaded)
+    show(as_json, {"left_out": []} | loaded.model_dump(mode="json"), *lines)
 
 
 @app.command()
@@ -114,13 +141,78 @@ def unload(
     show(as_json, {"deleted": table}, f"Deleted the table {table}.")
 
 
-def _unusable(table: "pl.DataFrame", features: tuple[str, ...]) -> list[str]:
-    """Judged on a sample. Training itself judges by the rows that match a submission."""
-    from blindfair.encoding import fit_encoding
+@app.command()
+def schema(
+    cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
+) -> None:
+    """Show what a model must fit: the columns of the regulator's table."""
+    from blindfair.operators.features import SchemaReader
 
-    try:
-        encoding = fit_encoding(table.sample(min(len(table), _SAMPLE_ROWS), seed=0), features)
-    except InputError:  # the table is stored by now; training names the fault before it spends
-        return []
-    used = {cells.key(column.name) for column in encoding.columns}
-    return [name for name in features if cells.key(name) not in used]
+    published = SchemaReader(home, address).schema(cohort)
+    show(as_json, published.written(), *_schema_lines(published))
+
+
+def _check_options(options: dict[str, Any], at_regulator: bool) -> None:
+    if at_regulator:
+        kind = "the regulator's table"
+    elif {"decision", "score"} & options.keys():
+        kind = "an audit's table"
+    elif {"label", "positive"} <= options.keys():
+        kind = "a training table"
+    else:
+        raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
+    for option in options:
+        if option not in _OPTIONS[kind]:
+            raise InputError(
+                f"--{option.replace('_', '-')} does not apply to {kind}. Leave it out."
+            )
+
+
+def _count_lines(loaded: "Loaded") -> list[str]:
+    count = (
+        f"Loaded {loaded.rows:,} rows, of which {loaded.unmatched:,} match no submission so far."
+    )
+    return [count, _ID_HINT] if loaded.unmatched == loaded.rows else [count]
+
+
+def _listing(title: str, listed: list[str] | tuple[str, ...]) -> list[str]:
+    return [f"{title}: {', '.join(listed)}."] if listed else []
+
+
+def _withheld_lines(loaded: "Loaded") -> list[str]:
+    return _listing("Not sent, as no daemon may see an attribute", loaded.withheld)
+
+
+def _training_lines(loaded: "LoadedTraining") -> list[str]:
+    codes = [
+        f"{name}={','.join(map(cells.text_of, codes))}" for name, codes in loaded.codes.items()
+    ]
+    return [
+        *_count_lines(loaded),
+        *_listing("Features", [name for name in loaded.features if name not in loaded.left_out]),
+        *_listing("Training leaves out, as constants, dates or identifiers", loaded.left_out),
+        *_listing("Read as codes for an unknown value (--missing changes this)", codes),
+        *_withheld_lines(loaded),
+    ]
+
+
+def _certification_lines(loaded: "LoadedCertification", preview: bool) -> list[str]:
+    if preview:
+        state = ["Nothing was stored. This would be the schema:"]
+    else:
+        state = [*_count_lines(loaded), _ENDED if loaded.complete else _NOT_ENDED]
+    return [
+        *state,
+        *_schema_lines(loaded.table_schema),
+        "The modeler can read this schema. To keep a column out of it, load with --ignore.",
+        *_withheld_lines(loaded),
+        *loaded.warnings,
+    ]
+
+
+def _schema_lines(published: "Schema") -> list[str]:
+    from blindfair.encoding.profile import MAX_COMMON
+
+    described = published.columns.items()
+    rows = [(name, profile.kind, profile.summary(MAX_COMMON)) for name, profile in described]
+    return columns(("Column", "Kind", "Values, rounded"), rows)

@@ -10,10 +10,11 @@ from blindfair_services.daemon import memory
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.jobs import matching
-from blindfair_services.store import tables, uploads
-from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store import table_schemas, tables, uploads
+from blindfair_services.store.cohorts import Cohorts, StoredCohort
 from blindfair_services.store.log import Log
 from blindfair_services.store.shares import Shares
+from blindfair_services.store.table_schemas import Published
 
 
 @dataclass
@@ -41,19 +42,51 @@ class TableLoader:
             header.name = tables.CERTIFICATION
         parts = (request.part for request in requests)
         upload, subjects = uploads.store(self.database, cohort, header, parts)
-        with self.database.write() as db:
-            uploads.publish(db, cohort.require_open().id, header, upload)
-            details = {"cohort": header.cohort, "table": header.name, "rows": header.rows}
-            self.log.add(db, caller.get(), "load table", **details)
-        self.catch_up()
-        places = matching.find(subjects, self.shares.load(cohort, purpose).subjects)
-        return pb.LoadTableResponse(rows=header.rows, unmatched=int((places < 0).sum()))
+        with uploads.discarded_on_error(self.database, upload):
+            self.catch_up()
+            places = matching.find(subjects, self.shares.load(cohort, purpose).subjects)
+            unmatched = int((places < 0).sum())
+            published = None
+            if purpose == "certification":
+                # Loading when most have answered is the regulator's word that collection has ended.
+                header.complete |= 2 * unmatched < header.rows
+                published = self._describe(cohort, header, upload)
+            with self.database.write() as db:
+                uploads.publish(db, cohort.require_open().id, header, upload)
+                if published:
+                    table_schemas.put(db, cohort.id, published)
+                details = {"cohort": header.cohort, "table": header.name, "rows": header.rows}
+                self.log.add(db, caller.get(), "load table", **details)
+        return pb.LoadTableResponse(rows=header.rows, unmatched=unmatched, complete=header.complete)
 
     def delete(self, request: pb.DeleteTableRequest) -> None:
         cohort = self.cohorts.named(request.cohort)
+        published = self._published(cohort)
         with self.database.write() as db:
+            if published:
+                table_schemas.put(db, cohort.id, published)
             if not uploads.delete(db, cohort.id, request.name):
                 raise InputError("The cohort has no such table. See `blindfair cohort show`.")
             self.log.add(
                 db, caller.get(), "delete table", cohort=request.cohort, table=request.name
             )
+
+    def _describe(self, cohort: StoredCohort, header: pb.TableHeader, upload: bytes) -> Published:
+        before = self._published(cohort)
+        with self.database.read() as db:
+            table = tables.StoredTable(
+                db, cohort, upload, header.kind, header.rows, header.complete
+            )
+            schema = table.measure(before.profiles if before else {})
+        table_schemas.check_size(schema)
+        return before.followed_by(schema) if before else Published(current=schema)
+
+    def _published(self, cohort: StoredCohort) -> Published | None:
+        """What the modeler may have read so far, also about a table of an earlier release."""
+        if self.party != "regulator":
+            return None
+        if tables.CERTIFICATION in tables.sizes(self.database, cohort.id):
+            with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as old:
+                return old.published
+        with self.database.read() as db:
+            return table_schemas.find(db, cohort.id)

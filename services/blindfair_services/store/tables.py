@@ -1,7 +1,7 @@
 """Reading a stored table, part by part, so that its text is never in memory all at once."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -13,15 +13,18 @@ from numpy.typing import NDArray
 
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
-from blindfair.encoding import Declared, Encoding
-from blindfair.operators.upload import BLANK_LABEL, declared_in
+from blindfair.encoding import Declared, Encoding, profiling
+from blindfair.encoding.profile import Profile
+from blindfair.encoding.schema import Schema
+from blindfair.operators.upload import BLANK_LABEL, declared_in, revealing
 from blindfair.v1.operator_pb2 import TablePart
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
-from blindfair_services.store import uploads
+from blindfair_services.store import table_schemas, uploads
 from blindfair_services.store.cohorts import StoredCohort
 from blindfair_services.store.schema import data_tables, table_parts
 from blindfair_services.store.shares import Bytes
+from blindfair_services.store.table_schemas import Published
 
 Places = NDArray[np.int64]
 CERTIFICATION = "certification"  # the one name at the regulator, so a modeler has no choice
@@ -41,7 +44,7 @@ def opened(
                 f"Cohort {cohort.terms.name} has no table {name[:64]!r} for {purpose}. "
                 "Load it with `blindfair load`.",
             )
-        yield StoredTable(db, row.upload, row.kind, row.rows, row.complete)
+        yield StoredTable(db, cohort, row.upload, row.kind, row.rows, row.complete)
 
 
 def sizes(database: Database, cohort: bytes) -> dict[str, int]:
@@ -52,9 +55,15 @@ def sizes(database: Database, cohort: bytes) -> dict[str, int]:
 
 class StoredTable:
     def __init__(
-        self, db: sa.Connection, upload: bytes, kind: int, rows: int, complete: bool
+        self,
+        db: sa.Connection,
+        cohort: StoredCohort,
+        upload: bytes,
+        kind: int,
+        rows: int,
+        complete: bool,
     ) -> None:
-        self._db, self._upload = db, upload
+        self._db, self._cohort, self._upload = db, cohort, upload
         self.kind, self.rows, self.complete = kind, rows, complete
 
     @cached_property
@@ -63,7 +72,23 @@ class StoredTable:
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(pl.read_parquet_schema(io.BytesIO(self._part(0).features)))
+        """Without any that holds an attribute, which an earlier release may have let through."""
+        first = _frame(self._part(0))
+        withheld = revealing(first, self._cohort.terms)
+        return [name for name in first.columns if name not in withheld]
+
+    @cached_property
+    def published(self) -> Published:
+        """For the regulator's table. If none was stored with it, it is measured anew each time."""
+        return table_schemas.find(self._db, self._cohort.id) or Published(current=self.measure({}))
+
+    @property
+    def schema(self) -> Schema:
+        return self.published.current
+
+    def measure(self, published: Mapping[str, Profile]) -> Schema:
+        sample = self.features(profiling.sample_places(self.rows, len(self.columns)))
+        return profiling.schema_of(sample, self.declared, published)
 
     @property
     def has_labels(self) -> bool:
@@ -107,7 +132,8 @@ class StoredTable:
     def features(self, places: Places) -> pl.DataFrame:
         """In the table's order."""
         return pl.concat(
-            _frame(part).filter(targets >= 0) for part, targets in self._parts(places)
+            _frame(part).select(self.columns).filter(targets >= 0)
+            for part, targets in self._parts(places)
         ).rechunk()
 
     def _gather(self, places: Places, read: Callable[[TablePart], NDArray[Any]]) -> NDArray[Any]:

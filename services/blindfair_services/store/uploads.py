@@ -4,18 +4,18 @@ import io
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from blindfair import cells
+from blindfair import cells, tables
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
-from blindfair.encoding import check_features
 from blindfair.errors import InputError
-from blindfair.operators.upload import BLANK_LABEL
+from blindfair.operators.upload import BLANK_LABEL, declared_in
 from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon.database import Database
@@ -43,7 +43,7 @@ def store(
         raise InputError(f"A table needs from 1 to {MAX_ROWS:,} rows.")
     upload, subjects, shapes = secrets.token_bytes(16), bytearray(), set()
     ids_may_repeat = False
-    try:
+    with discarded_on_error(database, upload):
         for position, part in enumerate(parts):
             subjects += part.subjects
             if len(subjects) > header.rows * KEY:
@@ -61,11 +61,17 @@ def store(
         in_order = np.sort(np.frombuffer(subjects, f"S{KEY}"))
         if not ids_may_repeat and (in_order[1:] == in_order[:-1]).any():
             raise InputError("The table has a duplicate id. Keep one row for each person.")
+    return upload, np.frombuffer(subjects, np.uint8).reshape(-1, KEY)
+
+
+@contextmanager
+def discarded_on_error(database: Database, upload: bytes) -> Iterator[None]:
+    try:
+        yield
     except Exception:
         with database.write() as db:
             db.execute(sa.delete(table_parts).where(table_parts.c.upload == upload))
         raise
-    return upload, np.frombuffer(subjects, np.uint8).reshape(-1, KEY)
 
 
 def publish(db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes) -> None:
@@ -118,6 +124,7 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
 
 def _check_features(cohort: StoredCohort, content: bytes, rows: int) -> pl.DataFrame:
     try:
+        declared_in(content)
         scan = pl.scan_parquet(io.BytesIO(content))
         columns = scan.collect_schema()
         if len(columns) > MAX_COLUMNS or rows * len(columns) > MAX_PART_CELLS:
@@ -135,5 +142,8 @@ def _check_features(cohort: StoredCohort, content: bytes, rows: int) -> pl.DataF
         if cells.key(attribute.name) in map(cells.key, features.columns):
             raise InputError(f"No daemon may see the attribute {attribute.name!r}. Leave it out.")
     # Whether a column of text is one of numbers depends on the whole table, which the SDK checks.
-    check_features(features, [name for name, t in features.schema.items() if t == pl.Float64])
+    for series in features:
+        if series.dtype == pl.Float64:
+            faulty = tables.parse_numbers(features, series.name)[1]
+            tables.refuse_faulty(features, series.name, faulty)
     return features

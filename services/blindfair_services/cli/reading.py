@@ -1,0 +1,62 @@
+"""The options of every command that reads a table."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from blindfair.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Each field is an option, and an argument of `read_table`."""
+
+    sheet: Annotated[str | None, Option(help="The sheet of an Excel workbook.")] = None
+    header_row: Annotated[int | None, Option(help="The file's row of column names, from 1.")] = None
+    separator: Annotated[str | None, Option(help="Between cells: , ; | or tab.")] = None
+    decimal: Annotated[str | None, Option(help="The file's decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, Option(help="Of a text file, such as cp1252.")] = None
+
+    def table(self, file: Path) -> "pl.DataFrame":
+        """The table, which must have a row."""
+        from blindfair import tables
+
+        table = tables.read_table(file, **asdict(self))
+        tables.require_rows(table)
+        return table
+
+    def refuse(self) -> None:
+        """For a command that was given no table to read."""
+        if given := [name for name, value in asdict(self).items() if value is not None]:
+            raise InputError(f"--{given[0].replace('_', '-')} applies only to a table's file.")
+
+
+PLAIN = Reading()
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns a command's parameter `reading: Reading = PLAIN` into the options of `Reading`."""
+    signature = inspect.signature(command)
+    options = inspect.signature(Reading).parameters
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in options})
+        command(**arguments, reading=reading)
+
+    parameters = [
+        expanded
+        for name, parameter in signature.parameters.items()
+        for expanded in (options.values() if name == "reading" else [parameter])
+    ]
+    with_options.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_options
