@@ -68,10 +68,10 @@ class Upload:
         filled = texts.fill_null(tables.counted(texts)[0][0]).to_frame()
         self.labels = _flags(filled, name, positive) & self.labelled
 
-    def label_counts(self) -> tuple[int | None, int | None]:
+    def label_counts(self) -> tuple[int, int]:
         """How many labels are favourable, and how many unfavourable."""
         if self.labels is None or self.labelled is None:
-            return None, None
+            return 0, 0
         return int(self.labels.sum()), int((self.labelled & ~self.labels).sum())
 
     def flags(self, name: str, positive: object) -> NDArray[np.bool_]:
