@@ -327,18 +327,22 @@ class LoadTableResponse(_message.Message):
 
     ROWS_FIELD_NUMBER: _builtins.int
     UNMATCHED_FIELD_NUMBER: _builtins.int
+    COMPLETE_FIELD_NUMBER: _builtins.int
     rows: _builtins.int
     unmatched: _builtins.int
     """Rows whose subject has, so far, no submission that allows this table's purpose."""
+    complete: _builtins.bool
+    """For certification: whether collection now counts as ended."""
     def __init__(
         self,
         *,
         rows: _builtins.int = ...,
         unmatched: _builtins.int = ...,
+        complete: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "unmatched", b"unmatched"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "rows", b"rows", "unmatched", b"unmatched"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

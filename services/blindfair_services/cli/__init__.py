@@ -32,7 +32,7 @@ SECTIONS = {
     "Try it": "demo sandbox",
     "Set up a party": "init trust serve health",
     "Gather answers": "cohort invite notice submit status withdraw",
-    "Run jobs": "load unload train certify audit jobs",
+    "Run jobs": "load unload schema train certify audit jobs",
     "Decide and check": "decide receipt challenge certificate verify show",
     "Look after a party": "log operator renew backup restore",
 }

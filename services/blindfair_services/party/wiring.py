@@ -8,7 +8,13 @@ from typing import Self
 import threadpoolctl
 
 from blindfair.rpc.connection import Connection
-from blindfair.v1 import coordinator_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1 import (
+    coordinator_pb2_grpc,
+    operator_pb2_grpc,
+    peer_pb2,
+    peer_pb2_grpc,
+    schema_pb2_grpc,
+)
 from blindfair.v1.governance_pb2_grpc import add_GovernanceServiceServicer_to_server
 from blindfair_services import engine
 from blindfair_services.daemon.chore import Chore
@@ -19,6 +25,7 @@ from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
 from blindfair_services.party.governance import GovernanceService, RulingExchange
 from blindfair_services.party.loading import TableLoader
+from blindfair_services.party.schemas import ModelerSchemas, RegulatorSchemas
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
 from blindfair_services.store import uploads
 from blindfair_services.store.certificates import Certificates
@@ -113,6 +120,12 @@ def running(
         GovernanceService(
             stores.database, cohorts, stores.certificates, stores.governance, rulings, stores.log
         ),
+    )
+
+    at_regulator = daemon.party == "regulator"
+    daemon.private.add(
+        schema_pb2_grpc.add_SchemaServiceServicer_to_server,
+        RegulatorSchemas(stores.database, cohorts) if at_regulator else ModelerSchemas(peer),
     )
 
     def recall() -> None:
