@@ -9,8 +9,10 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
+from blindfair.errors import JobError
 from blindfair.v1.job_pb2 import Round
 from blindfair_services.cli import main
+from blindfair_services.jobs import attempt as attempts
 from blindfair_services.jobs import matching
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.book import JobBook
@@ -33,6 +35,7 @@ def around(owner, name):
     def patch(wrapper):
         original = getattr(owner, name)
         setattr(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
+        return wrapper
 
     return patch
 
@@ -48,6 +51,24 @@ def pause_if(place):
 def begin(original, attempt, round_):
     original(attempt, round_)
     pause_if(Round.Name(round_).removeprefix("ROUND_").lower())
+
+
+@around(Attempt, "reserve")
+def agree(original, attempt, cohort, cost, agreed):
+    return original(attempt, cohort, cost, agreed + b"?" * bool(order("disagree")))
+
+
+@around(attempts, "check_run")
+def check_run(original, *args):
+    return None if order("disagree") else original(*args)
+
+
+@around(Attempt, "commit")
+@around(Attempt, "await_result")
+def drop(original, *args):
+    if order("drop result"):
+        raise JobError("The operator dislikes this result.")
+    return original(*args)
 
 
 @around(JobBook, "succeed")
