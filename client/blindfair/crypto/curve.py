@@ -48,6 +48,14 @@ def times(scalar: int, point: bytes) -> bytes:
     return sodium.crypto_scalarmult_ed25519_noclamp(scalar_bytes(scalar), point)
 
 
+def times_received(scalar: int, point: bytes) -> bytes:
+    """Raises ValueError unless `is_point`, which libsodium tests here at no extra cost."""
+    try:
+        return sodium.crypto_scalarmult_ed25519_noclamp(scalar_bytes(scalar), point)
+    except RuntimeError:
+        raise ValueError("not a point of the subgroup") from None
+
+
 def combine(scalars: Iterable[int], points: Iterable[bytes]) -> bytes:
     """Σ scalar·point, for public scalars."""
     terms = (times(scalar, point) for scalar, point in zip(scalars, points, strict=True) if scalar)

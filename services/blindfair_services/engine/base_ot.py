@@ -26,7 +26,7 @@ def send(run: Run, count: int) -> tuple[Blocks, bytes]:
     replies = run.channel.receive("base OT replies", 32 * count)
     session = _digest(run, offer, replies)
     gap = curve.times_base(a * a)
-    shared = [curve.times(a, _valid(replies[32 * i : 32 * i + 32])) for i in range(count)]
+    shared = [_times(a, replies[32 * i : 32 * i + 32]) for i in range(count)]
     shifted = [curve.subtract(point, gap) for point in shared]
     return np.stack([_keys(session, shared), _keys(session, shifted)]), session
 
@@ -50,6 +50,13 @@ def _valid(point: bytes) -> bytes:
     if not curve.is_point(point):
         raise CheckFailedError("ot")
     return point
+
+
+def _times(scalar: int, point: bytes) -> bytes:
+    try:
+        return curve.times_received(scalar, point)
+    except ValueError:
+        raise CheckFailedError("ot") from None
 
 
 def _digest(run: Run, offer: bytes, replies: bytes) -> bytes:
