@@ -42,11 +42,13 @@ class LocalDaemons:
 
     def __init__(self, folder: Path, **settings: dict[str, Any]) -> None:
         self.folder = folder
-        *private, self.public_address = (f"127.0.0.1:{port}" for port in free_ports(4))
+        *private, self.public_address, web = (f"127.0.0.1:{port}" for port in free_ports(5))
+        self.web_url = f"http://{web}/"
         self.addresses = dict(zip(PARTIES, private, strict=True))
         self.processes: dict[Party, subprocess.Popen[bytes]] = {}
         peers = {f"{party}_address": address for party, address in self.addresses.items()}
         public = {"public_listen": self.public_address, "public_address": self.public_address}
+        public["web_listen"] = web
         homes = []
         for party in PARTIES:
             own = {"listen": self.addresses[party], **(public if party == "regulator" else {})}

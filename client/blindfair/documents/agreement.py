@@ -13,6 +13,8 @@ from blindfair.documents.terms import Terms
 from blindfair.errors import VerificationError
 from blindfair.record import Binary
 
+DIGEST_BYTES = 21
+
 
 class Proposal(SignedDocument):
     """Signed by the regulator."""
@@ -44,6 +46,11 @@ class Cohort(SignedDocument):
             return x509.load_der_x509_certificate(self.modeler_root)
         except (ValueError, x509.InvalidVersion):
             raise VerificationError("The cohort holds no readable modeler certificate.") from None
+
+    @cached_property
+    def digest(self) -> bytes:
+        """What a link pins. It covers the terms, both parties' roots and the key for shares."""
+        return hashlib.sha256(self.signed_bytes()).digest()[:DIGEST_BYTES]
 
     def verify(self, regulator_root: x509.Certificate) -> None:
         self.proposal.check_signature(regulator_root, "regulator")

@@ -1,6 +1,6 @@
 """Inviting people to a cohort."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from blindfair import cells
@@ -9,42 +9,75 @@ from blindfair.crypto.shares import KEY
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.people.invitation import CohortAddress, Invitation
+from blindfair.people.link import CohortPage
 from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.invitations_pb2 import GetPageRequest
+from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
 
 if TYPE_CHECKING:
-    pass
+    from blindfair.operators.letters import Letter
+    from blindfair.operators.mailing import Mailed
+    from blindfair.operators.smtp import MailServer
 
 MAX_SUBJECT = 200  # characters
-_INVITE_BATCH = 100_000
+_INVITE_BATCH = 20_000
 
 
 class RegulatorInvitations(Operator):
     def invite(self, cohort: str, subjects: Iterable[object]) -> list[Invitation]:
         """One invitation for each subject id. Inviting again gives the same invitation."""
-        if isinstance(subjects, str):
-            raise InputError("Give the subject ids as a list.")
-        ids = [cells.text_of(subject).strip(cells.SPACES) for subject in subjects]
-        seen: dict[str, int] = {}
-        for row, id in enumerate(ids, 1):
-            if not 1 <= len(id) <= MAX_SUBJECT or not id.isprintable():
-                raise InputError(
-                    f"The id in row {row} needs 1 to {MAX_SUBJECT} printable characters."
-                )
-            if seen.setdefault(id, row) != row:
-                raise InputError(f"Rows {seen[id]} and {row} have a duplicate id. Keep one.")
-        cohort_id, invitations = bytes.fromhex(self.cohort(cohort).id), []
+        return list(self.iter_invitations(cohort, subjects))
+
+    def iter_invitations(self, cohort: str, subjects: Iterable[object]) -> Iterator[Invitation]:
+        """As `invite`, holding only one batch of invitations at a time."""
+        ids = _checked_ids(subjects)
+        cohort_id = bytes.fromhex(self.cohort(cohort).id)
+        with self.connection.call(InvitationServiceStub) as regulator:
+            found = regulator.GetPage(GetPageRequest(cohort=cohort))
+        page = CohortPage(found.url, found.digest) if found.url else None
         for start in range(0, len(ids), _INVITE_BATCH):
             batch = ids[start : start + _INVITE_BATCH]
             handles = b"".join([shares.handle(cohort_id, id) for id in batch])
             with self.connection.call(RegulatorServiceStub) as regulator:
                 invited = regulator.Invite(pb.InviteRequest(cohort=cohort, subjects=handles))
-            cohort_address, tokens = (
+            address, tokens = (
                 CohortAddress.of(cohort_id, invited.address, self.root),
                 invited.tokens,
             )
-            invitations += [
-                Invitation(cohort_address, id, tokens[KEY * place : KEY * (place + 1)])
-                for place, id in enumerate(batch)
-            ]
-        return invitations
+            for place, id in enumerate(batch):
+                yield Invitation(address, id, tokens[KEY * place : KEY * (place + 1)], page)
+
+    def send_links(
+        self,
+        cohort: str,
+        addresses: Mapping[str, str | None],
+        server: "MailServer",
+        letter: "Letter",
+        *,
+        resend_unsure: bool = False,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> "Mailed":
+        """Email each subject id its link. Call it again to go on: nobody gets a second message."""
+        from blindfair.operators import letters, mailing
+
+        recipients = letters.recipients(addresses.values())
+        invitations = self.iter_invitations(cohort, addresses)
+        with mailing.Mailing(self.connection, cohort, server, letter, resend_unsure) as run:
+            for done, (invitation, to) in enumerate(zip(invitations, recipients, strict=True), 1):
+                run.send(invitation, to)
+                progress(done / len(recipients))
+            return run.mailed
+
+
+def _checked_ids(subjects: Iterable[object]) -> list[str]:
+    if isinstance(subjects, str):
+        raise InputError("Give the subject ids as a list.")
+    ids = [cells.text_of(subject).strip(cells.SPACES) for subject in subjects]
+    seen: dict[str, int] = {}
+    for row, id in enumerate(ids, 1):
+        if not 1 <= len(id) <= MAX_SUBJECT or not id.isprintable():
+            raise InputError(f"The id in row {row} needs 1 to {MAX_SUBJECT} printable characters.")
+        if seen.setdefault(id, row) != row:
+            raise InputError(f"Rows {seen[id]} and {row} have a duplicate id. Keep one.")
+    return ids

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
 
 from blindfair.cells import printable
 from blindfair.pages.layout import Line
@@ -19,10 +20,23 @@ def render(records: Sequence[Line]) -> str:
     writer = csv.DictWriter(file, list(records[0]), lineterminator="\n")
     writer.writeheader()
     for record in records:
-        writer.writerow({name: _inert(value) for name, value in record.items()})
+        writer.writerow(
+            {name: inert(cell) if isinstance(cell, str) else cell for name, cell in record.items()}
+        )
     text = file.getvalue()
     return text if text.isascii() else f"\ufeff{text}"  # or Excel does not read it as UTF-8
 
 
-def _inert(value: str | float | None) -> str | float | None:
-    return _FORMULA.sub(r"\1'", printable(value)) if isinstance(value, str) else value
+def inert(text: str) -> str:
+    return _FORMULA.sub(r"\1'", printable(text))
+
+
+def write(file: BinaryIO, header: list[str], rows: Iterable[list[str]], all_ascii: bool) -> None:
+    """A long table, row by row. Pass users' text through `inert` first."""
+    text = io.TextIOWrapper(file, "ascii" if all_ascii else "utf-8-sig", newline="")
+    try:
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)
+    finally:
+        text.detach()

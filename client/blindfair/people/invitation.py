@@ -3,13 +3,16 @@
 import base64
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from blindfair.crypto import shares
 from blindfair.crypto.shares import KEY
+from blindfair.documents.page_host import is_loopback
 from blindfair.errors import InputError
+from blindfair.people.link import CohortPage, Link, is_link
 
 _PREFIX = "bf1"
 _MAX_LENGTH = 8192
@@ -43,28 +46,58 @@ class Invitation:
     cohort_address: CohortAddress
     subject: str
     token: bytes
+    page: CohortPage | None = field(default=None, compare=False)  # known only to `invite`
 
     @classmethod
     def parse(cls, text: "str | Invitation") -> "Invitation":
         if isinstance(text, Invitation):
             return text
         try:
-            prefix, cohort_address, personal = text[:_MAX_LENGTH].strip().split(".")
+            prefix, shared, personal = text[:_MAX_LENGTH].strip().split(".")
             secret = _decode(personal)
             if prefix != _PREFIX or len(secret) <= KEY:
                 raise ValueError
-            return cls(_parse_address(cohort_address), secret[KEY:].decode(), secret[:KEY])
+            return cls(_parse_address(shared), secret[KEY:].decode(), secret[:KEY])
         except (ValueError, TypeError, x509.InvalidVersion):
             raise InputError(
-                f"This is not an invitation. Copy the whole line, which starts with '{_PREFIX}.'."
+                "This is not an invitation. Copy the whole link, or the whole line that starts "
+                f"with '{_PREFIX}.'."
             ) from None
 
     @cached_property
     def handle(self) -> bytes:
         return shares.handle(self.cohort_address.cohort, self.subject)
 
+    @property
+    def link(self) -> str | None:
+        """The same invitation for a browser. None if the regulator serves no page."""
+        return str(Link(self.page, self.handle, self.token)) if self.page else None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it works only on the regulator's own machine."""
+        return is_loopback(self.cohort_address.address.rpartition(":")[0])
+
+    @property
+    def link_is_local(self) -> bool:
+        return self.page is not None and is_loopback(urlsplit(self.page.url).hostname or "")
+
     def __str__(self) -> str:
         return f"{_PREFIX}.{self.cohort_address.text}.{_encode(self.token + self.subject.encode())}"
+
+
+def parse_invitation(given: str | Invitation | Link) -> Invitation | Link:
+    """An invitation in either form."""
+    if isinstance(given, Link):
+        return given
+    if isinstance(given, str) and is_link(given):
+        return Link.parse(given)
+    return Invitation.parse(given)
+
+
+def is_invitation(text: str) -> bool:
+    """Whether it is meant as one, in either form. If so, no error message may quote it."""
+    return is_link(text) or text.lstrip().startswith(f"{_PREFIX}.")
 
 
 @lru_cache(maxsize=16)

@@ -11,7 +11,8 @@ from blindfair.crypto import identity, shares
 from blindfair.documents.terms import Purpose, Terms, purposes_in
 from blindfair.errors import InputError
 from blindfair.people.cohort_client import Answers, client_of, ticket
-from blindfair.people.invitation import Invitation
+from blindfair.people.invitation import Invitation, parse_invitation
+from blindfair.people.link import Link
 from blindfair.record import Record
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
@@ -27,7 +28,7 @@ _BATCH_BYTES = 2 << 20
 
 
 class Status(Record):
-    state: Literal["invited", "submitted", "withdrawn", "expired"]
+    state: Literal["invited", "submitted", "withdrawn", "expired", "unreadable"]
     at: datetime | None = None
     purposes: tuple[Purpose, ...] = ()
     notice_version: str | None = None
@@ -35,14 +36,17 @@ class Status(Record):
 
 
 class User:
-    """`regulator` and `modeler` pin the parties' fingerprints, if you know them from elsewhere."""
+    """The holder of an invitation or a link.
+
+    `regulator` and `modeler` pin the parties' fingerprints, if you know them from elsewhere.
+    """
 
     def __init__(
-        self, invitation: str | Invitation, *, regulator: str = "", modeler: str = ""
+        self, invitation: str | Invitation | Link, *, regulator: str = "", modeler: str = ""
     ) -> None:
-        self.invitation = Invitation.parse(invitation)
+        self.invitation = parse_invitation(invitation)
         self._client = client_of(self.invitation.cohort_address)
-        self._client.pin(regulator, modeler)
+        self._client.check_fingerprints(regulator, modeler)
 
     @property
     def terms(self) -> Terms:
@@ -52,7 +56,7 @@ class User:
     def notice(self) -> str:
         """Show this before `submit`. It ends with both parties' names and fingerprints."""
         roots = {
-            "Regulator": self.invitation.cohort_address.regulator,
+            "Regulator": self._client.regulator,
             "Modeler": self._client.cohort.modeler,
         }
         parties = [
@@ -69,9 +73,7 @@ class User:
         )
 
     def status(self) -> Status:
-        request = pb.GetStatusRequest(
-            cohort=self._client.cohort_address.cohort, ticket=ticket(self.invitation)
-        )
+        request = pb.GetStatusRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
         with self._client.connection.call(PublicServiceStub) as public:
             person = public.GetStatus(request)
         return Status(
@@ -84,9 +86,7 @@ class User:
 
     def withdraw(self) -> None:
         """Erase both shares."""
-        request = pb.WithdrawRequest(
-            cohort=self._client.cohort_address.cohort, ticket=ticket(self.invitation)
-        )
+        request = pb.WithdrawRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
@@ -101,15 +101,16 @@ class User:
             evidence = replace(evidence, features=features)
         request = pb.ChallengeRequest(
             dispute=disputes.dispute(evidence, invitation.subject),
-            cohort=invitation.cohort_address.cohort,
+            cohort=self._client.cohort_id,
             token=invitation.token,
+            handle=invitation.handle,
         )
         with self._client.connection.call(PublicServiceStub) as public:
-            return disputes.ruling(public.Challenge(request), invitation.cohort_address.regulator)
+            return disputes.ruling(public.Challenge(request), self._client.regulator)
 
 
 def submit_all(
-    invitations: Iterable[str | Invitation],
+    invitations: Iterable[str | Invitation | Link],
     answers: Iterable[Answers],
     *,
     purposes: Iterable[Purpose] | None = None,
@@ -122,18 +123,21 @@ def submit_all(
     Every answer and token is checked before anything is stored. If the regulator goes away
     midway, call it again: a person who is submitted twice counts once.
     """
-    people, rows = _numbered(Invitation.parse, invitations), list(answers)
+    people, rows = _convert_rows(parse_invitation, invitations), list(answers)
     if not people or len(people) != len(rows):
         raise InputError("Give at least one invitation, and one set of answers for each.")
-    seen: dict[str, int] = {}
+    seen: dict[bytes, int] = {}
     for row, person in enumerate(people, 1):
         if person.cohort_address != people[0].cohort_address:
-            raise InputError(f"Row {row} is for another cohort. Submit one cohort at a time.")
-        if seen.setdefault(person.subject, row) != row:
-            raise InputError(f"Rows {seen[person.subject]} and {row} have a duplicate id.")
+            raise InputError(
+                f"Row {row} is for another cohort, or mixes links with full invitations. "
+                "Submit one cohort, in one form, at a time."
+            )
+        if seen.setdefault(person.handle, row) != row:
+            raise InputError(f"Rows {seen[person.handle]} and {row} have a duplicate id.")
     client = client_of(people[0].cohort_address)
-    client.pin(regulator, modeler)
-    encoded, mask = _numbered(client.encode, rows), client.mask(purposes)
+    client.check_fingerprints(regulator, modeler)
+    encoded, mask = _convert_rows(client.encode, rows), client.mask(purposes)
     # The caller's order may go with the answers, and the regulator must not see it.
     order = sorted(range(len(people)), key=lambda row: people[row].handle)
     people, encoded = [people[row] for row in order], [encoded[row] for row in order]
@@ -154,7 +158,8 @@ def submit_all(
     return len(people)
 
 
-def _numbered(convert: Callable[[Given], Made], rows: Iterable[Given]) -> list[Made]:
+def _convert_rows(convert: Callable[[Given], Made], rows: Iterable[Given]) -> list[Made]:
+    """An error names the row that it is about."""
     made = []
     for number, row in enumerate(rows, 1):
         try:

@@ -12,32 +12,35 @@ from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     IdColumn,
     Json,
-    Sheet,
     group,
     names,
     notice_lines,
     one_line,
     pairs,
-    people_in,
     progress,
     say,
     show,
 )
+from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 if TYPE_CHECKING:
     from blindfair import Attribute, Invitation, User
+    from blindfair.people.link import Link
 
 app = group("")
 
-INVITATION_HELP = "The invitation, or a file that holds it."
+INVITATION_HELP = "The link or invitation, or a file that holds it."
 InvitationArgument = Annotated[str, Argument(help=INVITATION_HELP)]
 Pin = Annotated[str, Option(help="Go on only if the party has this fingerprint.")]
 
 
 def user_of(invitation: str, **pins: str) -> "User":
     from blindfair import User, files
+    from blindfair.people.invitation import is_invitation
 
-    if len(invitation) < 256 and not invitation.strip().startswith("bf1."):
+    if len(invitation) < 256 and not is_invitation(invitation):
+        if "#" in invitation and not Path(invitation).exists():  # no error may quote a token
+            raise InputError("That is no file and no whole link. Copy the link from its 'http' on.")
         invitation = files.read(invitation).decode("utf-8-sig", "replace")
     return User(invitation, **pins)
 
@@ -58,6 +61,7 @@ def notice(invitation: InvitationArgument, as_json: Json = False) -> None:
 
 
 @app.command()
+@reads_table
 def submit(
     invitation: Annotated[str, Argument(help=f"{INVITATION_HELP} With --table: their CSV file.")],
     answer: Annotated[list[str] | None, Option(help="ATTRIBUTE=CATEGORY. Repeat it.")] = None,
@@ -65,7 +69,7 @@ def submit(
     purposes: Annotated[str | None, Option(help="Agree to these only, such as audit.")] = None,
     table: Annotated[Path | None, Option(help="Many people's answers, a column each.")] = None,
     id_column: IdColumn = "id",
-    sheet: Sheet = None,
+    reading: Reading = PLAIN,
     pin_regulator: Pin = "",
     pin_modeler: Pin = "",
     as_json: Json = False,
@@ -80,9 +84,10 @@ def submit(
     if bool(answer) + decline + bool(table) > 1:
         raise InputError("Give only one of --answer, --decline and --table.")
     if table:
-        count = _submit_table(Path(invitation), table, sheet, id_column, agreed, pins)
+        count = _submit_table(Path(invitation), table, reading, id_column, agreed, pins)
         show(as_json, {"submitted": count}, f"Submitted the shares of {count:,} people.")
         return
+    reading.refuse()
     user = user_of(invitation, **pins)
     user.submit(pairs(answer, "--answer") if answer or decline else _ask(user), purposes=agreed)
     show(as_json, {"submitted": 1}, "Submitted. Neither party can read your answers.")
@@ -95,6 +100,8 @@ def status(invitation: InvitationArgument, as_json: Json = False) -> None:
     text = found.state.capitalize() + (f" on {found.at:%Y-%m-%d %H:%M} UTC" if found.at else "")
     if found.state == "submitted":
         text += f", for {', '.join(found.purposes) or 'no purpose'} (notice {found.notice_version})"
+    if found.state == "unreadable":
+        text += ": the modeler's share did not open, so it is not used. Please answer again"
     show(as_json, found, text + (". The modeler has yet to confirm it." if found.pending else "."))
 
 
@@ -129,40 +136,50 @@ def _ask_one(attribute: "Attribute") -> str:
         say("That is not one of the choices.", err=True)
 
 
-def _read_invitations(path: Path) -> dict[str, "Invitation"]:
-    from blindfair import Invitation, tables
+def _read_invitations(path: Path) -> dict[bytes, "Invitation | Link"]:
+    """By handle. Full invitations are taken before links, as gRPC is the faster way."""
+    from blindfair import tables
+    from blindfair.people.invitation import is_invitation, parse_invitation
 
-    if str(path).startswith("bf1."):  # an error about this "file" would print the token
+    if is_invitation(str(path)):  # an error about this "file" would print the token
         raise InputError("With --table, name the CSV file that `blindfair invite` wrote.")
-    invited: dict[str, Invitation] = {}
-    for row, text in enumerate(tables.texts(tables.read_table(path), "invitation"), 1):
+    table = PLAIN.table(path)
+    headings = set(map(cells.key, table.columns))
+    column = "link" if "link" in headings and "invitation" not in headings else "invitation"
+    invited: dict[bytes, Invitation | Link] = {}
+    for row, text in enumerate(tables.texts(table, column), 1):
         try:
-            one = Invitation.parse(text or "")
+            one = parse_invitation(text or "")
         except InputError as error:
             raise InputError(f"{path}, row {row}: {error}") from None
-        if invited.setdefault(one.subject, one) != one:
+        if invited.setdefault(one.handle, one) != one:
             raise InputError(f"{path}, row {row}: this person has two invitations. Keep one.")
+        if one.cohort_address != next(iter(invited.values())).cohort_address:
+            raise InputError(f"{path}, row {row} is for another cohort. Submit one at a time.")
     return invited
 
 
 def _submit_table(
-    invitations: Path, table: Path, sheet: str | None, id: str, purposes: Any, pins: dict[str, str]
+    invitations: Path, table: Path, reading: Reading, id: str, purposes: Any, pins: dict[str, str]
 ) -> int:
-    from blindfair import User, submit_all, tables
+    from blindfair import submit_all, tables
+    from blindfair.crypto import shares
+    from blindfair.people.cohort_client import client_of
 
     invited = _read_invitations(invitations)
-    answers = people_in(table, sheet)
-    ids = tables.subject_ids(answers, id)
-    if strangers := [row for row, subject in enumerate(ids, 1) if subject not in invited]:
+    client = client_of(next(iter(invited.values())).cohort_address)
+    answers = reading.table(table)
+    handles = [shares.handle(client.cohort_id, one) for one in tables.subject_ids(answers, id)]
+    if strangers := [row for row, handle in enumerate(handles, 1) if handle not in invited]:
         raise InputError(
             f"{len(strangers):,} rows of {table} have no invitation, the first being row "
             f"{strangers[0]}. Invite those people, or remove their rows."
         )
-    asked = [attribute.name for attribute in User(invited[ids[0]]).terms.attributes]
+    asked = [attribute.name for attribute in client.terms.attributes]
     given = zip(*(tables.texts(answers, name) for name in asked), strict=True)
     with progress("Submitting") as update:
         return submit_all(
-            [invited[subject] for subject in ids],
+            [invited[handle] for handle in handles],
             [dict(zip(asked, row, strict=True)) for row in given],
             purposes=purposes,
             progress=update,

@@ -2,29 +2,22 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument
 
-from blindfair_services.cli.common import (
-    group,
-    say,
-    unwind_on_signals,
-)
-
-if TYPE_CHECKING:
-    pass
+from blindfair_services.cli.common import group, say, unwind_on_signals
 
 app = group("")
 
 
 @app.command()
 def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
-    """Run three daemons to practise on, with sample tables.
+    """Run three daemons to practise on, with sample tables and a link to try.
 
     They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
     """
-    from blindfair import files
+    from blindfair import Modeler, Regulator, files
     from blindfair_services.daemon.home import claim_folder
     from blindfair_services.local import LocalDaemons
 
@@ -35,11 +28,19 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
 
         written = samples.write(folder)
         files.write(folder / "public-address", f"{local.public_address}\n")
+        files.write(folder / "web-url", f"{local.web_url}\n")
         local.wait()
+        with (
+            Regulator(local.home("regulator")) as regulator,
+            Modeler(local.home("modeler")) as modeler,
+        ):
+            link = samples.open_cohort(regulator, modeler).link
         say(
             f"Homes in {folder}: modeler, regulator, coordinator.",
             f"Samples: {', '.join(written)}.",
             f"The regulator's public port is {local.public_address}.",
+            f"To answer as a person in the cohort {samples.COHORT}, open this link:",
+            f"{link}",
             "Ready. Stop with Ctrl-C.",
         )
         while True:

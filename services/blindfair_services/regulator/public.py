@@ -1,5 +1,6 @@
 """What the regulator offers to people, and to anyone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grpc import ServicerContext as Context
@@ -31,7 +32,7 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
     def CheckTickets(
         self, request: pb.CheckTicketsRequest, context: Context
     ) -> pb.CheckTicketsResponse:
-        check_tickets(self._cohort(request.cohort), request.tickets)
+        self.check_tickets(request.cohort, request.tickets)
         return pb.CheckTicketsResponse()
 
     def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
@@ -54,10 +55,14 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
 
     def Challenge(self, request: pb.ChallengeRequest, context: Context) -> pb.ChallengeResponse:
         if request.dispute.HasField("claim"):
-            cohort = self._cohort(request.cohort)
-            subject = shares.handle(cohort.id, request.dispute.claim.subject)
-            check_tickets(cohort, [pb.Ticket(subject=subject, token=request.token)])
+            cohort, named = self._cohort(request.cohort), request.dispute.claim.subject
+            by_link = named == request.handle.hex()
+            handle = request.handle if by_link else shares.handle(cohort.id, named)
+            check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
         return self.challenges.settle(request.dispute, caller.get())
+
+    def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:
+        check_tickets(self._cohort(cohort), tickets)
 
     def _cohort(self, id: bytes) -> StoredCohort:
         if cohort := self.cohorts.get(id):

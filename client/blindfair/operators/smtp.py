@@ -1,0 +1,91 @@
+"""The SMTP server that links leave through. They cross no network in the clear."""
+
+import smtplib
+import ssl
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from blindfair.documents.page_host import is_loopback
+from blindfair.errors import InputError, RefusedError, UnavailableError
+
+_PORTS = {"smtp": 587, "smtps": 465}
+_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str
+    port: int = 587
+    implicit_tls: bool = False  # otherwise STARTTLS, which only a server on this machine may lack
+    user: str = ""
+    password: str = field(default="", repr=False)
+
+    @classmethod
+    def parse(cls, url: str, password: str = "") -> "MailServer":
+        """From smtp://[user@]host[:port], the same with smtps://, or host:port."""
+        try:
+            parts = urlsplit(url if "://" in url else f"smtp://{url}")
+            host, port = parts.hostname, parts.port or _PORTS[parts.scheme]
+            if not host or parts.scheme not in _PORTS or parts.path.strip("/") or parts.query:
+                raise ValueError
+        except (ValueError, KeyError):
+            raise InputError(
+                "Write the mail server as smtp://user@host:587 or smtps://user@host:465."
+            ) from None
+        if parts.password is not None:
+            raise InputError("Keep the password out of the URL. Set BLINDFAIR_SMTP_PASSWORD.")
+        if bool(parts.username) != bool(password):
+            raise InputError("Give both a user in the URL and BLINDFAIR_SMTP_PASSWORD, or neither.")
+        return cls(host, port, parts.scheme == "smtps", unquote(parts.username or ""), password)
+
+    @property
+    def is_local(self) -> bool:
+        return is_loopback(self.host)
+
+    def connect(self) -> smtplib.SMTP:
+        where = f"The mail server at {self.host}:{self.port}"
+        try:
+            return self._log_in(where)
+        except smtplib.SMTPAuthenticationError:
+            raise RefusedError(f"{where} refused the user or password. Check both.") from None
+        except smtplib.SMTPNotSupportedError:
+            raise RefusedError(f"{where} takes no login. Leave the user out.") from None
+        except ssl.SSLCertVerificationError:
+            raise RefusedError(
+                f"{where} has a certificate that is not trusted here. Check the host's name, or "
+                "set SSL_CERT_FILE to its authority's certificate."
+            ) from None
+        except (OSError, UnicodeError):
+            raise UnavailableError(
+                f"{where} does not answer. Check the address, and whether it needs smtps://."
+            ) from None
+
+    def _log_in(self, where: str) -> smtplib.SMTP:
+        tls = ssl.create_default_context()
+        if self.implicit_tls:
+            smtp: smtplib.SMTP = smtplib.SMTP_SSL(
+                self.host, self.port, timeout=_SECONDS, context=tls
+            )
+        else:
+            smtp = smtplib.SMTP(self.host, self.port, timeout=_SECONDS)
+        try:
+            smtp.ehlo_or_helo_if_needed()
+            if not self.implicit_tls:
+                self._start_tls(smtp, tls, where)
+            if self.user:
+                smtp.login(self.user, self.password)
+        except BaseException:
+            smtp.close()
+            raise
+        return smtp
+
+    def _start_tls(self, smtp: smtplib.SMTP, tls: ssl.SSLContext, where: str) -> None:
+        if self.is_local:
+            if not smtp.has_extn("starttls"):
+                return
+            # Nothing leaves the machine, and no authority certifies "localhost".
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        elif not smtp.has_extn("starttls"):
+            raise RefusedError(f"{where} offers no TLS. Use one that does.")
+        smtp.starttls(context=tls)
+        smtp.ehlo()

@@ -1,0 +1,130 @@
+// The life of an answer: send it, come back, correct it, withdraw it.
+import {
+  type Answers,
+  BlindfairError,
+  type Purpose,
+  type Status,
+  type User,
+} from "../src/index.js";
+import { Activity } from "./activity.js";
+import { button, type Child, card, element, focusHeading, list, paragraph } from "./dom.js";
+import { form } from "./form.js";
+import { names, notice } from "./notice.js";
+import { day, say } from "./words.js";
+
+export class Answering {
+  readonly element = element("div", {});
+
+  constructor(
+    private readonly user: User,
+    private status: Status,
+  ) {
+    this.element.append(...this.parts());
+  }
+
+  private parts(): HTMLElement[] {
+    const { user, status } = this;
+    switch (status.state) {
+      case "invited":
+        return [notice(user), this.form()];
+      case "unreadable": {
+        const text = paragraph(say("unreadable.text"));
+        return [
+          card("bad", say("unreadable.heading"), text, this.withdrawButton()),
+          notice(user),
+          this.form(),
+        ];
+      }
+      case "submitted":
+        return [this.submitted(), notice(user)];
+      case "withdrawn": {
+        const text = paragraph(
+          say(status.pending ? "withdrawn.pending" : "withdrawn.text", names(user)),
+        );
+        const again = button(say("withdrawn.again"), "plain", () => this.answerAgain());
+        return [card("good", say("withdrawn.heading"), text, again), notice(user)];
+      }
+      case "expired": {
+        const text = paragraph(say("expired.text", { date: day(user.terms.expires) }));
+        return [card("plain", say("expired.heading"), text)];
+      }
+    }
+  }
+
+  private submitted(): HTMLElement {
+    const { at, purposes } = this.status;
+    const uses: Child[] =
+      purposes.length > 0
+        ? [paragraph(say("submitted.uses")), list(purposes.map((one) => say(`purpose.${one}`)))]
+        : [paragraph(say("submitted.noUse"))];
+    return card(
+      "good",
+      say("submitted.heading"),
+      paragraph(say("submitted.text", { ...names(this.user), date: day(at ?? new Date()) })),
+      ...uses,
+      paragraph(say("submitted.later")),
+      button(say("submitted.change"), "plain", () => this.answerAgain()),
+      this.withdrawButton(),
+    );
+  }
+
+  private form(goBack?: () => void): HTMLElement {
+    return form(this.user, (answers, purposes) => this.submit(answers, purposes), goBack);
+  }
+
+  private answerAgain(): void {
+    this.replace([notice(this.user), this.form(() => this.goBack())]);
+  }
+
+  private async submit(answers: Answers, purposes: Purpose[]): Promise<void> {
+    try {
+      await this.user.submit(answers, purposes);
+      this.show({ state: "submitted", at: new Date(), purposes, pending: true });
+    } catch (error) {
+      // The invitation may have ended while the page was open.
+      const refused = error instanceof BlindfairError && error.reason === "refused";
+      const status = refused ? await this.user.status() : null;
+      if (status?.state !== "expired") throw error;
+      this.show(status);
+    }
+  }
+
+  private withdrawButton(): HTMLElement {
+    return button(say("withdraw.start"), "plain", () => {
+      const activity = new Activity();
+      const question = card(
+        "plain",
+        say("withdraw.heading"),
+        paragraph(say("withdraw.text")),
+        button(say("withdraw.confirm"), "primary", () => activity.run(() => this.withdraw())),
+        activity.element,
+        button(say("withdraw.cancel"), "plain", () => activity.busy || this.goBack()),
+      );
+      this.replace([question]);
+    });
+  }
+
+  private async withdraw(): Promise<void> {
+    await this.user.withdraw();
+    const atLeast: Status = { state: "withdrawn", at: null, purposes: [], pending: true };
+    this.show(await this.user.status().catch(() => atLeast));
+  }
+
+  /** A change whose reply was lost may have been made, so the state is asked for again. */
+  private goBack(): void {
+    const activity = new Activity();
+    const ask = () => activity.run(async () => this.show(await this.user.status()));
+    this.replace([element("div", {}, activity.element, button(say("retry"), "plain", ask))]);
+    ask();
+  }
+
+  private show(status: Status): void {
+    this.status = status;
+    this.replace(this.parts());
+  }
+
+  private replace(parts: HTMLElement[]): void {
+    this.element.replaceChildren(...parts);
+    focusHeading(this.element);
+  }
+}

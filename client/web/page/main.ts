@@ -1,0 +1,79 @@
+// The page: take the link out of the address bar, check it, and show what the person can do.
+import { fetchSite } from "../src/connection.js";
+import { User } from "../src/index.js";
+import { phraseFor } from "./activity.js";
+import { Answering } from "./answering.js";
+import { button, type Child, card, element, focusHeading, paragraph } from "./dom.js";
+import { receiptCheck } from "./receipt.js";
+import { type Phrase, say, useWording } from "./words.js";
+
+const WORTH_RETRYING: Phrase[] = [
+  "error.offline",
+  "error.busy",
+  "error.untrusted",
+  "error.unexpected",
+];
+
+function start(): void {
+  const link = location.hash ? location.href : null;
+  history.replaceState(null, "", location.pathname);
+  open(link);
+}
+
+async function open(link: string | null): Promise<void> {
+  // Each opening has its own element, so a slow one cannot write over a later link's.
+  const main = element("main", {}, element("p", { role: "status" }, say("opening")));
+  document.body.replaceChildren(main);
+  let parts: Child[];
+  try {
+    parts = await partsFor(link);
+  } catch (error) {
+    const phrase = phraseFor(error);
+    const retry = button(say("retry"), "primary", () => open(link));
+    parts = [failure(phrase, WORTH_RETRYING.includes(phrase) && retry)];
+  }
+  main.replaceChildren(
+    element("h1", { tabindex: "-1" }, say("title")),
+    element("div", {}, ...parts),
+  );
+  focusHeading(main);
+}
+
+async function partsFor(link: string | null): Promise<Child[]> {
+  // A host that sends no headers cannot forbid framing, so the page does.
+  if (!isSecureContext || window.top !== window) return [failure("error.unsafe")];
+  const site = await fetchSite(location.href);
+  useWording(site.wording);
+  const registryUrl = new URL("registry", site.regulator).href;
+  // In a new tab, as leaving this one would lose the link.
+  const registry = paragraph(
+    element("a", { href: registryUrl, target: "_blank" }, say("registry")),
+  );
+  if (link === null) {
+    return [card("plain", say("error.noLinkHeading"), paragraph(say("error.no-link"))), registry];
+  }
+  const user = await User.open(link, { regulatorUrl: site.regulator });
+  const host = new URL(user.terms.page_host?.url ?? site.regulator);
+  if (host.origin !== location.origin) return [failure("error.wrong-host")];
+  return [new Answering(user, await user.status()).element, receiptCheck(user), registry];
+}
+
+function failure(phrase: Phrase, action?: Child): HTMLElement {
+  return card("bad", say("error.heading"), paragraph(say(phrase)), action);
+}
+
+/** A double tap's second half could land on whichever button has taken the first one's place. */
+function ignoreSecondTap(event: MouseEvent): void {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("button")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+
+addEventListener("click", ignoreSecondTap, { capture: true });
+addEventListener("hashchange", start); // opening a link in this tab loads no new page
+addEventListener("pagehide", (event) => {
+  // The next person to press Back must find neither the choices nor the link's powers.
+  if (event.persisted) open(null);
+});
+start();

@@ -1,0 +1,3 @@
+export { BlindfairError, type Reason } from "./errors.js";
+export type { Answers, Attribute, Purpose, Terms } from "./terms.js";
+export { type Options, type Outcome, type Party, type Status, User } from "./user.js";

@@ -1,0 +1,56 @@
+// A cohort's terms as the parties signed them, and answers in those terms' bits.
+import { BlindfairError } from "./errors.js";
+
+export const PURPOSES = ["training", "certification", "audit"] as const;
+export type Purpose = (typeof PURPOSES)[number];
+
+export interface Attribute {
+  name: string;
+  categories: string[];
+}
+
+/** The fields that a client needs. Terms from release 0.1.0 lack the optional ones. */
+export interface Terms {
+  name: string;
+  notice: string;
+  attributes: Attribute[];
+  purposes: Purpose[];
+  expires: string;
+  privacy: { epsilon: number; delta: number; exact: boolean; verdict_epsilon?: number };
+  max_attempts: number;
+  page_host?: { name: string; url: string } | null;
+}
+
+/** Attribute to category, both spelled as in the terms. Null, or leaving it out, declines. */
+export type Answers = Readonly<Record<string, string | null>>;
+
+/** Attribute by attribute, lowest bit first: 1 + the category's place, or 0 to decline. */
+export function answerBits(terms: Terms, answers: Answers): number[] {
+  const given = new Map(Object.entries(answers));
+  const bits = terms.attributes.flatMap(({ name, categories }) => {
+    const answer = given.get(name) ?? null;
+    given.delete(name);
+    if (answer !== null && !categories.includes(answer)) {
+      throw new BlindfairError("input", `The answer for "${name}" is not one of its categories.`);
+    }
+    const code = answer === null ? 0 : 1 + categories.indexOf(answer);
+    const width = categories.length.toString(2).length;
+    return Array.from({ length: width }, (_, bit) => (code >> bit) & 1);
+  });
+  if (given.size > 0) throw new BlindfairError("input", "Answer only the cohort's attributes.");
+  return bits;
+}
+
+export function purposeMask(terms: Terms, agreed: readonly Purpose[]): number {
+  if (!agreed.every((purpose) => terms.purposes.includes(purpose))) {
+    throw new BlindfairError("input", `Choose purposes from: ${terms.purposes.join(", ")}.`);
+  }
+  return PURPOSES.reduce(
+    (mask, one, place) => (agreed.includes(one) ? mask | (1 << place) : mask),
+    0,
+  );
+}
+
+export function purposesIn(mask: number): Purpose[] {
+  return PURPOSES.filter((_, place) => (mask >> place) & 1);
+}

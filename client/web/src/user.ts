@@ -1,0 +1,152 @@
+// The client of a person who was invited. Only this code ever sees an answer.
+import { toBase64 } from "./bytes.js";
+import { Connection, fetchSite } from "./connection.js";
+import { BlindfairError, checking, trust } from "./errors.js";
+import { type Link, parseLink } from "./link.js";
+import { split } from "./shares.js";
+import { checkDocument, type SignedDocument } from "./signing.js";
+import {
+  type Answers,
+  answerBits,
+  type Purpose,
+  purposeMask,
+  purposesIn,
+  type Terms,
+} from "./terms.js";
+
+export interface Options {
+  /** The regulator's web_url. By default, it is read from site.json beside the link's page. */
+  regulatorUrl?: string;
+  /** The parties' fingerprints, if you know them from elsewhere. */
+  pin?: { regulator?: string; modeler?: string };
+}
+
+export interface Party {
+  readonly name: string;
+  readonly fingerprint: string;
+}
+
+export interface Status {
+  /** "unreadable": the modeler's share did not open, and the person should answer again. */
+  state: "invited" | "submitted" | "withdrawn" | "expired" | "unreadable";
+  at: Date | null;
+  purposes: Purpose[];
+  /** The modeler has yet to confirm the last change. */
+  pending: boolean;
+}
+
+/** What the regulator signed about a receipt. Saved as JSON, it verifies offline. */
+export interface Outcome extends SignedDocument {
+  result: string;
+  summary: string;
+  subject: string;
+  date: string;
+  features: Record<string, string>;
+  remarks: Record<string, string>;
+}
+
+/** Protobuf's JSON leaves out fields that are zero. */
+interface StatusResponse {
+  state: Status["state"];
+  at?: string;
+  purposes?: number;
+  pending?: boolean;
+}
+
+export class User {
+  // Private to the language, so that logging a User shows no token.
+  readonly #link: Link;
+  readonly #connection: Connection;
+
+  private constructor(link: Link, connection: Connection) {
+    this.#link = link;
+    this.#connection = connection;
+  }
+
+  /** Fetches the cohort, and checks it against the link. */
+  static async open(link: string, options: Options = {}): Promise<User> {
+    const parsed = parseLink(link);
+    const url =
+      options.regulatorUrl?.replace(/\/?$/, "/") ?? (await fetchSite(parsed.page)).regulator;
+    const user = new User(parsed, await Connection.open(url, parsed.digest));
+    for (const party of ["regulator", "modeler"] as const) {
+      const pinned = options.pin?.[party]?.toLowerCase();
+      trust(
+        !pinned || pinned === user[party].fingerprint,
+        `This is not the ${party} that you pinned.`,
+      );
+    }
+    return user;
+  }
+
+  get terms(): Terms {
+    return this.#connection.cohort.terms;
+  }
+
+  get regulator(): Party {
+    return this.#connection.cohort.regulator;
+  }
+
+  get modeler(): Party {
+    return this.#connection.cohort.modeler;
+  }
+
+  /** Whether results for this purpose may lack noise, and so reveal an answer. */
+  isExact(purpose: Purpose): boolean {
+    const { exactVerdicts, terms } = this.#connection.cohort;
+    return purpose === "certification" ? exactVerdicts : terms.privacy.exact;
+  }
+
+  async status(): Promise<Status> {
+    try {
+      const found = await this.#connection.call<StatusResponse>("GetStatus", this.#credentials);
+      return {
+        state: found.state,
+        at: found.at ? new Date(found.at) : null,
+        purposes: purposesIn(found.purposes ?? 0),
+        pending: found.pending ?? false,
+      };
+    } catch (error) {
+      const badToken = error instanceof BlindfairError && error.reason === "refused";
+      throw badToken ? new BlindfairError("wrong-link", error.message) : error;
+    }
+  }
+
+  /** Answers, or replaces an earlier answer. After an error it is safe to call again. */
+  async submit(answers: Answers, agreed: readonly Purpose[]): Promise<void> {
+    const { id, terms, shareKey, noticeVersion } = this.#connection.cohort;
+    const purposes = purposeMask(terms, agreed);
+    const { regulatorShare, sealedShare } = await split({
+      cohort: id,
+      handle: this.#link.handle,
+      shareKey,
+      answerBits: answerBits(terms, answers),
+      purposes,
+    });
+    const { cohort, ticket } = this.#credentials;
+    const shares = { regulatorShare: toBase64(regulatorShare), sealedShare: toBase64(sealedShare) };
+    const submissions = [{ ticket, purposes, ...shares }];
+    await this.#connection.call("Submit", { cohort, noticeVersion, submissions });
+  }
+
+  /** Has both shares erased. */
+  async withdraw(): Promise<void> {
+    await this.#connection.call("Withdraw", this.#credentials);
+  }
+
+  /** Has the regulator check a receipt, given as the text of its file. */
+  async challenge(receipt: string): Promise<Outcome> {
+    const request = { dispute: { receiptJson: receipt } };
+    const reply = await this.#connection.call<{ outcomeJson: string }>("Challenge", request);
+    return checking(async () => {
+      const outcome: Outcome = JSON.parse(reply.outcomeJson);
+      await checkDocument(outcome, "outcome", this.#connection.cohort.regulator);
+      return outcome;
+    });
+  }
+
+  get #credentials() {
+    const ticket = { subject: toBase64(this.#link.handle), token: toBase64(this.#link.token) };
+    return { cohort: toBase64(this.#connection.cohort.id), ticket };
+  }
+}

@@ -1,0 +1,42 @@
+"""The page on which people answer: its words, and a copy for another host."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from blindfair_services.cli.common import Json, group, show
+
+app = group("")
+page = group("Translate the page, or copy it for another host.")
+app.add_typer(page, name="page")
+
+
+@page.command()
+def wording() -> None:
+    """Print the page's own phrases, as JSON to translate."""
+    from blindfair_services import site
+
+    print(site.bundled("wording.json").decode(), end="")
+
+
+@page.command()
+def export(
+    folder: Annotated[Path, Argument(help="The folder to write.")],
+    regulator: Annotated[str, Option(help="The regulator's web_url.")],
+    wording: Annotated[Path | None, Option(help="Phrases in place of the page's own.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write the page as static files, for the host that a cohort's terms name."""
+    import hashlib
+
+    from blindfair import files
+    from blindfair_services import site
+
+    contents = site.page_files(wording, regulator)
+    files.check_distinct([folder / name for name in contents], [wording])
+    files.make_folder(folder)
+    for name, content in contents.items():
+        files.write(folder / name, content)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+    show(as_json, digests, *(f"{digest}  {folder / name}" for name, digest in digests.items()))

@@ -1,0 +1,148 @@
+"""Where the web port is, and the thread that serves it."""
+
+import asyncio
+import logging
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import web
+
+from blindfair.errors import InputError
+from blindfair_services.daemon import telemetry
+from blindfair_services.daemon.server import cannot_listen
+from blindfair_services.daemon.settings import Settings
+
+# Without web_listen, the page is this far from the public port. So each home on a host has a port
+# of its own that survives restarts, and it is not among those that the next home would be given.
+PORT_OFFSET = 10_080
+MAX_CONNECTIONS = 512  # leaves file descriptors for the database and the other ports
+IDLE_SECONDS = 15
+_LAST_PORT = 65_535
+
+
+class Certificate:
+    """An ordinary TLS certificate. It is read again when it changes, as renewals are frequent."""
+
+    def __init__(self, chain: Path, key: Path) -> None:
+        self._files = (chain, key)
+        try:
+            self._changed, self._latest = self._times(), self._load()
+        except OSError:
+            raise InputError(
+                f"Cannot use {chain} and {key} for TLS. Set web_certificate to a PEM certificate "
+                "chain, and web_key to its PEM key, without a password."
+            ) from None
+        self.context = self._latest
+        self.context.sni_callback = self._choose
+
+    def _times(self) -> list[int]:
+        return [file.stat().st_mtime_ns for file in self._files]
+
+    def _load(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        context.load_cert_chain(*self._files, password="")  # or OpenSSL would ask for one
+        return context
+
+    def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
+        with suppress(OSError):  # halfway through a renewal, the last good pair serves
+            if (changed := self._times()) != self._changed:
+                self._changed, self._latest = changed, self._load()
+        connection.context = self._latest
+
+
+@dataclass(frozen=True)
+class Listener:
+    socket: socket.socket
+    tls: ssl.SSLContext | None
+    url: str
+
+    @classmethod
+    def bind(cls, settings: Settings, public_port: int) -> "Listener | None":
+        """None if no web port was asked for and the default one is taken."""
+        tls = _tls(settings)
+        address = settings.web_listen or f"127.0.0.1:{default_port(public_port)}"
+        host, _, port = address.rpartition(":")
+        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+        try:
+            bound = socket.create_server((host.strip("[]"), int(port)), family=family)
+        except OSError:
+            if settings.web_listen or settings.web_url:
+                raise cannot_listen(address) from None
+            telemetry.log.warning("no page, as its port is taken; set web_listen", address=address)
+            return None
+        return cls(bound, tls, settings.web_url or _local_url(bound))
+
+    @contextmanager
+    def serving(self, application: web.Application) -> Iterator[None]:
+        for name in ("aiohttp", "asyncio"):  # their messages quote requests and name addresses
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        runner = web.AppRunner(
+            application,
+            access_log=None,
+            auto_decompress=False,
+            keepalive_timeout=IDLE_SECONDS,
+            shutdown_timeout=2,
+        )
+        loop = asyncio.new_event_loop()
+        server = loop.run_until_complete(self._start(runner))
+        thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
+        thread.start()
+        telemetry.log.info("page", url=self.url)
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(server.close)
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+
+    async def _start(self, runner: web.AppRunner) -> asyncio.Server:
+        await runner.setup()
+        handlers = runner.server
+        assert handlers is not None
+
+        def accept() -> asyncio.Protocol:
+            # The oldest makes room, or idle connections could keep everyone else out.
+            connections = [one for one in handlers.connections if one.transport]
+            for oldest in connections[: -MAX_CONNECTIONS + 1]:
+                oldest.force_close()
+            return handlers()
+
+        return await asyncio.get_running_loop().create_server(
+            accept,
+            sock=self.socket,
+            ssl=self.tls,
+            ssl_handshake_timeout=IDLE_SECONDS if self.tls else None,
+        )
+
+
+def default_port(public_port: int) -> int:
+    above = public_port + PORT_OFFSET
+    return above if above <= _LAST_PORT else public_port - PORT_OFFSET
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    chain, key = settings.web_certificate, settings.web_key
+    if not chain and not key:
+        return None
+    if not (chain and key and settings.web_listen and (settings.web_url or "").startswith("https")):
+        raise InputError(
+            "To serve the page over TLS, set web_certificate, web_key, web_listen, and web_url "
+            "to the https address that the certificate is for."
+        )
+    return Certificate(chain, key).context
+
+
+def _local_url(bound: socket.socket) -> str:
+    host, port = bound.getsockname()[:2]
+    if host in ("::", "::1"):
+        return f"http://[::1]:{port}/"
+    if host == "0.0.0.0" or host.startswith("127."):
+        return f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}/"
+    bound.close()
+    raise InputError("Set web_url to the https address at which people reach web_listen.")
