@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from blindfair.errors import VerificationError as VerificationError
     from blindfair.logistic import fit_unconstrained as fit_unconstrained
     from blindfair.model import Model as Model
+    from blindfair.operators.letters import Letter as Letter
     from blindfair.operators.modeler import Modeler as Modeler
     from blindfair.operators.regulator import Regulator as Regulator
+    from blindfair.operators.smtp import MailServer as MailServer
     from blindfair.people.disputes import Claim as Claim
     from blindfair.people.invitation import Invitation as Invitation
     from blindfair.people.registry import Registry as Registry
@@ -46,8 +48,10 @@ _NAMES = {
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
     "logistic": "fit_unconstrained",
     "model": "Model",
+    "operators.letters": "Letter",
     "operators.modeler": "Modeler",
     "operators.regulator": "Regulator",
+    "operators.smtp": "MailServer",
     "people.disputes": "Claim",
     "people.invitation": "Invitation",
     "people.registry": "Registry",

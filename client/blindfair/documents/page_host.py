@@ -2,11 +2,12 @@
 
 import ipaddress
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
+from blindfair import cells
 from blindfair.errors import InputError
 from blindfair.record import Name, Record
 
@@ -46,3 +47,17 @@ class PageHost(Record):
 
     name: Name
     url: PageUrl
+
+    def check_is_not(self, modeler: str) -> None:
+        """With the page and its own share, a modeler could read any answer."""
+        if cells.key(self.name) == cells.key(modeler):
+            raise InputError("The modeler may not host the page. Name another host, or none.")
+
+
+class Site(Record):
+    """site.json, which lies beside the page. It is all that differs between two hosts' copies."""
+
+    format: Literal["blindfair.site"] = "blindfair.site"
+    version: Literal[1] = 1
+    regulator: PageUrl | None = None  # its web port, if that is not where the page is
+    wording: dict[str, str] = {}  # in place of the page's own

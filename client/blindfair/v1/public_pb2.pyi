@@ -223,7 +223,9 @@ class GetStatusResponse(_message.Message):
     NOTICE_VERSION_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
     state: _builtins.str
-    """"invited", "submitted", "withdrawn" or "expired"."""
+    """"invited", "submitted", "withdrawn", "expired", or "unreadable": the modeler showed that
+    the upload does not open, and the person should answer again.
+    """
     purposes: _builtins.int
     notice_version: _builtins.str
     pending: _builtins.bool
@@ -417,9 +419,12 @@ class ChallengeRequest(_message.Message):
     DISPUTE_FIELD_NUMBER: _builtins.int
     COHORT_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
     cohort: _builtins.bytes
     """A claim needs the invitation of the person that it names. A receipt needs none."""
     token: _builtins.bytes
+    handle: _builtins.bytes
+    """A link holds no subject id, so its claim names the person by this handle, in hex."""
     @_builtins.property
     def dispute(self) -> Global___Dispute: ...
     def __init__(
@@ -428,10 +433,11 @@ class ChallengeRequest(_message.Message):
         dispute: Global___Dispute | None = ...,
         cohort: _builtins.bytes = ...,
         token: _builtins.bytes = ...,
+        handle: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispute", b"dispute"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "dispute", b"dispute", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "dispute", b"dispute", "handle", b"handle", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

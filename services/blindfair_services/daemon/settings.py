@@ -5,11 +5,12 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blindfair import files
 from blindfair.crypto.identity import Party
+from blindfair.documents.page_host import PageUrl
 from blindfair.errors import InputError
 from blindfair.record import explain
 from blindfair.rpc.connection import check_address
@@ -28,6 +29,12 @@ class Settings(BaseSettings):
     coordinator_address: Address = f"localhost:{PORTS['coordinator']}"
     public_listen: Address = "127.0.0.1:7400"
     public_address: Address | None = None  # unset: the port of public_listen, on localhost
+    web_listen: Address | None = None  # unset: 10,080 above the public port, on loopback, if free
+    web_url: PageUrl | None = None  # where people find the page; unset: web_listen, if loopback
+    web_certificate: Path | None = None  # with web_key: PEM files; unset: plain HTTP
+    web_key: Path | None = None
+    web_proxy: IPvAnyNetwork | None = None  # whose X-Forwarded-For names the caller
+    web_wording: Path | None = None  # phrases in place of the page's own
     metrics_listen: Address | None = None
     trust_folder: Path | None = None  # unset: trust/ in the home
     database_url: str | None = Field(default=None, repr=False)  # unset: state.db in the home

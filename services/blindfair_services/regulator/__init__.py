@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from blindfair.documents.certificate import Certificate
-from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc, public_pb2_grpc
+from blindfair.v1 import (
+    invitations_pb2_grpc,
+    operator_pb2_grpc,
+    peer_pb2,
+    peer_pb2_grpc,
+    public_pb2_grpc,
+)
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import RegulatorAudit
 from blindfair_services.jobs.certification import RegulatorCertification
@@ -13,11 +19,14 @@ from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
 from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
+from blindfair_services.regulator import web
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
+from blindfair_services.regulator.invitations import InvitationService
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
 from blindfair_services.store.issuer import Issuer
+from blindfair_services.store.mailings import Mailings
 from blindfair_services.store.outbox import Outbox
 
 
@@ -72,9 +81,11 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
         RegulatorPeerService(identity, database, cohorts, outbox, log),
     )
-    public.add(
-        public_pb2_grpc.add_PublicServiceServicer_to_server,
-        PublicService(cohorts, certificates, intake, challenges),
+    public_service = PublicService(cohorts, certificates, intake, challenges)
+    public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, public_service)
+    private.add(
+        invitations_pb2_grpc.add_InvitationServiceServicer_to_server,
+        InvitationService(cohorts, Mailings(database), log, web.add_to(daemon, public_service)),
     )
     with (
         wiring.running(daemon, stores, modeler, sides, loader, recall, rulings) as runner,

@@ -46,6 +46,8 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
         terms.check_new()
         if terms.expires <= now():
             raise InputError("The cohort's expiry date has passed. Choose one in the future.")
+        if terms.page_host:
+            terms.page_host.check_is_not(identity.name_of(self.identity.roots["modeler"]))
         proposal = Proposal(
             terms=terms,
             regulator=identity.fingerprint(self.identity.roots["regulator"]),
