@@ -1,16 +1,20 @@
 """Targeted training with the answers in the clear, for experiments that need many runs.
 
-The sums carry as much noise as the regulator's, from a seeded generator. This hides nothing.
+The sums carry as much noise as both parties add, from a seeded generator. This hides nothing.
 """
 
 import numpy as np
 
 from benchmarks.datasets import People
+from blindfair import rules
 from blindfair.documents.frontier import Frontier
 from blindfair.documents.terms import Grouping, Terms
-from blindfair.encoding import fit_encoding
+from blindfair.encoding.declared import Declared
 from blindfair.model import Model
-from blindfair_services.protocols.targeted import releases, search
+from blindfair_services.protocols import targeted
+from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.targeted import search
+from blindfair_services.protocols.targeted.survey import Questions
 
 
 def group_of(terms: Terms, grouping: Grouping, answers: np.ndarray) -> np.ndarray:
@@ -40,16 +44,40 @@ def ratio(terms: Terms, answers: np.ndarray, decisions: np.ndarray) -> float:
     return worst
 
 
-def train(terms: Terms, people: People, seed: int) -> tuple[Model, Frontier]:
-    """With a fifth of the cohort's budget, as by default."""
-    groupings, rho = terms.groupings(terms.policy.groupings), terms.privacy.rho / 5
-    deviation = releases.release_variance(groupings, rho) ** 0.5
+def pass_chance(terms: Terms, people: People, decisions: np.ndarray) -> float:
+    """Of one noisy verdict on these people."""
+    counted = {"all": slice(None), "favourable": people.labels, "unfavourable": ~people.labels}
+    groupings = []
+    for grouping in terms.groupings(terms.policy.groupings):
+        groups, counts = group_of(terms, grouping, people.answers), {}
+        for name, rows in counted.items():
+            members = np.bincount(groups[rows], minlength=1 + grouping.size).tolist()
+            accepted = np.bincount(groups[rows], decisions[rows], 1 + grouping.size).tolist()
+            counts[name] = rules.Counts(members[1:], accepted[1:], undisclosed=members[0])
+        groupings.append(counts)
+    return rules.pass_chance(rules.largest_margin(terms.policy, groupings))
+
+
+def prepare(
+    terms: Terms, people: People, rivals: tuple = (), rho: float | None = None, **goal: object
+) -> tuple[Layout, targeted.Task, Questions]:
+    """What the modeler's side takes. The budget is a fifth of the cohort's, as by default."""
+    wanted, table = targeted.Goal(terms.policy, **goal), people.table
+    task = targeted.Task.gather(
+        wanted, people.labels, table, table.columns, Declared(), lambda f: f(table), rivals
+    )
+    questions, groupings = targeted.questions_for(task), terms.groupings(terms.policy.groupings)
+    columns = targeted.columns_for(task, questions)
+    return Layout(groupings, len(people), columns, rho or terms.privacy.rho / 5), task, questions
+
+
+def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[Model, Frontier]:
+    layout, task, questions = prepare(terms, people, **options)
     generator = np.random.default_rng([seed, 1])
 
-    def noisy_sums(rows: np.ndarray) -> np.ndarray:
-        sums = exact_sums(terms, people.answers, rows)
+    def noisy_sums(signs: np.ndarray) -> np.ndarray:
+        sums = exact_sums(terms, people.answers, 2 * signs.astype(np.int8) - 1)
+        deviation = (2 * layout.variance(signs.shape[1])) ** 0.5
         return sums + np.rint(generator.normal(0, deviation, sums.shape)).astype(np.int64)
 
-    encoding = fit_encoding(people.table)
-    levels = encoding.levels(people.table)
-    return search.train(noisy_sums, groupings, encoding, levels, people.labels, terms.policy, rho)
+    return search.train(noisy_sums, layout, task, questions)

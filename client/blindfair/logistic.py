@@ -2,7 +2,8 @@
 
     mean(log(1 + exp(z)) − y·z) + ridge/2 · ‖θ‖²,   where z = design · θ
 
-The ridge covers the intercept too, so the optimum is unique and finite for any data.
+The ridge covers the intercept too, so the optimum is unique and finite for any data. It may differ
+from term to term. Products with the design keep its precision.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ from blindfair.model import Model, Table
 RIDGE = 1e-6
 
 Floats = NDArray[np.float64]
+Design = NDArray[np.float32] | Floats
+Labels = NDArray[np.bool_]
+Ridge = float | Floats
 
 _BLOCK = 2048  # rows of the Hessian's product at a time, so no copy of the design is made
 _MAX_STEPS = 200
@@ -26,40 +30,42 @@ def sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def loss(design: Floats, labels: NDArray[np.bool_], theta: Floats, ridge: float = RIDGE) -> float:
-    logits = design @ theta
+def loss(design: Design, labels: Labels, theta: Floats, ridge: Ridge = RIDGE) -> float:
+    logits = _logits(design, theta)
     softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-    return float(np.mean(softplus - labels * logits) + ridge / 2 * theta @ theta)
+    return float(np.mean(softplus - labels * logits) + ridge * theta @ theta / 2)
 
 
-def gradient(
-    design: Floats, labels: NDArray[np.bool_], theta: Floats, ridge: float = RIDGE
-) -> Floats:
-    return (sigmoid(design @ theta) - labels) @ design / len(design) + ridge * theta
+def gradient(design: Design, labels: Labels, theta: Floats, ridge: Ridge = RIDGE) -> Floats:
+    residuals = (sigmoid(_logits(design, theta)) - labels).astype(design.dtype)
+    return np.asarray(residuals @ design / len(design) + ridge * theta)
 
 
-def hessian(design: Floats, theta: Floats, ridge: float = RIDGE) -> Floats:
+def hessian(design: Design, theta: Floats, ridge: Ridge = RIDGE) -> Floats:
     total = np.zeros((len(theta), len(theta)))
     for start in range(0, len(design), _BLOCK):
         block = design[start : start + _BLOCK]
-        chance = sigmoid(block @ theta)
-        weighted = block * np.sqrt(chance * (1 - chance))[:, None]
+        chance = sigmoid(_logits(block, theta))
+        weighted = block * np.sqrt(chance * (1 - chance)).astype(design.dtype)[:, None]
         total += weighted.T @ weighted
     return total / len(design) + ridge * np.eye(len(theta))
 
 
-def fit(design: Floats, labels: NDArray[np.bool_], ridge: float = RIDGE) -> Floats:
+def fit(
+    design: Design, labels: Labels, ridge: Ridge = RIDGE, start: Floats | None = None
+) -> Floats:
     """The minimiser of `loss`, by Newton's method with backtracking."""
     if not len(design) or len(design) != len(labels):
         raise InputError("Training needs at least one row, and one label for each row.")
-    theta = np.zeros(design.shape[1])
+    theta = np.zeros(design.shape[1]) if start is None else start
     current = loss(design, labels, theta, ridge)
+    rounding = float(np.finfo(design.dtype).eps)
     for _ in range(_MAX_STEPS):
         slope = gradient(design, labels, theta, ridge)
         # The floor keeps collinear columns solvable when the caller asks for no ridge.
-        step = np.linalg.solve(hessian(design, theta, max(ridge, 1e-12)), slope)
+        step = np.linalg.solve(hessian(design, theta, np.maximum(ridge, 1e-12)), slope)
         gain = float(slope @ step)
-        if gain < 1e-9:
+        if gain < max(1e-9, 10 * rounding):
             return theta - step
         size = 1.0
         while (
@@ -68,6 +74,10 @@ def fit(design: Floats, labels: NDArray[np.bool_], ridge: float = RIDGE) -> Floa
             size /= 2
         theta, current = theta - size * step, trial
     return theta
+
+
+def _logits(design: Design, theta: Floats) -> Floats:
+    return np.asarray(design @ theta.astype(design.dtype), np.float64)
 
 
 def fit_unconstrained(

@@ -3,15 +3,18 @@
 import numpy as np
 
 from blindfair_services.protocols import sealed
+from blindfair_services.protocols.signed_sums import Layout
 from tests.pair import run_pair, share_answers
 
 
 def train(terms, answers, encoding, levels, labels, plan, rho=None, groupings=()):
     groupings = terms.groupings(groupings)
     ours, theirs = share_answers(terms, answers, np.random.default_rng())
+    columns = sealed.columns_for(encoding, noisy=rho is not None)
+    layout = Layout(groupings, len(labels), (columns,), rho)
     model, _ = run_pair(
-        lambda run: sealed.modeler(run, ours.bits, groupings, encoding, levels, labels, plan, rho),
-        lambda run: sealed.regulator(run, theirs.bits, groupings, len(encoding.terms), plan, rho),
+        lambda run: sealed.modeler(run, ours, layout, encoding, levels, labels, plan),
+        lambda run: sealed.regulator(run, theirs, layout, len(encoding.terms), plan),
     )
     return model
 

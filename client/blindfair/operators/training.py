@@ -1,9 +1,14 @@
 """Training a model."""
 
+import os
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from blindfair import errors
+from blindfair.documents.frontier import FamilyName, Frontier
+from blindfair.documents.wishes import InUse, Wishes
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
@@ -11,8 +16,9 @@ from blindfair.v1 import job_pb2
 from blindfair.v1 import operator_pb2 as pb
 
 if TYPE_CHECKING:
-    from blindfair.documents.frontier import Frontier
     from blindfair.model import Model
+
+    ModelInUse = Model | os.PathLike[str] | str
 
 Method = Literal["targeted", "lagrangian", "projected", "barrier"]
 
@@ -32,10 +38,8 @@ class Training(Job, kind="train"):
         return Model.from_json(self._result.model_json)
 
     @cached_property
-    def frontier(self) -> "Frontier | None":
+    def frontier(self) -> Frontier | None:
         """Only targeted training has one."""
-        from blindfair.documents.frontier import Frontier
-
         document = self._result.frontier_json
         return Frontier.from_json(document) if document else None
 
@@ -46,6 +50,13 @@ class ModelerTraining(Operator):
         cohort: str,
         *,
         rule: float | None = None,
+        equal_opportunity: float | None = None,
+        equalised_odds: float | None = None,
+        family: FamilyName | None = None,
+        approval_rate: float | None = None,
+        monotone: Mapping[str, Literal["increasing", "decreasing"]] | None = None,
+        keep: str | Iterable[str] = (),
+        against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]" = (),
         method: Method = "targeted",
         constraint: float | None = None,
         steps: int | None = None,
@@ -57,7 +68,12 @@ class ModelerTraining(Operator):
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Training:
-        """By default, the most accurate model that meets the cohort's rule.
+        """By default, the most accurate scorecard that meets the cohort's rules.
+
+        Features that stand in for an attribute are withheld, unless named in `keep`.
+        `approval_rate` fixes the share of people who are accepted. `against` adds models in use
+        to the frontier: each is a model, its file, or a column of decisions in the training table
+        ("approved", or "outcome=Hired" to name the favourable one).
 
         The other methods are the paper's, and take `constraint`. `budget` is the share of the
         cohort's privacy budget to spend, by default a fifth. A request that repeats a `job` id
@@ -76,5 +92,40 @@ class ModelerTraining(Operator):
             )
         except (TypeError, ValueError):
             raise InputError("Give numbers, and for steps and batch whole ones above 0.") from None
-        request = pb.StartJobRequest(job=job, spec=job_pb2.JobSpec(cohort=cohort, train=spec))
+        wishes = Wishes(
+            family=family,
+            keep=[keep] if isinstance(keep, str) else keep,
+            monotone=monotone or {},
+            approval_rate=approval_rate,
+            equal_opportunity=equal_opportunity,
+            equalised_odds=equalised_odds,
+            against=_in_use(against),
+        )
+        request = pb.StartJobRequest(
+            job=job, spec=job_pb2.JobSpec(cohort=cohort, train=spec), wishes_json=wishes.to_json()
+        )
         return self._run(Training, request, wait, progress)
+
+
+def _in_use(against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]") -> list[InUse]:
+    from blindfair.model import Model
+
+    if isinstance(against, Mapping):
+        if not all(isinstance(model, Model) for model in against.values()):
+            raise InputError("Give a Model for each name in `against`, or give a list.")
+        return [InUse(name=name, model_json=model.to_json()) for name, model in against.items()]
+    found = []
+    single = isinstance(against, Model | str | os.PathLike) or not isinstance(against, Iterable)
+    for number, one in enumerate([against] if single else against, 1):
+        if isinstance(one, Model):
+            found.append(InUse(name=f"model {number}", model_json=one.to_json()))
+        elif isinstance(one, str) and not one.endswith(".json") and not os.path.isfile(one):
+            found.append(InUse(name=one))
+        elif isinstance(one, str | os.PathLike):
+            found.append(InUse(name=Path(one).name, model_json=Model.load(one).to_json()))
+        else:
+            raise InputError(
+                "A model in use is a Model, its file, or the name of a column of decisions. "
+                "Import any other model first."
+            )
+    return found

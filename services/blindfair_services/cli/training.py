@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
     NEGATIVE,
@@ -25,6 +26,32 @@ if TYPE_CHECKING:
 
 app = group("")
 Method = Literal["targeted", "lagrangian", "projected", "barrier"]
+Family = Annotated[
+    Literal["scorecard", "trees", "linear"] | None,
+    Option(help="The kind of model. [scorecard; the paper's methods are linear]"),
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Use this feature even if it stands in for an attribute."),
+]
+ApprovalRate = Annotated[float | None, Option(help="The share of people to accept, such as 0.7.")]
+Monotone = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=WAY", help="The score may only be `increasing` or `decreasing` in it."),
+]
+Against = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FILE|COLUMN[=VALUE]",
+        help="Also measure a model in use: its file, or the table's column of its decisions.",
+    ),
+]
+TruePositives = Annotated[
+    float | None, Option(help="The least ratio of true-positive rates, in %. [the cohort's]")
+]
+BothRates = Annotated[
+    float | None, Option(help="The same, and of false-positive rates. [the cohort's]")
+]
 Constraint = Annotated[float | None, Option(help="The paper's methods: the covariance bound c.")]
 Steps = Annotated[int | None, Option(help="The paper's methods: optimiser steps.")]
 Batch = Annotated[int | None, Option(help="The paper's methods: rows a step.")]
@@ -36,8 +63,41 @@ def train(
     home: HomeOption,
     out: Annotated[Path, Option(help="The model file to write.")] = Path("model.json"),
     rule: Annotated[float | None, Option(help="The p% to meet. [the cohort's]")] = None,
+    equal_opportunity: TruePositives = None,
+    equalised_odds: BothRates = None,
+    family: Family = None,
+    approval_rate: ApprovalRate = None,
+    monotone: Monotone = None,
+    keep: Keep = None,
+    against: Against = None,
     method: Annotated[Method, Option(help="Targeted, or one of the paper's.")] = "targeted",
-    constraint: Constraint = None,
+    constraint: Family = Annotated[
+    Literal["scorecard", "trees", "linear"] | None,
+    Option(help="The kind of model. [scorecard; the paper's methods are linear]"),
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Use this feature even if it stands in for an attribute."),
+]
+ApprovalRate = Annotated[float | None, Option(help="The share of people to accept, such as 0.7.")]
+Monotone = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=WAY", help="The score may only be `increasing` or `decreasing` in it."),
+]
+Against = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FILE|COLUMN[=VALUE]",
+        help="Also measure a model in use: its file, or the table's column of its decisions.",
+    ),
+]
+TruePositives = Annotated[
+    float | None, Option(help="The least ratio of true-positive rates, in %. [the cohort's]")
+]
+BothRates = Annotated[
+    float | None, Option(help="The same, and of false-positive rates. [the cohort's]")
+]
+Constraint = None,
     steps: Steps = None,
     batch: Batch = None,
     exact: Exact = False,
@@ -59,6 +119,13 @@ def train(
     started = Modeler(home, address).train(
         cohort,
         rule=rule,
+        equal_opportunity=equal_opportunity,
+        equalised_odds=equalised_odds,
+        family=family,
+        approval_rate=approval_rate,
+        monotone=_directions(monotone or []),
+        keep=keep or (),
+        against=against or (),
         method=method,
         constraint=constraint,
         steps=steps,
@@ -72,15 +139,29 @@ def train(
     results.report(started, finding, out, as_json, detach=detach)
 
 
+def _directions(options: list[str]) -> dict[str, Literal["increasing", "decreasing"]]:
+    found: dict[str, Literal["increasing", "decreasing"]] = {}
+    for option in options:
+        name, _, way = option.rpartition("=")
+        if not name or name in found or way not in ("increasing", "decreasing"):
+            raise InputError("Give --monotone once a column, as income=increasing or debt=decreasing.")
+        found[name] = "increasing" if way == "increasing" else "decreasing"
+    return found
+
+
 def finding(job: "Training", out: Path | None) -> results.Finding:
     if not job.has_model:
         return results.Finding()
     frontier, read = job.frontier, [column.name for column in job.model.encoding.columns]
-    lines = [f"The model reads: {', '.join(read)}."]
+    lines = [f"The model reads: {', '.join(read) or 'nothing'}."]
+    withheld = frontier.withheld if frontier else []
+    if withheld:
+        lines.append(f"Withheld as stand-ins: {', '.join(withheld)}. --keep COLUMN overrides that.")
     if out:
         job.model.save(out)
         lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")
         if frontier:
             lines.append(results.publish(frontier, out.with_name(f"{out.stem}-frontier.json")))
     code = NEGATIVE if frontier and not frontier.met else 0
-    return results.Finding({"frontier": frontier, "features": read}, lines, frontier, code)
+    fields = {"frontier": frontier, "features": read, "withheld": withheld}
+    return results.Finding(fields, lines, frontier, code)

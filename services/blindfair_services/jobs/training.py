@@ -1,20 +1,28 @@
 """Training: its plan and cost, and each party's side. Only the modeler gets the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Grouping, Policy, Terms
-from blindfair.encoding import MAX_TERMS, fit_encoding
+from blindfair.documents.wishes import Wishes
+from blindfair.encoding import MAX_TERMS
 from blindfair.errors import CheckFailedError, InputError, RefusedError
+from blindfair.model import Model
+from blindfair.record import now
 from blindfair.v1.job_pb2 import JobResult, TrainSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair.v1.peer_pb2 import Shape
 from blindfair_services.daemon.database import Database
-from blindfair_services.jobs import matching
+from blindfair_services.daemon.server import Identity
+from blindfair_services.jobs import matching, training_inputs
 from blindfair_services.jobs.attempt import Attempt, receive
-from blindfair_services.jobs.kind import JobKind, require_purpose
+from blindfair_services.jobs.kind import JobKind, Write, require_purpose
 from blindfair_services.jobs.side import Side
-from blindfair_services.protocols import sealed, targeted
-from blindfair_services.store import tables
+from blindfair_services.protocols import instruments, sealed, targeted
+from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.store import tables, wishes
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.ledger import Cost
 from blindfair_services.store.outbox import Outbox
@@ -29,20 +37,16 @@ KIND = JobKind(
 TRAINING_BUDGET = 0.2
 MIN_BUDGET = 0.001
 MIN_TRAINING_PEOPLE = 20
-_SAMPLE_ROWS = 1 << 14  # an encoding is fitted to at least so many rows,
-_SAMPLE_CELLS = 1 << 21  # and to more while they are cheap
+MAX_TARGETED_COLUMNS = instruments.count_for(2 * MAX_TERMS + 1)  # two a feature, and the label
+_LEVEL_BITS = 16  # the most that any term has
 
 
 @dataclass(frozen=True)
 class Plan:
     groupings: tuple[Grouping, ...]
-    method: Policy | sealed.Plan  # a policy to meet, or one of the paper's optimisers
+    optimiser: sealed.Plan | None  # one of the paper's, or none for targeted training
     rho: float
     cost: Cost
-
-    @property
-    def sealed_rho(self) -> float | None:
-        return None if self.cost.exact else self.rho
 
     def check_size(self, people: int) -> None:
         if people < MIN_TRAINING_PEOPLE:
@@ -50,8 +54,11 @@ class Plan:
                 f"Only {people} rows of the table match a submission that allows training. "
                 f"Collect at least {MIN_TRAINING_PEOPLE}. Nothing was spent."
             )
-        if isinstance(self.method, Policy):
+        if self.optimiser is None:
             targeted.check_size(people, self.groupings, self.rho)
+
+    def layout(self, people: int, columns: Sequence[int]) -> Layout:
+        return Layout(self.groupings, people, tuple(columns), None if self.cost.exact else self.rho)
 
 
 def plan_job(terms: Terms, spec: TrainSpec) -> Plan:
@@ -59,50 +66,90 @@ def plan_job(terms: Terms, spec: TrainSpec) -> Plan:
     budget = spec.budget if spec.HasField("budget") else TRAINING_BUDGET
     if not MIN_BUDGET <= budget <= 1:
         raise InputError(f"The budget is a share of the cohort's, from {MIN_BUDGET} to 1.")
-    method = _policy(terms, spec) if spec.method in ("", "targeted") else _sealed(terms, spec)
-    groupings = terms.groupings(terms.policy.groupings)
-    if isinstance(method, sealed.Plan):
+    groupings, optimiser = terms.groupings(terms.policy.groupings), None
+    if spec.method not in ("", "targeted"):
+        optimiser = _optimiser(terms, spec)
         sealed.check_groupings(groupings)
-    return Plan(groupings, method, budget * terms.privacy.rho, Cost("train", budget, spec.exact))
+    elif spec.exact or any(map(spec.HasField, ("constraint", "steps", "batch"))):  # type: ignore[arg-type]
+        raise InputError(
+            "Targeted training takes a rule and is always noisy. For a constraint, steps, a batch "
+            f"or no noise, choose one of the methods {', '.join(sealed.METHODS)}."
+        )
+    return Plan(groupings, optimiser, budget * terms.privacy.rho, Cost("train", budget, spec.exact))
+
+
+def check_shape(shape: Shape, plan: Plan) -> None:
+    """The modeler states the shape, and it sets the regulator's memory and work."""
+    if plan.optimiser is None:
+        sums, most, terms_fit = 2, MAX_TARGETED_COLUMNS, shape.terms == 0
+    else:
+        sums, terms_fit = 1, 1 <= shape.terms <= MAX_TERMS
+        most = _LEVEL_BITS * shape.terms if plan.cost.exact else instruments.count_for(shape.terms)
+    columns_fit = len(shape.columns) == sums and all(1 <= count <= most for count in shape.columns)
+    if not (terms_fit and columns_fit):
+        raise CheckFailedError("message")
 
 
 @dataclass(frozen=True)
 class ModelerTraining(Side):
     kind = KIND
+    identity: Identity
     database: Database
     cohorts: Cohorts
     shares: Shares
 
-    def admit(self, request: StartJobRequest) -> None:
-        plan_job(self.cohorts.for_job(request.spec.cohort).terms, request.spec.train)
+    def admit(self, request: StartJobRequest) -> Write:
+        terms, spec = self.cohorts.for_job(request.spec.cohort).terms, request.spec.train
+        wished = Wishes.from_json(request.wishes_json) if request.wishes_json else Wishes()
+        if plan_job(terms, spec).optimiser is None:
+            _goal(terms, spec, wished)
+        elif wished.targeted_only:
+            raise InputError(
+                f"The {spec.method} method fits a linear model under a constraint, and takes no "
+                f"{' or '.join(wished.targeted_only)}. Leave that out, or use targeted training."
+            )
+        for in_use in wished.against:
+            if in_use.model_json is not None:
+                Model.from_json(in_use.model_json)
+        if wishes.of(self.database, request.job) not in (None, wished):
+            raise InputError(f"There is another job {request.job}. Choose a new id.")
+        return lambda db: wishes.keep(db, request.job, wished)
 
     def play(self, attempt: Attempt) -> None:
         spec = attempt.spec.train
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, spec)
+        wished = wishes.of(self.database, attempt.status.id) or Wishes()
         attempt.greet(cohort, plan.cost)
         with tables.opened(self.database, cohort, spec.table or "training", "training") as table:
-            own = self.shares.load(cohort, "training")
+            own = self.shares.load(cohort, "training", keys=True)
             match = matching.lead(attempt.channel, table.subjects, own)
             places = match.places[: len(match.records)]
             plan.check_size(len(places))
-            labels = table.labels(places)
-            if labels.all() or not labels.any():
-                raise InputError("Everyone who takes part has the same label. Check the table.")
-            sample = places[: max(_SAMPLE_ROWS, _SAMPLE_CELLS // len(table.columns))]
-            encoding = fit_encoding(table.features(sample))
-            levels = table.levels(places, encoding, strict=True)
-        shape = Shape(terms=len(encoding.terms)).SerializeToString()
-        attempt.channel.send("shape", shape)
+            if plan.optimiser is None:
+                goal = _goal(cohort.terms, spec, wished)
+                task = training_inputs.task_for(table, places, goal, wished.against)
+                questions = targeted.questions_for(task)
+                shape = Shape(columns=targeted.columns_for(task, questions))
+            else:
+                labels = training_inputs.labels_of(table, places)
+                encoding, levels = training_inputs.encoded(table, places)
+                columns = sealed.columns_for(encoding, noisy=not spec.exact)
+                shape = Shape(terms=len(encoding.terms), columns=[columns])
+        layout = plan.layout(len(places), shape.columns)
+        attempt.channel.send("shape", shape.SerializeToString())
+        bits = match.records.bits
+        shares = ModelerShares(bits, match.records.keys.reshape(*bits.shape, KEY))
 
-        run = attempt.reserve(cohort, plan.cost, match.digest + shape)
-        inputs = (run, match.records.bits, plan.groupings, encoding, levels, labels)
+        run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
         result = JobResult(people=len(places), unmatched=table.rows - len(places))
-        if isinstance(plan.method, Policy):
-            model, frontier = targeted.modeler(*inputs, plan.method, plan.rho)
-            result.frontier_json = frontier.to_json()
+        if plan.optimiser is None:
+            model, frontier = targeted.modeler(run, shares, layout, task, questions)
+            origin = {"cohort": cohort.terms.name, "job": attempt.status.id, "created": now()}
+            signed = frontier.model_copy(update=origin).sign(self.identity.signer)
+            result.frontier_json = signed.to_json()
         else:
-            model = sealed.modeler(*inputs, plan.method, plan.sealed_rho)
+            model = sealed.modeler(run, shares, layout, encoding, levels, labels, plan.optimiser)
 
         result.model_json = model.to_json()
         attempt.commit(result)
@@ -120,36 +167,44 @@ class RegulatorTraining(Side):
         plan = plan_job(cohort.terms, attempt.spec.train)
         self.outbox.deliver()
         attempt.greet(cohort, plan.cost)
-        match = matching.follow(attempt.channel, self.shares.load(cohort, "training"))
+        match = matching.follow(attempt.channel, self.shares.load(cohort, "training", keys=True))
         shape, people = receive(attempt.channel, "shape", Shape), len(match.records)
-        if not 1 <= shape.terms <= MAX_TERMS:
-            raise CheckFailedError("message")
+        check_shape(shape, plan)
         plan.check_size(people)
+        layout, bits = plan.layout(people, shape.columns), match.records.bits
+        shares = RegulatorShares(bits, match.records.keys.reshape(*bits.shape, 2, KEY))
 
         run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
-        bits, groupings = match.records.bits, plan.groupings
-        if isinstance(plan.method, Policy):
-            targeted.regulator(run, bits, groupings, shape.terms, plan.rho)
+        if plan.optimiser is None:
+            targeted.regulator(run, shares, layout)
         else:
-            sealed.regulator(run, bits, groupings, shape.terms, plan.method, plan.sealed_rho)
+            sealed.regulator(run, shares, layout, shape.terms, plan.optimiser)
 
         attempt.await_result()
         attempt.finish(JobResult(people=people))
 
 
-def _policy(terms: Terms, spec: TrainSpec) -> Policy:
-    if spec.exact or any(map(spec.HasField, ("constraint", "steps", "batch"))):  # type: ignore[arg-type]
-        raise InputError(
-            "Targeted training takes a rule and is always noisy. For a constraint, steps, a batch "
-            f"or no noise, choose one of the methods {', '.join(sealed.METHODS)}."
-        )
-    rule = spec.rule if spec.HasField("rule") else terms.policy.rule
-    if not rule:
+def _goal(terms: Terms, spec: TrainSpec, wished: Wishes) -> targeted.Goal:
+    """The cohort's policy, with the percentages that the modeler asks for instead."""
+    asked = {
+        "rule": spec.rule if spec.HasField("rule") else None,
+        "equal_opportunity": wished.equal_opportunity,
+        "equalised_odds": wished.equalised_odds,
+    }
+    fields = dict(terms.policy) | {name: p for name, p in asked.items() if p is not None}
+    if not any(fields[name] for name in asked):
         raise InputError("Targeted training needs a rule above 0, such as 80.")
-    return Policy(**dict(terms.policy) | {"rule": rule})
+    return targeted.Goal(
+        Policy(**fields),
+        terms.exact_verdicts,
+        wished.family or "scorecard",
+        wished.keep,
+        {name: 1 if way == "increasing" else -1 for name, way in wished.monotone.items()},
+        wished.approval_rate,
+    )
 
 
-def _sealed(terms: Terms, spec: TrainSpec) -> sealed.Plan:
+def _optimiser(terms: Terms, spec: TrainSpec) -> sealed.Plan:
     if spec.method not in sealed.METHODS:
         raise InputError(f"Choose the method from targeted, {', '.join(sealed.METHODS)}.")
     if spec.HasField("rule") or not spec.HasField("constraint"):

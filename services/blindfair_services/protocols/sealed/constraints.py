@@ -5,14 +5,10 @@ one of the grouping's groups. With everyone in a group, that is the paper's (Z �
 Everything here is computed from the sums alone, after any noise, so it spends no privacy.
 """
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from blindfair.documents.terms import Grouping
-from blindfair.errors import InputError
 from blindfair_services.engine.arithmetic import from_shares, resize
 from blindfair_services.engine.garbling import Party
 from blindfair_services.engine.ring import Shares
@@ -27,27 +23,16 @@ from blindfair_services.protocols.sealed.fixed_point import (
     inverse,
 )
 from blindfair_services.protocols.sealed.plan import constrained_groups
+from blindfair_services.protocols.signed_sums import Layout, group_rows
 
 COVARIANCE = Format(4, FINE)
 _FEWEST_DISCLOSED = 1 / 32
-_WIDEST_SUM = 46
 
 
 @dataclass(frozen=True, repr=False)
 class Constraints:
     offset: Shared  # (1, constraints): Aθ₀
     normals: Fixed  # (constraints, terms): A·P
-
-
-def sum_width(people: int, entry: int, noise_variance: float) -> int:
-    """Bits for a signed sum of entries up to `entry`, with 12 deviations of noise.
-
-    Not whole bytes, as `group_sums.ring_width` gives: each spare bit would cost `_read` precision.
-    """
-    width = 1 + (people * entry + math.ceil(12 * math.sqrt(noise_variance))).bit_length()
-    if width > _WIDEST_SUM:
-        raise InputError("The noise for this privacy budget would drown any data. Spend more.")
-    return width
 
 
 def readout(restoring: Floats, design: Floats, start: Floats, axes: Floats) -> Floats:
@@ -57,14 +42,12 @@ def readout(restoring: Floats, design: Floats, start: Floats, axes: Floats) -> F
     return np.column_stack([size, centred @ start, centred @ axes]) / len(design)
 
 
-def build(
-    party: Party, sums: Sequence[Shares], width: int, groupings: Sequence[Grouping], read: Floats
-) -> Constraints:
-    """`sums` are as `group_sums` returns them. The regulator's `read` gives only the shape."""
-    matrix = Private.of(party, read * 2 ** (width - 1), FINE - 1, 2**18)
+def build(party: Party, sums: Shares, layout: Layout, read: Floats) -> Constraints:
+    """`sums` are as `signed_sums` gives them. The regulator's `read` gives only the shape."""
+    matrix = Private.of(party, read * 2 ** (layout.width - 1), FINE - 1, 2**18)
     rows = []
-    for shares, grouping in zip(sums, groupings, strict=True):
-        covariances = _centre(_read(from_shares(party, shares[1:], width), matrix))
+    for at, grouping in zip(group_rows(layout.groupings), layout.groupings, strict=True):
+        covariances = _centre(_read(from_shares(party, sums[at], layout.width), matrix))
         rows.append(covariances.wires[:, : constrained_groups(grouping)])
     table = Fixed(concatenate(rows, axis=1), FINE)
     return Constraints(table[:, 1:2].T.shared, table[:, 2:])

@@ -1,73 +1,66 @@
-"""Targeted training: the most accurate model that meets a p%-rule, from two noisy group sums.
+"""Targeted training: the most accurate model that meets the rules, from two noisy group sums.
 
 Source: Kilbertus et al., "Blind Justice" (2018), for the setting; the method is in `search`.
 
-Inputs: each party's share of the answer bits; the modeler's features and labels.
+Inputs: each party's share of the answers; the modeler's features and labels.
 Output: a model and its frontier, to the modeler alone.
 
-The modeler learns two tables of group sums, each with discrete Gaussian noise. Its second set of
-rows may depend on the first table. Every row has a norm of at most NORM, so each table costs
-half of ρ, and together they are ρ-zero-concentrated private in each person's answers.
-The regulator learns the number of terms. It sets the noise from public numbers alone.
+The modeler learns two tables of `signed_sums`, and its second set of signs may depend on the
+first table. Each costs half of ρ, so whatever the modeler does, together they are
+ρ-zero-concentrated private in each person's answers. The search reads them only with the modeler's
+own noise added, so the model is as private against the regulator.
+The regulator learns the number of columns in each sum, and how long the modeler computes.
 """
-
-from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.documents.frontier import Frontier
-from blindfair.documents.terms import Grouping, Policy
-from blindfair.encoding import Encoding
 from blindfair.model import Model
 from blindfair_services.engine import ring
 from blindfair_services.engine.channel import Run
-from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.protocols import group_sums, noise
-from blindfair_services.protocols.targeted import search
-from blindfair_services.protocols.targeted.releases import (
-    CANDIDATES,
-    check_size,
-    release_variance,
-)
-from blindfair_services.protocols.whitening import NORM
+from blindfair_services.protocols import signed_sums
+from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+from blindfair_services.protocols.signed_sums import Layout, Progress, Signs
+from blindfair_services.protocols.targeted import rates, search
+from blindfair_services.protocols.targeted.releases import check_size
+from blindfair_services.protocols.targeted.survey import Questions, questions_for
+from blindfair_services.protocols.targeted.task import Goal, Rival, Task
 
-__all__ = ["check_size", "modeler", "regulator"]
+__all__ = [
+    "Goal",
+    "Rival",
+    "Task",
+    "check_size",
+    "columns_for",
+    "modeler",
+    "questions_for",
+    "regulator",
+]
+
+
+def columns_for(task: Task, questions: Questions) -> tuple[int, int]:
+    return questions.columns, rates.columns_for(task)
 
 
 def modeler(
-    run: Run,
-    bits: NDArray[np.uint8],
-    groupings: Sequence[Grouping],
-    encoding: Encoding,
-    levels: NDArray[np.uint16],
-    labels: NDArray[np.bool_],
-    policy: Policy,
-    rho: float,
+    run: Run, shares: ModelerShares, layout: Layout, task: Task, questions: Questions
 ) -> tuple[Model, Frontier]:
-    width = group_sums.ring_width(len(bits), NORM, release_variance(groupings, rho))
-    garbler, stages = Garbler(run), iter(_stages(run))
+    summer, stages = signed_sums.Modeler(run, shares, layout), iter(_stages(run))
 
-    def noisy_sums(rows: NDArray[np.int16]) -> NDArray[np.int64]:
-        shares = group_sums.modeler(garbler, bits, groupings, rows, width, next(stages))
-        return ring.open_shares(run.channel, np.vstack(shares), width)
+    def noisy_sums(signs: Signs) -> NDArray[np.int64]:
+        return ring.open_shares(run.channel, summer.sums(signs, next(stages)), layout.width)
 
-    return search.train(noisy_sums, groupings, encoding, levels, labels, policy, rho)
+    return search.train(noisy_sums, layout, task, questions)
 
 
-def regulator(
-    run: Run, bits: NDArray[np.uint8], groupings: Sequence[Grouping], terms: int, rho: float
-) -> None:
-    variance = release_variance(groupings, rho)
-    width = group_sums.ring_width(len(bits), NORM, variance)
-    evaluator = Evaluator(run)
-    for columns, stage in zip((terms, 1 + CANDIDATES), _stages(run), strict=True):
-        share = np.vstack(group_sums.regulator(evaluator, bits, groupings, columns, width, stage))
-        draws = noise.sample(variance, share.shape)
-        ring.send_share(run.channel, share + ring.reduce(draws, width), width)
+def regulator(run: Run, shares: RegulatorShares, layout: Layout) -> None:
+    summer = signed_sums.Regulator(run, shares, layout)
+    for stage in _stages(run):
+        ring.send_share(run.channel, summer.sums(stage), layout.width)
         run.channel.flush()
 
 
-def _stages(run: Run) -> list[Callable[[float], None]]:
+def _stages(run: Run) -> list[Progress]:
     """Progress within each sum. The modeler's search fills the gap between them."""
-    return [lambda done: run.progress(0.4 * done), lambda done: run.progress(0.7 + 0.3 * done)]
+    return [lambda done: run.progress(0.4 * done), lambda done: run.progress(0.8 + 0.2 * done)]

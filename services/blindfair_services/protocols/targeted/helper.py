@@ -1,4 +1,4 @@
-"""A logistic model of who is in each group, fitted to noisy sums alone.
+"""A logistic model of who is in each group, fitted to the first sum alone.
 
 A group's sum of rows is the sufficient statistic of such a model. It only weighs people when a
 candidate's acceptance rates are estimated: it is never stored, and it decides nothing.
@@ -10,55 +10,53 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.protocols.targeted.numerics import Singles, minimise, sigmoid, softplus
-from blindfair_services.protocols.targeted.releases import Floats, Release
+from blindfair_services.protocols.instruments import Floats, Singles
+from blindfair_services.protocols.targeted.features import Places
+from blindfair_services.protocols.targeted.numerics import minimise, sigmoid, softplus
+from blindfair_services.protocols.targeted.survey import Survey
 
 _LEAST_SHIFT = 0.5  # assumed of any group: its mean's squared distance from everyone's, whitened
 _SCORE_SHIFT = 0.25  # and along the score, which is where a disparity comes from
+_MOST_EXPLAINED = 0.9  # of a group's membership; at 1 its slopes would be infinite
 
 
 @dataclass(frozen=True, repr=False)
 class Helper:
-    weights: Singles  # (groups, sampled people); `weights @ decisions` estimates the groups' rates
+    weights: Singles  # (groups, fitted people); `weights @ decisions` estimates the groups' rates
     doubt: Floats  # the variance that noise leaves in each group's mean, per whitened direction
-    sampled_share: float
 
 
 def fit_helper(
-    rows: NDArray[np.int16], scores: Floats, people: int, first: Release, wanted: NDArray[np.bool_]
+    survey: Survey, indicators: NDArray[np.bool_], rows: Places, wanted: NDArray[np.bool_]
 ) -> Helper:
-    """`rows` are a random sample of the summed rows, and `scores` their unconstrained scores.
-
-    Groups that are not `wanted` are taken to be like everyone else.
-    """
-    used = rows[:, 1:].any(axis=0)
-    features, sums = rows[:, 1:][:, used].astype(np.float32), first.sums[:, used]
-    weights = np.full((len(sums), len(rows)), 1 / len(rows), np.float32)
-    rank = features.shape[1]
-    doubt = np.full(len(sums), 1 / max(rank, 1))
+    """On these of the survey's indicators. Groups not `wanted` are taken to be like everyone."""
+    people, axes = len(survey.questions.table), survey.directions(indicators)
+    rank = axes.shape[1]
+    weights = np.full((len(wanted), len(rows)), 1 / len(rows), np.float32)
+    doubt = np.full(len(wanted), _SCORE_SHIFT)
     if not rank:
-        return Helper(weights, doubt, len(rows) / people)
+        return Helper(weights, doubt)
+    features = survey.whitener(survey.questions.table[rows]) @ axes.astype(np.float32)
     features -= features.mean(axis=0, dtype=np.float64)
-    unit = math.sqrt(np.square(features).mean(dtype=np.float64)) or 1
-    features /= unit
-    along = (scores - scores.mean()).astype(np.float32) @ features
-    along = along.astype(float) / (float(np.linalg.norm(along)) or 1)
+    along = survey.label_axis @ axes
+    along = np.outer(along, along) / (along @ along or 1)
 
     for group in np.flatnonzero(wanted):
-        share = float(np.clip(first.sizes[group] / people, 1 / people, 1 - 1 / people))
+        share = float(np.clip(survey.sizes[group] / people, 1 / people, 1 - 1 / people))
         spread = share * (1 - share)
-        # The group's mean less the others', and what noise and sampling add to each coordinate.
-        shift = sums[group] / unit / (people * spread)
-        blur = (first.sum_error / unit / (people * spread)) ** 2 + 1 / (len(rows) * spread)
-        signal = max(shift @ shift - blur * (rank + math.sqrt(2 * rank)), _LEAST_SHIFT)
+        # The group's mean less the others', and what noise and sampling add to it.
+        shift = survey.sums[group] @ axes / (people * spread)
+        blur = axes.T @ survey.errors(spread) @ axes / (people * spread) ** 2
+        blur += np.eye(rank) / (len(rows) * spread)
+        signal = max(shift @ shift - np.trace(blur) - math.sqrt(2 * np.sum(blur**2)), _LEAST_SHIFT)
         # As in discriminant analysis, slopes outgrow the shift as the group becomes separable.
-        prior = signal / rank / (1 - min(spread * signal, 0.9)) ** 2
-        eased = max(blur / prior - blur / _SCORE_SHIFT, 0)
-        ridge = blur / prior * np.eye(rank) - eased * np.outer(along, along)
-        chances = _chances(features, share, shift, ridge)
+        prior = signal / rank / (1 - min(spread * signal, _MOST_EXPLAINED)) ** 2
+        widest = max(prior, _SCORE_SHIFT)
+        shrink = (np.eye(rank) - along) / math.sqrt(prior) + along / math.sqrt(widest)
+        chances = _chances(features, share, shift, shrink @ blur @ shrink)
         weights[group] = chances / chances.sum(dtype=np.float64)
-        doubt[group] = (1 - share) ** 2 / (1 / blur + 1 / max(prior, _SCORE_SHIFT))
-    return Helper(weights, doubt, len(rows) / people)
+        doubt[group] = (1 - share) ** 2 / (rank / np.trace(blur) + 1 / widest)
+    return Helper(weights, doubt)
 
 
 def _chances(features: Singles, share: float, shift: Floats, ridge: Floats) -> Singles:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize
 
-from blindfair_services.protocols.targeted.releases import Floats
+from blindfair_services.protocols.instruments import Floats, Singles
 
-Singles = NDArray[np.float32]
 _MAX_STEPS = 40
 
 
@@ -23,14 +21,18 @@ def softplus(logits: Singles) -> Singles:
 
 
 def minimise(
-    objective: Callable[[Floats], tuple[float, Floats]], start: Floats, tolerance: float
+    objective: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    tolerance: float,
+    lowest: Floats | None = None,
 ) -> Floats:
-    """L-BFGS, until a step gains less than `tolerance`."""
+    """L-BFGS, until a step gains less than `tolerance`. No coordinate goes below `lowest`."""
     found = optimize.minimize(
         objective,
         start,
         jac=True,
         method="L-BFGS-B",
+        bounds=None if lowest is None else optimize.Bounds(lowest, np.inf),
         options={"ftol": tolerance, "maxiter": _MAX_STEPS},
     )
     return np.asarray(found.x)

@@ -1,163 +1,127 @@
-"""Each group's acceptance rate under each candidate, and the p% to expect on fresh people.
+"""The second sum: each group's acceptance rate under each model.
 
-The second sum measures every candidate's decisions directly, but with noise. The helper model's
-estimates have no such jitter, and their error changes slowly along the path. Taking them as a
-Gaussian prior smooths the measurements, and says how much doubt is left.
+It measures models' decisions directly, but with noise. The helper's estimates have no such
+jitter, and their error changes slowly along the path. Taking them as a Gaussian prior smooths the
+measurements, and says how much doubt is left.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from blindfair.rules import Rows
+from blindfair_services.protocols.instruments import Floats
+from blindfair_services.protocols.signed_sums import Layout
 from blindfair_services.protocols.targeted.helper import Helper
-from blindfair_services.protocols.targeted.releases import CANDIDATES, Floats, Release
-from blindfair_services.protocols.whitening import NORM, blocks, clip
+from blindfair_services.protocols.targeted.releases import NoisySums, release
+from blindfair_services.protocols.targeted.survey import Survey
+from blindfair_services.protocols.targeted.task import Task
 
-_COUNT = NORM // 2
-_ROOM = math.isqrt(NORM**2 - _COUNT**2)
+_MEASURED = 24  # candidates, spread evenly; those between them differ in few decisions
+_COUNTING = 6  # columns that count the people in a rule's rows, on which all their rates rest
+_RIVAL_COLUMNS = 6  # a rival has no neighbours to lend it precision, so it is measured often
 _MISFIT = 0.7  # how far off the helper may be, as a share of the people whom a change affects
 _MISJUDGED = 0.25  # and as a share of the disparity that it does see
 
 
-def steady_acceptance(first: Release, groups: NDArray[np.bool_], rule: float) -> float:
-    """Roughly the acceptance rate from which equal rates would meet the rule with a margin.
-
-    It is where the doubt about the two smallest groups' ratio, from the second sum's noise and
-    from sampling two cohorts, has shrunk to two fifths of the gap that the rule allows.
-    """
-    sizes = np.maximum(np.sort(first.sizes[groups])[:2], 1)
-    room = (0.4 * math.log(np.clip(rule, 1, 99) / 100)) ** 2
-    sampling, noise = np.sum(2 / sizes), np.sum((first.sum_error / _ROOM / sizes) ** 2)
-    # The root of sampling / rate + noise / rate² = room.
-    return float(sampling + math.sqrt(sampling**2 + 4 * room * noise)) / (2 * room)
-
-
-def decision_rows(decisions: NDArray[np.bool_]) -> tuple[NDArray[np.int16], float]:
-    """Rows for the second sum, and what a favourable decision adds to one.
-
-    Decisions are centred, so that doubt about a group's size hardly touches its rate, and are
-    scaled so that the longest row just fits.
-    """
-    acceptance = decisions.mean(axis=0)
-    longest = max(
-        np.square(decisions[block] - acceptance).sum(axis=1).max() for block in blocks(decisions)
-    )
-    # Whole steps, with room for the rounding of the centre, so that no row is clipped.
-    step = math.floor((_ROOM - 1 - math.sqrt(CANDIDATES)) / max(math.sqrt(longest), 0.5))
-    rows = np.zeros((len(decisions), 1 + CANDIDATES), np.int16)
-    rows[:, 0] = _COUNT
-    for block in blocks(rows):
-        centred = step * decisions[block] - np.rint(step * acceptance)
-        rows[block, 1 : 1 + len(acceptance)] = clip(centred, _ROOM)
-    return rows, step
-
-
-class Forecast(NamedTuple):
-    """Acceptance rates in one grouping, of shape (groups, candidates)."""
-
-    means: Floats
-    variances: Floats
-
-
 @dataclass(frozen=True, repr=False)
 class Rates:
+    """Among the rows that one rule counts."""
+
     sizes: Floats
     size_error: float
-    means: Floats  # (groups, candidates)
+    means: Floats  # (groups, models)
     noise: Floats  # the variance that privacy noise leaves in each mean
+    overall: Floats  # each model's rate among all of these rows, which is exact
 
-    def discounted(self, acceptance: Floats, terms: float) -> "Rates":
-        """Without the part of each correction that fits only the people at hand.
+    def discounted(self, terms: Floats) -> "Rates":
+        """Without the part of each model's correction that fits only the people at hand.
 
-        That part grows with the terms that were fitted for each member of a group. This is
-        a rule of thumb from simulations, so half of the discount is added to the doubt.
+        That part grows with the `terms` that were fitted for each member of a group. This is a
+        rule of thumb from simulations, so half of the discount is added to the doubt.
         """
-        # Uncorrected, a group's scores would lie as far from everyone's as under candidate 0.
-        own, overall = (special.ndtri(np.clip(r, 1e-3, 1 - 1e-3)) for r in (self.means, acceptance))
-        uncorrected = special.ndtr(overall + own[:, :1] - overall[0]) - special.ndtr(overall)
-        overfit = np.minimum(terms / np.maximum(self.sizes, 1), 0.5)[:, None]
-        lost = overfit * (acceptance + uncorrected - self.means)
+        # Uncorrected, a group's scores would lie as far from everyone's as under model 0.
+        own, all_ = (special.ndtri(np.clip(r, 1e-3, 1 - 1e-3)) for r in (self.means, self.overall))
+        uncorrected = special.ndtr(all_ + own[:, :1] - all_[0]) - special.ndtr(all_)
+        overfit = np.minimum(terms / np.maximum(self.sizes, 1)[:, None], 0.5)
+        lost = overfit * (self.overall + uncorrected - self.means)
         means = np.clip(self.means + lost, 0, 1)
-        return Rates(self.sizes, self.size_error, means, self.noise + (lost / 2) ** 2)
-
-    def on_fresh_people(self, groups: NDArray[np.int64]) -> Forecast:
-        """This cohort is one sample of the population, and a fresh one is another."""
-        sizes, means = np.maximum(self.sizes[groups], 1)[:, None], self.means[groups]
-        smoothed = (means * sizes + 0.5) / (sizes + 1)
-        sampling = smoothed * (1 - smoothed) / sizes
-        # Among many groups, some spread is this sample's luck and will not recur (James and
-        # Stein). A group that luck cannot explain keeps its distance.
-        distance = means - np.average(means, axis=0, weights=sizes[:, 0])
-        squares = distance**2 / sampling
-        luck = np.clip((len(groups) - 3) / (squares.sum(axis=0) + 1e-9), 0, 1)
-        luck = luck * (squares < 1 + 2 * math.log(len(groups)))
-        return Forecast(means - luck * distance, self.noise[groups] + (2 - luck) * sampling)
+        return replace(self, means=means, noise=self.noise + (lost / 2) ** 2)
 
 
-def estimate(
-    first: Release,
-    second: Release,
-    step: float,
-    acceptance: Floats,
+def columns_for(task: Task) -> int:
+    """It depends on no answer, so the regulator can be told beforehand."""
+    each = _COUNTING + _MEASURED + _RIVAL_COLUMNS * len(task.rivals)
+    return each * len(task.goal.measured_rows)
+
+
+def measure(
+    noisy_sums: NoisySums,
+    layout: Layout,
+    task: Task,
+    decisions: NDArray[np.bool_],
+    survey: Survey,
     helper: Helper,
-    sampled: NDArray[np.bool_],
-) -> Rates:
-    """`sampled` holds the decisions for the people whom the helper weighs."""
-    size_variance = 1 / (first.size_error**-2 + second.size_error**-2)
-    sizes = size_variance * (
-        first.sizes / first.size_error**2 + second.sizes / second.size_error**2
-    )
-    count = len(acceptance)
-    centred = (sampled - sampled.mean(axis=0)).astype(np.float32)
+) -> dict[Rows, Rates]:
+    """`decisions` has a column for each candidate, and then one for each rival."""
+    # A block of questions for each rule's rows: who is in them, and whom each model accepts there.
+    models, names = decisions.shape[1], task.goal.measured_rows
+    block, candidates = 1 + models, models - len(task.rivals)
+    asked = np.column_stack([np.ones(task.people, np.bool_), decisions])
+    asked = np.hstack([asked & task.rows(name)[:, None] for name in names])
+    in_block = np.r_[
+        np.zeros(_COUNTING, int),
+        np.linspace(1, candidates, _MEASURED).round().astype(int),
+        np.arange(1 + candidates, block).repeat(_RIVAL_COLUMNS),
+    ]
+    columns = np.concatenate([in_block + block * place for place in range(len(names))])
+    sums, variance = release(noisy_sums, asked.take(columns, axis=1), layout)
+    # A sum of signs is twice the count, less the group's size, which is question 0.
+    reads = 2 * np.eye(asked.shape[1])[columns]
+    reads[:, 0] -= 1
+
+    totals = np.count_nonzero(asked, axis=0)
+    counts, errors = _posterior(sums, reads, variance, asked[task.fitted], totals, survey, helper)
+    found = {}
+    for place, name in enumerate(names):
+        at, own = place * block, slice(place * block + 1, (place + 1) * block)
+        size_variance = errors[:, at, at, None]
+        sizes = np.maximum(counts[:, at, None], np.sqrt(size_variance) + 1)
+        overall = totals[own] / max(totals[at], 1)
+        means = np.clip(overall + (counts[:, own] - overall * counts[:, at, None]) / sizes, 0, 1)
+        noise = np.diagonal(errors, 0, 1, 2)[:, own] - 2 * means * errors[:, at, own]
+        noise = np.maximum(noise + means**2 * size_variance, 0) / sizes**2
+        size_error = float(np.sqrt(size_variance.mean()))
+        found[name] = Rates(counts[:, at], size_error, means, noise, overall)
+    return found
+
+
+def _posterior(
+    sums: Floats,
+    reads: Floats,
+    variance: float,
+    fitted: NDArray[np.bool_],
+    totals: NDArray[np.intp],
+    survey: Survey,
+    helper: Helper,
+) -> tuple[Floats, Floats]:
+    """Each group's count for each question, and the covariance of its errors."""
+    centred = fitted.astype(np.float32) - fitted.mean(axis=0, dtype=np.float32)
     together = (centred.T @ centred).astype(float) / len(centred)
-    misfit = _MISFIT**2 * together @ together / count
-    # From here on, a rate is its distance from everyone's.
-    expected = (helper.weights @ centred).astype(float)
-    means, noise = np.empty_like(expected), np.empty_like(expected)
-    for group, size in enumerate(np.maximum(sizes, math.sqrt(size_variance) + 1)):
-        seen = np.outer(expected[group], expected[group])
-        prior = together * (helper.doubt[group] + 1 / (size * helper.sampled_share))
-        prior += misfit + _MISJUDGED**2 * seen
-        error = ((second.sum_error / step) ** 2 * np.eye(count) + size_variance * seen) / size**2
-        gain = np.linalg.solve(prior + error, prior).T
-        measured = second.sums[group, :count] / step / size
-        means[group] = expected[group] + gain @ (measured - expected[group])
-        noise[group] = np.maximum(np.diag(prior - gain @ prior), 0)
-    return Rates(sizes, math.sqrt(size_variance), np.clip(acceptance + means, 0, 1), noise)
-
-
-def fresh_ratios(forecasts: Sequence[Forecast]) -> Floats:
-    """Each candidate's p% in simulated fresh cohorts, of shape (candidates, cohorts)."""
-    draws = int(np.clip(2**17 // sum(len(means) for means, _ in forecasts), 1000, 8000))
-    simulation = np.random.default_rng(0)  # no secret; fixed so that equal sums give equal results
-    worst = np.ones((forecasts[0].means.shape[1], draws))
-    for means, variances in forecasts:
-        lowest, highest = np.ones_like(worst), np.zeros_like(worst)
-        for mean, deviation in zip(means, np.sqrt(variances), strict=True):
-            fresh = mean[:, None] + deviation[:, None] * simulation.standard_normal(draws)
-            np.minimum(lowest, fresh, out=lowest)
-            np.maximum(highest, fresh, out=highest)
-        worst = np.minimum(worst, np.maximum(lowest, 0) / np.clip(highest, 1e-9, 1))
-    return 100 * worst
-
-
-def promise(forecasts: Sequence[Forecast], rule: float) -> Floats:
-    """The logarithm of each candidate's chance to pass, were all pairs of groups independent.
-
-    Unlike the p% itself, it is not ruled by the smallest group: a large group that clearly fails
-    counts for more than a small one that may.
-    """
-    total, share = np.zeros(forecasts[0].means.shape[1]), rule / 100
-    for means, variances in forecasts:
-        pairs = np.array(np.triu_indices(len(means), 1))
-        leads = means[pairs] - share * means[pairs[::-1]]
-        leads /= np.sqrt(variances[pairs] + share**2 * variances[pairs[::-1]])
-        # A pair fails one way or the other, never both, so the two chances subtract.
-        near, far = special.log_ndtr([leads.min(axis=0), -leads.max(axis=0)])
-        total += (near + np.log1p(-np.exp(np.minimum(far - near, -0.05)))).sum(axis=0)
-    return total
+    misfit = _MISFIT**2 * together @ together / len(together)
+    counts, errors = [], []
+    for group, leaning in enumerate((helper.weights @ centred).astype(float)):
+        shares = totals / totals[0] + leaning
+        size = float(np.clip(survey.sizes[group], survey.size_error + 1, totals[0]))
+        sampled = size * len(fitted) / totals[0]
+        prior = together * (helper.doubt[group] + 1 / sampled) + misfit
+        prior = size**2 * (prior + _MISJUDGED**2 * np.outer(leaning, leaning))
+        prior += survey.size_error**2 * np.outer(shares, shares)
+        expected = survey.sizes[group] * shares
+        seen = reads @ prior
+        gain = np.linalg.solve(seen @ reads.T + variance * np.eye(len(reads)), seen).T
+        counts.append(expected + gain @ (sums[group] - reads @ expected))
+        errors.append(prior - gain @ seen)
+    return np.array(counts), np.array(errors)

@@ -1,34 +1,24 @@
-"""The two noisy sums: how much noise each carries, and what the modeler makes of one."""
+"""What the modeler makes of one noisy sum."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
-from blindfair_services.protocols import noise
-from blindfair_services.protocols.whitening import NORM
+from blindfair_services.protocols.instruments import Floats
+from blindfair_services.protocols.signed_sums import Layout, Signs, group_rows
 
-CANDIDATES = 24  # the second sum has a column for each, after the count
 _FEWEST_DEVIATIONS = 16  # with fewer people, noise moves even a half's rate by about ten points
 
-Floats = NDArray[np.float64]
-# Takes one row a person. Gives, for each grouping in turn, the sum over those who are in none of
-# its groups and then the sum over each group, all with independent noise.
-NoisySums = Callable[[NDArray[np.int16]], NDArray[np.int64]]
-
-
-def release_variance(groupings: Sequence[Grouping], rho: float) -> float:
-    return noise.variance(NORM, len(groupings), rho / 2)
+NoisySums = Callable[[Signs], NDArray[np.int64]]  # gives the next table of `signed_sums`, opened
 
 
 def check_size(people: int, groupings: Sequence[Grouping], rho: float) -> None:
     """Refuse, from public numbers alone, a training that could learn nothing about any group."""
-    deviation = math.sqrt(release_variance(groupings, rho)) / NORM
-    needed = max(math.ceil(_FEWEST_DEVIATIONS * deviation), 20)
+    needed = math.ceil(_FEWEST_DEVIATIONS * math.sqrt(2 * len(groupings) / rho))
     if people < needed:
         raise InputError(
             f"{people:,} people are too few to train on with this privacy budget: noise would "
@@ -42,30 +32,16 @@ def grouping_of(groupings: Sequence[Grouping]) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(groupings)), [grouping.size for grouping in groupings])
 
 
-@dataclass(frozen=True, repr=False)
-class Release:
-    """Estimates for every group of every grouping, each with the deviation of its noise."""
-
-    sizes: Floats
-    size_error: float
-    sums: Floats  # (groups, columns after the count), about the mean of everyone's rows
-    sum_error: float
-
-
-def release(
-    noisy_sums: NoisySums, rows: NDArray[np.int16], groupings: Sequence[Grouping], rho: float
-) -> Release:
-    """Spend half of `rho` on `rows`, whose column 0 is a constant that counts people."""
-    total = rows.sum(axis=0, dtype=np.int64)
-    ends = np.cumsum([1 + grouping.size for grouping in groupings])
-    tables = np.split(noisy_sums(rows).astype(float), ends[:-1])
-    # Each table truly adds up to `total`, so whatever it has beyond that is noise.
-    sums = np.vstack([(table - (table.sum(axis=0) - total) / len(table))[1:] for table in tables])
-    count, error = int(rows[0, 0]), math.sqrt(release_variance(groupings, rho))
-    sizes = sums[:, 0] / count
-    return Release(
-        sizes, error / count, sums[:, 1:] - np.outer(sizes, total[1:] / len(rows)), error
-    )
+def release(noisy_sums: NoisySums, signs: Signs, layout: Layout) -> tuple[Floats, float]:
+    """Each group's sum of signs, and the variance that both parties' noise gives it."""
+    table = noisy_sums(signs).astype(float)
+    everyone = 2 * np.count_nonzero(signs, axis=0) - len(signs)
+    sums = []
+    for groups in group_rows(layout.groupings):
+        # With the people in no group, they truly add up to everyone. What is over is noise.
+        whole = table[groups.start - 1 : groups.stop]
+        sums.append(table[groups] - (whole.sum(axis=0) - everyone) / len(whole))
+    return np.vstack(sums), 2 * layout.variance(signs.shape[1])
 
 
 def largest_two(sizes: Floats, grouping: NDArray[np.int64]) -> NDArray[np.bool_]:

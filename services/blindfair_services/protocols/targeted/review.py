@@ -1,111 +1,141 @@
-"""Which groups can be judged through the noise, and which candidate to return."""
+"""What is known of each model, and which candidate to return."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.documents.frontier import Candidate
-from blindfair.documents.terms import Grouping, Policy
-from blindfair_services.protocols.targeted import rates
-from blindfair_services.protocols.targeted.releases import (
-    Floats,
-    clear_of_noise,
-    grouping_of,
-    largest_two,
-)
+from blindfair.rules import Counts, DisclosureRule, Rows
+from blindfair_services.protocols.instruments import Floats
+from blindfair_services.protocols.targeted.forecast import Forecast
+from blindfair_services.protocols.targeted.rates import Rates
+from blindfair_services.protocols.targeted.task import Task
 
+SURE = 0.975  # a candidate meets the rule if it has this chance to pass, and a margin
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
-_PRICE = 10  # a point of accuracy is worth this many points of the chance to pass
+_PRICE = 3  # where none is sure, a point of accuracy is worth this many points of that chance
+_HOPELESS = 0.05
+# A fit gains by luck on its own rows: in simulations, about 0.3 times the root of its coefficients
+# times the decisions in which it differs from a constant. Half as much again is asked of it.
+_OPTIMISM = 0.45
 
 
+@dataclass(frozen=True, repr=False)
 class Review:
-    def __init__(
-        self, groupings: Sequence[Grouping], policy: Policy, found: rates.Rates, people: int
-    ) -> None:
-        self.groupings, self.policy, self.found, self.people = groupings, policy, found, people
-        grouping = grouping_of(groupings)
-        self.judged = clear_of_noise(found.sizes, found.size_error, grouping, policy.min_group, 2)
-        # Certification needs a pair in every grouping, and compares every group that is large
-        # enough. Nothing can be promised about one of these that noise hides.
-        needed = largest_two(found.sizes, grouping)
-        self.blind_spots = ~self.judged & (needed | (found.sizes >= policy.min_group))
-        counted = self.judged if self.judged.any() else needed
-        self.forecasts = [
-            found.on_fresh_people(np.flatnonzero(counted & (grouping == place)))
-            for place in np.unique(grouping[counted])
-        ]
-        self.ratios = rates.fresh_ratios(self.forecasts)
+    task: Task
+    grouping: NDArray[np.int64]
+    decisions: NDArray[np.bool_]  # (people, models): the candidates, and then the rivals
+    found: Mapping[Rows, Rates]
+    outlook: Forecast
+    freedom: float  # how many coefficients were in effect fitted
 
-    def candidates(self, right: NDArray[np.bool_], acceptance: Floats) -> list[Candidate]:
-        """`right` says, for each held-out row and each candidate, whether it was decided well."""
-        # Two more right and two more wrong keep the error above zero (Agresti and Coull).
-        centre = (right.sum(axis=0) + 2) / (len(right) + 4)
-        errors = np.sqrt(centre * (1 - centre) / (len(right) + 4))
-        accuracy = right.mean(axis=0)
-        low, middle, high = np.quantile(self.ratios, [_TAIL, 0.5, 1 - _TAIL], axis=1)
-        return [
-            Candidate(
-                accuracy=accuracy[place],
-                accuracy_error=errors[place],
-                acceptance=acceptance[place],
-                ratio=middle[place],
-                ratio_low=low[place],
-                ratio_high=high[place],
-            )
-            for place in range(len(acceptance))
-        ]
+    @property
+    def sure(self) -> NDArray[np.bool_]:
+        return (self.outlook.chance >= SURE) & self.outlook.has_margin
 
-    def accepts_enough(self, candidate: Candidate) -> bool:
-        """Whether a fresh cohort would have the acceptances that a verdict needs."""
-        least = self.policy.min_accepted
-        return bool(candidate.acceptance * self.people >= least + 3 * least**0.5)
+    @property
+    def can_judge(self) -> bool:
+        return any(self.outlook.judged[rule.rows].any() for rule in self.task.goal.ratio_rules)
 
-    def passes(self, candidate: Candidate) -> bool:
-        return self.accepts_enough(candidate) and candidate.ratio_low >= self.policy.rule
+    @property
+    def enough_disclosed(self) -> bool:
+        sizes, policy = self.found["all"].sizes, self.task.goal.policy
+        return all(
+            rule.meets(Counts([inside], [0], undisclosed=self.task.people - inside), 0)
+            for rule in policy.rules
+            if isinstance(rule, DisclosureRule)
+            for inside in np.bincount(self.grouping, sizes).tolist()
+        )
 
-    def met(self, chosen: Candidate) -> bool:
+    def met(self, place: int) -> bool:
         """Whether to expect a certificate, which needs more than the groups that were judged."""
-        return self.passes(chosen) and not self.blind_spots.any() and self.policy.covariance is None
+        unknown = self.outlook.blind_spots.any() or self.task.goal.policy.covariance is not None
+        return bool(self.sure[place] and self.enough_disclosed and not unknown)
 
-    def choose(self, candidates: Sequence[Candidate], on_path: int) -> tuple[int, list[int]]:
-        """The candidate to return, and those worth showing. Lenient ones follow the path's."""
-        if not self.judged.any():
-            return 0, [0]
-        promise = rates.promise(self.forecasts, self.policy.rule)
-        conclusive = np.array([self.accepts_enough(candidate) for candidate in candidates])
-        if conclusive[:on_path].any():
-            promise[~conclusive] = -np.inf
-        path, lenient = list(range(on_path)), list(range(on_path, len(candidates)))
-
-        # Past its fairest point the path overcorrects, and loses accuracy for nothing.
-        if passing := [place for place in path if self.passes(candidates[place])]:
-            shown = path[: max(passing, key=lambda place: candidates[place].ratio_low) + 1]
-        else:
-            path = path[: int(np.argmax(promise[:on_path])) + 1]
-            shown = path + lenient
-        if passing := [place for place in shown if self.passes(candidates[place])]:
-            chosen = max(passing, key=lambda place: candidates[place].accuracy)
-        else:
-            nearly_best = 1.05 * promise[path].max() - 0.1
-            best = next(place for place in path if promise[place] >= nearly_best)
-            # No margin is to be had. Leniency must better poor odds, and at a fair price.
-            chance = (self.ratios >= self.policy.rule).mean(axis=1) * conclusive
-            better = [place for place in lenient if chance[best] < min(chance[place], 0.5)]
-            chosen = max(
-                [best, *better],
-                key=lambda place: chance[place] + _PRICE * candidates[place].accuracy,
-            )
-        return chosen, [
-            place for place in shown if place in (0, chosen) or _informs(place, shown, candidates)
+    def choose(self) -> int:
+        """Candidates are ranked on everyone's labels: held-out ones alone would rank by luck."""
+        count = self.decisions.shape[1] - len(self.task.rivals)
+        if self.sure[0] or not self.can_judge:
+            return 0
+        right = self.decisions[:, :count] == self.task.labels[:, None]
+        accuracy, chance = right.mean(axis=0), self.outlook.chance
+        allowed = [
+            place for place in range(count) if not place or self._beats_constant(right[:, place])
         ]
+        if sure := [place for place in allowed if self.sure[place]]:
+            return max(sure, key=lambda place: accuracy[place])
+        best = chance[allowed].max()
+        if best < _HOPELESS:
+            nearness = self._nearness()
+            near = [place for place in allowed if nearness[place] >= nearness[allowed].max() - 1]
+            return max(near, key=lambda place: accuracy[place])
+        if chance[0] >= 0.9 * best:
+            return 0
+        likely = [place for place in allowed if chance[place] >= best / 2]
+        return max(likely, key=lambda place: chance[place] + _PRICE * accuracy[place])
+
+    def worth_showing(self, chosen: int) -> list[int]:
+        """The unconstrained and the chosen candidate, and those that no other beats both ways."""
+        if not chosen and (self.sure[0] or not self.can_judge):
+            return [0]
+        count, nearness = self.decisions.shape[1] - len(self.task.rivals), self._nearness()
+        accuracy = (self.decisions == self.task.labels[:, None]).mean(axis=0)
+        shown, fairest = {chosen}, nearness[0]
+        for place in sorted(range(1, count), key=lambda place: -accuracy[place]):
+            if nearness[place] >= fairest + 1 or place == chosen:
+                shown.add(place)
+                fairest = max(fairest, nearness[place])
+        return [0, *sorted(shown - {0}, key=lambda place: nearness[place])]
+
+    def figures(self, place: int, scores: Floats | None) -> dict[str, Any]:
+        """The fields of a `Candidate`, for the model with these scores."""
+        held_out = self.task.held_out
+        labels, accepted = self.task.labels[held_out], self.decisions[held_out, place]
+        # Two more right and two more wrong keep the error above zero (Agresti and Coull).
+        centre = (np.count_nonzero(accepted == labels) + 2) / (len(labels) + 4)
+        ratios = {rows: own[place] for rows, own in self.outlook.ratios.items()}
+        medians = {rows: float(np.median(own)) for rows, own in ratios.items()}
+        return {
+            "accuracy": np.mean(accepted == labels),
+            "accuracy_error": np.sqrt(centre * (1 - centre) / (len(labels) + 4)),
+            "acceptance": self.decisions[:, place].mean(),
+            "ratio": medians["all"],
+            "ratio_low": np.quantile(ratios["all"], _TAIL),
+            "ratio_high": np.quantile(ratios["all"], 1 - _TAIL),
+            "auc": None if scores is None else auc(scores[held_out], labels),
+            "bad_rate": np.mean(~labels[accepted]) if accepted.any() else None,
+            "true_positive_ratio": medians.get("favourable"),
+            "false_positive_ratio": medians.get("unfavourable"),
+            "pass_chance": self.outlook.chance[place],
+        }
+
+    def candidate(self, place: int, scores: Floats) -> Candidate:
+        return Candidate(**self.figures(place, scores))
+
+    def _beats_constant(self, right: NDArray[np.bool_]) -> bool:
+        """Whether it is more accurate than one decision for everyone, or need not be."""
+        task = self.task
+        if task.goal.approval_rate is not None:
+            return True
+        gains = right.astype(float) - (task.labels == (task.labels.mean() >= 0.5))
+        held_out = gains[task.held_out]
+        refuted = held_out.sum() < -2 * np.sqrt(held_out @ held_out)
+        return bool(gains.sum() > _OPTIMISM * np.sqrt(self.freedom * gains @ gains) and not refuted)
+
+    def _nearness(self) -> Floats:
+        """For each model, how many points its estimated ratio is above the rule that is hardest."""
+        rules, ratios = self.task.goal.ratio_rules, self.outlook.ratios
+        leads = [np.median(ratios[rule.rows], axis=1) - rule.percent for rule in rules]
+        return np.asarray(np.min(leads, axis=0))
 
 
-def _informs(place: int, shown: Sequence[int], candidates: Sequence[Candidate]) -> bool:
-    """False for a repeat of an earlier candidate, and for one that a fairer one clearly beats."""
-    own = candidates[place]
-    return not any(
-        (other < place and rival.accuracy == own.accuracy and abs(rival.ratio - own.ratio) < 1)
-        or (rival.ratio >= own.ratio and rival.accuracy > own.accuracy + 2 * own.accuracy_error)
-        for other, rival in ((other, candidates[other]) for other in shown)
-    )
+def auc(scores: Floats, labels: NDArray[np.bool_]) -> float | None:
+    """The chance that a favourable label outscores an unfavourable one. A tie counts half."""
+    good, bad = scores[labels], np.sort(scores[~labels])
+    if not len(good) or not len(bad):
+        return None
+    beaten = np.searchsorted(bad, good, "left") + np.searchsorted(bad, good, "right")
+    return float(beaten.mean() / (2 * len(bad)))

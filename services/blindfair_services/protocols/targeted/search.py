@@ -1,96 +1,119 @@
 """The modeler's search for a model. All that it sees of people's answers is two noisy sums.
 
-1. Group sums of whitened features give a helper model of who is in each group.
+1. The first sum counts each group's people by the values of each feature. Stand-ins for an
+   attribute are withheld, and the other counts give a helper model of who is in each group.
 2. With it, a path of candidates is fitted under ever tighter bounds on the ratio of rates.
-3. Group sums of the candidates' decisions correct what the helper got wrong.
+3. The second sum counts each group's acceptances, which corrects what the helper got wrong.
 4. The most accurate candidate that meets the rule with a margin is chosen, or else the best bet.
+
+No step may fail on any sums, however false: the regulator would see the job stop.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 
 from blindfair import logistic
-from blindfair.documents.frontier import Frontier
-from blindfair.documents.terms import Grouping, Policy
-from blindfair.encoding import Encoding
-from blindfair.errors import InputError
+from blindfair.documents.frontier import Frontier, ModelInUse, StandIn
 from blindfair.model import Model
-from blindfair_services.protocols.targeted import advice, path, rates
+from blindfair_services.protocols.instruments import Floats
+from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.targeted import advice, path, rates, stand_ins
+from blindfair_services.protocols.targeted.forecast import forecast
 from blindfair_services.protocols.targeted.helper import fit_helper
+from blindfair_services.protocols.targeted.learners import Learner, learner_for
+from blindfair_services.protocols.targeted.problem import Problem
 from blindfair_services.protocols.targeted.releases import (
     NoisySums,
     clear_of_noise,
     grouping_of,
     largest_two,
-    release,
 )
 from blindfair_services.protocols.targeted.review import Review
-from blindfair_services.protocols.whitening import blocks, whiten
-
-_HELD_OUT = 8  # one label in so many is kept out of the fit
-_SAMPLE_ROWS = 1 << 17  # fitting on more gains next to nothing; the sums still cover everyone
-_SAMPLE_CELLS = 1 << 25
+from blindfair_services.protocols.targeted.survey import Questions, survey
+from blindfair_services.protocols.targeted.task import Task
 
 
 def train(
-    noisy_sums: NoisySums,
-    groupings: Sequence[Grouping],
-    encoding: Encoding,
-    levels: NDArray[np.uint16],
-    labels: NDArray[np.bool_],
-    policy: Policy,
-    rho: float,
+    noisy_sums: NoisySums, layout: Layout, task: Task, questions: Questions
 ) -> tuple[Model, Frontier]:
-    people, terms = levels.shape
-    if people < 2 or len(labels) != people:
-        raise InputError("Training needs at least two rows, and one label for each row.")
-    order = np.random.default_rng(0).permutation(people)  # no secret: tables often come sorted
-    sample = order[: min(_SAMPLE_ROWS, _SAMPLE_CELLS // terms)]
-    fitted, held_out = np.split(order, [min(people - 1 - people // _HELD_OUT, len(sample))])
-    grouping = grouping_of(groupings)
-
-    rows = whiten(levels)
-    first = release(noisy_sums, rows, groupings, rho)
-    steered = clear_of_noise(first.sizes, first.size_error, grouping, policy.min_group, 0.5)
+    goal, groupings, grouping = task.goal, layout.groupings, grouping_of(layout.groupings)
+    first = survey(noisy_sums, layout, questions, task)
+    found = stand_ins.find(first, groupings)
+    withheld = [place for place in found if not task.is_kept(task.features[place].name)]
+    used = np.ones(questions.table.shape[1], np.bool_)
+    for place in withheld:
+        used[questions.spans[place]] = False
+    steered = clear_of_noise(first.sizes, first.size_error, grouping, goal.policy.min_group, 0.5)
     steered |= largest_two(first.sizes, grouping)
-    rows, design = rows[sample], encoding.design(levels[sample])
-    start = logistic.fit(design[: len(fitted)], labels[fitted])
-    helper = fit_helper(rows, design @ start, people, first, steered)
-
     # Held-out rows stay out of the bounds too, or they would be the cheapest rows to sacrifice.
-    weights = helper.weights[steered, : len(fitted)]
-    steady = rates.steady_acceptance(first, steered, policy.rule)
-    fitting = design[: len(fitted)], labels[fitted], start
-    on_path, lenient = path.trace(*fitting, weights, grouping[steered], policy.rule, steady)
-    models = [Model.from_logits(encoding, theta) for theta in on_path + lenient]
-    decisions = _decisions(models, levels)
-    acceptance = decisions.mean(axis=0)
+    helper = fit_helper(first, used, task.fitted, steered)
 
-    rows, step = rates.decision_rows(decisions)
-    second = release(noisy_sums, rows, groupings, rho)
-    found = rates.estimate(first, second, step, acceptance, helper, decisions[sample])
-    found = found.discounted(acceptance, terms * people / len(fitted))
+    learner = learner_for(task, [f for at, f in enumerate(task.features) if at not in withheld])
+    compared = path.comparisons(task, helper, steered, grouping)
+    problem = Problem(learner.basis, task.labels[task.fitted], compared, goal.approval_rate)
+    thetas = path.trace(problem, lenient=goal.approval_rate is None)
+    thetas = [_settled(learner, theta, goal.approval_rate) for theta in thetas]
+    decided = [learner.scores(theta) >= 0 for theta in thetas]
+    decisions = np.column_stack(decided + [rival.decisions for rival in task.rivals])
 
-    review = Review(groupings, policy, found, people)
-    candidates = review.candidates(decisions[held_out] == labels[held_out, None], acceptance)
-    chosen, shown = review.choose(candidates, len(on_path))
-    constant = 0.5 + abs(float(labels[held_out].mean()) - 0.5)
-    return models[chosen], Frontier(
-        rule=policy.rule,
-        people=people,
-        rho=rho,
-        groupings=tuple(grouping.name for grouping in groupings),
+    measured = rates.measure(noisy_sums, layout, task, decisions, first, helper)
+    terms = np.zeros(decisions.shape[1])  # a rival was not fitted to these sums
+    terms[: len(thetas)] = learner.basis.freedom * task.people / len(task.fitted)
+    measured = {rows: own.discounted(terms) for rows, own in measured.items()}
+    outlook = forecast(goal, measured, grouping)
+    review = Review(task, grouping, decisions, measured, outlook, learner.basis.freedom)
+
+    chosen = review.choose()
+    shown = review.worth_showing(chosen)
+    candidates = {place: review.candidate(place, learner.scores(thetas[place])) for place in shown}
+    warnings = list(advice.warnings(review, groupings, chosen, candidates[chosen]))
+    if len(withheld) == len(task.features):
+        warnings.insert(0, "Every feature stands in for an attribute, so none is used. Add others.")
+    elif stand_ins.could_miss_a_copy(first, groupings):
+        warnings.append(
+            "The cohort is too small for the privacy budget to show which features stand in for an "
+            f"attribute. Check them by hand. {advice.MORE}"
+        )
+    return _calibrated(learner, thetas[chosen], task), Frontier(
+        rule=goal.policy.rule,
+        equal_opportunity=goal.policy.equal_opportunity,
+        equalised_odds=goal.policy.equalised_odds,
+        family=goal.family,
+        approval_rate=goal.approval_rate,
+        monotone={f.name: sign for f in task.features if (sign := task.direction(f.name))},
+        kept=tuple(feature.name for feature in task.features if task.is_kept(feature.name)),
+        stand_ins=tuple(
+            StandIn(column=task.features[place].name, attribute=attribute)
+            for place, attribute in found.items()
+        ),
+        people=task.people,
+        rho=layout.rho,
+        groupings=tuple(one.name for one in groupings),
         chosen=shown.index(chosen),
-        met=review.met(candidates[chosen]),
-        warnings=tuple(advice.warnings(review, chosen, candidates[chosen], constant)),
-        candidates=tuple(candidates[place] for place in shown),
+        met=review.met(chosen),
+        warnings=tuple(warnings),
+        candidates=tuple(candidates.values()),
+        in_use=tuple(
+            ModelInUse(name=rival.name, **review.figures(place, rival.scores))
+            for place, rival in enumerate(task.rivals, len(thetas))
+        ),
     )
 
 
-def _decisions(models: Sequence[Model], levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
-    """Every model's decisions at once. Scores have at most 40 bits, so doubles are exact."""
-    shifts = [term.shift for term in models[0].encoding.terms]
-    weights = (np.array([model.weights for model in models]) << shifts).T.astype(float)
-    return np.concatenate([levels[block].astype(float) @ weights >= 0 for block in blocks(levels)])
+def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Floats:
+    """With exact signs, and the cut-off between the two scores that come nearest to the rate."""
+    theta = np.where(theta * learner.basis.directions < 0, 0, theta)
+    if approval_rate is not None:
+        scores, counts = np.unique(learner.scores(theta), return_counts=True)
+        above = 1 - np.cumsum(counts)[:-1] / counts.sum()
+        if len(above):
+            place = np.abs(above - approval_rate).argmin()
+            theta[0] -= (scores[place] + scores[place + 1]) / 2
+    return theta
+
+
+def _calibrated(learner: Learner, theta: Floats, task: Task) -> Model:
+    """The same decisions, with scores that are logits again."""
+    scores = learner.basis.design @ theta
+    design = np.column_stack([np.ones(len(scores)), scores])
+    cutoff, slope = logistic.fit(design, task.labels[task.fitted], 1 / len(scores))
+    return learner.model(theta * max(slope, 0.01), float(cutoff))

@@ -1,0 +1,45 @@
+"""What a modeler asks of a targeted training. This stays with the modeler's daemon."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from blindfair import cells
+from blindfair.documents.frontier import FamilyName, Percent
+from blindfair.record import Name, Record
+
+MAX_IN_USE = 8
+
+
+class InUse(Record):
+    """A model, or else the column `name` of the training table, which holds decisions."""
+
+    name: Name
+    model_json: str | None = Field(default=None, repr=False)
+
+
+class Wishes(Record):
+    version: Literal[1] = 1
+    family: FamilyName | None = None  # a scorecard, unless a sealed method is asked for
+    keep: tuple[Name, ...] = ()
+    monotone: dict[Name, Literal["increasing", "decreasing"]] = Field(default_factory=dict)
+    approval_rate: float | None = None
+    equal_opportunity: Percent | None = None  # None: the cohort's
+    equalised_odds: Percent | None = None
+    against: tuple[InUse, ...] = Field(default=(), max_length=MAX_IN_USE)
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if self.approval_rate is not None and not 0 < self.approval_rate < 1:
+            raise ValueError("the approval rate is a share between 0 and 1: write 0.7 for 70%")
+        if len(set(map(cells.key, self.monotone))) < len(self.monotone):
+            raise ValueError("give each monotone column once")
+        if len({model.name for model in self.against}) < len(self.against):
+            raise ValueError("the models in use need different names")
+        return self
+
+    @property
+    def targeted_only(self) -> list[str]:
+        """Those that are set, and that the paper's methods cannot honour."""
+        given = self.model_dump(exclude_defaults=True)
+        return [name for name, value in given.items() if (name, value) != ("family", "linear")]

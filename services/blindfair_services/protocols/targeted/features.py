@@ -1,0 +1,69 @@
+"""The modeler's table as training reads it: each column as one small code a person."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from blindfair.encoding import BinColumn, CategoryColumn, binning, fit, matrix
+from blindfair.encoding.declared import Declared
+
+# Calls a function on every part of the table, and joins the results with one entry a person.
+Reader = Callable[[Callable[[pl.DataFrame], NDArray[Any]]], NDArray[Any]]
+Places = NDArray[np.intp]
+
+_FINE_BINS = 254  # with the code for a blank, they fit a byte
+
+
+@dataclass(frozen=True, repr=False)
+class Feature:
+    """A number's code is its interval, and a last code is for blanks.
+
+    A category's code is 0 for the reference, and otherwise one more than its indicator's place.
+    """
+
+    column: BinColumn | CategoryColumn
+    codes: NDArray[np.uint8]
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes, minlength=1 + self.column.width)
+
+    def cuts_near(self, shares: Sequence[float]) -> set[int]:
+        """The places of a number's cuts that have about these shares of its values below them."""
+        known = self.counts[:-1]
+        below = np.cumsum(known)[:-1] / max(known.sum(), 1)
+        return {int(np.abs(below - share).argmin()) for share in shares if len(below)}
+
+
+def read_features(
+    sample: pl.DataFrame, names: Sequence[str], declared: Declared, read: Reader
+) -> tuple[Feature, ...]:
+    """Bins and categories are chosen on `sample`. Columns that tell nobody apart are left out."""
+    fitted = fit.fit_each(sample, names, declared, _fit_bins)
+    columns = [column for column in fitted if isinstance(column, BinColumn | CategoryColumn)]
+    codes = read(lambda part: np.column_stack([_codes(column, part) for column in columns]))
+    return tuple(Feature(column, own.copy()) for column, own in zip(columns, codes.T, strict=True))
+
+
+def _fit_bins(name: str, values: NDArray[np.float64], missing: fit.Codes) -> BinColumn | None:
+    """Closed on the right, as a tree's tests are. They mirror the bins of the negated values."""
+    mirrored = binning.fit_number(name, -values, missing, _FINE_BINS)
+    if mirrored is None:
+        return None
+    cuts = tuple(0.0 - cut for cut in reversed(mirrored.cuts))
+    return BinColumn(name=mirrored.name, missing=missing, cuts=cuts, closed="right")
+
+
+def _codes(column: BinColumn | CategoryColumn, part: pl.DataFrame) -> NDArray[np.uint8]:
+    if isinstance(column, BinColumn):
+        return matrix.bins(column, part).astype(np.uint8)
+    return (1 + matrix.places(column, part)).astype(np.uint8)

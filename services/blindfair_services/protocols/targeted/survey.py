@@ -1,0 +1,109 @@
+"""The first sum: how many of each group have each common value of each feature."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.encoding import BinColumn
+from blindfair_services.protocols import instruments
+from blindfair_services.protocols.instruments import Floats, Instruments, Reading, Whitener, blocks
+from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.targeted.features import Feature
+from blindfair_services.protocols.targeted.releases import NoisySums, release
+from blindfair_services.protocols.targeted.task import Task
+
+_FEW_VALUES = 24  # so many different numbers may be the codes of categories
+_FEWEST_PEOPLE = 20  # fewer are lost in any noise
+_USUAL_INDICATORS = 256  # each adds noise to the others, so a wide table is read more coarsely
+# The share of people that a value needs, and where a number is cut. The last gives at most two
+# indicators a feature.
+_DETAILS = (
+    (0.01, (0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96)),
+    (0.04, (0.05, 0.3, 0.7, 0.95)),
+    (0.15, (0.3, 0.7)),
+    (0.34, (0.5,)),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Questions:
+    """An indicator for each common value of each feature, but the feature's first."""
+
+    table: NDArray[np.bool_]  # (people, indicators); the label comes last if a rule needs it
+    spans: tuple[slice, ...]  # of each feature's indicators
+
+    @property
+    def columns(self) -> int:
+        return instruments.count_for(self.table.shape[1])
+
+
+@dataclass(frozen=True, repr=False)
+class Survey:
+    questions: Questions
+    whitener: Whitener
+    label_axis: Floats  # the whitened direction that predicts the label
+    reading: Reading
+    sizes: Floats
+    sums: Floats  # (groups, whitened directions)
+
+    @property
+    def size_error(self) -> float:
+        return math.sqrt(self.reading.noise[0, 0])
+
+    def errors(self, spread: float) -> Floats:
+        """The covariance of a group's sums, if its membership has this variance."""
+        return (self.reading.noise + spread * self.reading.rounding)[1:, 1:]
+
+    def directions(self, indicators: slice | NDArray[np.bool_]) -> Floats:
+        """Orthonormal whitened directions that span these indicators."""
+        spanning = (self.whitener.covariance[indicators] @ self.whitener.axes).T
+        axes, lengths, _ = np.linalg.svd(spanning, full_matrices=False)
+        return np.asarray(axes[:, lengths > 1e-6])
+
+
+def questions_for(task: Task) -> Questions:
+    for least, cuts in _DETAILS:
+        bins = [_coarse_bins(feature, least, cuts) for feature in task.features]
+        if sum(own.max() for own in bins) <= _USUAL_INDICATORS:
+            break
+    ends = np.cumsum([0, *(own.max() for own in bins)]).tolist()
+    spans = tuple(map(slice, ends, ends[1:]))
+    table = np.empty((task.people, ends[-1] + task.goal.policy.needs_labels), np.bool_)
+    for feature, own, span in zip(task.features, bins, spans, strict=True):
+        table[:, span] = (own[:, None] == np.arange(1, own.max() + 1))[feature.codes]
+    table[:, ends[-1] :] = task.labels[:, None]
+    return Questions(table, spans)
+
+
+def survey(noisy_sums: NoisySums, layout: Layout, questions: Questions, task: Task) -> Survey:
+    table, whitener = questions.table, Whitener(questions.table)
+    # The best linear guess at the label from the features, which end where the label begins.
+    features = slice(questions.spans[-1].stop)
+    with_label = table[task.labels].sum(axis=0) / len(table) - task.labels.mean() * whitener.mean
+    slopes = np.zeros(table.shape[1])
+    spread = whitener.covariance[features, features]
+    slopes[features] = np.linalg.pinv(spread, 1e-9, hermitian=True) @ with_label[features]
+    scores = np.concatenate([table[block] @ slopes for block in blocks(table)])
+    axis = slopes @ whitener.covariance @ whitener.axes
+
+    chosen = Instruments(table, whitener, scores)
+    sums, variance = release(noisy_sums, chosen.signs, layout)
+    reading = chosen.reading(variance)
+    found = sums @ reading.matrix
+    axis /= np.linalg.norm(axis) or 1
+    return Survey(questions, whitener, axis, reading, found[:, 0], found[:, 1:])
+
+
+def _coarse_bins(feature: Feature, least: float, cuts: Sequence[float]) -> NDArray[np.intp]:
+    """For each of the feature's codes, a bin from 0 up. Rare values share one."""
+    bins = np.arange(len(feature.counts))
+    if isinstance(feature.column, BinColumn) and len(bins) > min(_FEW_VALUES, 1 / least) + 1:
+        bins[:-1] = np.searchsorted(sorted(feature.cuts_near(cuts)), bins[:-1])
+    people = np.bincount(bins, feature.counts)
+    rare = people[bins] < max(least * len(feature.codes), _FEWEST_PEOPLE)
+    enough = feature.counts[rare].sum() >= _FEWEST_PEOPLE
+    bins[rare] = -1 if enough else people.argmax()
+    return np.unique(bins, return_inverse=True)[1]
