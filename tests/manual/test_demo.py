@@ -76,8 +76,8 @@ def test_a_tiny_table_is_inconclusive_and_leaves_no_old_certificate(demo):
     [
         ("--rule 0.8", "write 80"),
         ("--rule 101", "rule"),
-        ("--method targeted --constraint 0.01", "takes only --rule"),
-        ("--steps 5", "takes only --rule"),
+        ("--method targeted --constraint 0.01", "takes no --constraint"),
+        ("--steps 5", "takes no --constraint"),
         ("--constraint -1", "The constraint must be"),
         ("--constraint nan", "The constraint must be"),
         ("--method barrier --batch 0", "Set batch"),

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from blindfair import cells
 from blindfair.documents.frontier import FamilyName, Percent
+from blindfair.errors import InputError
 from blindfair.record import Name, Record
 
 MAX_IN_USE = 8
@@ -38,8 +39,11 @@ class Wishes(Record):
             raise ValueError("the models in use need different names")
         return self
 
-    @property
-    def targeted_only(self) -> list[str]:
-        """Those that are set, and that the paper's methods cannot honour."""
+    def refuse_for(self, method: str) -> None:
+        """Raise if any is set that the paper's methods cannot honour."""
         given = self.model_dump(exclude_defaults=True)
-        return [name for name, value in given.items() if (name, value) != ("family", "linear")]
+        if named := [name for name in given if (name, given[name]) != ("family", "linear")]:
+            raise InputError(
+                f"The {method} method fits a linear model under a constraint, and takes no "
+                f"{' or '.join(named)}. Leave that out, or use targeted training."
+            )

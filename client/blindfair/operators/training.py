@@ -119,7 +119,7 @@ def _in_use(against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]") 
     for number, one in enumerate([against] if single else against, 1):
         if isinstance(one, Model):
             found.append(InUse(name=f"model {number}", model_json=one.to_json()))
-        elif isinstance(one, str) and not one.endswith(".json") and not os.path.isfile(one):
+        elif isinstance(one, str) and not one.endswith(".json") and not Path(one).is_file():
             found.append(InUse(name=one))
         elif isinstance(one, str | os.PathLike):
             found.append(InUse(name=Path(one).name, model_json=Model.load(one).to_json()))

@@ -19,7 +19,15 @@ from blindfair_services.cli.common import (
     unwind_on_signals,
 )
 from blindfair_services.cli.decisions import write_decisions
-from blindfair_services.cli.training import Batch, Constraint, Method, Steps
+from blindfair_services.cli.training import (
+    ApprovalRate,
+    Batch,
+    Constraint,
+    Family,
+    Keep,
+    Method,
+    Steps,
+)
 
 if TYPE_CHECKING:
     from blindfair import Attribute
@@ -43,6 +51,9 @@ def demo(
     sheet: Sheet = None,
     rows: Annotated[int | None, Option(min=1, help="To train on. [half, up to 16,384]")] = None,
     rule: Annotated[float, Option(help="p of the p%-rule.")] = 80,
+    family: Family = None,
+    keep: Keep = None,
+    approval_rate: ApprovalRate = None,
     method: Annotated[
         Method | None, Option(help="[targeted; with --constraint, lagrangian]")
     ] = None,
@@ -61,6 +72,7 @@ def demo(
     take c = 0.002 unless told. The exit code is 0 whatever the verdict.
     """
     from blindfair import Modeler, Policy, Regulator, files
+    from blindfair.documents.wishes import Wishes
     from blindfair_services.local import LocalDaemons
 
     if data and not (label and positive and names(sensitive)):
@@ -73,9 +85,12 @@ def demo(
     method = method or ("targeted" if constraint is None else "lagrangian")
     if method == "targeted" and given(constraint=constraint, steps=steps, batch=batch):
         raise InputError(
-            "Targeted training takes only --rule. For --constraint, --steps or --batch, "
+            "Targeted training takes no --constraint, --steps or --batch. For those, "
             "choose --method lagrangian, projected or barrier."
         )
+    wishes = Wishes(family=family, keep=keep or (), approval_rate=approval_rate)
+    if method != "targeted":
+        wishes.refuse_for(method)
     if constraint is None and method != "targeted":
         constraint = DEFAULT_CONSTRAINT
 
@@ -94,7 +109,10 @@ def demo(
         else:
             source = demo_data.adult(id_column, label, positive, names(sensitive), names(ignore))
         split = demo_data.split(source, rows)
-        choices = story.Choices(rule, method, constraint, steps, batch, exact)
+        kept = split.training.named_features(wishes.keep)
+        choices = story.Choices(
+            rule, method, constraint, steps, batch, exact, family, kept, approval_rate
+        )
         _check_sealed(choices, split.attributes)
         if modeler and regulator:
             operators = Modeler(*_running(modeler)), Regulator(*_running(regulator))

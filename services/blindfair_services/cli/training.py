@@ -71,33 +71,7 @@ def train(
     keep: Keep = None,
     against: Against = None,
     method: Annotated[Method, Option(help="Targeted, or one of the paper's.")] = "targeted",
-    constraint: Family = Annotated[
-    Literal["scorecard", "trees", "linear"] | None,
-    Option(help="The kind of model. [scorecard; the paper's methods are linear]"),
-]
-Keep = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="Use this feature even if it stands in for an attribute."),
-]
-ApprovalRate = Annotated[float | None, Option(help="The share of people to accept, such as 0.7.")]
-Monotone = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN=WAY", help="The score may only be `increasing` or `decreasing` in it."),
-]
-Against = Annotated[
-    list[str] | None,
-    Option(
-        metavar="FILE|COLUMN[=VALUE]",
-        help="Also measure a model in use: its file, or the table's column of its decisions.",
-    ),
-]
-TruePositives = Annotated[
-    float | None, Option(help="The least ratio of true-positive rates, in %. [the cohort's]")
-]
-BothRates = Annotated[
-    float | None, Option(help="The same, and of false-positive rates. [the cohort's]")
-]
-Constraint = None,
+    constraint: Constraint = None,
     steps: Steps = None,
     batch: Batch = None,
     exact: Exact = False,
@@ -144,7 +118,7 @@ def _directions(options: list[str]) -> dict[str, Literal["increasing", "decreasi
     for option in options:
         name, _, way = option.rpartition("=")
         if not name or name in found or way not in ("increasing", "decreasing"):
-            raise InputError("Give --monotone once a column, as income=increasing or debt=decreasing.")
+            raise InputError("Give --monotone once a column, as pay=increasing or debt=decreasing.")
         found[name] = "increasing" if way == "increasing" else "decreasing"
     return found
 

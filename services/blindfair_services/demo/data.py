@@ -50,6 +50,9 @@ class People:
             name += "_"
         return name
 
+    def named_features(self, names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(tables.column(self.features, name).name for name in names)
+
     def lowest_ratio(self, decisions: NDArray[np.bool_], min_group: int) -> float | None:
         """The true p%. Neither party can compute this; the demo can, as it plays the users."""
         ratios = []

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 import blindfair as bf
+from blindfair.documents.frontier import FamilyName
 from blindfair.documents.terms import Purpose
 from blindfair.operators.audits import Audit
 from blindfair.operators.certification import Certification
@@ -28,6 +29,9 @@ class Choices:
     steps: int | None
     batch: int | None
     exact: bool
+    family: FamilyName | None = None
+    keep: tuple[str, ...] = ()
+    approval_rate: float | None = None
 
     @property
     def exact_training(self) -> bool:
@@ -59,6 +63,7 @@ class Story:
     choices: Choices
     submit_seconds: float
     training: Training
+    withheld: list[str]  # features that hold an attribute, or stand in for one
     whole_budget: bool  # training needed it, for so few people
     fair: Scored
     unconstrained: Scored
@@ -88,6 +93,8 @@ def play(
         )
         regulator.propose(terms)
         modeler.accept(terms.name)
+        if "certification" in purposes:  # an earlier demo's cohort may be open still
+            regulator.govern(terms.name)
         return terms.name
 
     def gather(cohort: str, people: People, title: str) -> list[bf.Invitation]:
@@ -100,6 +107,9 @@ def play(
     def train(budget: float | None) -> Training:
         return modeler.train(
             training_cohort,
+            family=choices.family,
+            keep=choices.keep,
+            approval_rate=choices.approval_rate,
             method=choices.method,
             constraint=choices.constraint,
             steps=choices.steps,
@@ -122,10 +132,10 @@ def play(
     if past.labels.all() or not past.labels.any():
         raise bf.InputError("Every training row has the same label. Give more --rows.")
     history = past.features.with_columns(pl.Series(id, past.ids), pl.Series(label, past.labels))
-    plain = bf.fit_unconstrained(history, label, True, past.features.columns)
     training_cohort = open_cohort("training")
     certification_cohort = open_cohort("certification", "audit")
-    modeler.load_training(training_cohort, history, id=id, label=label, positive=True)
+    loaded = modeler.load_training(training_cohort, history, id=id, label=label, positive=True)
+    plain = bf.fit_unconstrained(history, label, True, loaded.features)
     applicants = fresh.features.with_columns(pl.Series(id, fresh.ids))
     regulator.load(certification_cohort, applicants, id=id)
 
@@ -161,6 +171,7 @@ def play(
         choices,
         submit_seconds,
         training,
+        [*loaded.withheld, *(training.frontier.withheld if training.frontier else ())],
         whole_budget,
         fair,
         unconstrained,

@@ -15,6 +15,7 @@ from blindfair_services.demo.story import Scored, Story
 _AUDIT_LINES = 8
 _INDENT = " " * 12
 _WIDTH = 80
+_MODELS = {"scorecard": "scorecard", "trees": "trees", "linear": "linear model"}
 
 
 def as_json(story: Story) -> dict[str, Any]:
@@ -28,6 +29,8 @@ def as_json(story: Story) -> dict[str, Any]:
         "train": _cost(story.training)
         | {
             "method": story.choices.method,
+            "family": _family(story),
+            "withheld": story.withheld,
             "exact": story.choices.exact_training,
             "accuracy": fair.accuracy,
             "ratio": fair.ratio,
@@ -57,6 +60,8 @@ def as_lines(story: Story) -> list[str]:
     report = story.audit.report
     # A warning's first sentence is its finding. The JSON has the advice too.
     notes = [f"Note: {warning.split('. ')[0].rstrip('.')}." for warning in _warnings(story)]
+    if story.withheld:
+        notes.insert(0, f"Withheld, as giving {attributes} away: {', '.join(story.withheld)}.")
     lines = [
         data.title,
         "Three processes over mutual TLS: a modeler, a regulator and a coordinator.",
@@ -71,7 +76,8 @@ def as_lines(story: Story) -> list[str]:
             "2. Train",
             f"{story.choices.method.capitalize()} training on {training.people:,} people "
             f"{_spent(training)}.",
-            f"Only the modeler gets the model, {_noise(story.choices.exact_training)}.",
+            f"Only the modeler gets the {_MODELS[_family(story)]}, "
+            f"{_noise(story.choices.exact_training)}.",
             *notes,
         ),
         *_step(
@@ -123,14 +129,19 @@ def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
 def _warnings(story: Story) -> list[str]:
     frontier, offered = story.training.frontier, story.data.training.features.columns
     read = {cells.key(column.name) for column in story.training.model.encoding.columns}
+    explained = read | set(map(cells.key, story.withheld))
     found = []
-    if left_out := [name for name in offered if cells.key(name) not in read]:
+    if left_out := [name for name in offered if cells.key(name) not in explained]:
         found.append(f"Left out, as constant or nearly unique: {cells.listed(left_out)}.")
     if "id" in read:
         found.append("The column 'id' is used as a feature; name it with --id if it is not one.")
     if story.whole_budget:
         found.append("So few people needed the cohort's whole privacy budget.")
     return found + list(frontier.warnings if frontier else ())
+
+
+def _family(story: Story) -> str:
+    return story.training.frontier.family if story.training.frontier else "linear"
 
 
 def _step(title: str, first: str, *others: str) -> list[str]:

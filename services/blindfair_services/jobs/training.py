@@ -103,11 +103,8 @@ class ModelerTraining(Side):
         wished = Wishes.from_json(request.wishes_json) if request.wishes_json else Wishes()
         if plan_job(terms, spec).optimiser is None:
             _goal(terms, spec, wished)
-        elif wished.targeted_only:
-            raise InputError(
-                f"The {spec.method} method fits a linear model under a constraint, and takes no "
-                f"{' or '.join(wished.targeted_only)}. Leave that out, or use targeted training."
-            )
+        else:
+            wished.refuse_for(spec.method)
         for in_use in wished.against:
             if in_use.model_json is not None:
                 Model.from_json(in_use.model_json)

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair import logistic
+from blindfair_services.protocols.instruments import blocks
 from blindfair_services.protocols.sealed.fixed_point import Floats
 from blindfair_services.protocols.sealed.plan import Schedule
-from blindfair_services.protocols.whitening import blocks
 
 _WIDEST_START = 6  # the standard deviation of the starting logits
 _GOLDEN = (5**0.5 - 1) / 2

@@ -1,4 +1,4 @@
-"""Everything that the modeler brings to a targeted training, gathered before any budget is spent."""
+"""What the modeler brings to a targeted training, gathered before any budget is spent."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
