@@ -5,14 +5,15 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks import oracle
 from blindfair import logistic
 from blindfair.documents.terms import Privacy
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair_services.engine import ring
 from blindfair_services.engine.garbling import Garbler
-from blindfair_services.protocols import group_sums, whitening
+from blindfair_services.protocols import signed_sums
 from blindfair_services.protocols.sealed import Plan, constraints
-from tests.sealed.cohorts import Cohort, terms_of
+from tests.sealed.cohorts import Cohort, synthetic, terms_of
 from tests.sealed.training import logits
 
 DEFAULT_RHO = Privacy().rho / 5
@@ -69,37 +70,26 @@ class SumsSeenError(Exception):
     pass
 
 
-def test_the_noise_matches_the_sensitivity_whatever_the_table_holds(monkeypatch):
-    rng, people, loners = np.random.default_rng(1), 400, 60
-    names = [f"p{index}" for index in range(loners)]
-    columns = (
-        NumberColumn(name="wealth", low=0, high=1e300, steps=255),
-        CategoryColumn(name="who", reference="", categories=names),
-    )
-    table = {"wealth": [1e300, *rng.random(people - 1)], "who": names + [""] * (people - loners)}
-    encoding, answers = Encoding(columns=columns), rng.integers(1, 21, (people, 2))
-    labels = rng.random(people) < 0.5
-    cohort = Cohort(terms_of(20, 20), answers, encoding, encoding.levels(table), labels)
-    seen, sum_rows = {}, group_sums.modeler
+def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
+    cohort, seen = synthetic([0] + [0.05] * 20, [0] + [0.05] * 20, people=400, features=30), {}
+    sum_signs = signed_sums.Modeler.sums
 
-    def watch_rows(garbler, bits, groupings, rows, width):
-        seen["rows"] = rows.astype(np.int64)
-        return sum_rows(garbler, bits, groupings, rows, width)
+    def watch_signs(summer, signs, progress):
+        seen["signs"] = 2 * signs.astype(int) - 1
+        return sum_signs(summer, signs, progress)
 
-    def watch_sums(party, sums, width, *_):
-        seen[isinstance(party, Garbler)], seen["width"] = np.array(sums), width
+    def watch_sums(party, sums, layout, _):
+        seen[isinstance(party, Garbler)], seen["width"] = sums, layout.width
+        party.channel.flush()
         raise SumsSeenError
 
-    monkeypatch.setattr(group_sums, "modeler", watch_rows)
+    monkeypatch.setattr(signed_sums.Modeler, "sums", watch_signs)
     monkeypatch.setattr(constraints, "build", watch_sums)
     with pytest.raises(SumsSeenError):
         cohort.train(Plan("lagrangian", 0.01), DEFAULT_RHO)
 
-    rows = seen["rows"]
-    exact = [[rows[column == group].sum(axis=0) for group in range(21)] for column in answers.T]
+    exact = oracle.exact_sums(cohort.terms, cohort.answers, seen["signs"])
     added = ring.signed(seen[True] + seen[False], seen["width"]) - exact
-    assert 0.99 * whitening.NORM < np.linalg.norm(rows, axis=1).max() <= whitening.NORM
-    # One person's row leaves a group and joins another, in each of two groupings.
-    sensitivity = whitening.NORM * math.sqrt(2 * 2)
-    assert added.std() == pytest.approx(sensitivity / math.sqrt(2 * DEFAULT_RHO), rel=0.08)
-    assert added[..., 0].std() > 0.4 * added.std()  # the counts are noisy too
+    # One person's signs leave a group and join another, in each of two groupings.
+    sensitivity = math.sqrt(2 * 2 * exact.shape[1])
+    assert added.var() == pytest.approx(2 * sensitivity**2 / (2 * DEFAULT_RHO), rel=0.16)

@@ -1,20 +1,29 @@
 """Invented populations whose disparity is known."""
 
+from functools import cache
+from importlib import resources
+
 import numpy as np
 import polars as pl
 
-from benchmarks.datasets import People
+from benchmarks.datasets import Dataset, People
 from blindfair.documents.terms import Attribute, Policy, Privacy, Terms
 
 RHO = Privacy().rho / 5
 
 
-def terms_of(*sizes, **policy):
+def terms_of(*sizes, exact=False, **policy):
     attributes = [
         Attribute(name=f"a{place}", categories=tuple(f"c{index}" for index in range(size)))
         for place, size in enumerate(sizes)
     ]
-    return Terms(name="test", attributes=attributes, notice="A test.", policy=Policy(**policy))
+    return Terms(
+        name="test",
+        attributes=attributes,
+        notice="A test.",
+        policy=Policy(**policy),
+        privacy=Privacy(exact=exact),
+    )
 
 
 def draw(seed, people, *shares, columns=6, shift=1.0, bias=0.0, undisclosed=0.0):
@@ -28,3 +37,14 @@ def draw(seed, people, *shares, columns=6, shift=1.0, bias=0.0, undisclosed=0.0)
     labels = features @ slopes + bias + rng.logistic(size=people) > 0
     answers = (answers + 1) * (rng.random(answers.shape) >= undisclosed)
     return People(pl.DataFrame(features), labels, answers)
+
+
+@cache
+def adult():
+    table = pl.read_csv(resources.files("blindfair").joinpath("data/adult.csv.gz").read_bytes())
+    people = People(
+        table.drop("id", "fnlwgt", "race", "sex", "income"),
+        (table["income"] == ">50K").to_numpy(),
+        1 + (table["sex"] == "Male").to_numpy()[:, None],
+    )
+    return Dataset("adult", people, terms_of(2), 2**14)

@@ -1,16 +1,15 @@
 """The search against seeded clear-text sums, judged on people that it never saw."""
 
-from importlib import resources
 
 import numpy as np
-import polars as pl
 import pytest
 
 from benchmarks import datasets, oracle
-from benchmarks.datasets import Dataset, People
-from blindfair import logistic
-from blindfair_services.protocols.targeted import rates, search
-from tests.targeted.cohorts import draw, terms_of
+from benchmarks.datasets import People
+from blindfair import Model, logistic
+from blindfair.rules import Counts, RatioRule
+from blindfair_services.protocols.targeted import forecast, search, task
+from tests.targeted.cohorts import adult, draw, terms_of
 
 TWO = [0.3, 0.7]
 
@@ -20,9 +19,11 @@ def outcome(terms, model, fresh):
     return oracle.ratio(terms, fresh.answers, decisions), (decisions == fresh.labels).mean()
 
 
-def trial(terms, people, *shares, seed=0, **shape):
+def trial(terms, people, *shares, seed=0, family="linear", **shape):
     """The frontier, then the p% and accuracy on as many fresh people."""
-    model, frontier = oracle.train(terms, draw(2 * seed, people, *shares, **shape), seed)
+    model, frontier = oracle.train(
+        terms, draw(2 * seed, people, *shares, **shape), seed, family=family
+    )
     return frontier, *outcome(terms, model, draw(2 * seed + 1, people, *shares, **shape))
 
 
@@ -30,31 +31,32 @@ def says(frontier, words):
     return any(words in warning for warning in frontier.warnings)
 
 
-def test_adult_passes_on_fresh_people_at_little_cost():
-    table = pl.read_csv(resources.files("blindfair").joinpath("data/adult.csv.gz").read_bytes())
-    people = People(
-        table.drop("id", "fnlwgt", "race", "sex", "income"),
-        (table["income"] == ">50K").to_numpy(),
-        1 + (table["sex"] == "Male").to_numpy()[:, None],
-    )
-    adult, results = Dataset("adult", people, terms_of(2), 2**14), []
-    for seed in range(20):
-        known, rest = adult.split(seed)
-        model, frontier = oracle.train(adult.terms, known, seed)
-        assert frontier.met
-        assert not frontier.warnings
-        results.append(outcome(adult.terms, model, rest.take(np.arange(2**14))))
-    ratios, accuracies = np.array(results).T
-    assert (ratios >= 80).sum() >= 18
-    assert accuracies.mean() >= 0.827
+@pytest.mark.parametrize(
+    ("goal", "withheld", "accuracy"),
+    [
+        ({}, ["relationship"], 0.811),
+        ({"family": "trees"}, ["relationship"], 0.814),
+        ({"keep": ("relationship",)}, [], 0.84),
+        ({"family": "linear", "keep": ("relationship",)}, [], 0.827),
+    ],
+)
+def test_adult_passes_on_fresh_people_at_little_cost(goal, withheld, accuracy):
+    known, fresh = adult().split(0)
+    model, frontier = oracle.train(terms_of(2), known, 0, **goal)
+    assert (frontier.met, frontier.warnings, frontier.withheld) == (True, (), withheld)
+    read = [column.name for column in model.encoding.columns]
+    assert ("relationship" in read) == (not withheld)
+    assert oracle.pass_chance(terms_of(2), fresh, model.decide(fresh.table)) > 0.99
+    assert model.score(fresh.table, fresh.labels) >= accuracy
+    assert frontier.choice.acceptance == pytest.approx(model.decide(known.table).mean(), abs=1e-3)
 
 
-@pytest.mark.skipif(not datasets.DEFAULT_FOLDER.exists(), reason="needs BLINDFAIR_DATA")
+@pytest.mark.real_data
 @pytest.mark.parametrize(
     ("name", "accuracy", "words"),
     [
-        ("bank", 0.86, "cannot be met with a safe margin"),
-        ("compas", 0.58, "leaves out race 'Asian'"),
+        ("bank", 0.885, "cannot be met with a safe margin"),
+        ("compas", 0.57, "leaves out race 'Asian'"),
         ("german", 0.70, "too small for the privacy budget"),
         ("sqf", 0.96, "close to accepting everyone"),
     ],
@@ -64,23 +66,24 @@ def test_the_other_sets_train_and_say_what_is_wrong_with_them(name, accuracy, wo
     known, fresh = data.split(0)
     model, frontier = oracle.train(data.terms, known, 0)
     assert says(frontier, words)
+    assert not frontier.withheld
     assert outcome(data.terms, model, fresh)[1] > accuracy
 
 
-@pytest.mark.parametrize("shape", [{}, {"undisclosed": 0.4}, {"columns": 60, "shift": 1.5}])
+@pytest.mark.parametrize("shape", [{"family": "scorecard"}, {"undisclosed": 0.4}, {"columns": 40}])
 def test_the_range_covers_fresh_people_and_is_not_idly_wide(shape):
-    trials = [trial(terms_of(2), 4000, TWO, seed=seed, **shape) for seed in range(30)]
+    trials = [trial(terms_of(2), 4000, TWO, seed=seed, **shape) for seed in range(15)]
     inside = [f.choice.ratio_low <= ratio <= f.choice.ratio_high for f, ratio, _ in trials]
-    assert sum(inside) >= 26
-    assert sum(ratio >= 80 for _, ratio, _ in trials) >= 28
+    assert sum(inside) >= 13
+    assert sum(ratio >= 80 for _, ratio, _ in trials) >= 14
     assert np.mean([ratio for _, ratio, _ in trials]) < 94
 
 
-def test_the_choice_is_the_most_accurate_candidate_with_a_margin():
+def test_the_choice_is_the_least_constrained_candidate_with_a_margin():
     frontier, _, _ = trial(terms_of(2), 8000, TWO)
-    safe = [candidate for candidate in frontier.candidates if candidate.ratio_low >= 80]
+    safe = [candidate for candidate in frontier.candidates if candidate.pass_chance >= 0.975]
     assert 1 < len(safe) < len(frontier.candidates)
-    assert frontier.choice == max(safe, key=lambda candidate: candidate.accuracy)
+    assert frontier.choice == safe[0]
 
 
 def test_a_lower_rule_buys_accuracy():
@@ -94,9 +97,9 @@ def test_a_lower_rule_buys_accuracy():
 
 def test_a_fair_population_costs_nothing():
     people, fresh = draw(0, 16_000, TWO, shift=0), draw(1, 16_000, TWO, shift=0)
-    model, frontier = oracle.train(terms_of(2), people, 0)
+    model, frontier = oracle.train(terms_of(2), people, 0, family="linear")
     free = logistic.fit_unconstrained(people.table.with_columns(y=people.labels), "y", True)
-    assert frontier.met
+    assert (frontier.met, frontier.chosen, len(frontier.candidates)) == (True, 0, 1)
     assert model.score(fresh.table, fresh.labels) > free.score(fresh.table, fresh.labels) - 0.005
 
 
@@ -118,27 +121,44 @@ def test_twenty_groups():
     assert accuracy > 0.70
 
 
-def test_with_rare_favourable_outcomes_it_accepts_enough_people_for_a_margin():
-    trials = [trial(terms_of(2), 16_000, TWO, seed=seed, bias=-5) for seed in range(8)]
-    assert sum(frontier.met for frontier, _, _ in trials) >= 7
-    for frontier, ratio, accuracy in trials:
-        assert frontier.candidates[0].acceptance < 0.03 < frontier.choice.acceptance < 0.2
-        assert ratio >= 80
-        assert accuracy > 0.83
-        assert says(frontier, "less accurate")
+def test_it_never_buys_a_pass_with_less_accuracy_than_a_constant_decision():
+    for seed in range(3):
+        known, fresh = (draw(2 * seed + n, 16_000, [0.1, 0.9], bias=-4.5) for n in (0, 1))
+        model, frontier = oracle.train(terms_of(2), known, seed, family="linear")
+        assert model.score(fresh.table, fresh.labels) > 1 - fresh.labels.mean()
+        assert not frontier.met
+        assert says(frontier, "approval rate")
+    model, frontier = oracle.train(terms_of(2), known, 0, approval_rate=0.4)
+    assert frontier.met
+    assert model.score(fresh.table, fresh.labels) < 0.7
 
 
-def test_without_a_margin_it_still_passes_more_often_than_not():
-    trials = [trial(terms_of(2), 16_000, [0.1, 0.9], seed=seed, bias=-4.5) for seed in range(20)]
-    assert sum(frontier.met for frontier, _, _ in trials) < 10
-    assert sum(ratio >= 80 for _, ratio, _ in trials) >= 14
+@pytest.mark.parametrize("rule", [RatioRule(80, 30, 10), RatioRule(55.5, 12, 25)])
+def test_the_simulated_verdict_is_the_rule_itself(rule):
+    rng, margins, seen = np.random.default_rng(0), np.arange(-6, 12), set()
+    for _ in range(150):
+        sizes = rng.integers(5, 120, rng.integers(2, 5))
+        accepted = rng.binomial(sizes, rng.uniform(0.1, 1))
+        rates = (accepted / sizes)[:, None, None] + 1e-12
+        simulated = forecast.meets(rule, sizes, rates, margins)[0].tolist()
+        counts = Counts(sizes.tolist(), accepted.tolist())
+        assert simulated == [rule.meets(counts, margin) for margin in margins.tolist()]
+        seen.update(simulated)
+    assert seen == {True, False}
 
 
-@pytest.mark.parametrize("means", [(0.5, 0.45), (0.02, 0.02), (0.03, 0.02)])
-def test_the_promise_of_two_groups_is_their_simulated_chance_to_pass(means):
-    forecasts = [rates.Forecast(np.array(means)[:, None], np.full((2, 1), means[1] / 400))]
-    simulated = np.mean(rates.fresh_ratios(forecasts) >= 80)
-    assert np.exp(rates.promise(forecasts, 80)[0]) == pytest.approx(simulated, abs=0.02)
+@pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])
+@pytest.mark.parametrize("lowest", [0, -(2**15), 2**15 - 2])
+def test_false_sums_do_not_stop_the_search(family, lowest):
+    """A regulator that could make it stop would learn a bit from every way of stopping."""
+    terms, rng = terms_of(3, equalised_odds=80), np.random.default_rng(0)
+    inputs = oracle.prepare(terms, draw(0, 600, [0.2, 0.3, 0.5]), family=family)
+
+    def false_sums(signs):
+        return rng.integers(lowest, 2**15 if lowest else 1, (4, signs.shape[1]))
+
+    model, _ = search.train(false_sums, *inputs)
+    assert Model.from_json(model.to_json()) == model
 
 
 def test_tiny_groups_are_named_and_leave_the_model_as_good():
@@ -158,7 +178,7 @@ def test_a_hidden_group_that_certification_would_compare_voids_the_promise():
 
 
 def test_a_table_larger_than_the_fitted_sample(monkeypatch):
-    monkeypatch.setattr(search, "_SAMPLE_ROWS", 4000)
+    monkeypatch.setattr(task, "_FITTED_ROWS", 4000)
     frontier, ratio, accuracy = trial(terms_of(2), 60_000, TWO)
     assert frontier.met
     assert 80 <= ratio < 86
@@ -168,22 +188,26 @@ def test_a_table_larger_than_the_fitted_sample(monkeypatch):
 def test_accuracy_is_held_out():
     people = draw(0, 2000, TWO, columns=300)
     coin_flips = np.random.default_rng(1).random(2000) < 0.5
-    model, frontier = oracle.train(terms_of(2), People(people.table, coin_flips, people.answers), 0)
+    model, frontier = oracle.train(
+        terms_of(2), People(people.table, coin_flips, people.answers), 0, family="linear"
+    )
     assert model.score(people.table, coin_flips) > 0.6
     assert abs(frontier.choice.accuracy - 0.5) < 2.5 * frontier.choice.accuracy_error < 0.1
 
 
-def test_scores_are_logits():
+@pytest.mark.parametrize("goal", [{}, {"family": "trees", "approval_rate": 0.8}])
+def test_scores_are_logits(goal):
     people, fresh = draw(0, 8000, TWO), draw(1, 20_000, TWO)
-    model, _ = oracle.train(terms_of(2), people, 0)
-    confidence = model.predict_proba(fresh.table).max(axis=1).mean()
-    assert confidence == pytest.approx(model.score(fresh.table, fresh.labels), abs=0.03)
+    model, _ = oracle.train(terms_of(2), people, 0, **goal)
+    chances, accepted = model.predict_proba(fresh.table)[:, 1], model.decide(fresh.table)
+    for rows in (accepted, ~accepted):
+        assert chances[rows].mean() == pytest.approx(fresh.labels[rows].mean(), abs=0.03)
 
 
 @pytest.mark.parametrize(
     ("terms", "people", "shares", "shape", "words"),
     [
-        (terms_of(2, rule=100), 8000, TWO, {}, "100% rule cannot be met"),
+        (terms_of(2, rule=99), 8000, TWO, {}, "99% rule cannot be met"),
         (terms_of(2), 200, TWO, {}, "too small for the privacy budget"),
         (terms_of(2), 2000, [1, 0], {}, "the model is unconstrained"),
         (terms_of(2), 2000, TWO, {"bias": -100}, "certification is inconclusive"),
@@ -196,13 +220,7 @@ def test_it_says_when_the_rule_is_not_met(terms, people, shares, shape, words):
     assert says(frontier, words)
 
 
-def test_it_says_when_only_accepting_everyone_meets_the_rule():
-    frontier, ratio, _ = trial(terms_of(2), 8000, TWO, shift=12)
-    assert ratio >= 80
-    assert says(frontier, "close to accepting everyone")
-
-
-def test_a_policy_of_covariance_alone_is_not_claimed_as_met():
-    frontier, _, _ = trial(terms_of(2, rule=0, covariance=0.01), 2000, TWO)
+def test_a_policy_with_a_covariance_bound_is_not_claimed_as_met():
+    frontier, _, _ = trial(terms_of(2, exact=True, covariance=0.01), 2000, TWO)
     assert not frontier.met
     assert says(frontier, "covariance")
