@@ -96,6 +96,7 @@ def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, c
     assert len(world.regulator.cohorts()) == before
 
 
+@pytest.mark.real_data
 @pytest.mark.parametrize(
     ("file", "words", "groups"),
     [
@@ -107,8 +108,6 @@ def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, c
     ],
 )
 def test_real_tables_run(demo, file, words, groups):
-    if not (DEFAULT_FOLDER / file).exists():
-        pytest.skip(f"{file} is not in BLINDFAIR_DATA")
     told = demo(f"{words} --rows 500 --json --data", DEFAULT_FOLDER / file).json
     assert told["train"]["people"] == told["certify"]["people"] == 500
     assert len(told["audit"]["rows"]) == groups

@@ -10,7 +10,6 @@ from typer import Option
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     Json,
-    Sheet,
     given,
     group,
     names,
@@ -19,6 +18,7 @@ from blindfair_services.cli.common import (
     unwind_on_signals,
 )
 from blindfair_services.cli.decisions import write_decisions
+from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 from blindfair_services.cli.training import (
     ApprovalRate,
     Batch,
@@ -41,6 +41,7 @@ DEFAULT_CONSTRAINT = 0.002
 
 
 @app.command()
+@reads_table
 def demo(
     data: Annotated[Path | None, Option(help="A table. [Adult, which is bundled]")] = None,
     id_column: Annotated[Text, Option("--id", help="The id column. [row numbers]")] = None,
@@ -48,7 +49,7 @@ def demo(
     positive: Annotated[Text, Option(help="Its favourable value.")] = None,
     sensitive: Annotated[Text, Option(help="The attributes, as A,B.")] = None,
     ignore: Annotated[Text, Option(help="Columns that are not features, as A,B.")] = None,
-    sheet: Sheet = None,
+    reading: Reading = PLAIN,
     rows: Annotated[int | None, Option(min=1, help="To train on. [half, up to 16,384]")] = None,
     rule: Annotated[float, Option(help="p of the p%-rule.")] = 80,
     family: Family = None,
@@ -77,6 +78,8 @@ def demo(
 
     if data and not (label and positive and names(sensitive)):
         raise InputError("With --data, also give --label, --positive and --sensitive.")
+    if not data:
+        reading.refuse()
     if bool(modeler) != bool(regulator):
         raise InputError("Give both --modeler and --regulator, or neither.")
     if out:
@@ -104,11 +107,11 @@ def demo(
 
         if data:
             source = demo_data.Source(
-                data, id_column, label or "", positive or "", names(sensitive), names(ignore), sheet
+                data, id_column, label or "", positive or "", names(sensitive), names(ignore)
             )
         else:
             source = demo_data.adult(id_column, label, positive, names(sensitive), names(ignore))
-        split = demo_data.split(source, rows)
+        split = demo_data.split(source, reading.table(source.path), rows)
         kept = split.training.named_features(wishes.keep)
         choices = story.Choices(
             rule, method, constraint, steps, batch, exact, family, kept, approval_rate

@@ -27,7 +27,6 @@ class Source:
     positive: str
     sensitive: Sequence[str]
     ignore: Sequence[str]
-    sheet: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,8 +90,7 @@ def adult(
     )
 
 
-def split(source: Source, rows: int | None) -> Split:
-    table = tables.read_table(source.path, sheet=source.sheet)
+def split(source: Source, table: pl.DataFrame, rows: int | None) -> Split:
     roles = [source.label, *source.sensitive, *([source.id] if source.id else [])]
     taken = [tables.column(table, name).name for name in roles]
     if len(set(taken)) < len(taken):

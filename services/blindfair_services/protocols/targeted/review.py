@@ -14,7 +14,9 @@ from blindfair_services.protocols.targeted.forecast import Forecast
 from blindfair_services.protocols.targeted.rates import Rates
 from blindfair_services.protocols.targeted.task import Task
 
-SURE = 0.975  # a candidate meets the rule if it has this chance to pass, and a margin
+# A model meets the rule if it has a margin and this chance to pass. Less is asked of the
+# unconstrained one: it was not picked from many, and any other costs accuracy.
+_SURE, _SURE_UNCONSTRAINED = 0.975, 0.9
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
 _PRICE = 3  # where none is sure, a point of accuracy is worth this many points of that chance
 _HOPELESS = 0.05
@@ -34,7 +36,9 @@ class Review:
 
     @property
     def sure(self) -> NDArray[np.bool_]:
-        return (self.outlook.chance >= SURE) & self.outlook.has_margin
+        needed = np.full(len(self.outlook.chance), _SURE)
+        needed[0] = _SURE_UNCONSTRAINED
+        return (self.outlook.chance >= needed) & self.outlook.has_margin
 
     @property
     def can_judge(self) -> bool:
