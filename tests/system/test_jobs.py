@@ -72,7 +72,7 @@ def test_an_intersection_can_fail_where_each_attribute_passes(world):
 @pytest.mark.parametrize("method", ["targeted", "lagrangian", "projected", "barrier"])
 def test_only_the_modeler_gets_the_trained_model(world, method):
     cohort = world.cohort(people(3000))
-    options = {} if method == "targeted" else {"constraint": 0.001}
+    options = {"keep": "income"} if method == "targeted" else {"constraint": 0.001}
     trained = world.modeler.train(cohort.name, method=method, **options)
     assert (trained.frontier is not None) == (method == "targeted")
     assert [column.name for column in trained.model.encoding.columns] == ["income", "skill"]

@@ -392,10 +392,13 @@ class StartJobRequest(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     SPEC_FIELD_NUMBER: _builtins.int
     MODEL_JSON_FIELD_NUMBER: _builtins.int
+    WISHES_JSON_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     """Chosen by the caller: up to 64 letters, digits and hyphens."""
     model_json: _builtins.str
     """The model to certify. It stays with the modeler's daemon."""
+    wishes_json: _builtins.str
+    """What else a training is asked for. This too stays with the modeler's daemon."""
     @_builtins.property
     def spec(self) -> _job_pb2.JobSpec: ...
     def __init__(
@@ -404,10 +407,11 @@ class StartJobRequest(_message.Message):
         job: _builtins.str = ...,
         spec: _job_pb2.JobSpec | None = ...,
         model_json: _builtins.str = ...,
+        wishes_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "model_json", b"model_json", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "model_json", b"model_json", "spec", b"spec", "wishes_json", b"wishes_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -148,13 +148,18 @@ class Shape(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     OUTCOMES_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
     terms: _builtins.int
-    """Training: the number of weights."""
+    """Sealed training: the number of weights."""
     scores: _builtins.bool
     """Audit: what the table holds."""
     outcomes: _builtins.bool
     rows: _builtins.int
     """Rows of the modeler's table."""
+    @_builtins.property
+    def columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Training: the number of signs that a person has in each group sum."""
+
     def __init__(
         self,
         *,
@@ -162,10 +167,11 @@ class Shape(_message.Message):
         scores: _builtins.bool = ...,
         outcomes: _builtins.bool = ...,
         rows: _builtins.int = ...,
+        columns: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "rows", b"rows", "scores", b"scores", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "outcomes", b"outcomes", "rows", b"rows", "scores", b"scores", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -42,7 +42,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     rulings = RulingExchange(database, stores.governance.rulings, regulator)
     loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
     sides = [
-        ModelerTraining(database, cohorts, shares),
+        ModelerTraining(identity, database, cohorts, shares),
         ModelerCertification(cohorts, shares, stores.book, models),
         ModelerAudit(identity, database, cohorts, shares),
     ]
