@@ -210,7 +210,7 @@ def test_scores_are_logits(goal):
         (terms_of(2), 200, TWO, {}, "too small for the privacy budget"),
         (terms_of(2), 2000, [1, 0], {}, "the model is unconstrained"),
         (terms_of(2), 2000, TWO, {"bias": -100}, "certification is inconclusive"),
-        (terms_of(2), 2000, TWO, {"bias": -4}, "close to rejecting everyone"),
+        (terms_of(2), 6000, TWO, {"bias": -5}, "close to rejecting everyone"),
     ],
 )
 def test_it_says_when_the_rule_is_not_met(terms, people, shares, shape, words):

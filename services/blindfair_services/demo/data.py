@@ -90,7 +90,9 @@ def adult(
     )
 
 
-def split(source: Source, table: pl.DataFrame, rows: int | None) -> Split:
+def split(source: Source, rows: int | None, table: pl.DataFrame | None = None) -> Split:
+    """`table` is the source's file, if it has been read already."""
+    table = tables.read_table(source.path) if table is None else table
     roles = [source.label, *source.sensitive, *([source.id] if source.id else [])]
     taken = [tables.column(table, name).name for name in roles]
     if len(set(taken)) < len(taken):
