@@ -7,7 +7,7 @@ import math
 import secrets
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import cells, tables
-from blindfair.encoding import CategoryColumn, Encoding, NumberColumn, fit, matrix
+from blindfair.encoding import (
+    CategoryColumn,
+    Column,
+    Encoding,
+    NumberColumn,
+    fit,
+    matrix,
+    profiling,
+)
 from blindfair.encoding.columns import code_of
 from blindfair.errors import InputError
 from blindfair.families.forest import MAX_TESTS, ColumnTests, Test
@@ -23,7 +31,7 @@ from blindfair.families.public import Layout
 
 GRID_CUTS = 64  # added to each column of numbers
 GRID_SETS = 32  # added to each column of categories that is split into sets
-_NUMBER_BITS = 8  # trees read no levels, but the checks against a schema do
+_NUMBER_BITS = 16  # trees read no levels, but the checks against a schema do
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,25 +62,23 @@ class PublicTests:
         table: pl.DataFrame,
         missing: Mapping[str, Sequence[float | str]],
         cut_between: CutBetween,
+        decoys: Mapping[str, Collection[float]],
     ) -> None:
         tables.require_rows(table)
-        self._wanted = wanted
-        self._names = {name: tables.column(table, name).name for name in {t.column for t in wanted}}
+        self._wanted, self._table, self._cut_between = wanted, table, cut_between
+        named = {*missing, *decoys, *(test.column for test in wanted)}
+        self._names = {name: tables.column(table, name).name for name in named}
+        self._missing = {self._names[name]: codes for name, codes in missing.items()}
+        self._decoys = {self._names[name]: cuts for name, cuts in decoys.items()}
         by_column: defaultdict[str, set[Wanted]] = defaultdict(set)
         for test in wanted:
             by_column[self._names[test.column]].add(test)
         self._order = [name for name in table.columns if name in by_column]
-        codes = {tables.column(table, name).name: given for name, given in missing.items()}
         columns, self.columns = zip(
-            *(
-                _column(table, name, by_column[name], codes.get(name, ()), cut_between)
-                for name in self._order
-            ),
-            strict=True,
+            *(self._column(name, by_column[name]) for name in self._order), strict=True
         )
-        cuts = sum(len(own.cuts) for own in self.columns)
-        if 2 * cuts > MAX_TESTS:
-            raise _too_many_cuts(cuts)
+        _check_cuts(sum(len(own.cuts) for own in self.columns))
+        columns = profiling.profiled(columns, table)
         self.encoding = Encoding(weight_bits=2, number_bits=_NUMBER_BITS, columns=columns)
 
     def indexes(self, layout: Layout) -> tuple[int, ...]:
@@ -92,48 +98,35 @@ class PublicTests:
         blank = len(cuts) + 1
         return Test(index, range(bisect_left(cuts, test.cut) + 1, blank + test.or_blank))
 
+    def _column(self, name: str, wanted: set[Wanted]) -> tuple[Column, ColumnTests]:
+        cuts = {test.cut for test in wanted if isinstance(test, Above)}
+        sets = [test for test in wanted if isinstance(test, InSet)]
+        if cuts and sets:
+            raise InputError(f"The trees read {name!r} both as a number and as a category.")
+        return _categories(self._table, name, sets) if sets else self._numbers(name, cuts)
 
-def _column(
-    table: pl.DataFrame,
-    name: str,
-    wanted: set[Wanted],
-    missing: Sequence[float | str],
-    cut_between: CutBetween,
-) -> tuple[NumberColumn | CategoryColumn, ColumnTests]:
-    cuts = {test.cut for test in wanted if isinstance(test, Above)}
-    sets = [test for test in wanted if isinstance(test, InSet)]
-    if cuts and sets:
-        raise InputError(f"The trees read {name!r} both as a number and as a category. Choose one.")
-    return (
-        _categories(table, name, sets)
-        if sets
-        else _numbers(table, name, cuts - {math.inf}, missing, cut_between)
-    )
-
-
-def _numbers(
-    table: pl.DataFrame,
-    name: str,
-    used: set[float],
-    missing: Sequence[float | str],
-    cut_between: CutBetween,
-) -> tuple[NumberColumn, ColumnTests]:
-    values, _, faulty = matrix.parse_with_codes(table, name, [code_of(code) for code in missing])
-    tables.refuse_faulty(table, name, faulty)
-    known = np.sort(values[~np.isnan(values)])
-    cuts = sorted(used | _grid(known, cut_between))
-    if 2 * len(cuts) > MAX_TESTS:
-        raise _too_many_cuts(len(cuts))
-    # The range takes in every cut, so a number beyond it is decided as one at its end.
-    ends = [*known[:1].tolist(), *known[-1:].tolist(), *cuts[:1]] or [0.0]
-    low, high = min(ends), max(ends + [math.nextafter(cut, math.inf) for cut in cuts[-1:]])
-    if high - low < 1e-9:
-        high = low + max(1, abs(low))
-    steps = (1 << _NUMBER_BITS) - 1
-    column = NumberColumn(
-        name=fit.feature_name(name), low=low + 0.0, high=high + 0.0, steps=steps, missing=missing
-    )
-    return column, ColumnTests(cuts=cuts)
+    def _numbers(self, name: str, used: set[float]) -> tuple[NumberColumn, ColumnTests]:
+        missing = [code_of(code) for code in self._missing.get(name, ())]
+        values, _, faulty = matrix.parse_with_codes(self._table, name, missing)
+        tables.refuse_faulty(self._table, name, faulty)
+        known = np.sort(values[~np.isnan(values)])
+        others = self._decoys[name] if name in self._decoys else _grid(known, self._cut_between)
+        cuts = sorted({cut + 0.0 for cut in (*used, *others) if math.isfinite(cut)})
+        _check_cuts(len(cuts))
+        # The range takes in every cut, so a number beyond it is decided as one at its end.
+        ends = [*known[:1].tolist(), *known[-1:].tolist(), *cuts[:1]] or [0.0]
+        low, high = min(ends), max(ends + [math.nextafter(cut, math.inf) for cut in cuts[-1:]])
+        if math.isclose(low, high, abs_tol=1e-300):
+            high = low + max(1, abs(low))
+        column = NumberColumn(
+            name=cells.feature_name(name),
+            low=low + 0.0,
+            high=high + 0.0,
+            steps=(1 << _NUMBER_BITS) - 1,
+            blank_term=len(known) < len(values),
+            missing=missing,
+        )
+        return column, ColumnTests(cuts=cuts)
 
 
 def _grid(known: NDArray[np.float64], cut_between: CutBetween) -> set[float]:
@@ -143,7 +136,7 @@ def _grid(known: NDArray[np.float64], cut_between: CutBetween) -> set[float]:
     if len(above) > GRID_CUTS:
         quantiles = known[np.arange(1, GRID_CUTS + 1) * len(known) // (GRID_CUTS + 1)]
         above = np.maximum(np.searchsorted(distinct, quantiles), 1)
-    return {cut_between(float(distinct[i - 1]), float(distinct[i])) + 0.0 for i in above}
+    return {cut_between(float(distinct[i - 1]), float(distinct[i])) for i in above}
 
 
 def _categories(
@@ -162,7 +155,7 @@ def _categories(
     listed = [spelled[key] for key in sorted(spelled)]
     reference = max(listed, key=counts.__getitem__)
     column = CategoryColumn(
-        name=fit.feature_name(name),
+        name=cells.feature_name(name),
         reference=reference,
         categories=tuple(text for text in listed if text != reference),
         other=True,
@@ -182,8 +175,9 @@ def _places(column: CategoryColumn, test: InSet) -> tuple[int, ...]:
     return tuple(sorted({column.place(text) + 1 for text in test.categories}))
 
 
-def _too_many_cuts(cuts: int) -> InputError:
-    return InputError(
-        f"The trees cut numbers at {cuts:,} different points, and at most {MAX_TESTS // 2:,} can "
-        "be certified. Fit fewer or smaller trees, or round the columns."
-    )
+def _check_cuts(cuts: int) -> None:
+    if 2 * cuts > MAX_TESTS:
+        raise InputError(
+            f"The trees cut numbers at {cuts:,} different points, and at most {MAX_TESTS // 2:,} "
+            "can be certified. Fit fewer or smaller trees, or round the columns."
+        )

@@ -59,12 +59,13 @@ def build_ensemble(
     leaf_bits: int = 16,
     missing: Mapping[str, Sequence[float | str]] | None = None,
     cut_between: grid.CutBetween = grid.midway,
+    decoys: Mapping[str, Collection[float]] | None = None,
 ) -> Ensemble:
     """A decision is favourable if `base` and the row's leaves add up to more than `cutoff`.
 
     `table` is the training table. It gives each column's range, and tests that hide the real ones:
-    `cut_between` says where the trees' learner would cut between two neighbouring values.
-    A column's `missing` codes are read as blank.
+    `cut_between` says where the trees' learner would cut between two neighbouring values,
+    or `decoys` gives a column's other cuts outright. A column's `missing` codes are read as blank.
     """
     if not 4 <= leaf_bits <= 24:
         raise InputError("Leaves may have from 4 to 24 bits.")
@@ -79,7 +80,11 @@ def build_ensemble(
             "Fit fewer trees, or limit their depth or their leaves."
         )
     public = grid.PublicTests(
-        [split.test for split in splits], tables.as_frame(table), missing or {}, cut_between
+        [split.test for split in splits],
+        tables.as_frame(table),
+        missing or {},
+        cut_between,
+        decoys or {},
     )
     shapes = ["".join("01"[isinstance(n, _Split)] for n in _preorder(root)) for root in roots]
     forest = Forest(leaf_bits=leaf_bits, columns=public.columns, shapes=shapes)

@@ -7,8 +7,7 @@ for each wire. Nothing here checks bounds.
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine.kernels import PRIME, Words
-from blindfair_services.engine.kernels import _compiled as compiled
+from blindfair_services.engine.kernels import PRIME, Words, compiled
 
 _PRIME, _ZERO, _ONE, _PRIME_BITS = np.uint64(PRIME), np.uint64(0), np.uint64(1), np.uint64(61)
 _FLAT, _TABLE, _CUBE = "u8[::1]", "u8[:, ::1]", "u8[:, :, ::1]"

@@ -8,7 +8,7 @@ Inputs   Both: the public tests, the trees' shapes and the commitments.
 2. One hash of y's label keys two products: with 1 modulo 2^width, and with the row's ρ modulo the
    prime. So the parties have shares of every y, and of Σ ρ·y for each node.
 3. A score is constant + Σ δ·y. The modeler multiplies its own shares by δ, and a product keyed by
-   δ's digits does so for the regulator's. It treats the shares of Σ ρ·y alike for the product check.
+   δ's digits does so for the regulator's. The product check treats Σ ρ·y alike.
 
 The modeler may compute its own parts with any δ. What the check then needs of it is still off by
 Σ ρ·error. Any committed bits describe some ensemble whose scores fit the width, so whether the
