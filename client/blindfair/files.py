@@ -1,6 +1,7 @@
 """Small files, read with plain errors and written whole or not at all."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ from blindfair.errors import InputError
 from blindfair.record import MAX_DOCUMENT_BYTES
 
 PathLike = str | os.PathLike[str]
+_HOME_PARTS = re.compile(
+    r"keys|operators|trust|vault|lock|settings\.toml|state\.db(-\w+)?"
+    r"|(modeler|regulator|coordinator|operator)\.pem"
+)
 
 
 def read(path: PathLike) -> bytes:
@@ -64,6 +69,18 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
     holder = next(p for p in [target, *target.parents] if p.exists()) if folder else target.parent
     if not (holder.is_dir() and os.access(holder, os.W_OK)) or (target.is_dir() and not folder):
         raise InputError(f"Cannot write {path}. Choose a path in a folder that you can write to.")
+    if _belongs_to_a_home(Path(os.path.realpath(path))):
+        raise InputError(f"{path} is part of a party's home. Choose another path.")
+
+
+def _belongs_to_a_home(path: Path) -> bool:
+    """Keys, settings or database. Other files may lie beside those."""
+    for part in (path, *path.parents):
+        if _HOME_PARTS.fullmatch(part.name) and all(
+            (part.parent / name).exists() for name in ("settings.toml", "keys")
+        ):
+            return True
+    return False
 
 
 def check_distinct(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:

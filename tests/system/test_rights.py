@@ -10,15 +10,15 @@ import pytest
 import blindfair as bf
 from blindfair.crypto import identity
 from blindfair.record import now
+from tests.system import stored
 from tests.system.world import eventually, people
 
 PARTIES = ("modeler", "regulator")
 
 
-def stored_keys(world, party, invitation):
-    """The last 16 bytes of a stored share are a key that occurs nowhere else."""
-    query = "SELECT record FROM shares WHERE subject = ? AND record IS NOT NULL"
-    return eventually(lambda: world.query(party, query, invitation.handle))[0][0][-16:]
+def stored_key(world, party, invitation):
+    with stored.opened(world, party) as store:
+        return store.key_of(invitation.cohort_address.cohort, invitation.handle)
 
 
 def counts(world, name):
@@ -62,9 +62,8 @@ def test_the_same_submission_three_times_at_once_counts_once(world):
         list(pool.map(person.submit, [{"sex": "Male"}] * 3))
     eventually(lambda: not person.status().pending)
     assert world.regulator.cohort(name).submissions == world.modeler.cohort(name).submissions == 1
-    fingerprints = "SELECT substr(record, 1, 32) FROM shares WHERE subject = ?"
-    ours, theirs = (world.query(party, fingerprints, invitation.handle) for party in PARTIES)
-    assert ours == theirs
+    with stored.opened(world, "modeler") as ours, stored.opened(world, "regulator") as theirs:
+        assert (ours.records(name).tags == theirs.records(name).tags).all()
 
 
 def test_a_bad_batch_stores_nothing(world):
@@ -92,7 +91,7 @@ def test_a_bad_batch_stores_nothing(world):
 def test_a_batch_sorted_by_answer_does_not_arrive_so(world):
     _, invitations = world.open(range(200))
     bf.submit_all(invitations, [{"sex": "Female"}] * 100 + [{"sex": "Male"}] * 100)
-    query = "SELECT subject FROM shares WHERE cohort = ? ORDER BY stamp"
+    query = "SELECT substr(person, 1, 1) FROM shares WHERE cohort = ? ORDER BY stamp"
     arrived = world.query("regulator", query, invitations[0].cohort_address.cohort)
     assert arrived == sorted(arrived)
 
@@ -107,12 +106,12 @@ def test_fingerprints_can_be_pinned(world):
 
 
 def test_withdrawal_erases_from_the_files_even_if_the_modeler_was_down(world):
-    cohort = world.cohort(people(3000))
-    leaving = cohort.invitations[::300]
-    keys = {party: [stored_keys(world, party, one) for one in leaving] for party in PARTIES}
+    cohort = world.cohort(people(600))
+    leaving = cohort.invitations[::60]
+    keys = {party: [stored_key(world, party, one) for one in leaving] for party in PARTIES}
 
     def left_in(party):
-        content = world.stored_bytes(party)
+        content = stored.everything(world.home(party))
         return sum(key in content for key in keys[party])
 
     assert left_in("modeler") == left_in("regulator") == 10
@@ -123,29 +122,44 @@ def test_withdrawal_erases_from_the_files_even_if_the_modeler_was_down(world):
     eventually(lambda: left_in("regulator") == 0)
     world.revive()
     eventually(lambda: left_in("modeler") == 0 and not bf.User(leaving[0]).status().pending)
-    assert world.modeler.cohort(cohort.name).submissions == 2990
+    assert world.modeler.cohort(cohort.name).submissions == 590
+
+
+def test_the_modeler_erases_a_person_who_has_since_submitted_again(world):
+    cohort = world.cohort(people(40))
+    key, person = (
+        stored_key(world, "modeler", cohort.invitations[0]),
+        bf.User(cohort.invitations[0]),
+    )
+    world.kill("modeler")
+    person.withdraw()
+    person.submit({"sex": "Male"})
+    world.revive()
+    eventually(lambda: not person.status().pending)
+    assert key not in stored.everything(world.home("modeler"))
+    assert world.modeler.cohort(cohort.name).submissions == 40
 
 
 def test_the_regulator_deletes_its_copy_of_the_sealed_share(world):
     _, (invitation,) = world.open(["a"])
     world.kill("modeler")
     bf.User(invitation).submit({"sex": "Male"})
-    waiting = "SELECT delivery FROM outbox WHERE item = ?"
-    assert world.query("regulator", waiting, invitation.handle)
+    waiting = "SELECT 1 FROM outbox WHERE cohort = ?"
+    assert world.query("regulator", waiting, invitation.cohort_address.cohort)
     world.revive()
-    eventually(lambda: not world.query("regulator", waiting, invitation.handle))
-    assert stored_keys(world, "modeler", invitation)
+    eventually(lambda: not world.query("regulator", waiting, invitation.cohort_address.cohort))
+    assert stored_key(world, "modeler", invitation)
 
 
 def test_expiry_erases_both_shares_and_the_tables(world):
     expires = now() + timedelta(seconds=6)
     cohort = world.cohort(people(40), expires=expires)
-    keys = {party: stored_keys(world, party, cohort.invitations[0]) for party in PARTIES}
+    keys = {party: stored_key(world, party, cohort.invitations[0]) for party in PARTIES}
     world.kill("modeler")
     time.sleep(max((expires - now()).total_seconds(), 0))
     world.revive()
     for party in PARTIES:
-        eventually(lambda party=party: keys[party] not in world.stored_bytes(party))
+        eventually(lambda party=party: keys[party] not in stored.everything(world.home(party)))
         status = getattr(world, party).cohort(cohort.name)
         assert (status.state, status.submissions, status.tables) == ("expired", 0, {})
     person = bf.User(cohort.invitations[0])

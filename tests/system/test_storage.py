@@ -3,11 +3,13 @@
 BLINDFAIR_TEST_POSTGRES is the URL of a server on which the tests may create databases.
 """
 
-import os
-import secrets
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import timedelta
+from pathlib import Path
 
+import polars as pl
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -15,24 +17,21 @@ from alembic.migration import MigrationContext
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
+from blindfair.people.cohort_client import client_of
 from blindfair.record import now
-from blindfair_services import coordinator
+from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
+from blindfair_services.daemon import backup
+from blindfair_services.daemon.access import DAEMON
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.home import Home
 from blindfair_services.store import schema
+from blindfair_services.store.log import Log
+from blindfair_services.store.parts import Parts
+from tests.system import stored
+from tests.system.stored import new_postgres_database
 from tests.system.world import World, eventually, people
 
-
-def new_postgres_database():
-    server = os.environ.get("BLINDFAIR_TEST_POSTGRES") or pytest.skip("no PostgreSQL server")
-    url, name = sa.make_url(server), f"test_{secrets.token_hex(6)}"
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"), isolation_level="AUTOCOMMIT"
-    )
-    with engine.connect() as db:
-        db.exec_driver_sql(f"CREATE DATABASE {name}")
-    engine.dispose()
-    return url.set(database=name).render_as_string(hide_password=False)
+BOTH = ("modeler", "regulator")
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -42,14 +41,6 @@ def world(request, tmp_path_factory):
         settings = {party: {"database_url": new_postgres_database()} for party in PARTIES}
     with World(tmp_path_factory.mktemp(request.param), **settings) as started:
         yield started
-
-
-def rows(world, party, query):
-    database = Database(Home(world.home(party)))
-    with database.read() as db:
-        found = db.execute(query).all()
-    database.close()
-    return found
 
 
 @pytest.mark.parametrize("party", ["modeler", "coordinator"])
@@ -86,18 +77,147 @@ def test_everything_is_stored_and_survives_a_kill(world):
         assert trained.id in {event.details.get("job") for event in operator.log()}
 
 
-def test_erasure_is_carried_through_to_the_files(world):
-    cohort = world.cohort(people(40), expires=now() + timedelta(seconds=6))
+def test_no_database_ever_holds_a_share_a_subject_a_secret_or_a_cell(world):
+    table = people(60).with_columns(town=pl.lit("Llanfairpwll"))
+    cohort = world.cohort(table)
+    world.stop("modeler")
+    client, late = client_of(cohort.invitations[0].cohort_address), cohort.invitations[:1]
+    request = client.split(late, [1], 7)
+    client.send(request)  # which waits in the outbox
+    secrets = [request.submissions[0].sealed_share[-32:], b"Llanfairpwll", b"PAR1\x15"]
+    for party in BOTH:
+        with stored.opened(world, party) as store:
+            records = store.records(cohort.name)
+            assert len(records) == 60
+            secrets += [row[-16:].tobytes() for row in records.keys[::4]]
+            secrets += [row.tobytes() for row in records.subjects[::4]]
+            secrets.append(store.cohorts.named(cohort.name).secret)
+    for party in BOTH:
+        content = stored.everything(world.home(party))
+        assert cohort.name.encode() in content
+        assert not [secret for secret in secrets if secret in content]
+    world.revive()
+
+
+def test_a_withdrawal_erases_one_person_even_from_an_older_snapshot(world):
+    cohort = world.cohort(people(60))
+    leaving, id = cohort.invitations[7], cohort.invitations[7].cohort_address.cohort
+    for party in BOTH:
+        bf.User(leaving).submit({"sex": "Male"})
+        eventually(lambda: not bf.User(leaving).status().pending)
+        with stored.opened(world, party) as store, store.database.read() as older:
+            mine = sa.select(schema.shares).where(schema.shares.c.cohort == id)
+            boxes = [row.box for row in older.execute(mine)]
+            key = store.key_of(id, leaving.handle)
+            assert key in stored.everything(world.home(party))
+
+            bf.User(leaving).withdraw()
+
+            assert {row.box for row in older.execute(mine)} == set(boxes)
+            opened = store.database.vault.people(id).open_each(boxes)
+            subjects = {record[:16] for record in opened if record}
+            assert subjects == {one.handle for one in cohort.invitations} - {leaving.handle}
+            assert key not in stored.everything(world.home(party))
+
+
+def test_unloading_or_replacing_a_table_destroys_its_key(world):
+    cohort = world.cohort(people(60))
+    folder = world.home("regulator") / "vault" / cohort.invitations[0].cohort_address.cohort.hex()
+    for erase in (
+        lambda: world.regulator.load(cohort.name, cohort.table, id="id", ignore=["repaid"]),
+        lambda: world.regulator.unload(cohort.name, "certification"),
+    ):
+        (key,) = [path.read_bytes() for path in folder.glob("table-*.key")]
+        erase()
+        assert key not in stored.everything(world.home("regulator"))
+
+
+def test_expiry_destroys_every_key_and_row(world):
+    cohort = world.cohort(people(40), expires=now() + timedelta(seconds=5))
     id = cohort.invitations[0].cohort_address.cohort
-    left = sa.select(schema.shares).where(schema.shares.c.cohort == id)
-    assert rows(world, "regulator", left)
-    for party in ("modeler", "regulator"):
-        eventually(lambda party=party: not rows(world, party, left))
-        eventually(lambda party=party: not rows(world, party, sa.select(schema.unscrubbed)))
+    folders = [world.home(party) / "vault" / id.hex() for party in BOTH]
+    keys = [path.read_bytes()[:32] for folder in folders for path in folder.iterdir()]
+    assert len(keys) == 7
+    eventually(lambda: not any(folder.exists() for folder in folders))
+    for party in BOTH:
+        content = stored.everything(world.home(party))
+        assert not [key for key in keys if key in content]
+        with stored.opened(world, party) as store, store.database.read() as db:
+            for table in (schema.shares, schema.outbox, schema.data_tables):
+                assert not db.execute(sa.select(table).where(table.c.cohort == id)).all()
+
+
+def test_a_withdrawal_does_not_wait_for_a_job_that_is_reading(world):
+    cohort = world.cohort(people(60))
+    with stored.opened(world, "regulator") as store, store.database.read() as job:
+        for table in (schema.table_parts, schema.shares, schema.cohorts):
+            job.execute(sa.select(table)).all()
+        bf.User(cohort.invitations[0]).withdraw()
+        bf.User(cohort.invitations[1]).submit({"sex": "Male"})
+        assert world.regulator.cohort(cohort.name).submissions == 59
+
+
+def test_health_notices_a_database_that_takes_no_writes(world):
+    def healthy():
+        with suppress(bf.UnavailableError):
+            return world.regulator.check_health() is None
+
+    with stored.opened(world, "regulator") as store, store.database.write() as blocker:
+        blocker.exec_driver_sql("UPDATE owner SET fingerprint = fingerprint")
+        eventually(lambda: not healthy())
+    eventually(healthy)
+
+
+def test_a_backup_is_whole_on_either_database(world, tmp_path, monkeypatch):
+    cohort, home = world.cohort(people(60)), Home(world.home("regulator"))
+    with stored.opened(world, "regulator") as store:
+        expected = store.records(cohort.name).rows
+    assert backup.back_up(home, tmp_path / "backup")
+    if not isinstance(home.database, Path):
+        with pytest.warns(UserWarning, match="not empty"):
+            backup.restore(tmp_path / "backup", tmp_path / "beside")
+        monkeypatch.setenv("BLINDFAIR_DATABASE_URL", new_postgres_database())
+    backup.restore(tmp_path / "backup", tmp_path / "restored")
+    with stored.opened_home(tmp_path / "restored") as store, store.database.write() as db:
+        assert (store.records(cohort.name).rows == expected).all()
+        for table in db.execute(sa.select(schema.data_tables)).all():
+            assert Parts.find(store.database, table.cohort, table.upload).subjects(db)
+        Log(store.database).add(db, DAEMON, "continue the log")
+
+
+def test_the_upgrade_leaves_nothing_of_0_1_0_unsealed(world, tmp_path, monkeypatch):
+    source = Path(__file__).parents[1] / "fixtures/0.1.0/regulator.tar.gz"
+    backup.restore(source, tmp_path / "old")
+    with closing(sqlite3.connect(tmp_path / "old/state.db")) as old:
+        records = [one for (one,) in old.execute("SELECT record FROM shares") if one]
+        secrets = [part for one in records[::8] for part in (one[:16], one[-16:])]
+        secrets += old.execute("SELECT secret FROM cohorts").fetchone()
+        secrets += old.execute("SELECT substr(part, 200, 32) FROM table_parts").fetchone()
+    if not isinstance(Home(world.home("regulator")).database, Path):
+        monkeypatch.setenv("BLINDFAIR_DATABASE_URL", new_postgres_database())
+    home = backup.restore(source, tmp_path / "home").path
+    content = stored.everything(home)
+    assert all(secret in content for secret in secrets[:-1])
+    with stored.opened_home(home) as store:
+        (cohort,) = store.cohorts
+        assert [row.tobytes() for row in store.records(cohort.terms.name).rows] == sorted(records)
+        content = stored.everything(home)
+    assert not [secret for secret in secrets if secret in content]
+
+
+def test_a_postgres_user_who_does_not_own_the_database_is_told_so(tmp_path):
+    url = sa.make_url(new_postgres_database())
+    with stored.postgres(url) as db:
+        db.exec_driver_sql(f"CREATE ROLE {url.database} LOGIN")
+        db.exec_driver_sql("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    guest = url.set(username=url.database).render_as_string(hide_password=False)
+    with pytest.raises(bf.UnavailableError, match="owner of the database"):
+        Database(Home.create(tmp_path / "home", "modeler", "M", {"database_url": guest}))
 
 
 def test_a_database_serves_one_party(world, tmp_path):
-    url = Home(world.home("regulator")).database_url
+    url = Home(world.home("regulator")).database
+    url = f"sqlite:///{url}" if isinstance(url, Path) else url
     with pytest.raises(bf.RefusedError, match="another party"):
         Database(Home.create(tmp_path / "home", "modeler", "Another", {"database_url": url}))
 

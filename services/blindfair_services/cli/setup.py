@@ -147,8 +147,10 @@ def add_operator(
     as_json: Json = False,
 ) -> None:
     """Issue or renew a credential. The log shows this name for what its holder does."""
+    from blindfair import files
     from blindfair_services.daemon.home import Home
 
+    files.check_writable(out)
     Home(home).add_operator(name, out)
     show(as_json, {"credential": str(out)}, f"Wrote {out}. Use it with --home and --address.")
 
@@ -173,7 +175,7 @@ def backup(
     from blindfair_services.daemon.home import Home
 
     whole = back_up(Home(home), file)
-    note = "" if whole else " It holds no database: back up the one that database_url names."
+    note = "" if whole else " It holds no database, as the daemon has never run."
     show(as_json, {"file": str(file), "database": whole}, f"Wrote {file}.{note}")
 
 
@@ -184,5 +186,5 @@ def restore(
     """Unpack a backup into a new home."""
     from blindfair_services.daemon import backup
 
-    party = backup.restore(file, home).party
+    party = backup.restore(file, home, lambda note: say(note, err=True)).party
     show(as_json, {"party": party}, f"Restored the {party}. Start it with `blindfair serve`.")

@@ -1,64 +1,105 @@
 """A daemon's own SQLite or PostgreSQL database. A write is durable when its block ends."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
-from blindfair.crypto import identity
-from blindfair.errors import InputError, RefusedError, UnavailableError
+from blindfair.errors import UnavailableError
+from blindfair_services.daemon import engines, upgrade
 from blindfair_services.daemon.home import Home
+from blindfair_services.daemon.upgrade import OWNER
+from blindfair_services.daemon.vault import Vault
 
-_OWNER = sa.table("owner", sa.column("fingerprint"))
-_PRAGMAS = (
-    "journal_mode = WAL",
-    "synchronous = FULL",
-    "secure_delete = ON",
-    "journal_size_limit = 67108864",
-    "wal_autocheckpoint = 8192",
-    "cache_size = -16384",
+_TURN_SECONDS = 60
+
+# Keys whose rows are deleted, and that may still be in the vault: a named key, or a person's slot.
+doomed_keys = sa.Table(
+    "doomed_keys",
+    sa.MetaData(),
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("cohort", sa.LargeBinary, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("slot", sa.BigInteger),
 )
 
 
 class Database:
     def __init__(self, home: Home) -> None:
         """Bring the schema up to date, and refuse a database that is another party's."""
-        self._party, owner = home.party, identity.fingerprint(home.root)
-        schema = "coordinator" if home.party == "coordinator" else "party"
-        self._engine = _engine(home.database_url)
+        self._party = home.party
+        self.vault = Vault(home.vault_folder)
+        upgrade.fetch_misplaced(home)
+        self._engine = engines.connect(home.database)
         self._writing = threading.RLock()  # one writer, so a check and its write cannot be parted
+        self._destroying = threading.Lock()
+        self._thread = threading.local()
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         with self.write() as db:
-            new = not sa.inspect(db).has_table("owner")
-            if not new and db.scalar(sa.select(_OWNER.c.fingerprint)) != owner:
-                raise RefusedError("This database belongs to another party. Give each its own.")
-            _migrate(db, schema)
-            if new:
-                db.execute(_OWNER.insert().values(fingerprint=owner))
+            upgrade.bring_up_to_date(db, home, self.vault)
+        if home.party != "coordinator":
+            with engines.plain_errors(home.party):
+                upgrade.scrub_once(self._engine)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent snapshot."""
-        with _plain_errors(self._party), self._engine.connect() as db:
+        with engines.plain_errors(self._party), self._engine.connect() as db:
             yield db
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        with self._writing, _plain_errors(self._party), self._engine.begin() as db:
-            yield db
+        if not self._writing.acquire(timeout=_TURN_SECONDS):
+            raise UnavailableError(
+                f"The {self._party}'s database is held up by a write that does not end. "
+                "Check its disk or server, then try again."
+            )
+        try:
+            self._thread.doomed = False
+            with engines.plain_errors(self._party), self._engine.begin() as db:
+                yield db
+        finally:
+            self._writing.release()
+        if self._thread.doomed:
+            self.destroy_doomed_keys()
+
+    def destroy_key(self, db: sa.Connection, cohort: bytes, name: str) -> None:
+        """As this write ends, if it succeeds. After a crash, the next start does it."""
+        db.execute(sa.insert(doomed_keys), {"cohort": cohort, "name": name})
+        self._thread.doomed = True
+
+    def destroy_person_key(self, db: sa.Connection, cohort: bytes, slot: int) -> None:
+        db.execute(sa.insert(doomed_keys), {"cohort": cohort, "slot": slot})
+        self._thread.doomed = True
+
+    def destroy_doomed_keys(self) -> None:
+        with self._destroying:
+            with self.read() as db:
+                doomed = db.execute(sa.select(doomed_keys)).all()
+            if not doomed:
+                return
+            slots = defaultdict(list)
+            with self.vault.locked():
+                for key in doomed:
+                    if key.name:
+                        self.vault.destroy(key.cohort, key.name)
+                    else:
+                        slots[key.cohort].append(key.slot)
+                for cohort, theirs in slots.items():
+                    self.vault.destroy_people(cohort, theirs)
+            with self.write() as db:  # with one writer, later rows have higher ids
+                last = max(key.id for key in doomed)
+                db.execute(sa.delete(doomed_keys).where(doomed_keys.c.id <= last))
 
     def probe(self) -> None:
         """A write that reaches the disk and changes nothing."""
         with self.write() as db:
-            owner = db.scalar(_OWNER.delete().returning(_OWNER.c.fingerprint))
-            db.execute(_OWNER.insert().values(fingerprint=owner))
+            owner = db.scalar(OWNER.delete().returning(OWNER.c.fingerprint))
+            db.execute(OWNER.insert().values(fingerprint=owner))
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         """An INSERT that has the ON CONFLICT clauses, which the two dialects spell alike."""
@@ -84,78 +125,11 @@ class Database:
 
         return execute
 
-    def scrub(self, *tables: sa.Table) -> bool:
-        """Rewrite the files, so that nothing deleted is left in them. False: try again later.
-
-        SQLite's secure_delete is not enough: moving rows between pages can leave copies behind.
-        """
-        with self._writing, _plain_errors(self._party), self._engine.connect() as db:
-            db.execution_options(isolation_level="AUTOCOMMIT")
-            if self.is_sqlite:
-                db.exec_driver_sql("VACUUM")
-                busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-                return not busy
-            db.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in tables)}")
-            return True
+    def joined(self, column: sa.ColumnElement[bytes]) -> sa.ColumnElement[bytes]:
+        """All rows' bytes in one value, in any order: far cheaper than fetching each row."""
+        if self.is_sqlite:
+            return sa.cast(sa.func.group_concat(column, ""), sa.LargeBinary)
+        return sa.func.string_agg(column, sa.literal(b""), type_=sa.LargeBinary)
 
     def close(self) -> None:
         self._engine.dispose()
-
-
-def _engine(url: str) -> sa.Engine:
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 56}
-    try:
-        parsed = sa.make_url(url)
-        if parsed.get_backend_name() in ("postgresql", "postgres"):
-            parsed = parsed.set(drivername="postgresql+psycopg")
-            return sa.create_engine(
-                parsed, isolation_level="REPEATABLE READ", pool_pre_ping=True, **options
-            )
-        if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-            raise ValueError
-    except (sa.exc.ArgumentError, ValueError):
-        raise InputError("Start database_url with sqlite:/// or postgresql://.") from None
-    except ImportError:
-        raise InputError("PostgreSQL needs its driver. Install the 'postgres' extra.") from None
-    engine = sa.create_engine(parsed, connect_args={"timeout": 2}, pool_use_lifo=True, **options)
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    @sa.event.listens_for(engine, "begin")
-    def begin(db: sa.Connection) -> None:
-        # The driver by itself opens no transaction for reads or for schema changes.
-        if db.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-            db.connection.execute("BEGIN")
-
-    return engine
-
-
-def _migrate(db: sa.Connection, schema: str) -> None:
-    config = Config(attributes={"connection": db})
-    location = Path(__file__).parent / "migrations"
-    config.set_main_option("script_location", str(location).replace("%", "%%"))
-    try:
-        command.upgrade(config, f"{schema}@head")
-    except CommandError:
-        raise RefusedError("A later release wrote this database. Upgrade blindfair.") from None
-
-
-@contextmanager
-def _plain_errors(party: str) -> Iterator[None]:
-    try:
-        yield
-    except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
-        raise
-    except sa.exc.DBAPIError as error:
-        # The driver's own text can quote a value, so it only picks one of ours.
-        reason = str(error.orig).lower()
-        if "full" in reason or "no space" in reason or "i/o error" in reason:
-            fault = "cannot be written: its disk is full or failing. Free some space"
-        elif "malformed" in reason or "not a database" in reason:
-            fault = "is damaged. Restore it from a backup"
-        else:
-            fault = "cannot be reached. Check database_url and the server"
-        raise UnavailableError(f"The {party}'s database {fault}, then try again.") from None

@@ -6,6 +6,7 @@ operator.pem        the first operator's key and certificate
 operators/          the certificate of each operator who may call the daemon
 trust/              the other two parties' root certificates
 keys/               root.pem, daemon.pem and signer.pem, each a key with its certificate
+vault/              the keys that seal what is in the database: see vault.py
 state.db
 """
 
@@ -73,8 +74,13 @@ class Home:
         return settings.parse(settings.read_values(self.path / "settings.toml"))
 
     @property
-    def database_url(self) -> str:
-        return self.settings.database_url or f"sqlite:///{self.path.resolve() / 'state.db'}"
+    def database(self) -> str | Path:
+        """A URL, or the home's own SQLite file."""
+        return self.settings.database_url or self.path.resolve() / "state.db"
+
+    @property
+    def vault_folder(self) -> Path:
+        return self.path / "vault"
 
     def key(self, name: str) -> KeyPair:
         """ "root", "daemon" or "signer", checked against this party's root."""

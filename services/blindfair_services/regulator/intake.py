@@ -2,26 +2,24 @@
 
 import hmac
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
 
 import sqlalchemy as sa
 
 from blindfair.crypto import shares
-from blindfair.crypto.shares import KEY, MAX_BATCH
+from blindfair.crypto.shares import KEY, MAX_BATCH, SealedShare
 from blindfair.documents.terms import purpose_mask
 from blindfair.errors import BlindfairError, InputError, RefusedError
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.daemon import clock, telemetry
 from blindfair_services.daemon.database import Database
-from blindfair_services.store import schema
 from blindfair_services.store.cohorts import Cohorts, StoredCohort
-from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.outbox import Outbox
-from blindfair_services.store.shares import Shares, share_row
+from blindfair_services.store.shares import Share, Shares
 
 
 def token(cohort: StoredCohort, subject: bytes) -> bytes:
@@ -29,7 +27,8 @@ def token(cohort: StoredCohort, subject: bytes) -> bytes:
 
 
 def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
-    cohort.require_open()
+    """A cohort that takes no submissions still owes its people their other rights."""
+    cohort.require_unexpired()
     if not 1 <= len(tickets) <= MAX_BATCH:
         raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")
     for ticket in tickets:
@@ -42,10 +41,12 @@ def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
 
 
 @dataclass
-class _Waiting:
+class _Call:
+    """One call's submissions, while they wait for their turn at the disk."""
+
     cohort: StoredCohort
-    rows: list[dict[str, Any]]
-    updates: list[ShareUpdate]
+    ours: list[Share]
+    sealed: list[bytes]
     done: bool = False
     error: BlindfairError | None = None
 
@@ -56,106 +57,109 @@ class Intake:
     cohorts: Cohorts
     shares: Shares
     outbox: Outbox
-    janitor: Janitor
 
     def __post_init__(self) -> None:
-        self._waiting: list[_Waiting] = []
+        self._waiting: list[_Call] = []
         self._turn = threading.Lock()
-        with self.database.read() as db:  # or a clock that was set back would drop changes
-            for table in (schema.shares, schema.outbox):
-                clock.stamp(after=db.scalar(sa.select(sa.func.max(table.c.stamp))) or 0)
 
     def submit(self, cohort: StoredCohort, request: pb.SubmitRequest) -> None:
         """Durable on return. Calls that arrive together share one write to the disk."""
-        check_tickets(cohort, [submission.ticket for submission in request.submissions])
+        submissions = request.submissions
+        # Cut first: four megabytes can hold two million empty submissions.
+        check_tickets(cohort.require_open(), [one.ticket for one in submissions[: MAX_BATCH + 1]])
         if request.notice_version != cohort.notice_version:
             raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
-        mine = self._prepare(cohort, request.submissions)
+        mine = _accept(cohort, submissions)
         self._waiting.append(mine)
         with self._turn:
             if not mine.done:
                 self._write([self._waiting.pop(0) for _ in range(len(self._waiting))])
         if mine.error:
             raise mine.error
-        telemetry.SUBMISSIONS.inc(len(mine.rows))
+        telemetry.SUBMISSIONS.inc(len(mine.ours))
         self.outbox.chore.wake()
 
     def withdraw(self, cohort: StoredCohort, ticket: pb.Ticket) -> None:
+        """Our share is erased on return, and the modeler's too if it can be reached."""
         if cohort.state == "expired":
             return
         check_tickets(cohort, [ticket])
         with self.database.write() as db:
+            if cohort.state == "expired":
+                return
             update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
             update.withdrawal = _withdrawal_mac(cohort, update)
             self.shares.withdraw(db, cohort, update)
-            self.outbox.put_shares(db, [update])
-        self.janitor.scrub()
+            self.outbox.put_withdrawal(db, update)
         self.outbox.expedite(ticket.subject, cohort.id)
 
     def recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
         """One that the modeler remembers and that a restored backup of ours may lack."""
         cohort = self.cohorts.get(update.cohort)
-        if cohort is None or cohort.state != "open":
+        if cohort is None or cohort.state == "expired":
             return
         genuine = hmac.compare_digest(update.withdrawal, _withdrawal_mac(cohort, update))
         if genuine and self.shares.withdraw(db, cohort, update):
-            self.outbox.put_shares(db, [update])
+            self.outbox.put_withdrawal(db, update)
 
     def status(self, cohort: StoredCohort, ticket: pb.Ticket) -> pb.GetStatusResponse:
         if cohort.state == "expired":
             return pb.GetStatusResponse(state="expired")
         check_tickets(cohort, [ticket])
-        stored, waiting = schema.shares.c, schema.outbox.c
-        pending = sa.exists().where(waiting.cohort == cohort.id, waiting.item == ticket.subject)
-        query = sa.select(stored.stamp, stored.purposes, stored.notice, pending.label("pending"))
         with self.database.read() as db:
-            person = (stored.cohort == cohort.id, stored.subject == ticket.subject)
-            row = db.execute(query.where(*person)).first()
-        if row is None:
+            change = self.shares.latest(db, cohort.id, ticket.subject)
+            pending = self.outbox.is_pending(db, cohort.id, ticket.subject)
+        if change is None:
             return pb.GetStatusResponse(state="invited")
+        is_lost = cohort.state == "lost" and change.state == "submitted"
         return pb.GetStatusResponse(
-            state="submitted" if row.notice else "withdrawn",
-            at=clock.timestamp(row.stamp),
-            purposes=row.purposes,
-            notice_version=row.notice,
-            pending=row.pending,
+            state="unreadable" if is_lost else change.state,
+            at=clock.timestamp(change.stamp),
+            purposes=change.purposes,
+            notice_version=change.notice,
+            pending=pending,
         )
 
-    def _prepare(self, cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Waiting:
-        bits, allowed = cohort.terms.answer_bits, purpose_mask(cohort.terms.purposes)
-        sizes = (shares.regulator_share_size(bits), shares.sealed_share_size(bits))
-        waiting = _Waiting(cohort, [], [])
-        for submission in submissions:
-            subject, purposes = submission.ticket.subject, submission.purposes
-            ours, sealed = submission.regulator_share, submission.sealed_share
-            if (len(ours), len(sealed)) != sizes or purposes & ~allowed:
-                raise InputError("A submission does not fit this cohort's attributes and purposes.")
-            share = shares.accept(ours, bits, purposes, subject)
-            waiting.rows.append(share_row(cohort, subject, 0, purposes, share))
-            waiting.updates.append(
-                ShareUpdate(cohort=cohort.id, subject=subject, sealed_share=sealed)
-            )
-        return waiting
+    def _write(self, calls: list[_Call]) -> None:
+        by_cohort = defaultdict(list)
+        for call in calls:
+            by_cohort[call.cohort.id].append(call)
+        for alike in by_cohort.values():
+            error = None
+            try:
+                ours = [share for call in alike for share in call.ours]
+                self._store(alike[0].cohort, ours, [one for call in alike for one in call.sealed])
+            except Exception as raw:
+                error = telemetry.safe(raw)
+            for call in alike:
+                call.done, call.error = True, error
 
-    def _write(self, batch: list[_Waiting]) -> None:
-        try:
-            with self.database.write() as db:
-                rows, updates = [], []
-                for waiting in batch:
-                    if waiting.cohort.state == "open":  # it may have been erased meanwhile
-                        rows += waiting.rows
-                        updates += waiting.updates
-                    else:
-                        waiting.error = RefusedError("The cohort has just expired.")
-                for row, update in zip(rows, updates, strict=True):
-                    row["stamp"] = update.stamp = clock.stamp()
-                self.shares.put(db, rows)
-                self.outbox.put_shares(db, updates)
-        except Exception as error:
-            for waiting in batch:
-                waiting.error = telemetry.safe(error)
-        for waiting in batch:
-            waiting.done = True
+    def _store(self, cohort: StoredCohort, ours: list[Share], sealed: list[bytes]) -> None:
+        with self.database.write() as db:
+            cohort.require_open()  # it may have been erased meanwhile
+            stamps = clock.stamps(len(ours))
+            slots = self.shares.put(db, cohort, ours, stamps)
+            subjects = [share.subject for share in ours]
+            self.outbox.put_shares(db, cohort.id, subjects, stamps, slots, sealed)
+
+
+def _accept(cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Call:
+    bits, allowed = cohort.terms.answer_bits, purpose_mask(cohort.terms.purposes)
+    size, call = shares.regulator_share_size(bits), _Call(cohort, [], [])
+    for submission in submissions:
+        subject, purposes = submission.ticket.subject, submission.purposes
+        ours, theirs = submission.regulator_share, submission.sealed_share
+        sealed = SealedShare.parse(theirs, bits)
+        if sealed is None or len(ours) != size or purposes & ~allowed:
+            raise InputError("A submission does not fit this cohort's attributes and purposes.")
+        if sealed.version < cohort.proposal.version:
+            raise RefusedError("This cohort needs a later share format. Update the client.")
+        content = shares.accept_upload(ours, sealed, bits, purposes, subject)
+        if content is None:
+            raise InputError("A submission's two shares do not belong together. Split it again.")
+        call.ours.append(Share(subject, purposes, content))
+        call.sealed.append(theirs)
+    return call
 
 
 def _withdrawal_mac(cohort: StoredCohort, update: ShareUpdate) -> bytes:

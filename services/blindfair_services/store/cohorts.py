@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,15 +12,19 @@ from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
 from blindfair.errors import InputError, RefusedError
 from blindfair.record import now
+from blindfair_services.daemon import disk
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.vault import COHORT_KEY
 from blindfair_services.store import schema
+
+_SECRET = b"secret"
 
 
 @dataclass(frozen=True)
 class StoredCohort:
     proposal: Proposal
-    stored_state: str
+    stored_state: str  # proposed, open, expired, or lost: the modeler no longer has its key
     countersigned: str  # empty until the modeler has signed
     secret: bytes = field(repr=False)
 
@@ -35,6 +40,10 @@ class StoredCohort:
     def notice_version(self) -> str:
         return self.terms.notice_version
 
+    @cached_property
+    def share_key(self) -> bytes:
+        return Cohort.from_json(self.countersigned).share_key
+
     @property
     def state(self) -> str:
         return "expired" if self.terms.expires <= now() else self.stored_state
@@ -45,7 +54,17 @@ class StoredCohort:
             raise RefusedError(
                 f"Cohort {name} is not open yet. The modeler must run `blindfair cohort accept`."
             )
+        if self.state == "lost":
+            raise RefusedError(
+                f"The modeler has lost the key of cohort {name}: it was restored from an older "
+                "backup. It must restore a later one and run `blindfair cohort accept`, or the "
+                "regulator must propose a new cohort."
+            )
+        return self.require_unexpired()
+
+    def require_unexpired(self) -> "StoredCohort":
         if self.state == "expired":
+            name = self.terms.name
             raise RefusedError(f"Cohort {name} has expired and is erased. Propose a new one.")
         return self
 
@@ -62,17 +81,18 @@ class Cohorts:
     def reload(self) -> None:
         """Call this after a transaction that changed a cohort."""
         with self._lock, self._database.read() as db:
-            self._by_id = {
-                row.id: StoredCohort(
-                    known.proposal
-                    if (known := self._by_id.get(row.id))
-                    else Proposal.from_json(row.proposal),
-                    row.state,
-                    row.countersigned or "",
-                    row.secret or b"",
-                )
-                for row in db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
-            }
+            rows = db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
+            self._by_id = {row.id: self._read(row) for row in rows}
+
+    def _read(self, row: Any) -> StoredCohort:
+        known = self._by_id.get(row.id)
+        proposal = known.proposal if known else Proposal.from_json(row.proposal)
+        key = self._database.vault.key(row.id, COHORT_KEY)
+        secret = key.open(row.secret, _SECRET) if key and row.secret else b""
+        cohort = StoredCohort(proposal, row.state, row.countersigned or "", secret)
+        if not secret and cohort.state != "expired":
+            raise disk.mismatch()
+        return cohort
 
     def __iter__(self) -> Iterator[StoredCohort]:
         return iter(self._by_id.values())
@@ -93,19 +113,23 @@ class Cohorts:
         except (InputError, RefusedError) as error:
             raise Refusal("cohort", str(error)) from None
 
-    def add(self, db: sa.Connection, proposal: Proposal, secret: bytes | None) -> bool:
+    def add(self, db: sa.Connection, proposal: Proposal, secret: bytes) -> bool:
         """False if the name is taken."""
         insert = self._database.insert(schema.cohorts).on_conflict_do_nothing()
         row = {"id": proposal.id, "name": proposal.terms.name, "state": "proposed"}
-        added = insert.values(**row, proposal=proposal.to_json(), secret=secret)
-        return db.scalar(added.returning(schema.cohorts.c.name)) is not None
+        added = insert.values(**row, proposal=proposal.to_json())
+        if db.scalar(added.returning(schema.cohorts.c.name)) is None:
+            return False
+        key = self._database.vault.create(proposal.id, COHORT_KEY)
+        self.update(db, proposal.id, secret=key.seal(secret, _SECRET))
+        return True
 
-    def countersign(self, db: sa.Connection, cohort: Cohort, **values: object) -> bool:
+    def countersign(self, db: sa.Connection, cohort: Cohort) -> bool:
         """False if another countersignature is stored: people's shares are sealed to that one."""
         here = schema.cohorts.c.id == cohort.proposal.id
         if stored := db.scalar(sa.select(schema.cohorts.c.countersigned).where(here)):
             return Cohort.from_json(stored).share_key == cohort.share_key
-        self.update(db, cohort.proposal.id, countersigned=cohort.to_json(), **values)
+        self.update(db, cohort.proposal.id, countersigned=cohort.to_json())
         return True
 
     def update(self, db: sa.Connection, cohort: bytes, **values: object) -> None:

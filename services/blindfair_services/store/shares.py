@@ -1,8 +1,12 @@
-"""One party's stored shares. A row is a person's latest change: a share, or a withdrawal."""
+"""One party's stored shares. A row is a person's latest change: a share, or a withdrawal.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+A share is sealed under the person's own key, which a withdrawal destroys. The row is found by the
+first byte of the subject, which keeps neighbours together on the disk, and the blinded subject.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,94 +15,151 @@ from numpy.typing import NDArray
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose, purpose_mask
 from blindfair.v1.peer_pb2 import ShareUpdate
+from blindfair_services.daemon import disk
 from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.person_keys import HEADER, Bytes, Slots, headers
+from blindfair_services.store import schema
 from blindfair_services.store.cohorts import StoredCohort
-from blindfair_services.store.schema import shares, unscrubbed
+from blindfair_services.store.records import Records, layout
+from blindfair_services.store.schema import shares
 
-_PAGE_ROWS = 8192
+__all__ = ["Bytes", "Change", "Records", "Share", "Shares"]
 
-Bytes = NDArray[np.uint8]
+_LOOKUP_ROWS = 5000
+_PAGE_BYTES = 1 << 20
+_FIRST_BYTES = 256
 
+Value = TypeVar("Value")
 
-@dataclass(frozen=True, repr=False)
-class Records:
-    """A row a person: subject ‖ fingerprint ‖ bits ‖ keys."""
-
-    rows: Bytes
-    answer_bits: int
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def keep(self, places: NDArray[np.int64]) -> "Records":
-        """These rows, in rising order. They are moved in place, which spoils this object."""
-        if len(places) == len(self):
-            return self
-        for start in range(0, len(places), _PAGE_ROWS):
-            moved = self.rows[places[start : start + _PAGE_ROWS]]
-            self.rows[start : start + len(moved)] = moved
-        return Records(self.rows[: len(places)], self.answer_bits)
-
-    @property
-    def subjects(self) -> Bytes:
-        return self.rows[:, :KEY]
-
-    @property
-    def tags(self) -> Bytes:
-        """Subject and fingerprint, which are equal at both parties."""
-        return self.rows[:, : 2 * KEY]
-
-    @property
-    def bits(self) -> Bytes:
-        return self.rows[:, 2 * KEY : 2 * KEY + self.answer_bits] & np.uint8(1)
-
-    @property
-    def keys(self) -> Bytes:
-        return self.rows[:, 2 * KEY + self.answer_bits :]
+_THESE = (
+    shares.c.cohort == sa.bindparam("cohort"),
+    shares.c.person.in_(sa.bindparam("people", expanding=True)),
+)
+_SLOTS = sa.select(shares.c.person, shares.c.slot).where(*_THESE, shares.c.slot.is_not(None))
+_WITHDRAWN = sa.select(shares.c.person, shares.c.withdrawal).where(
+    *_THESE, shares.c.withdrawal.is_not(None)
+)
 
 
-def share_row(
-    cohort: StoredCohort, subject: bytes, stamp: int, purposes: int, share: bytes | None
-) -> dict[str, Any]:
-    return {
-        "cohort": cohort.id,
-        "subject": subject,
-        "stamp": stamp,
-        "purposes": purposes,
-        "notice": cohort.notice_version if share else None,
-        "record": subject + share if share else None,
-        "withdrawal": None,
-    }
+class Share(NamedTuple):
+    subject: bytes
+    purposes: int
+    content: bytes | None  # fingerprint ‖ bits ‖ keys; None if the upload did not open
+
+
+class Change(NamedTuple):
+    """What a person last did."""
+
+    state: str
+    stamp: int
+    purposes: int
+    notice: str | None
 
 
 class Shares:
     def __init__(self, database: Database, keys_per_bit: int) -> None:
-        self._database, self._keys_per_bit = database, keys_per_bit
-        self._upsert = database.upsert(shares, newer="stamp")
-        self.put = database.bulk(self._upsert)
+        self._database, self._vault, self._keys_per_bit = database, database.vault, keys_per_bit
+        self._put = database.bulk(database.upsert(shares, newer="stamp"))
+        insert = database.insert(shares)
+        self._put_slots = database.bulk(
+            insert.on_conflict_do_update(
+                index_elements=list(shares.primary_key), set_={"slot": insert.excluded.slot}
+            )
+        )
+
+    def put(
+        self, db: sa.Connection, cohort: StoredCohort, new: Sequence[Share], stamps: Sequence[int]
+    ) -> Slots:
+        """Each replaces an earlier change, never a later one. Returns the people's slots."""
+        people = self._locate(cohort.id, [share.subject for share in new])
+        slots = self._find_slots(db, cohort.id, people)
+        records = [share.subject + (share.content or b"") for share in new]
+        boxes = self._vault.people(cohort.id).seal_each(slots, records)
+        rows = [
+            {
+                "cohort": cohort.id,
+                "person": person,
+                "stamp": stamp,
+                "purposes": share.purposes,
+                "slot": slot,
+                "notice": cohort.notice_version,
+                "withdrawal": None,
+                "box": box if share.content else None,
+            }
+            for share, person, stamp, slot, box in zip(
+                new, people, stamps, slots.tolist(), boxes, strict=True
+            )
+        ]
+        self._put(db, rows)
+        return slots
+
+    def slots(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> Slots:
+        """In a write: where these people's keys are. Whoever has none gets one."""
+        people = self._locate(cohort, subjects)
+        slots = self._find_slots(db, cohort, people)
+        rows = [
+            _blank_row(cohort, person) | {"slot": slot}
+            for person, slot in zip(people, slots.tolist(), strict=True)
+        ]
+        self._put_slots(db, rows)
+        return slots
 
     def withdraw(self, db: sa.Connection, cohort: StoredCohort, update: ShareUpdate) -> bool:
-        """Erase any earlier share. False if this withdrawal, or something later, is known."""
-        row = share_row(cohort, update.subject, update.stamp, 0, None)
-        erase = self._upsert.values(row | {"withdrawal": update.withdrawal})
-        if db.scalar(erase.returning(shares.c.stamp)) is None:
+        """Erase the person. False if this withdrawal, or something later, is known."""
+        (person,) = self._locate(cohort.id, [update.subject])
+        here = (shares.c.cohort == cohort.id, shares.c.person == person)
+        earlier = db.execute(sa.select(shares.c.stamp, shares.c.slot).where(*here)).first()
+        if earlier and earlier.stamp >= update.stamp:
             return False
-        db.execute(sa.insert(unscrubbed))
+        change = {"stamp": update.stamp, "withdrawal": update.withdrawal}
+        self._put(db, [_blank_row(cohort.id, person) | change])
+        if earlier and earlier.slot is not None:
+            self._database.destroy_person_key(db, cohort.id, earlier.slot)
+        blinded = self._vault.cohort_key(cohort.id).blind(update.subject)
+        for table in schema.marked(schema.ERASED_WITH_PERSON):
+            theirs = (table.c.cohort == cohort.id, table.c.subject == blinded)
+            db.execute(sa.delete(table).where(*theirs))
         return True
 
+    def drop_unreadable(self, db: sa.Connection, update: ShareUpdate) -> None:
+        """Our half of an upload whose other half does not open."""
+        (person,) = self._locate(update.cohort, [update.subject])
+        here = (shares.c.cohort == update.cohort, shares.c.person == person)
+        same = sa.update(shares).where(*here, shares.c.stamp == update.stamp)
+        db.execute(same.values(purposes=0, box=None))
+
+    def latest(self, db: sa.Connection, cohort: bytes, subject: bytes) -> Change | None:
+        (person,) = self._locate(cohort, [subject])
+        here = (shares.c.cohort == cohort, shares.c.person == person)
+        row = db.execute(sa.select(shares).where(*here)).first()
+        if row is None or not row.stamp:
+            return None
+        state = "withdrawn" if row.withdrawal else "submitted" if row.box else "unreadable"
+        return Change(state, row.stamp, row.purposes, row.notice)
+
+    def withdrawn(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> set[bytes]:
+        people = self._locate(cohort, subjects)
+        found = _look_up(db, _WITHDRAWN, cohort, people)
+        return {one for one, person in zip(subjects, people, strict=True) if person in found}
+
     def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
-        query = sa.select(shares.c.subject, shares.c.stamp, shares.c.withdrawal).where(
+        unblind = self._vault.cohort_key(cohort).unblind
+        query = sa.select(shares.c.person, shares.c.stamp, shares.c.withdrawal).where(
             shares.c.cohort == cohort, shares.c.withdrawal.is_not(None)
         )
         with self._database.read() as db:
-            for rows in db.execution_options(yield_per=5000).execute(query).partitions():
+            for rows in db.execution_options(yield_per=_LOOKUP_ROWS).execute(query).partitions():
                 yield [
-                    ShareUpdate(cohort=cohort, subject=subject, stamp=stamp, withdrawal=mac)
-                    for subject, stamp, mac in rows
+                    ShareUpdate(
+                        cohort=cohort, subject=unblind(who[-KEY:]), stamp=at, withdrawal=mac
+                    )
+                    for who, at, mac in rows
                 ]
 
     def count(self, cohort: bytes) -> int:
-        query = sa.select(sa.func.count(shares.c.record)).where(shares.c.cohort == cohort)
+        query = sa.select(sa.func.count()).where(
+            shares.c.cohort == cohort, shares.c.box.is_not(None)
+        )
         with self._database.read() as db:
             return db.scalar(query) or 0
 
@@ -106,22 +167,70 @@ class Shares:
         self, cohort: StoredCohort, purpose: Purpose, *, keys: bool = False, until: int = 2**62
     ) -> Records:
         """Of those who agreed to `purpose`, ordered by subject: an order that says nothing."""
-        bits = cohort.terms.answer_bits
-        width = 2 * KEY + bits + keys * bits * self._keys_per_bit * KEY
-        record = sa.func.substr(shares.c.record, 1, width)
-        query = sa.select(record).where(
+        bits, people = cohort.terms.answer_bits, self._vault.people(cohort.id)
+        width = layout(bits, bits * self._keys_per_bit * KEY if keys else 0).itemsize
+        box_bytes = HEADER.itemsize + width
+        boxes = self._database.joined(sa.func.substr(shares.c.box, 1, box_bytes))
+        query = sa.select(sa.func.count(), boxes).where(
             shares.c.cohort == cohort.id,
+            shares.c.person >= sa.bindparam("start"),
+            shares.c.person < sa.bindparam("end"),
             shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0,
             shares.c.stamp <= until,
         )
-        query = query.order_by(shares.c.subject).limit(_PAGE_ROWS)
-        content, last = bytearray(), b""
+        content, slots = bytearray(), [np.empty(0, np.uint32)]
         with self._database.read() as db:
-            while True:
-                with db.execute(query.where(shares.c.subject > last)) as page:
-                    rows = page.cursor.fetchall()  # the driver's own rows cost a third as much
-                content += b"".join([record for (record,) in rows])
-                if len(rows) < _PAGE_ROWS:
-                    break
-                last = rows[-1][0][:KEY]
-        return Records(np.frombuffer(content, np.uint8).reshape(-1, width), bits)
+            for start, end in _pages(people.capacity * box_bytes):
+                count, joined = db.execute(query, {"start": start, "end": end}).one()
+                if len(joined or b"") != count * box_bytes:
+                    raise disk.mismatch()
+                page = np.frombuffer(joined or b"", np.uint8).reshape(count, box_bytes)
+                rows, alive = people.open(page)
+                order = _by_subject(Records(rows, bits).subjects)
+                order = order[alive[order]]
+                content += rows.take(order, axis=0).data
+                slots.append(headers(page)["slot"][order])
+        rows = np.frombuffer(content, np.uint8).reshape(-1, width)
+        return Records(rows, bits, np.concatenate(slots))
+
+    def _locate(self, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
+        blinded = self._vault.cohort_key(cohort).blind_each(subjects)
+        return [subject[:1] + hidden for subject, hidden in zip(subjects, blinded, strict=True)]
+
+    def _find_slots(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Slots:
+        keys, known = self._vault.people(cohort), _look_up(db, _SLOTS, cohort, people)
+        if known:  # a database that is older than the vault can name a destroyed key
+            alive = keys.alive(np.fromiter(known.values(), np.uint32))
+            known = {who: known[who] for who, exists in zip(known, alive, strict=True) if exists}
+        new = [person for person in dict.fromkeys(people) if person not in known]
+        known.update(zip(new, keys.allocate(len(new)).tolist(), strict=True))
+        return np.array([known[person] for person in people], np.uint32)
+
+
+def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
+    blanks = dict.fromkeys(("slot", "notice", "withdrawal", "box"))
+    return {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0, **blanks}
+
+
+def _look_up(
+    db: sa.Connection, query: sa.Select[bytes, Value], cohort: bytes, people: list[bytes]
+) -> dict[bytes, Value]:
+    found: dict[bytes, Value] = {}
+    for start in range(0, len(people), _LOOKUP_ROWS):
+        some = people[start : start + _LOOKUP_ROWS]
+        found.update(db.execute(query, {"cohort": cohort, "people": some}).all())
+    return found
+
+
+def _pages(total_bytes: int) -> Iterator[tuple[bytes, bytes]]:
+    """Ranges of the subject's first byte, each with about a page of the total."""
+    count = min(total_bytes // _PAGE_BYTES + 1, _FIRST_BYTES)
+    starts = [bytes([_FIRST_BYTES * page // count]) for page in range(count)]
+    return pairwise([*starts, b"\xff" * (2 * KEY)])
+
+
+def _by_subject(subjects: Bytes) -> NDArray[np.intp]:
+    high, low = subjects.view(">u8").astype(np.uint64).T
+    order = np.argsort(high)
+    has_ties = not np.diff(high[order]).all()
+    return np.lexsort((low, high)) if has_ties else order
