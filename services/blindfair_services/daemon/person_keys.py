@@ -161,7 +161,7 @@ def headers(boxes: Bytes) -> NDArray[np.void]:
 
 def _alive(keys: NDArray[np.void]) -> NDArray[np.bool_]:
     words = keys.view(_WORD)
-    return np.not_equal(words[::2] | words[1::2], 0)
+    return (words[::2] | words[1::2]).astype(np.bool_)
 
 
 def _by_length(items: Sequence[bytes]) -> Iterator[tuple[list[int], Bytes]]:

@@ -116,7 +116,7 @@ class Intake:
             state="unreadable" if is_lost else change.state,
             at=clock.timestamp(change.stamp),
             purposes=change.purposes,
-            notice_version=change.notice,
+            notice_version=change.notice or "",
             pending=pending,
         )
 

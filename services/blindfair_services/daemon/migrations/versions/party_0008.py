@@ -127,5 +127,5 @@ def _pages(db: sa.Connection, table: str, order: str, cohort: bytes) -> Iterator
         last = getattr(rows[-1], order)
 
 
-def _run(db: sa.Connection, sql: str, **values: object) -> sa.CursorResult[Any]:
+def _run(db: sa.Connection, sql: str, **values: object) -> sa.CursorResult[*tuple[Any, ...]]:
     return db.execute(sa.text(sql), values)
