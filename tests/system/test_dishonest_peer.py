@@ -15,6 +15,7 @@ from blindfair_services.jobs.link import Link
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.ledger import Cost, Ledger
 from blindfair_services.store.log import Log
+from tests.system.stored import opened
 from tests.system.world import World, eventually
 
 
@@ -74,10 +75,13 @@ def test_it_cannot_recall_a_withdrawal_or_a_certificate_that_never_was(world):
     forged = genuine.model_copy(update={"id": "f" * 32, "decision": "forged"})
     start = time.time_ns() // 1000
     world.stop("regulator")
+    with opened(world, "modeler") as store:
+        first = cohort.invitations[0]
+        person = store.person(first.cohort_address.cohort, first.handle)
     world.query(
         "modeler",
-        "UPDATE shares SET withdrawal = ?, stamp = ? WHERE subject = ?",
-        *(bytes(16), start, cohort.invitations[0].handle),
+        "UPDATE shares SET withdrawal = ?, stamp = ? WHERE person = ?",
+        *(bytes(16), start, person),
     )
     world.query(
         "modeler",

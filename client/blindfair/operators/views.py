@@ -21,7 +21,7 @@ class Spending(Record):
 
 class CohortStatus(Record):
     id: str
-    state: Literal["proposed", "open", "suspended", "expired"]
+    state: Literal["proposed", "open", "suspended", "lost", "expired"]
     suspension: str | None = None  # why this party runs no job on it
     terms: Terms
     submissions: int

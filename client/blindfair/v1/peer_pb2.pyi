@@ -221,8 +221,11 @@ class Delivery(_message.Message):
     SHARE_FIELD_NUMBER: _builtins.int
     PROPOSAL_JSON_FIELD_NUMBER: _builtins.int
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
+    COHORT_JSON_FIELD_NUMBER: _builtins.int
     proposal_json: _builtins.str
     certificate_json: _builtins.str
+    cohort_json: _builtins.str
+    """A cohort as the modeler countersigned it."""
     @_builtins.property
     def share(self) -> Global___ShareUpdate: ...
     def __init__(
@@ -231,12 +234,13 @@ class Delivery(_message.Message):
         share: Global___ShareUpdate | None = ...,
         proposal_json: _builtins.str = ...,
         certificate_json: _builtins.str = ...,
+        cohort_json: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_item: _TypeAlias = _typing.Literal["share", "proposal_json", "certificate_json"]  # noqa: Y015
+    _WhichOneofReturnType_item: _TypeAlias = _typing.Literal["share", "proposal_json", "certificate_json", "cohort_json"]  # noqa: Y015
     _WhichOneofArgType_item: _TypeAlias = _typing.Literal["item", b"item"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_item) -> _WhichOneofReturnType_item | None: ...
 
@@ -266,16 +270,51 @@ Global___DeliverRequest: _TypeAlias = DeliverRequest  # noqa: Y015
 class DeliverResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    COMPLAINTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def complaints(self) -> _containers.RepeatedCompositeFieldContainer[Global___Complaint]: ...
     def __init__(
         self,
+        *,
+        complaints: _abc.Iterable[Global___Complaint] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complaints", b"complaints"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeliverResponse: _TypeAlias = DeliverResponse  # noqa: Y015
+
+@_typing.final
+class Complaint(_message.Message):
+    """The modeler's proof that a delivered share does not open."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COHORT_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    STAMP_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
+    cohort: _builtins.bytes
+    subject: _builtins.bytes
+    stamp: _builtins.int
+    proof: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        cohort: _builtins.bytes = ...,
+        subject: _builtins.bytes = ...,
+        stamp: _builtins.int = ...,
+        proof: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "proof", b"proof", "stamp", b"stamp", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Complaint: _TypeAlias = Complaint  # noqa: Y015
 
 @_typing.final
 class RecallRequest(_message.Message):
@@ -302,7 +341,7 @@ class RecallResponse(_message.Message):
     cohort: _builtins.bytes
     @_builtins.property
     def deliveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]:
-        """Withdrawals and certificates."""
+        """Cohorts, withdrawals and certificates."""
 
     @_builtins.property
     def ledger(self) -> _containers.RepeatedCompositeFieldContainer[_operator_pb2.LedgerEntry]: ...
@@ -397,6 +436,40 @@ class CountersignResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CountersignResponse: _TypeAlias = CountersignResponse  # noqa: Y015
+
+@_typing.final
+class ReportLostKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COHORT_FIELD_NUMBER: _builtins.int
+    cohort: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        cohort: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportLostKeyRequest: _TypeAlias = ReportLostKeyRequest  # noqa: Y015
+
+@_typing.final
+class ReportLostKeyResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportLostKeyResponse: _TypeAlias = ReportLostKeyResponse  # noqa: Y015
 
 @_typing.final
 class CatchUpRequest(_message.Message):

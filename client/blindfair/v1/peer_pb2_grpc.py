@@ -278,6 +278,11 @@ class RegulatorPeerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.CountersignRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_peer__pb2.CountersignResponse.FromString,
                 _registered_method=True)
+        self.ReportLostKey = channel.unary_unary(
+                '/blindfair.v1.RegulatorPeerService/ReportLostKey',
+                request_serializer=blindfair_dot_v1_dot_peer__pb2.ReportLostKeyRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_peer__pb2.ReportLostKeyResponse.FromString,
+                _registered_method=True)
         self.CatchUp = channel.unary_unary(
                 '/blindfair.v1.RegulatorPeerService/CatchUp',
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.SerializeToString,
@@ -291,6 +296,13 @@ class RegulatorPeerServiceServicer(object):
 
     def Countersign(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportLostKey(self, request, context):
+        """The modeler was restored from a backup without this cohort's key, so it can take no shares.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -309,6 +321,11 @@ def add_RegulatorPeerServiceServicer_to_server(servicer, server):
                     servicer.Countersign,
                     request_deserializer=blindfair_dot_v1_dot_peer__pb2.CountersignRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_peer__pb2.CountersignResponse.SerializeToString,
+            ),
+            'ReportLostKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportLostKey,
+                    request_deserializer=blindfair_dot_v1_dot_peer__pb2.ReportLostKeyRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_peer__pb2.ReportLostKeyResponse.SerializeToString,
             ),
             'CatchUp': grpc.unary_unary_rpc_method_handler(
                     servicer.CatchUp,
@@ -344,6 +361,33 @@ class RegulatorPeerService(object):
             '/blindfair.v1.RegulatorPeerService/Countersign',
             blindfair_dot_v1_dot_peer__pb2.CountersignRequest.SerializeToString,
             blindfair_dot_v1_dot_peer__pb2.CountersignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportLostKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.RegulatorPeerService/ReportLostKey',
+            blindfair_dot_v1_dot_peer__pb2.ReportLostKeyRequest.SerializeToString,
+            blindfair_dot_v1_dot_peer__pb2.ReportLostKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -114,6 +114,8 @@ class RegulatorPeerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RegulatorPeerServiceAsyncStub: ...
     Countersign: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CountersignRequest, _peer_pb2.CountersignResponse]
+    ReportLostKey: _grpc.UnaryUnaryMultiCallable[_peer_pb2.ReportLostKeyRequest, _peer_pb2.ReportLostKeyResponse]
+    """The modeler was restored from a backup without this cohort's key, so it can take no shares."""
     CatchUp: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]
     """Returns when all that waits for the modeler has been delivered."""
 
@@ -123,6 +125,8 @@ class RegulatorPeerServiceAsyncStub(RegulatorPeerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Countersign: _aio.UnaryUnaryMultiCallable[_peer_pb2.CountersignRequest, _peer_pb2.CountersignResponse]  # type: ignore[assignment]
+    ReportLostKey: _aio.UnaryUnaryMultiCallable[_peer_pb2.ReportLostKeyRequest, _peer_pb2.ReportLostKeyResponse]  # type: ignore[assignment]
+    """The modeler was restored from a backup without this cohort's key, so it can take no shares."""
     CatchUp: _aio.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]  # type: ignore[assignment]
     """Returns when all that waits for the modeler has been delivered."""
 
@@ -135,6 +139,14 @@ class RegulatorPeerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _peer_pb2.CountersignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.CountersignResponse, _abc.Awaitable[_peer_pb2.CountersignResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ReportLostKey(
+        self,
+        request: _peer_pb2.ReportLostKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.ReportLostKeyResponse, _abc.Awaitable[_peer_pb2.ReportLostKeyResponse]]:
+        """The modeler was restored from a backup without this cohort's key, so it can take no shares."""
 
     @_abc_1.abstractmethod
     def CatchUp(

@@ -13,10 +13,15 @@ _last = 0
 
 def stamp(after: int = 0) -> int:
     """Now, but later than `after` and than every earlier stamp, even if the clock steps back."""
+    return stamps(1, after)[0]
+
+
+def stamps(count: int, after: int = 0) -> range:
     global _last
     with _lock:
-        _last = max(time.time_ns() // 1000, _last + 1, after + 1)
-        return _last
+        first = max(time.time_ns() // 1000, _last + 1, after + 1)
+        _last = first + count - 1
+        return range(first, first + count)
 
 
 def micros(at: datetime) -> int:

@@ -30,7 +30,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     disputes = Disputes(database, certificates, daemon.settings.claim_limit)
     models = CertifiedModels(identity, database, certificates)
     decider = Decider(identity, certificates, models, disputes, log)
-    inbox = Inbox(identity, database, cohorts, shares, models, janitor, log)
+    inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 
     def catch_up() -> None:
         with (

@@ -37,24 +37,23 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         stored = self.cohorts.named(request.name)
         if stored.state != "proposed":
             stored.require_open()
-            return pb.AcceptCohortResponse()
-        # The key is stored before anyone can seal to it. A second try finds the first one's key.
-        key = X25519PrivateKey.generate()
+        key = X25519PrivateKey.from_private_bytes(stored.secret)
         cohort = Cohort(
             proposal=stored.proposal,
             modeler_root=self.identity.roots["modeler"].public_bytes(Encoding.DER),
             share_key=key.public_key().public_bytes_raw(),
         ).sign(self.identity.signer)
         with self.database.write() as db:
-            self.cohorts.countersign(db, cohort, secret=key.private_bytes_raw())
+            self.cohorts.countersign(db, cohort)
         self.cohorts.reload()
         signed = self.cohorts.named(request.name).countersigned
         with self.regulator.call(peer_pb2_grpc.RegulatorPeerServiceStub) as regulator:
             regulator.Countersign(peer_pb2.CountersignRequest(cohort_json=signed))
-        with self.database.write() as db:
-            self.cohorts.update(db, stored.id, state="open")
-            self.log.add(db, caller.get(), "accept cohort", cohort=request.name)
-        self.cohorts.reload()
+        if stored.state == "proposed":
+            with self.database.write() as db:
+                self.cohorts.update(db, stored.id, state="open")
+                self.log.add(db, caller.get(), "accept cohort", cohort=request.name)
+            self.cohorts.reload()
         return pb.AcceptCohortResponse()
 
     def GetEncoding(
@@ -87,8 +86,7 @@ class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
     def Deliver(
         self, request: peer_pb2.DeliverRequest, context: Context
     ) -> peer_pb2.DeliverResponse:
-        self.inbox.store(request.deliveries)
-        return peer_pb2.DeliverResponse()
+        return peer_pb2.DeliverResponse(complaints=self.inbox.store(request.deliveries))
 
     def AnswerChallenge(
         self, request: peer_pb2.AnswerChallengeRequest, context: Context

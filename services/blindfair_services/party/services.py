@@ -126,9 +126,13 @@ class PeerService(peer_pb2_grpc.PeerServiceServicer):
     def Recall(
         self, request: peer_pb2.RecallRequest, context: Context
     ) -> Iterator[peer_pb2.RecallResponse]:
+        is_regulator = self.identity.party == "regulator"
         for cohort in list(self.cohorts):
             if cohort.state != "expired":
-                if self.identity.party == "regulator":
+                if cohort.state == "open" or (is_regulator and cohort.state == "lost"):
+                    signed = peer_pb2.Delivery(cohort_json=cohort.countersigned)
+                    yield peer_pb2.RecallResponse(deliveries=[signed])
+                elif is_regulator:
                     proposal = peer_pb2.Delivery(proposal_json=cohort.proposal.to_json())
                     yield peer_pb2.RecallResponse(deliveries=[proposal])
                 yield peer_pb2.RecallResponse(

@@ -27,7 +27,6 @@ from blindfair_services.party.governance import GovernanceService, RulingExchang
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.party.schemas import ModelerSchemas, RegulatorSchemas
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
-from blindfair_services.store import uploads
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.erasure import Janitor
@@ -38,7 +37,7 @@ from blindfair_services.store.rulings import Rulings
 from blindfair_services.store.shares import Shares
 from blindfair_services.store.suspensions import Suspensions
 
-Apply = Callable[[Sequence[peer_pb2.Delivery]], None]
+Apply = Callable[[Sequence[peer_pb2.Delivery]], object]
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,6 @@ class Stores:
     @classmethod
     def open(cls, daemon: Daemon) -> Self:
         database = daemon.database
-        with database.write() as db:
-            uploads.discard_unused(db)
         log, cohorts = Log(database), Cohorts(database)
         certificates = Certificates(database)
         return cls(

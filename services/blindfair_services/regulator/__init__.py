@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from blindfair.documents.agreement import Cohort
 from blindfair.documents.certificate import Certificate
 from blindfair.v1 import (
     invitations_pb2_grpc,
@@ -23,6 +24,7 @@ from blindfair_services.regulator import web
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
 from blindfair_services.regulator.invitations import InvitationService
+from blindfair_services.regulator.opener import Opener
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
 from blindfair_services.store.issuer import Issuer
@@ -39,21 +41,24 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, janitor, log = stores.certificates, stores.janitor, stores.log
     disputes = Disputes(database, certificates, daemon.settings.claim_limit)
-    outbox = Outbox(database, modeler)
-    intake = Intake(database, cohorts, shares, outbox, janitor)
+    outbox = Outbox(database, cohorts, shares, modeler, log)
+    opener = Opener(identity, database, cohorts, outbox, log)
+    intake = Intake(database, cohorts, shares, outbox)
     rulings = RulingExchange(database, stores.governance.rulings, modeler)
     issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
     challenges = Challenges(identity, disputes, modeler, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
         """The modeler may cheat, so only what we once signed ourselves is taken back."""
+        for delivery in deliveries:
+            if delivery.HasField("cohort_json"):
+                opener.recall(Cohort.from_json(delivery.cohort_json))
         with database.write() as db:
             for delivery in deliveries:
                 if delivery.HasField("share"):
                     intake.recall_withdrawal(db, delivery.share)
-                else:
+                elif delivery.HasField("certificate_json"):
                     issuer.recall(db, Certificate.from_json(delivery.certificate_json))
-        janitor.chore.wake()
         outbox.chore.wake()
 
     loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
@@ -79,7 +84,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     )
     private.add(
         peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
-        RegulatorPeerService(identity, database, cohorts, outbox, log),
+        RegulatorPeerService(opener, outbox),
     )
     public_service = PublicService(cohorts, certificates, intake, challenges)
     public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, public_service)

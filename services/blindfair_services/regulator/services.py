@@ -9,7 +9,7 @@ from blindfair.crypto import identity
 from blindfair.crypto.shares import KEY
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
-from blindfair.errors import InputError, RefusedError
+from blindfair.errors import InputError
 from blindfair.record import now
 from blindfair.v1 import operator_pb2 as op
 from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
@@ -19,6 +19,7 @@ from blindfair_services.daemon.server import Identity
 from blindfair_services.party.governance import RulingExchange
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import token
+from blindfair_services.regulator.opener import Opener
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.issuer import Issuer
@@ -89,11 +90,8 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
 
 @dataclass
 class RegulatorPeerService(peer_pb2_grpc.RegulatorPeerServiceServicer):
-    identity: Identity
-    database: Database
-    cohorts: Cohorts
+    opener: Opener
     outbox: Outbox
-    log: Log
 
     def CatchUp(
         self, request: peer_pb2.CatchUpRequest, context: Context
@@ -104,18 +102,11 @@ class RegulatorPeerService(peer_pb2_grpc.RegulatorPeerServiceServicer):
     def Countersign(
         self, request: peer_pb2.CountersignRequest, context: Context
     ) -> peer_pb2.CountersignResponse:
-        cohort = Cohort.from_json(request.cohort_json)
-        cohort.verify(self.identity.roots["regulator"])
-        with self.database.write() as db:
-            stored = self.cohorts.get(cohort.proposal.id)
-            if stored is None or stored.state == "expired":
-                raise RefusedError("The regulator has no such proposal, or it has expired.")
-            if not self.cohorts.countersign(db, cohort):
-                raise RefusedError(
-                    "This cohort was countersigned before, with a key that the modeler has lost. "
-                    "Ask the regulator for a new cohort."
-                )
-            self.cohorts.update(db, stored.id, state="open")
-            self.log.add(db, caller.get(), "accept cohort", cohort=stored.terms.name)
-        self.cohorts.reload()
+        self.opener.open(Cohort.from_json(request.cohort_json))
         return peer_pb2.CountersignResponse()
+
+    def ReportLostKey(
+        self, request: peer_pb2.ReportLostKeyRequest, context: Context
+    ) -> peer_pb2.ReportLostKeyResponse:
+        self.opener.close(request.cohort)
+        return peer_pb2.ReportLostKeyResponse()

@@ -2,7 +2,19 @@
 
 import sqlalchemy as sa
 
+from blindfair_services.daemon import database
+
 metadata = sa.MetaData()
+
+# A table's `info`. Its rows are deleted by `cohort` at expiry, and with the second also by
+# `subject`, the blinded handle, when that person withdraws.
+ERASED_WITH_COHORT = {"erased with": "cohort"}
+ERASED_WITH_PERSON = {"erased with": "person"}
+
+
+def marked(info: dict[str, str]) -> list[sa.Table]:
+    return [table for table in metadata.tables.values() if table.info == info]
+
 
 cohorts = sa.Table(
     "cohorts",
@@ -12,27 +24,31 @@ cohorts = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("proposal", sa.Text, nullable=False),
     sa.Column("countersigned", sa.Text),
-    sa.Column("secret", sa.LargeBinary),  # the modeler's HPKE key, or the regulator's token key
+    sa.Column("secret", sa.LargeBinary),  # sealed: the share key, or the regulator's token key
 )
 shares = sa.Table(
     "shares",
     metadata,
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
-    sa.Column("subject", sa.LargeBinary, primary_key=True),
-    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sa.Column("person", sa.LargeBinary, primary_key=True),  # see shares.py
+    sa.Column("stamp", sa.BigInteger, nullable=False),  # 0: has a key, but never submitted
     sa.Column("purposes", sa.Integer, nullable=False),
+    sa.Column("slot", sa.BigInteger),  # of the person's key
     sa.Column("notice", sa.Text),
-    sa.Column("record", sa.LargeBinary),  # subject ‖ fingerprint ‖ bits ‖ keys
     sa.Column("withdrawal", sa.LargeBinary),
+    sa.Column("box", sa.LargeBinary),  # the sealed record
     sqlite_with_rowid=False,
+    info=ERASED_WITH_COHORT,
 )
 outbox = sa.Table(
     "outbox",
     metadata,
-    sa.Column("cohort", sa.LargeBinary, primary_key=True),  # empty for a certificate
-    sa.Column("item", sa.LargeBinary, primary_key=True),  # a subject, or a document's id
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),  # empty for a document
+    sa.Column("item", sa.LargeBinary, primary_key=True),  # a blinded subject, or a document's id
+    sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("stamp", sa.BigInteger, nullable=False, index=True),
-    sa.Column("delivery", sa.LargeBinary, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    info=ERASED_WITH_COHORT,
 )
 data_tables = sa.Table(
     "data_tables",
@@ -43,6 +59,7 @@ data_tables = sa.Table(
     sa.Column("kind", sa.Integer, nullable=False),
     sa.Column("rows", sa.BigInteger, nullable=False),
     sa.Column("complete", sa.Boolean, nullable=False),
+    info=ERASED_WITH_COHORT,
 )
 table_parts = sa.Table(
     "table_parts",
@@ -104,5 +121,6 @@ events = sa.Table(
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),
 )
-# A row for each erasure that may still be readable in the database's files.
+doomed_keys = database.doomed_keys.to_metadata(metadata)
+# Has a row while the files may hold what 0.1.0 stored unsealed.
 unscrubbed = sa.Table("unscrubbed", metadata, sa.Column("id", sa.Integer, primary_key=True))
