@@ -9,9 +9,9 @@ import numpy as np
 from blindfair.crypto.commitment import Opening
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
+from blindfair.families.public import Committed
 from blindfair_services.engine.channel import Channel
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import linear
+from blindfair_services.protocols import certification, families
 from tests.pair import run_pair, share_answers
 
 SEX = Attribute(name="sex", categories=("f", "m"))
@@ -54,18 +54,17 @@ class Case:
             len(self.levels) - len(self.answers),
             self.exact,
             self.encoding.score_bits,
-            linear.chunk_rows(self.encoding),
             self.scale,
         )
-        self.commitments = self.opening.commitments
+        self.model = Committed(encoding=self.encoding, commitments=self.opening.commitments)
         given = np.array(self.labels or [None] * len(self.levels))
         self.labelled = certification.Labels(given == 1, given == 0)
 
     def modeler_source(self, evaluator):
-        return linear.Modeler(evaluator, self.encoding, self.opening)
+        return families.modeler_scores(evaluator, self.model, self.opening)
 
     def regulator_source(self, garbler):
-        return linear.Regulator(garbler, self.encoding, self.commitments, self.levels)
+        return families.regulator_scores(garbler, self.model, self.levels)
 
     def certify(self, modeler=certification.modeler, channel=Channel):
         return run_pair(

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.protocols import certification, group_sums
+from blindfair_services.protocols import group_sums
+from blindfair_services.protocols.families import linear
 from tests import pair
 from tests.certification.cases import counted
 
@@ -65,5 +66,5 @@ def test_bounded_buffers_do_not_deadlock(monkeypatch):
 
     monkeypatch.setattr(pair, "queue", SimpleNamespace(SimpleQueue=Bounded))
     case = counted((30_000, 40_000), (24_000, 40_000))
-    assert case.statement.people > 4 * certification._ROWS_AHEAD
+    assert case.statement.people > 4 * linear._ROWS_AHEAD
     assert case.certify() == "pass"

@@ -12,10 +12,14 @@ from cryptography.hazmat.primitives.serialization import Encoding as Serializati
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair.crypto import curve, identity
-from blindfair.documents.signing import SignedDocument, Signer, canonical
+from blindfair.documents.model_signature import model_signature as signature_of
+from blindfair.documents.signing import SignedDocument, Signer
+from blindfair.documents.summary import summary
 from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError, VerificationError
+from blindfair.families.forest import Forest
+from blindfair.families.public import Committed
 from blindfair.record import Binary, Name, Record, now
 
 MAX_SUMMARY = 1 << 20
@@ -83,12 +87,14 @@ class Certificate(SignedDocument):
     regulator: Organisation
     policy: Policy
     groupings: tuple[Tested, ...] = Field(min_length=1)
-    people: int = Field(ge=0, description="tested")
+    exact_verdict: bool = Field(default=True, description="false: it had the noisy margin")
+    people: int = Field(ge=0, description="who took part, whether or not they disclosed")
     missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
     absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
     model_signature: Hex
     encoding: Encoding
+    trees: Forest | None = None
     commitments: tuple[Binary, ...]
 
     @model_validator(mode="after")
@@ -97,9 +103,14 @@ class Certificate(SignedDocument):
             raise ValueError("valid_until must be after valid_from")
         if (self.scale is None) != (self.policy.covariance is None):
             raise ValueError("a scale goes with a covariance bound, and only with one")
-        if len(self.commitments) != len(self.encoding.terms):
-            raise ValueError("there must be one commitment for each term of the encoding")
+        self.model  # noqa: B018 (it checks that its parts fit together)
         return self
+
+    @cached_property
+    def model(self) -> Committed:
+        return Committed(
+            encoding=self.encoding, trees=self.trees, commitments=self.commitments, scale=self.scale
+        )
 
     @classmethod
     def issue(
@@ -114,19 +125,17 @@ class Certificate(SignedDocument):
         people: int,
         missing: int,
         absent: int = 0,
-        encoding: Encoding,
-        commitments: Sequence[bytes],
-        scale: float | None = None,
+        model: Committed,
         valid_from: datetime | None = None,
         id: str | None = None,
     ) -> Self:
-        """Sign for a model that passed. `scale` is published only if the policy tested it."""
+        """Sign for a model that passed. Its scale is published only if the policy tested it."""
         policy = terms.policy
         groupings = [Tested.of(grouping) for grouping in terms.groupings(policy.groupings)]
         start = valid_from or now()
         return cls(
             id=id or secrets.token_hex(16),
-            summary=_summary(policy, groupings, terms.name, people, missing, absent),
+            summary=summary(terms, people, missing, absent),
             decision=decision,
             valid_from=start,
             valid_until=start + timedelta(days=policy.valid_days),
@@ -137,13 +146,15 @@ class Certificate(SignedDocument):
             regulator=Organisation.of(regulator),
             policy=policy,
             groupings=groupings,
+            exact_verdict=terms.exact_verdicts,
             people=people,
             missing=missing,
             absent=absent,
-            scale=None if policy.covariance is None else scale,
-            model_signature=model_signature(encoding, commitments),
-            encoding=encoding,
-            commitments=commitments,
+            scale=None if policy.covariance is None else model.scale,
+            model_signature=signature_of(model),
+            encoding=model.encoding,
+            trees=model.trees,
+            commitments=model.commitments,
         ).sign(signer)
 
     def end(
@@ -188,48 +199,15 @@ class Certificate(SignedDocument):
             raise VerificationError("The certificate names another regulator than its signer.")
         if self.modeler.fingerprint != identity.fingerprint(self.modeler_root):
             raise VerificationError("The certificate's modeler does not match its fingerprint.")
-        if self.model_signature != model_signature(self.encoding, self.commitments, self.version):
+        if self.model_signature != signature_of(self.model, self.version):
             raise VerificationError("The certificate's model does not match its model signature.")
         if not all(map(curve.is_point, self.commitments)):
             raise VerificationError("The certificate holds a commitment that is not a valid point.")
 
 
-def model_signature(encoding: Encoding, commitments: Sequence[bytes], version: int = 2) -> str:
-    """The paper's s(θ): it names one model and says nothing about the weights."""
-    digest = hashlib.sha256(b"blindfair model signature\0")
-    digest.update(hashlib.sha256(canonical(encoding.written(), version)).digest())
-    digest.update(b"".join(commitments))
-    return digest.hexdigest()
+def model_signature(encoding: Encoding, commitments: Sequence[bytes]) -> str:
+    return signature_of(Committed(encoding=encoding, commitments=commitments))
 
 
 def spelled(moment: datetime) -> str:
     return moment.isoformat(" ", "seconds").replace("+00:00", " UTC")
-
-
-def _summary(
-    policy: Policy, groupings: Sequence[Tested], cohort: str, people: int, missing: int, absent: int
-) -> str:
-    names = ", and by ".join(grouping.name for grouping in groupings)
-    sentences = [f"This model was tested on {people:,} people of cohort {cohort}, by {names}."]
-    if policy.rule:
-        sentences.append(
-            f"Each group's rate of favourable decisions was at least {policy.rule:g}% of every "
-            f"other group's. Groups of fewer than {policy.min_group:,} people"
-            f"{', counting the missing ones,' * bool(missing)} were not compared, "
-            "nor were people who did not disclose."
-        )
-    else:
-        sentences.append("Rates of favourable decisions were not compared.")
-    if policy.covariance is not None:
-        sentences.append(
-            "The covariance between membership of a group and the model's score, at the stated "
-            f"scale, was within ±{policy.covariance:g}. That alone does not limit how far rates "
-            "of favourable decisions differ."
-        )
-    if missing:
-        counted = " The comparison of rates assumed the worst for them." if policy.rule else ""
-        sentences.append(f"The modeler lacked the shares of {missing:,} more people.{counted}")
-    if absent:
-        sentences.append(f"Another {absent:,} people in the regulator's table did not take part.")
-    sentences.append("The test says nothing about other people or other attributes.")
-    return " ".join(sentences)

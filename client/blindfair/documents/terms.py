@@ -180,7 +180,7 @@ class Terms(Record):
         for rule in self.policy.rules:
             if rule.needs_exact and not self.privacy.exact:
                 raise InputError(
-                    f"A verdict with noise cannot test this: {rule.name}. Ask for less, or make "
+                    f"A verdict with noise cannot test the {rule.name}. Ask for less, or make "
                     "the cohort exact (--exact), which lets a verdict reveal a person's answer."
                 )
 

@@ -3,26 +3,31 @@
 from datetime import UTC, datetime
 
 from blindfair.documents.certificate import Certificate, spelled
+from blindfair.encoding import Column
 from blindfair.pages.charts import Axis, Strip, Strips
 from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone
 from blindfair.record import now
+from blindfair.rules import RatioRule
 
 GLOSSARY = {
     "The p%-rule": "Each group's rate of favourable decisions is at least p% of every other "
     "group's. At 80, this is the four-fifths rule.",
-    "Model signature": "A hash that fits this one model and does not reveal its weights. A "
-    "receipt proves that the model with this signature makes a given decision.",
+    "Label": "What really happened, such as whether a loan was repaid. Equal opportunity compares "
+    "people with a favourable label. Equalised odds also compares those with an unfavourable one.",
+    "Model signature": "A hash that fits this one model and reveals nothing of it. A receipt or "
+    "a challenge shows that the model with this signature makes a given decision.",
     "Inputs": "The only columns that the model decides on.",
 }
 
 
 def page(certificate: Certificate) -> Page:
     policy, today = certificate.policy, now()
-    tests = [f"the {policy.rule:g}% rule"] if policy.rule else []
-    if policy.covariance is not None:
-        tests.append(f"a covariance bound of {policy.covariance:g}")
+    rules = [rule for rule in policy.rules if not isinstance(rule, RatioRule) or rule.percent]
     tone: Tone = "good"
-    headline = f"The model met {' and '.join(tests)} on {certificate.people:,} people"
+    headline = (
+        f"The model passed the {' and the '.join(rule.name for rule in rules)}, "
+        f"with {certificate.people:,} people taking part"
+    )
     if reason := certificate.why_not_in_force(today):
         tone, headline = "bad", f"This certificate is not in force: {reason}"
     facts = {
@@ -31,7 +36,8 @@ def page(certificate: Certificate) -> Page:
         "Valid from": _day(certificate.valid_from),
         "Valid until": _day(certificate.valid_until),
         "Cohort": certificate.cohort.name,
-        "People tested": f"{certificate.people:,}",
+        "People who took part": f"{certificate.people:,}",
+        "Verdict": "Exact" if certificate.exact_verdict else "With noise",
     }
     notes = [
         f"This shows the certificate as of {_day(today)}. The regulator can supersede or revoke "
@@ -70,8 +76,12 @@ def records(certificate: Certificate) -> list[Line]:
             "cohort": certificate.cohort.name,
             "grouping": grouping.name,
             "rule": certificate.policy.rule,
+            "equal_opportunity": certificate.policy.equal_opportunity,
+            "equalised_odds": certificate.policy.equalised_odds,
+            "min_disclosed": certificate.policy.min_disclosed,
             "covariance": certificate.policy.covariance,
             "min_group": certificate.policy.min_group,
+            "verdict": "exact" if certificate.exact_verdict else "noisy",
             "people": certificate.people,
             "missing": certificate.missing,
             "valid_from": certificate.valid_from.isoformat(),
@@ -94,31 +104,51 @@ def _tested(certificate: Certificate) -> Section:
         for tested in certificate.groupings
     ]
     table = Table("Groups", [Cell("Grouped by"), Cell("Categories")], rows, figures=False)
-    chart = None
-    if ratio := certificate.policy.rule / 100:
-        chart = Strips(
-            "The lowest ratio between the rates of two compared groups lies somewhere in the bar. "
-            "The shaded area fails the rule.",
-            Axis.around([0, 1]),
-            ratio,
-            [
-                Strip(grouping.name, f"≥ {ratio:g}", None, (ratio, 1), "good")
-                for grouping in certificate.groupings
-            ],
-        )
+    rules = [one for one in certificate.policy.rules if isinstance(one, RatioRule) and one.percent]
+    chart = _chart(certificate, rules) if rules else None
     text = "The test gives only a verdict. It opens no group's size or rate to anyone."
     return Section("What was tested", text, table, chart)
 
 
+def _chart(certificate: Certificate, rules: list[RatioRule]) -> Strips:
+    allowance = "" if certificate.exact_verdict else ", or a few people short of it"
+    strips = [
+        Strip(
+            grouping.name if rule.rows == "all" else f"{grouping.name}, {rule.rows} label",
+            f"≥ {rule.percent / 100:g}",
+            None,
+            (rule.percent / 100, 1),
+            "good",
+        )
+        for rule in rules
+        for grouping in certificate.groupings
+    ]
+    return Strips(
+        "The lowest ratio between the rates of two compared groups lies somewhere in the "
+        f"bar{allowance}. The shaded area fails the rule.",
+        Axis.around([0, 1]),
+        min(rule.percent for rule in rules) / 100,
+        strips,
+    )
+
+
 def _inputs(certificate: Certificate) -> Section:
-    rows = []
-    for column in certificate.encoding.columns:
-        if column.kind == "number":
-            use = f"A number, kept between {column.low:,.12g} and {column.high:,.12g}"
-        else:
-            names = [name or "(blank)" for name in (column.reference, *column.categories)]
-            use = f"One of: {', '.join(names)}{', or any other' if column.other else ''}"
-        rows.append([Cell(column.name), Cell(use)])
+    model = certificate.model
+    rows = [
+        [Cell(column.name), Cell(_reading(column, by_trees=model.trees is not None))]
+        for column in model.encoding.columns
+    ]
     table = Table("Inputs", [Cell("Column"), Cell("Read as")], rows, figures=False)
-    text = "The model is linear in these inputs. Its weights stay with the modeler."
+    text = f"The model is {model.describe()}, which stay with the modeler."
     return Section("What the model decides on", text, table)
+
+
+def _reading(column: Column, *, by_trees: bool) -> str:
+    if by_trees and column.kind in ("number", "bins"):
+        return "A number, compared with cut points"
+    if column.kind == "number":
+        return f"A number, kept between {column.low:,.12g} and {column.high:,.12g}"
+    if column.kind == "category":
+        names = [name or "(blank)" for name in (column.reference, *column.categories)]
+        return f"One of: {', '.join(names)}{', or any other' if column.other else ''}"
+    return f"One of {column.bins:,} bins: {'; '.join(column.labels)}"

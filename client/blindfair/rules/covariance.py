@@ -11,7 +11,7 @@ class CovarianceRule(Rule):
 
     @property
     def name(self) -> str:
-        return f"covariance within ±{self.bound:g}"
+        return f"covariance bound of {self.bound:g}"
 
     @property
     def sentence(self) -> str:

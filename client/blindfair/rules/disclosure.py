@@ -12,7 +12,7 @@ class DisclosureRule(CountingRule):
 
     @property
     def name(self) -> str:
-        return f"{self.percent:g}% disclosed"
+        return f"{self.percent:g}% rule for disclosure"
 
     @property
     def sentence(self) -> str:

@@ -38,7 +38,7 @@ class RatioRule(CountingRule):
     @property
     def sentence(self) -> str:
         if not self.percent:
-            return "Rates of favourable decisions are not compared."
+            return "Rates of favourable decisions were not compared."
         return f"{_SUBJECTS[self.rows]} must be at least {self.percent:g}% of every other group's."
 
     @property

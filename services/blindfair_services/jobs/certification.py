@@ -1,6 +1,7 @@
 """Certification: its plan and cost, and each party's side. Both get the verdict."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -8,12 +9,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from blindfair import cells
-from blindfair.crypto.commitment import Opening
 from blindfair.crypto.shares import KEY
-from blindfair.documents.certificate import model_signature
+from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Terms
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
+from blindfair.families.forest import Forest
+from blindfair.families.public import Committed
 from blindfair.model import Model
 from blindfair.v1.job_pb2 import CertifySpec, JobResult
 from blindfair.v1.operator_pb2 import StartJobRequest
@@ -25,8 +27,8 @@ from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.kind import JobKind, Write, require_purpose
 from blindfair_services.jobs.side import Side
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import Labels, Statement, linear
+from blindfair_services.protocols import certification, families
+from blindfair_services.protocols.certification import Labels, Statement
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.store import tables
 from blindfair_services.store.certified import CertifiedModels
@@ -55,41 +57,50 @@ KIND = JobKind(
 class Plan:
     terms: Terms
     decision: str
-    encoding: Encoding
-    commitments: tuple[bytes, ...]
-    scale: float | None
+    model: Committed
     cost: ClassVar[Cost] = Cost("certify")
 
     def statement(self, people: int, missing: int) -> Statement:
-        policy = self.terms.policy
-        groupings = self.terms.groupings(policy.groupings)
+        terms = self.terms
         return Statement(
-            groupings,
-            policy,
-            people,
-            missing,
-            exact=self.terms.exact_verdicts,
-            score_bits=self.encoding.score_bits,
-            chunk_rows=linear.chunk_rows(self.encoding),
-            scale=self.scale,
+            groupings=terms.groupings(terms.policy.groupings),
+            policy=terms.policy,
+            people=people,
+            missing=missing,
+            exact=terms.exact_verdicts,
+            score_bits=self.model.score_bits,
+            scale=self.model.scale,
         )
 
 
 def plan_job(terms: Terms, spec: CertifySpec) -> Plan:
     require_purpose(terms, "certification")
-    encoding = Encoding.from_json(spec.encoding_json)
+    plan = Plan(terms, terms.kind_of_decision(spec.decision), _read_model(spec))
     attributes = {cells.key(attribute.name) for attribute in terms.attributes}
-    for column in encoding.columns:
+    for column in plan.model.encoding.columns:
         if cells.key(column.name) in attributes:
             raise InputError(f"The model reads the attribute {column.name!r}. Train it without.")
-    if len(spec.commitments) != len(encoding.terms):
-        raise InputError("A model needs one commitment for each term of its encoding.")
-    scale = spec.scale if spec.HasField("scale") else None
-    plan = Plan(
-        terms, terms.kind_of_decision(spec.decision), encoding, tuple(spec.commitments), scale
-    )
     plan.statement(0, 0)  # so that a malformed one is refused before anything is spent
     return plan
+
+
+def _read_model(spec: CertifySpec) -> Committed:
+    return Committed(
+        encoding=Encoding.from_json(spec.encoding_json),
+        trees=Forest.from_json(spec.trees_json) if spec.trees_json else None,
+        commitments=tuple(spec.commitments),
+        scale=spec.scale if spec.HasField("scale") else None,
+    )
+
+
+def _describe_model(decision: str, model: Committed) -> CertifySpec:
+    return CertifySpec(
+        decision=decision,
+        encoding_json=model.encoding.model_dump_json(),
+        trees_json=model.trees.model_dump_json() if model.trees else "",
+        commitments=model.commitments,
+        scale=model.scale,
+    )
 
 
 @dataclass(frozen=True)
@@ -101,22 +112,21 @@ class ModelerCertification(Side):
     models: CertifiedModels
 
     def admit(self, request: StartJobRequest) -> Write:
-        spec = request.spec
+        spec, known = request.spec, self.book.spec(request.job)
         terms = self.cohorts.for_job(spec.cohort).terms
-        model = Model.from_json(request.model_json)
-        opening = self._opening_of(request.job, model) or Opening.fresh(model.weights)
-        spec.certify.encoding_json = model.encoding.model_dump_json()
-        spec.certify.commitments[:] = opening.commitments
-        spec.certify.ClearField("scale")
-        if terms.policy.covariance is not None:
-            spec.certify.scale = model.scale
+        model, opening = self.models.commit(
+            Model.from_json(request.model_json).family,
+            earlier=_read_model(known.certify) if known and known.HasField("certify") else None,
+            with_scale=terms.policy.covariance is not None,
+        )
+        spec.certify.CopyFrom(_describe_model(spec.certify.decision, model))
         plan_job(terms, spec.certify)
-        return lambda db: self.models.keep_opening(db, model.encoding, opening)
+        return lambda db: self.models.keep(db, model, opening)
 
     def play(self, attempt: Attempt) -> None:
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, attempt.spec.certify)
-        opening = self.models.opening(model_signature(plan.encoding, plan.commitments))
+        opening = self.models.opening(model_signature(plan.model))
         attempt.greet(cohort, plan.cost)
         own = self.shares.load(cohort, "certification", keys=True)
         match = matching.follow(attempt.channel, own)
@@ -128,7 +138,7 @@ class ModelerCertification(Side):
             run,
             ModelerShares(match.records.bits, keys),
             statement,
-            lambda evaluator: linear.Modeler(evaluator, plan.encoding, opening),
+            partial(families.modeler_scores, model=plan.model, opening=opening),
         )
 
         self.take_result(attempt, attempt.await_result())
@@ -137,15 +147,6 @@ class ModelerCertification(Side):
         if result.certificate_json:
             self.models.store_certificate(result.certificate_json)
         attempt.finish(result)
-
-    def _opening_of(self, job: str, model: Model) -> Opening | None:
-        """The same request sent again must name the same commitments."""
-        spec = self.book.spec(job)
-        if spec is None or not spec.HasField("certify"):
-            return None
-        encoding = Encoding.from_json(spec.certify.encoding_json)
-        opening = self.models.opening(model_signature(encoding, spec.certify.commitments))
-        return opening if opening.weights == model.weights else None
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ class RegulatorCertification(Side):
 
             run = attempt.reserve(cohort, plan.cost, match.digest)
             # Only now, as the time that this takes says something about the table.
-            levels = table.levels(match.places, plan.encoding, strict=False)
+            inputs = table.read(match.places, lambda part: plan.model.read(part, strict=False))
             labels = _labels(table, match.places)
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, 2, KEY)
         shares = RegulatorShares(match.records.bits, keys)
@@ -181,7 +182,7 @@ class RegulatorCertification(Side):
             run,
             shares,
             statement,
-            lambda garbler: linear.Regulator(garbler, plan.encoding, plan.commitments, levels),
+            partial(families.regulator_scores, model=plan.model, inputs=inputs),
             labels,
         )
 
@@ -192,11 +193,11 @@ class RegulatorCertification(Side):
 
         def issue(db: sa.Connection) -> None:
             certificate = self.issuer.issue(
-                db, cohort, plan.decision, statement, absent, plan.encoding, plan.commitments
+                db, cohort, plan.decision, statement, absent, plan.model
             )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.
-            if untested := _untested(plan.encoding, levels[: statement.people]):
+            if untested := _untested(plan.model, inputs[: statement.people]):
                 details = {"certificate": certificate.id, "terms": cells.listed(untested, 40)}
                 self.log.add(db, DAEMON, "note untested weights", **details)
 
@@ -206,7 +207,7 @@ class RegulatorCertification(Side):
 
 def _check_table(table: tables.StoredTable, plan: Plan, statement: Statement) -> None:
     known = set(map(cells.key, table.columns))
-    for column in plan.encoding.columns:
+    for column in plan.model.encoding.columns:
         if cells.key(column.name) not in known:
             raise Refusal("column", f"The table lacks the column {column.name!r}.")
     # Or a modeler could ask at a moment when only the people who suit it have answered.
@@ -225,7 +226,9 @@ def _labels(table: tables.StoredTable, places: tables.Places) -> Labels:
     return Labels(favourable, table.labelled(places) & ~favourable)
 
 
-def _untested(encoding: Encoding, levels: NDArray[np.uint16]) -> list[str]:
+def _untested(model: Committed, levels: NDArray[np.uint16]) -> list[str]:
     """Terms that are zero for everyone, as when the two parties spell a category differently."""
+    if model.trees:  # its public tests are padded, so an unused one means nothing
+        return []
     used = levels.max(axis=0, initial=0)
-    return [term.name for term, top in zip(encoding.terms, used, strict=True) if not top]
+    return [term.name for term, top in zip(model.encoding.terms, used, strict=True) if not top]

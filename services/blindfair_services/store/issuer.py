@@ -7,8 +7,8 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from blindfair.documents.certificate import Certificate
-from blindfair.encoding import Encoding
 from blindfair.errors import InputError
+from blindfair.families.public import Committed
 from blindfair.record import now
 from blindfair.v1.peer_pb2 import Delivery
 from blindfair_services.daemon.access import Caller
@@ -42,8 +42,7 @@ class Issuer:
         decision: str,
         statement: Statement,
         absent: int,
-        encoding: Encoding,
-        commitments: tuple[bytes, ...],
+        model: Committed,
     ) -> Certificate:
         self.governance.check(db, cohort.require_open(), decision)  # it may have changed meanwhile
         start = now()
@@ -59,9 +58,7 @@ class Issuer:
             people=statement.people,
             missing=statement.missing,
             absent=absent,
-            encoding=encoding,
-            commitments=commitments,
-            scale=statement.scale,
+            model=model,
             valid_from=start,
         )
         self._publish(db, certificate)

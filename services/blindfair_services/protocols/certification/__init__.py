@@ -7,7 +7,7 @@ The modeler brings its model's source of scores and its shares of the answers. T
 garbles, brings its end of that source, its shares and its labels. The regulator learns the verdict,
 and the modeler learns nothing.
 
-    source.py    scores, with evidence that they are the committed model's
+    source.py    scores (from ../families), with evidence that they are the committed model's
     answers.py   answers, with evidence that they are the users' own
     margin.py    the noise
     tally.py     counts, which each rule's circuit judges
@@ -31,8 +31,6 @@ __all__ = ["Labels", "Scores", "Statement", "modeler", "regulator"]
 _CHUNK_ROWS = 4096  # doubled in a tall table, where calls cost more than the lost overlap
 _TALL_ROWS = 1 << 15
 _CHUNK_WIRES = 1 << 18
-_ROWS_AHEAD = 16384  # enough traffic to fill a long link; under 10 MB of it is the modeler's
-_CHUNKS_AHEAD = 8  # a source that takes few rows at once has much traffic for each
 
 
 def modeler(
@@ -71,24 +69,22 @@ def circuit(
 ) -> Wires:
     """Stream every row through the tally, and return the verdict's wires."""
     coins = None if statement.exact else margin.toss(party)  # early, to save a round trip
-    tally, chunks, begun = Tally(party, statement, labels), _chunks(statement), 0
-    for done, rows in enumerate(chunks):
-        for ahead in chunks[begun : done + _CHUNKS_AHEAD]:
-            if ahead.start >= rows.start + _ROWS_AHEAD:
-                break
-            scores.begin(ahead)
-            if ahead.start < statement.people:
-                answered.begin(ahead)
+    tally, chunks, begun = Tally(party, statement, labels), _chunks(statement, scores.chunk_rows), 0
+    for done, rows in enumerate(chunks, 1):
+        while begun < len(chunks) and chunks[begun].start < rows.start + scores.rows_ahead:
+            scores.begin(chunks[begun])
+            if chunks[begun].start < statement.people:
+                answered.begin(chunks[begun])
             begun += 1
         if rows.start < statement.people:
             tally.add(rows, scores.take(rows), answered.take(rows))
         else:
             tally.add_missing(scores.take(rows))
-        party.run.progress((done + 1) / len(chunks))
+        party.run.progress(done / len(chunks))
     return tally.verdict(party.zeros(1) if coins is None else margin.draw(coins))
 
 
-def _chunks(statement: Statement) -> list[slice]:
+def _chunks(statement: Statement, most_rows: int) -> list[slice]:
     """The rows that both hold; then, for the covariance clause alone, the missing ones."""
     parts = [(0, statement.people)]
     wires_per_group = 2 * len({rule.rows for rule in statement.policy.rules})
@@ -96,7 +92,7 @@ def _chunks(statement: Statement) -> list[slice]:
         parts.append((statement.people, statement.rows))
         wires_per_group += statement.score_bits
     usual = 2 * _CHUNK_ROWS if statement.people >= _TALL_ROWS else _CHUNK_ROWS
-    step = min(usual, statement.chunk_rows, _CHUNK_WIRES // (statement.groups * wires_per_group))
+    step = min(usual, most_rows, _CHUNK_WIRES // (statement.groups * wires_per_group))
     return [
         slice(start, min(start + step, end))
         for first, end in parts

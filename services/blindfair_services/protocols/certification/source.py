@@ -8,6 +8,9 @@ from blindfair_services.engine.wires import Wires
 class Scores(Protocol):
     """One party's side. Chunks of rows are begun early, so that nobody waits for a reply."""
 
+    chunk_rows: int  # the most that it takes at once
+    rows_ahead: int  # a chunk is begun once the one being taken starts within so many rows of it
+
     def begin(self, rows: slice) -> None: ...
 
     def take(self, rows: slice) -> Wires:

@@ -16,7 +16,6 @@ class Statement:
     missing: int  # rows whose shares only the regulator holds
     exact: bool  # whether the verdict goes without noise
     score_bits: int
-    chunk_rows: int  # the most rows that the source of scores takes at once
     scale: float | None = None  # logit per unit of score; only the covariance clause uses it
 
     def __post_init__(self) -> None:
