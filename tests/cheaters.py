@@ -5,13 +5,14 @@ the check that must catch it.
 """
 
 from dataclasses import replace
+from functools import partial
+from unittest import mock
 
 import numpy as np
 
-from blindfair_services.engine.arithmetic import to_bits
-from blindfair_services.engine.garbling import Evaluator
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, link, scores
+from blindfair_services.protocols import certification, families
+from blindfair_services.protocols.families import linear
+from blindfair_services.protocols.families.link import LinkProver
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from tests.pair import run_pair
 
@@ -34,42 +35,45 @@ def altered(run, change):
     return replace(run, channel=Altered(run.channel, change))
 
 
-def accept_everyone(opening):
-    return replace(opening, weights=(0,) * len(opening.weights))
+def accept_everyone(source):
+    opening = source.keywords["opening"]
+    return partial(source, opening=replace(opening, weights=(0,) * len(opening.weights)))
 
 
-def computes_with_another_model(run, shares, statement, opening):
+def computes_with_another_model(run, shares, statement, source):
     """Opens the link check to the weights on the wires, which satisfies the tag."""
-    certification.modeler(run, shares, statement, accept_everyone(opening))
+    certification.modeler(run, shares, statement, accept_everyone(source))
 
 
-def opens_the_committed_model(run, shares, statement, opening):
+def opens_the_committed_model(run, shares, statement, source):
     """Computes with another model too, but opens the link check as the commitments require."""
-    evaluator, encoding = Evaluator(run), statement.encoding
-    values = np.array(accept_everyone(opening).weights)
-    weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
-    linked = link.Modeler(evaluator, weights, opening)
-    scored = scores.Modeler(evaluator, weights, values, encoding)
-    answered = answers.Modeler(evaluator, shares)
-    verdict = certification.circuit(evaluator, statement, scored, answered)
-    for part in (scored, linked, answered):
-        part.prove()
-    evaluator.reveal_to_garbler(verdict)
+
+    def link(evaluator, weights, _):
+        return LinkProver(evaluator, weights, source.keywords["opening"])
+
+    with mock.patch.object(linear, "LinkProver", link):
+        certification.modeler(run, shares, statement, accept_everyone(source))
 
 
 def with_score_shares(change):
     """A modeler that calls change(bits) on its shares of the first chunk of scores."""
 
-    class Dishonest(Evaluator):
-        inputs = 0
+    def modeler(run, shares, statement, source):
+        def dishonest(evaluator):
+            scores, honest = source(evaluator), evaluator.evaluator_input
 
-        def evaluator_input(self, bits):
-            self.inputs += 1
-            if self.inputs == 3:  # after the weights and the mask
-                change(bits)
-            return super().evaluator_input(bits)
+            def evaluator_input(bits):
+                if len(bits) == statement.score_bits:
+                    change(bits)
+                    evaluator.evaluator_input = honest
+                return honest(bits)
 
-    return lambda run, *inputs: certification.evaluate(Dishonest(run), *inputs)
+            evaluator.evaluator_input = evaluator_input
+            return scores
+
+        certification.modeler(run, shares, statement, dishonest)
+
+    return modeler
 
 
 @with_score_shares
@@ -82,40 +86,41 @@ def randomises_decisions(bits):
     bits[-1] ^= np.random.default_rng(0).integers(0, 2, bits.shape[1], np.uint8)
 
 
-def flips_share_bits(run, shares, statement, opening):
+def flips_share_bits(run, shares, statement, source):
     """With two categories, this moves every second person to the other group."""
     bits = shares.bits.copy()
     bits[::2] ^= 1
-    certification.modeler(run, ModelerShares(bits, shares.keys), statement, opening)
+    certification.modeler(run, ModelerShares(bits, shares.keys), statement, source)
 
 
-def randomises_share_bits(run, shares, statement, opening):
+def randomises_share_bits(run, shares, statement, source):
     bits = np.random.default_rng(1).integers(0, 2, shares.bits.shape, np.uint8)
-    certification.modeler(run, ModelerShares(bits, shares.keys), statement, opening)
+    certification.modeler(run, ModelerShares(bits, shares.keys), statement, source)
 
 
-def uses_its_own_keys(run, shares, statement, opening):
+def uses_its_own_keys(run, shares, statement, source):
     """Takes the first submission to be its own, and puts its bits and keys in everyone's place."""
     own = np.zeros(len(shares.bits), int)
-    certification.modeler(
-        run, ModelerShares(shares.bits[own], shares.keys[own]), statement, opening
-    )
+    certification.modeler(run, ModelerShares(shares.bits[own], shares.keys[own]), statement, source)
 
 
-def sends_inconsistent_columns(run, shares, statement, opening):
+def sends_inconsistent_columns(run, shares, statement, source):
     """Gives half of Δ's digits another choice bit, in a transfer that nothing else reads."""
-    evaluator = Evaluator(run)
-    send = evaluator._ot._send
 
-    def send_inconsistent(corrections, chosen, columns):
-        corrections[16:, -1] ^= 1
-        send(corrections, chosen, columns)
+    def dishonest(evaluator):
+        send = evaluator._ot._send
 
-    evaluator._ot._send = send_inconsistent
-    certification.evaluate(evaluator, shares, statement, opening)
+        def send_inconsistent(corrections, chosen, columns):
+            corrections[16:, -1] ^= 1
+            send(corrections, chosen, columns)
+
+        evaluator._ot._send = send_inconsistent
+        return source(evaluator)
+
+    certification.modeler(run, shares, statement, dishonest)
 
 
-def forges_the_verdict(run, shares, statement, opening):
+def forges_the_verdict(run, shares, statement, source):
     """Turns the colours of "fail" into those of "pass"."""
 
     def change(label, message):
@@ -124,27 +129,30 @@ def forges_the_verdict(run, shares, statement, opening):
             message[16] ^= 1
         return message
 
-    certification.modeler(altered(run, change), shares, statement, opening)
+    certification.modeler(altered(run, change), shares, statement, source)
 
 
-def withholds_the_verdict(run, shares, statement, opening):
+def withholds_the_verdict(run, shares, statement, source):
     run = altered(run, lambda label, message: b"" if label == "output labels" else message)
-    certification.modeler(run, shares, statement, opening)
+    certification.modeler(run, shares, statement, source)
 
 
-def rehearse(shares, statement, opening):
+def rehearse(shares, statement, source):
     """The messages of an honest run against a regulator of the modeler's own making."""
     sent = []
     kept = RegulatorShares(shares.bits, np.stack([shares.keys] * 2, axis=2))
-    levels = np.zeros((statement.rows, len(opening.weights)), np.uint16)
+    model = source.keywords["model"]
+    levels = np.zeros((statement.rows, len(model.commitments)), np.uint16)
+    scores = partial(families.regulator_scores, model=model, inputs=levels)
+    labels = certification.Labels.blank(statement.rows)
 
     def record(label, message):
         sent.append(message)
         return message
 
     run_pair(
-        lambda run: certification.modeler(altered(run, record), shares, statement, opening),
-        lambda run: certification.regulator(run, kept, statement, levels),
+        lambda run: certification.modeler(altered(run, record), shares, statement, source),
+        lambda run: certification.regulator(run, kept, statement, scores, labels),
     )
     return sent
 
@@ -152,31 +160,31 @@ def rehearse(shares, statement, opening):
 def replays(*labels):
     """A modeler that takes the named messages, or all, from an earlier run."""
 
-    def modeler(run, shares, statement, opening):
-        earlier = iter(rehearse(shares, statement, opening))
+    def modeler(run, shares, statement, source):
+        earlier = iter(rehearse(shares, statement, source))
 
         def change(label, message):
             old = next(earlier)
             return old if label in labels or not labels else message
 
-        certification.modeler(altered(run, change), shares, statement, opening)
+        certification.modeler(altered(run, change), shares, statement, source)
 
     return modeler
 
 
 CHEATERS = {
     "computes with another model": (computes_with_another_model, "link"),
-    "opens the committed model": (opens_the_committed_model, "link"),
-    "flips one score's sign": (flips_one_sign, "product"),
-    "randomises decisions": (randomises_decisions, "product"),
-    "flips share bits": (flips_share_bits, "share"),
-    "randomises share bits": (randomises_share_bits, "share"),
-    "uses its own submission's keys": (uses_its_own_keys, "share"),
+    "opens the committed model": (opens_the_committed_model, "equality"),
+    "flips one score's sign": (flips_one_sign, "equality"),
+    "randomises decisions": (randomises_decisions, "equality"),
+    "flips share bits": (flips_share_bits, "equality"),
+    "randomises share bits": (randomises_share_bits, "equality"),
+    "uses its own submission's keys": (uses_its_own_keys, "equality"),
     "sends inconsistent OT columns": (sends_inconsistent_columns, "ot"),
     "forges the verdict": (forges_the_verdict, "verdict"),
     "withholds the verdict": (withholds_the_verdict, "message"),
     "replays a whole run": (replays(), "ot"),
     "replays the link opening": (replays("link opening"), "link"),
-    "replays the share digest": (replays("share digest"), "share"),
+    "replays the equality test": (replays("equality point", "equality proof"), "equality"),
     "replays the verdict": (replays("output labels"), "verdict"),
 }

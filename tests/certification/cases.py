@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -60,11 +61,13 @@ class Case:
         given = np.array(self.labels or [None] * len(self.levels))
         self.labelled = certification.Labels(given == 1, given == 0)
 
-    def modeler_source(self, evaluator):
-        return families.modeler_scores(evaluator, self.model, self.opening)
+    @property
+    def modeler_source(self):
+        return partial(families.modeler_scores, model=self.model, opening=self.opening)
 
-    def regulator_source(self, garbler):
-        return families.regulator_scores(garbler, self.model, self.levels)
+    @property
+    def regulator_source(self):
+        return partial(families.regulator_scores, model=self.model, inputs=self.levels)
 
     def certify(self, modeler=certification.modeler, channel=Channel):
         return run_pair(

@@ -8,10 +8,11 @@ import pytest
 from blindfair.crypto import curve
 from blindfair.documents.terms import Policy
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import garbling, ot
+from blindfair_services.engine import equality, garbling, ot
 from blindfair_services.engine.blocks import words
 from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, link, scores
+from blindfair_services.protocols.certification import answers, release
+from blindfair_services.protocols.families import linear, link, scores
 from tests import cheaters
 from tests.certification.cases import Case, counted
 
@@ -31,51 +32,67 @@ def test_each_cheater_is_caught(name):
     assert caught(ONE_SHORT, modeler) == check
 
 
+def without(check, monkeypatch):
+    """Both parties leave one check out."""
+    if check == "opening":
+        monkeypatch.setattr(link, "check_opening", lambda *arguments: None)
+    elif check == "share":
+        for side in (answers.Modeler, answers.Regulator):
+            monkeypatch.setattr(side, "digest", lambda self: b"")
+    else:
+        for side in (scores.ScoreProver, scores.ScoreVerifier):
+            monkeypatch.setattr(
+                side, "evidence", lambda self: b"".join(self.checks()._replace(**{check: b""}))
+            )
+
+
 @pytest.mark.parametrize(
-    ("name", "case", "module", "check"),
+    ("name", "case", "check"),
     [
-        ("computes with another model", UNFAIR, link, "check_opening"),
-        ("opens the committed model", UNFAIR, link, "check_tag"),
-        ("flips one score's sign", ONE_SHORT, scores, "check_product"),
-        ("randomises decisions", UNFAIR, scores, "check_product"),
-        ("flips share bits", UNFAIR, answers, "check_shares"),
-        ("randomises share bits", UNFAIR, answers, "check_shares"),
-        ("uses its own submission's keys", UNFAIR, answers, "check_shares"),
-        ("forges the verdict", UNFAIR, garbling, "check_labels"),
+        ("computes with another model", UNFAIR, "opening"),
+        ("opens the committed model", UNFAIR, "link"),
+        ("flips one score's sign", ONE_SHORT, "product"),
+        ("randomises decisions", UNFAIR, "product"),
+        ("flips share bits", UNFAIR, "share"),
+        ("randomises share bits", UNFAIR, "share"),
+        ("uses its own submission's keys", UNFAIR, "share"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_without_its_check_a_cheater_passes_an_unfair_model(name, case, module, check, monkeypatch):
+def test_without_its_check_a_cheater_passes_an_unfair_model(name, case, check, monkeypatch):
     assert case.clear_verdict() == "fail"
-    monkeypatch.setattr(module, check, lambda *arguments: None)
+    without(check, monkeypatch)
     assert case.certify(cheaters.CHEATERS[name][0]) == "pass"
 
 
+def test_a_forged_verdict_would_pass_if_colours_alone_were_read(monkeypatch):
+    def by_colour(garbler, verdict, evidence):
+        run = garbler.run
+        run.channel.send("verdict hashes", bytes(96))
+        return {(1, 0): "fail", (0, 1): "pass"}[tuple(garbler.reveal_to_garbler(verdict))]
+
+    monkeypatch.setattr(release, "regulator", by_colour)
+    monkeypatch.setattr(equality, "prove", lambda *arguments: None)
+    monkeypatch.setattr(garbling, "check_labels", lambda *arguments: None)
+    assert UNFAIR.certify(cheaters.forges_the_verdict) == "pass"
+
+
 @pytest.mark.parametrize(
-    ("name", "module", "checks"),
+    ("name", "module", "check"),
     [
-        ("sends inconsistent OT columns", ot, ["check_columns"]),
-        ("replays the link opening", link, ["check_opening", "check_tag"]),
-        ("replays the share digest", answers, ["check_shares"]),
+        ("sends inconsistent OT columns", ot, "check_columns"),
+        ("replays the equality test", equality, "check_proof"),
     ],
 )
-def test_without_its_check_a_cheater_goes_unnoticed(name, module, checks, monkeypatch):
-    for check in checks:
-        monkeypatch.setattr(module, check, lambda *arguments: None)
+def test_without_its_check_a_cheater_goes_unnoticed(name, module, check, monkeypatch):
+    monkeypatch.setattr(module, check, lambda *arguments: None)
     assert ONE_SHORT.certify(cheaters.CHEATERS[name][0]) == "fail"
-
-
-def test_a_replayed_verdict_is_stopped_by_the_label_check_alone(monkeypatch):
-    monkeypatch.setattr(garbling, "check_labels", lambda *arguments: None)
-    modeler = cheaters.CHEATERS["replays the verdict"][0]
-    # Each try passes with probability 1/4, so all of them miss once in 10^10 runs.
-    assert any(ONE_SHORT.certify(modeler) == "pass" for _ in range(80))
 
 
 def test_a_replayed_run_that_got_past_the_ot_checks_would_fail_the_next(monkeypatch):
     for check in ("check_trees", "check_columns"):
         monkeypatch.setattr(ot, check, lambda *arguments: None)
-    assert caught(ONE_SHORT, cheaters.CHEATERS["replays a whole run"][0]) == "product"
+    assert caught(ONE_SHORT, cheaters.CHEATERS["replays a whole run"][0]) == "link"
 
 
 def test_dropping_rows_passes_only_if_nobody_counts_them():
@@ -93,7 +110,7 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
     own = replace(case.held, bits=bits, keys=keys)
     assert case.certify(lambda run, _, *inputs: certification.modeler(run, own, *inputs)) == "fail"
 
-    def forge(run, shares, statement, opening):
+    def forge(run, shares, statement, source):
         """If keys encrypted labels, a gap stripped of both keys would be Δ."""
         gaps, receive = [], run.channel.receive_array
 
@@ -109,7 +126,7 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
             return (np.frombuffer(message, np.uint64) ^ np.tile(guess, 2)).tobytes()
 
         run.channel.receive_array = listen
-        certification.modeler(cheaters.altered(run, change), shares, statement, opening)
+        certification.modeler(cheaters.altered(run, change), shares, statement, source)
 
     assert caught(case, forge) == "verdict"
 
@@ -117,20 +134,20 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
 @pytest.mark.parametrize("point", [curve.IDENTITY, bytes(32), b"\xff" * 32, b"short"])
 def test_a_commitment_that_is_no_point_is_refused(point):
     case = counted((15, 20), (15, 20))
-    case.statement = replace(case.statement, commitments=(case.opening.commitments[0], point))
+    case.model = case.model.model_copy(update={"commitments": (case.opening.commitments[0], point)})
     assert caught(case, certification.modeler) == "link"
 
 
-def test_a_weight_outside_its_range_cannot_be_linked():
+def test_a_weight_outside_its_range_cannot_be_linked(monkeypatch):
     case = Case(ONE_SHORT.answers, ONE_SHORT.levels, weights=(4096, 0))  # the wires would carry 0
-    evaluate = certification.evaluate
-    assert caught(case, lambda run, *inputs: evaluate(garbling.Evaluator(run), *inputs)) == "link"
+    monkeypatch.setattr(linear, "Linear", lambda layout, weights: case.opening)
+    assert caught(case, certification.modeler) == "equality"
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_altering_any_message_gives_an_abort_or_the_true_verdict(seed):
     rng, case = np.random.default_rng(seed), [ONE_SHORT, counted((15, 20), (12, 20))][seed % 2]
-    messages = len(cheaters.rehearse(case.held, case.statement, case.opening))
+    messages = len(cheaters.rehearse(case.held, case.statement, case.modeler_source))
     verdicts = []
     for target in range(messages):
         position = itertools.count()

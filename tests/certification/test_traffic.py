@@ -32,9 +32,9 @@ def frames(monkeypatch):
     return seen
 
 
-def test_certification_takes_nine_flights(frames):
+def test_certification_takes_eleven_flights(frames):
     assert counted((6000, 8192), (5000, 8192)).certify() == "pass"
-    assert max(depth for _, depth in frames) == 9
+    assert max(depth for _, depth in frames) == 11
 
 
 def test_group_sums_take_four_flights(frames):

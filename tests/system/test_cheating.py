@@ -35,6 +35,7 @@ def certificates(world, cohort):
 @pytest.mark.parametrize("name", CHEATERS)
 def test_a_cheater_is_caught_and_pays(world, cohort, name):
     before = world.regulator.cohort(cohort.name).attempts_left
+    world.resume(cohort.name)
     with world.alter("modeler", cheat=name), pytest.raises(bf.JobError):
         job = world.modeler.certify(cohort.name, cohort.unfair, wait=False)
         job.wait()
@@ -42,6 +43,7 @@ def test_a_cheater_is_caught_and_pays(world, cohort, name):
         world.regulator.job(job.id).wait()
     assert world.regulator.cohort(cohort.name).attempts_left == before - 1
     assert not certificates(world, cohort)
+    assert "regulator" in world.resume(cohort.name)
 
 
 def test_hiding_rows_does_not_help(world):
@@ -65,6 +67,7 @@ def test_aborting_and_retrying_ends_at_the_regulators_cap(world):
         for _ in range(2):
             with pytest.raises(bf.JobError):
                 job.wait()
+            world.resume(cohort.name)
             job.retry()
         with pytest.raises(bf.RefusedError, match=r"regulator refused.*attempts"):
             job.wait()

@@ -81,7 +81,7 @@ def circuit(
         else:
             tally.add_missing(scores.take(rows))
         party.run.progress(done / len(chunks))
-    return tally.verdict(party.zeros(1) if coins is None else margin.draw(coins))
+    return tally.verdict(party.zeros(1) if coins is None else margin.draw(coins)[:, 0])
 
 
 def _chunks(statement: Statement, most_rows: int) -> list[slice]:

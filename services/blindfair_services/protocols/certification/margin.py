@@ -18,7 +18,7 @@ def toss(party: Party) -> Wires:
 
 
 def draw(coins: Wires) -> Wires:
-    """A signed number."""
+    """A signed number for each column of coins."""
     width = NOISE.width + 1
-    noise = NOISE.draw(coins)[:, 0]
-    return add(resize(noise, width, signed=True), number(coins.party, CENTRE, width))
+    noise = NOISE.draw(coins)
+    return add(resize(noise, width, signed=True), number(coins.party, CENTRE, width, axes=1))
