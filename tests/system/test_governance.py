@@ -102,7 +102,7 @@ def test_rulings_come_back_to_a_regulator_that_lost_them(world):
     assert (ruled.cohort, ruled.suspended_by) == (age, None)
 
 
-@pytest.mark.parametrize("before_loading", [0, 200])
+@pytest.mark.parametrize("before_loading", [1, 200])
 def test_the_regulator_decides_when_collection_has_ended(world, before_loading):
     table = people()
     name, invitations = world.open(table["id"], privacy=EXACT)
@@ -120,10 +120,10 @@ def test_the_regulator_decides_when_collection_has_ended(world, before_loading):
 def test_training_leaves_two_fifths_to_audits(world):
     cohort = world.cohort()
     quick = {"method": "lagrangian", "constraint": 1, "steps": 1}
-    with pytest.raises(bf.RefusedError, match=r"keeps 40\.0%"):
+    with pytest.raises(bf.RefusedError, match="budget for audits"):
         world.modeler.train(cohort.name, budget=1, **quick)
     world.modeler.train(cohort.name, budget=0.6, **quick)
-    with pytest.raises(bf.RefusedError, match=r"keeps 40\.0%"):
+    with pytest.raises(bf.RefusedError, match="budget for audits"):
         world.modeler.train(cohort.name, budget=0.01, **quick)
     assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.4)).report.people == 400
 

@@ -17,6 +17,7 @@ from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.documents.summary import summary
 from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.encoding import Encoding
+from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError, VerificationError
 from blindfair.families.forest import Forest
 from blindfair.families.public import Committed
@@ -91,6 +92,7 @@ class Certificate(SignedDocument):
     people: int = Field(ge=0, description="who took part, whether or not they disclosed")
     missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
     absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
+    table_schema: Schema | None = Field(default=None, description="of the people who were tested")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
     model_signature: Hex
     encoding: Encoding
@@ -126,6 +128,7 @@ class Certificate(SignedDocument):
         missing: int,
         absent: int = 0,
         model: Committed,
+        table_schema: Schema | None = None,
         valid_from: datetime | None = None,
         id: str | None = None,
     ) -> Self:
@@ -150,6 +153,7 @@ class Certificate(SignedDocument):
             people=people,
             missing=missing,
             absent=absent,
+            table_schema=table_schema,
             scale=None if policy.covariance is None else model.scale,
             model_signature=signature_of(model),
             encoding=model.encoding,

@@ -24,7 +24,11 @@ def summary(terms: Terms, people: int, missing: int, absent: int) -> str:
         )
     if absent:
         sentences.append(f"Another {absent:,} people in the regulator's table did not take part.")
-    sentences.append("The test says nothing about other people or other attributes.")
+    sentences.append(
+        "The test speaks of people like these, whom the table's schema describes. It says nothing "
+        "about other attributes, or about values and combinations that the table lacks. Only an "
+        "audit of live decisions shows how the model is used."
+    )
     return " ".join(sentences)
 
 

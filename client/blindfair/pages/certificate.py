@@ -53,7 +53,7 @@ def page(certificate: Certificate) -> Page:
         headline,
         certificate.summary,
         facts,
-        [_tested(certificate), _inputs(certificate)],
+        [_tested(certificate), _inputs(certificate), *_people(certificate)],
         notes,
         GLOSSARY,
         identifiers={
@@ -141,6 +141,18 @@ def _inputs(certificate: Certificate) -> Section:
     table = Table("Inputs", [Cell("Column"), Cell("Read as")], rows, figures=False)
     text = f"The model is {model.describe()}, which stay with the modeler."
     return Section("What the model decides on", text, table)
+
+
+def _people(certificate: Certificate) -> list[Section]:
+    if certificate.table_schema is None:
+        return []
+    rows = [
+        [Cell(name), Cell(profile.summary())]
+        for name, profile in certificate.table_schema.columns.items()
+    ]
+    table = Table("The regulator's table", [Cell("Column"), Cell("Holds")], rows, figures=False)
+    text = "The model was tested on people like these. It may treat other values otherwise."
+    return [Section("Whom the certificate speaks of", text, table)]
 
 
 def _reading(column: Column, *, by_trees: bool) -> str:

@@ -12,7 +12,8 @@ from blindfair import cells
 from blindfair.crypto.shares import KEY
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Terms
-from blindfair.encoding import Encoding
+from blindfair.encoding import Encoding, fitness
+from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.families.forest import Forest
 from blindfair.families.public import Committed
@@ -23,7 +24,7 @@ from blindfair_services.daemon.access import DAEMON
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
 from blindfair_services.jobs import matching
-from blindfair_services.jobs.attempt import Attempt
+from blindfair_services.jobs.attempt import MAX_MESSAGE_BYTES, Attempt
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.kind import JobKind, Write, require_purpose
 from blindfair_services.jobs.side import Side
@@ -128,6 +129,8 @@ class ModelerCertification(Side):
         plan = plan_job(cohort.terms, attempt.spec.certify)
         opening = self.models.opening(model_signature(plan.model))
         attempt.greet(cohort, plan.cost)
+        schema = Schema.from_json(attempt.channel.receive_up_to("schema", MAX_MESSAGE_BYTES))
+        _check_fit(plan.model, schema)
         own = self.shares.load(cohort, "certification", keys=True)
         match = matching.follow(attempt.channel, own)
         statement = plan.statement(len(match.records), match.missing)
@@ -167,10 +170,13 @@ class RegulatorCertification(Side):
             # Whoever submits after this moment is left out, and not counted as missing.
             delivered = self.outbox.deliver()
             attempt.greet(cohort, plan.cost)
+            schema = table.schema.of([column.name for column in plan.model.encoding.columns])
+            attempt.channel.send("schema", schema.model_dump_json().encode())
             own = self.shares.load(cohort, "certification", keys=True, until=delivered)
             match = matching.lead(attempt.channel, table.subjects, own)
             statement = plan.statement(len(match.records), match.missing)
-            _check_table(table, plan, statement)
+            _check_fit(plan.model, schema)
+            _check_table(table, statement)
 
             run = attempt.reserve(cohort, plan.cost, match.digest)
             # Only now, as the time that this takes says something about the table.
@@ -193,7 +199,7 @@ class RegulatorCertification(Side):
 
         def issue(db: sa.Connection) -> None:
             certificate = self.issuer.issue(
-                db, cohort, plan.decision, statement, absent, plan.model
+                db, cohort, plan.decision, statement, absent, plan.model, schema
             )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.
@@ -205,11 +211,17 @@ class RegulatorCertification(Side):
         self.outbox.chore.wake()
 
 
-def _check_table(table: tables.StoredTable, plan: Plan, statement: Statement) -> None:
-    known = set(map(cells.key, table.columns))
-    for column in plan.model.encoding.columns:
-        if cells.key(column.name) not in known:
-            raise Refusal("column", f"The table lacks the column {column.name!r}.")
+def _check_fit(model: Committed, schema: Schema) -> None:
+    """Each party checks for itself: the modeler first, so that its operator reads the reason."""
+    try:
+        fitness.check(model.encoding.columns, schema)
+    except InputError as error:
+        raise Refusal("column", str(error)) from None
+
+
+def _check_table(table: tables.StoredTable, statement: Statement) -> None:
+    if statement.policy.needs_labels and not table.has_labels:
+        raise Refusal("table", "The policy needs labels. Load the table again with --label.")
     # Or a modeler could ask at a moment when only the people who suit it have answered.
     if statement.rows < table.rows and not table.complete:
         raise Refusal(

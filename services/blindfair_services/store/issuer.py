@@ -7,6 +7,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from blindfair.documents.certificate import Certificate
+from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.families.public import Committed
 from blindfair.record import now
@@ -43,6 +44,7 @@ class Issuer:
         statement: Statement,
         absent: int,
         model: Committed,
+        schema: Schema,
     ) -> Certificate:
         self.governance.check(db, cohort.require_open(), decision)  # it may have changed meanwhile
         start = now()
@@ -59,6 +61,7 @@ class Issuer:
             missing=statement.missing,
             absent=absent,
             model=model,
+            table_schema=schema,
             valid_from=start,
         )
         self._publish(db, certificate)

@@ -104,7 +104,7 @@ def _check(cohort: StoredCohort, entries: list[LedgerEntry], cost: Cost) -> None
     for_training = max(round(terms.training_limit * WHOLE_BUDGET) - trained, 0)
     if cost.kind == "train" and cost.share > for_training:
         raise Refusal(
-            "budget",
+            "reserve",
             f"Cohort {terms.name} keeps {1 - terms.training_limit:.1%} of its privacy budget for "
             f"audits. That leaves {for_training / WHOLE_BUDGET:.1%} for training, and this job "
             f"needs {cost.budget:.1%}. Spend less, or use a new cohort.",
