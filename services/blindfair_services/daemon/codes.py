@@ -14,10 +14,13 @@ _REFUSALS = {
     "suspended": "the cohort is suspended there, since a job failed a check or stopped late. Its "
     "operator can see why with `blindfair cohort show`, and then run `blindfair cohort resume`.",
     "budget": "the cohort's privacy budget does not cover it. Spend less, or use a new cohort.",
+    "reserve": "the cohort keeps part of its privacy budget for audits. Spend less on training, or "
+    "use a new cohort.",
     "attempts": "the cohort's certification attempts are used up. Use a new cohort.",
     "exact-audit": "the cohort's one exact audit has been used. Ask for a noisy audit.",
     "table": "it holds no such table for this cohort. Ask its operator to load it.",
-    "column": "its table lacks a column that the model reads. Agree on the columns' names.",
+    "column": "a column of the model does not fit the regulator's table. Compare the model with "
+    "`blindfair schema`.",
     "people": "no row of the table matches a submission for this purpose. Check the ids.",
     "early": "it is still collecting answers. Ask its operator to load the table again when that "
     "has ended.",
