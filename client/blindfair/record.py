@@ -2,14 +2,17 @@
 
 import base64
 import json
+import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    GetCoreSchemaHandler,
     ModelWrapValidatorHandler,
     PlainSerializer,
     SerializationInfo,
@@ -24,6 +27,12 @@ from pydantic import (
 from blindfair.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
+MAX_VALUES = 1_000_000  # in a document; a list or an object counts as several
+_CONTAINER_VALUES = 4  # about the memory that an empty one takes, in numbers
+_MAX_KEYS = 10_000  # in one object
+_LARGE_BYTES = 256 << 10
+_one_large_at_a_time = threading.RLock()  # or a daemon's callers could add up their memory
+_COLLECTIONS = ("list", "tuple", "set", "frozenset", "dict")
 _FROM_JSON = "from JSON"  # the context of a validation
 _WRITTEN = "_written"
 
@@ -50,13 +59,15 @@ def now() -> datetime:
 
 def explain(error: ValidationError) -> str:
     """The first fault, without the offending value, which may be a secret."""
-    first = error.errors()[0]
-    place = ".".join(str(part) for part in first["loc"])
+    first = error.errors(include_url=False, include_input=False)[0]
+    place = ".".join(str(part)[:200] for part in first["loc"])
     message = first["msg"].removeprefix("Value error, ")
     return f"{place}: {message}" if place else message
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > _MAX_KEYS:
+        raise InputError(f"This document has an object of over {_MAX_KEYS:,} keys.")
     # A repeated key could show a reader one value and the verifier another.
     fields = dict(pairs)
     if len(fields) != len(pairs):
@@ -64,8 +75,42 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
+def parse_json(text: str | bytes, max_values: int = MAX_VALUES) -> Any:
+    """Raises InputError past a limit, before the memory is spent, and ValueError if malformed."""
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"A document may take at most {MAX_DOCUMENT_BYTES >> 20} MiB.")
+    if len(text) > max_values // _CONTAINER_VALUES:
+        count = text.count if isinstance(text, str) else lambda sign: text.count(sign.encode())
+        if count(",") + _CONTAINER_VALUES * (count("[") + count("{")) > max_values:
+            raise InputError(f"This document has too many entries. The limit is {max_values:,}.")
+    try:
+        return json.loads(text, object_pairs_hook=_unique_keys)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _fail_fast(schema: Any) -> None:
+    """Or pydantic keeps an error for every bad entry, at a hundred times the entry's size."""
+    if isinstance(schema, dict):
+        if schema.get("type") in _COLLECTIONS:
+            schema["fail_fast"] = True
+        for name, part in schema.items():
+            if name != "default" or schema.get("type") != "default":
+                _fail_fast(part)
+    elif isinstance(schema, list | tuple):
+        for part in schema:
+            _fail_fast(part)
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    max_values: ClassVar[int] = MAX_VALUES
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        schema = handler(source)
+        _fail_fast(handler.resolve_ref_schema(schema))
+        return schema
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -79,15 +124,15 @@ class Record(BaseModel):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        if len(text) > MAX_DOCUMENT_BYTES:
-            raise InputError(f"A document may take at most {MAX_DOCUMENT_BYTES >> 20} MiB.")
-        try:
-            fields = json.loads(text, object_pairs_hook=_unique_keys)
-            return cls.model_validate(fields, context=_FROM_JSON)
-        except ValidationError as error:
-            reason = explain(error)
-        except (ValueError, RecursionError):
-            reason = "it is not well-formed JSON"
+        with _one_large_at_a_time if len(text) > _LARGE_BYTES else nullcontext():
+            try:
+                return cls.model_validate(parse_json(text, cls.max_values), context=_FROM_JSON)
+            except ValidationError as error:
+                reason = explain(error)
+            except InputError:
+                raise
+            except (ValueError, RecursionError):
+                reason = "it is not well-formed JSON"
         raise InputError(f"This is no {cls.__name__} that this release can read: {reason}.")
 
     def to_json(self) -> str:

@@ -26,6 +26,7 @@ CALL_SECONDS = 120
 # Servers use these too: gRPC drops a long stream whose two ends disagree about pings.
 CHANNEL_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 1),  # or a NAT forgets an idle connection unnoticed
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -50,6 +51,20 @@ def check_address(address: str) -> str:
     return address
 
 
+def proxy_variable(address: str, *, anonymous: bool) -> str | None:
+    """The environment variable whose proxy a connection uses, if any.
+
+    Hosts and containers often inherit http_proxy and https_proxy, which are meant for the web. So
+    daemons and operators heed only grpc_proxy. People heed https_proxy too, as their browsers do,
+    for a host with a full name.
+    """
+    if address.startswith(_LOOPBACK):
+        return None
+    names = ["grpc_proxy", "https_proxy"] if anonymous and "." in address else ["grpc_proxy"]
+    first = next((name for name in names if name in os.environ), None)  # as gRPC chooses
+    return first if first and os.environ[first] else None
+
+
 class Connection:
     """Trusts one party's root alone. `credential` is our own key and certificate, as PEM."""
 
@@ -63,6 +78,7 @@ class Connection:
         self.root, self.party = root, identity.party_of(root)
         self.address = check_address(address)
         self._certificate = x509.load_pem_x509_certificate(credential) if credential else None
+        self._proxy = proxy_variable(address, anonymous=credential is None)
         self._dial = partial(
             grpc.secure_channel,
             f"dns:///{address}",
@@ -72,7 +88,7 @@ class Connection:
                 *_CLIENT_OPTIONS,
                 *(options or []),
                 ("grpc.ssl_target_name_override", identity.tls_name(self.party)),
-                ("grpc.enable_http_proxy", int(not address.startswith(_LOOPBACK))),
+                ("grpc.enable_http_proxy", int(self._proxy is not None)),
             ],
         )
         self._open: tuple[grpc.Channel, dict[object, Any]] | None = None
@@ -101,6 +117,8 @@ class Connection:
         # A new channel dials at once, where this one would wait out its back-off.
         self._open = None
         daemon = f"The {self.party} at {self.address}"
+        if self._proxy:  # only its name: the value can hold a password
+            daemon += f" (through the proxy in {self._proxy}, unless no_proxy lists it)"
         if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return errors.RefusedError(
                 f"{daemon} is too busy, or the request is too large. Send less at a time."
