@@ -18,12 +18,13 @@ from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.daemon import disk
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.person_keys import HEADER, Bytes, Slots, headers
+from blindfair_services.daemon.vault import Vault
 from blindfair_services.store import schema
 from blindfair_services.store.cohorts import StoredCohort
 from blindfair_services.store.records import Records, layout
 from blindfair_services.store.schema import shares
 
-__all__ = ["Bytes", "Change", "Records", "Share", "Shares"]
+__all__ = ["Bytes", "Change", "Records", "Share", "Shares", "last_change"]
 
 _LOOKUP_ROWS = 5000
 _PAGE_BYTES = 1 << 20
@@ -35,6 +36,7 @@ _THESE = (
     shares.c.cohort == sa.bindparam("cohort"),
     shares.c.person.in_(sa.bindparam("people", expanding=True)),
 )
+_STAMPS = sa.select(shares.c.person, shares.c.stamp).where(*_THESE)
 _SLOTS = sa.select(shares.c.person, shares.c.slot).where(*_THESE, shares.c.slot.is_not(None))
 _WITHDRAWN = sa.select(shares.c.person, shares.c.withdrawal).where(
     *_THESE, shares.c.withdrawal.is_not(None)
@@ -71,7 +73,7 @@ class Shares:
         self, db: sa.Connection, cohort: StoredCohort, new: Sequence[Share], stamps: Sequence[int]
     ) -> Slots:
         """Each replaces an earlier change, never a later one. Returns the people's slots."""
-        people = self._locate(cohort.id, [share.subject for share in new])
+        people = _locate(self._vault, cohort.id, [share.subject for share in new])
         slots = self._find_slots(db, cohort.id, people)
         records = [share.subject + (share.content or b"") for share in new]
         boxes = self._vault.people(cohort.id).seal_each(slots, records)
@@ -95,7 +97,7 @@ class Shares:
 
     def slots(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> Slots:
         """In a write: where these people's keys are. Whoever has none gets one."""
-        people = self._locate(cohort, subjects)
+        people = _locate(self._vault, cohort, subjects)
         slots = self._find_slots(db, cohort, people)
         rows = [
             _blank_row(cohort, person) | {"slot": slot}
@@ -106,7 +108,7 @@ class Shares:
 
     def withdraw(self, db: sa.Connection, cohort: StoredCohort, update: ShareUpdate) -> bool:
         """Erase the person. False if this withdrawal, or something later, is known."""
-        (person,) = self._locate(cohort.id, [update.subject])
+        (person,) = _locate(self._vault, cohort.id, [update.subject])
         here = (shares.c.cohort == cohort.id, shares.c.person == person)
         earlier = db.execute(sa.select(shares.c.stamp, shares.c.slot).where(*here)).first()
         if earlier and earlier.stamp >= update.stamp:
@@ -123,13 +125,13 @@ class Shares:
 
     def drop_unreadable(self, db: sa.Connection, update: ShareUpdate) -> None:
         """Our half of an upload whose other half does not open."""
-        (person,) = self._locate(update.cohort, [update.subject])
+        (person,) = _locate(self._vault, update.cohort, [update.subject])
         here = (shares.c.cohort == update.cohort, shares.c.person == person)
         same = sa.update(shares).where(*here, shares.c.stamp == update.stamp)
         db.execute(same.values(purposes=0, box=None))
 
     def latest(self, db: sa.Connection, cohort: bytes, subject: bytes) -> Change | None:
-        (person,) = self._locate(cohort, [subject])
+        (person,) = _locate(self._vault, cohort, [subject])
         here = (shares.c.cohort == cohort, shares.c.person == person)
         row = db.execute(sa.select(shares).where(*here)).first()
         if row is None or not row.stamp:
@@ -138,7 +140,7 @@ class Shares:
         return Change(state, row.stamp, row.purposes, row.notice)
 
     def withdrawn(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> set[bytes]:
-        people = self._locate(cohort, subjects)
+        people = _locate(self._vault, cohort, subjects)
         found = _look_up(db, _WITHDRAWN, cohort, people)
         return {one for one, person in zip(subjects, people, strict=True) if person in found}
 
@@ -193,10 +195,6 @@ class Shares:
         rows = np.frombuffer(content, np.uint8).reshape(-1, width)
         return Records(rows, bits, np.concatenate(slots))
 
-    def _locate(self, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
-        blinded = self._vault.cohort_key(cohort).blind_each(subjects)
-        return [subject[:1] + hidden for subject, hidden in zip(subjects, blinded, strict=True)]
-
     def _find_slots(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Slots:
         keys, known = self._vault.people(cohort), _look_up(db, _SLOTS, cohort, people)
         if known:  # a database that is older than the vault can name a destroyed key
@@ -205,6 +203,18 @@ class Shares:
         new = [person for person in dict.fromkeys(people) if person not in known]
         known.update(zip(new, keys.allocate(len(new)).tolist(), strict=True))
         return np.array([known[person] for person in people], np.uint32)
+
+
+def last_change(database: Database, cohort: bytes, subjects: Sequence[bytes]) -> int:
+    """The stamp of the latest submission or withdrawal by any of these people, or 0."""
+    people = _locate(database.vault, cohort, subjects)
+    with database.read() as db:
+        return max(_look_up(db, _STAMPS, cohort, people).values(), default=0)
+
+
+def _locate(vault: Vault, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
+    blinded = vault.cohort_key(cohort).blind_each(subjects)
+    return [subject[:1] + hidden for subject, hidden in zip(subjects, blinded, strict=True)]
 
 
 def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
