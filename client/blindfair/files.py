@@ -3,8 +3,9 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ _HOME_PARTS = re.compile(
     r"keys|operators|trust|vault|lock|settings\.toml|state\.db(-\w+)?"
     r"|(modeler|regulator|coordinator|operator)\.pem"
 )
+_inputs: ContextVar[Sequence[Path]] = ContextVar("inputs", default=())
 
 
 def read(path: PathLike) -> bytes:
@@ -38,6 +40,7 @@ def write(path: PathLike, content: str | bytes, *, private: bool = False) -> Non
 @contextmanager
 def writing(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """A file that replaces `path` if the block ends without an error."""
+    check_distinct([path], _inputs.get())
     target = Path(path)
     draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
     try:
@@ -69,6 +72,8 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
     holder = next(p for p in [target, *target.parents] if p.exists()) if folder else target.parent
     if not (holder.is_dir() and os.access(holder, os.W_OK)) or (target.is_dir() and not folder):
         raise InputError(f"Cannot write {path}. Choose a path in a folder that you can write to.")
+    if not folder:
+        check_distinct([path], _inputs.get())
     if _belongs_to_a_home(Path(os.path.realpath(path))):
         raise InputError(f"{path} is part of a party's home. Choose another path.")
 
@@ -81,6 +86,16 @@ def _belongs_to_a_home(path: Path) -> bool:
         ):
             return True
     return False
+
+
+@contextmanager
+def protecting(inputs: Sequence[Path]) -> Iterator[None]:
+    """Inside this block, nothing here writes over one of these files."""
+    token = _inputs.set(inputs)
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
 
 
 def check_distinct(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:

@@ -28,6 +28,7 @@ from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import Guard, RateLimit
 from blindfair_services.daemon.health import Health
 from blindfair_services.daemon.home import Home
+from blindfair_services.daemon.public_requests import BoundedRequests
 from blindfair_services.daemon.waiting_room import WaitingRoom
 
 MAX_CALLS = 512  # at once, on one port
@@ -87,7 +88,8 @@ class Daemon:
 
     @cached_property
     def public(self) -> Port:
-        checks = [WaitingRoom(MAX_WAITING_CALLS), Guard(self.party, self.rate_limit.identify)]
+        guard = Guard(self.party, self.rate_limit.identify)
+        checks = [WaitingRoom(MAX_WAITING_CALLS), guard, BoundedRequests()]
         return self._bind(self.settings.public_listen, checks, None, _PUBLIC_OPTIONS)
 
     @cached_property

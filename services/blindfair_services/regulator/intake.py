@@ -65,8 +65,7 @@ class Intake:
     def submit(self, cohort: StoredCohort, request: pb.SubmitRequest) -> None:
         """Durable on return. Calls that arrive together share one write to the disk."""
         submissions = request.submissions
-        # Cut first: four megabytes can hold two million empty submissions.
-        check_tickets(cohort.require_open(), [one.ticket for one in submissions[: MAX_BATCH + 1]])
+        check_tickets(cohort.require_open(), [one.ticket for one in submissions])
         if request.notice_version != cohort.notice_version:
             raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
         mine = _accept(cohort, submissions)
