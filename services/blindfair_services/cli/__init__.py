@@ -27,6 +27,7 @@ from blindfair_services.cli import (
     training,
 )
 from blindfair_services.cli.common import INTERRUPTED, group, one_line
+from blindfair_services.cli.outputs import guard_commands
 
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
 SECTIONS = {
@@ -90,6 +91,7 @@ for part in (
     training,
 ):
     app.add_typer(part.app)
+guard_commands(app)
 
 
 @app.callback(invoke_without_command=True)
