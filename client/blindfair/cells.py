@@ -20,6 +20,7 @@ SPACES = " \t\r\n\v\f\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
 _DRESSED = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*([$€£¥%]|\s[^\W\d]{1,6})?[-)]?")
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*[^\W\d]{1,12}")
 _CODE = re.compile(r"[0-9. ]+")  # such as 31.01.2027 or 123 456 789
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00(\.0+)?$")
 _TRUTH = {"true": "1", "false": "0"}
@@ -97,10 +98,10 @@ def why_not_a_number(text: str) -> str:
     """The end of a sentence about a cell. It names the kind of fault and not the value."""
     if is_not_finite(text) or _NUMERAL.fullmatch(text):
         return "is NaN or infinite. Give a finite number, or leave the cell empty if it is unknown."
-    if is_dressed_number(text):
+    if is_dressed_number(text) or _WITH_UNIT.fullmatch(text):
         return (
             "holds a number with a unit, sign or separator that cannot be read safely. "
-            "Write plain numbers, such as -1234.5."
+            "Write plain numbers, such as -1234.5, and put any unit in the column's name."
         )
     return (
         "holds text where a number belongs. Correct it, or leave the cell empty if it is unknown."

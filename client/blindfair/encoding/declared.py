@@ -28,6 +28,10 @@ class Declared(Record):
         names = (categorical,) if isinstance(categorical, str) else tuple(categorical)
         return cls(categorical=names, missing=listed)
 
+    def with_categorical(self, names: Sequence[str]) -> Self:
+        added = [name for name in names if not self.is_category(name)]
+        return self.model_copy(update={"categorical": (*self.categorical, *added)})
+
     @property
     def names(self) -> list[str]:
         return [*self.categorical, *self.missing]

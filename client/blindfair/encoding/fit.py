@@ -108,6 +108,8 @@ def numbers_in(table: pl.DataFrame, name: str, missing: Codes = ()) -> NDArray[n
     """A column's numbers, with NaN for blanks, or None if it is a column of categories."""
     series = table[name]
     values, _, faulty = parse_with_codes(table, name, missing)
+    if tables.is_categorical(series):
+        return None
     if not faulty.any():
         return None if series.dtype == pl.String and _are_codes(series) else values
     if _is_stray(tables.texts(table, name).filter(faulty), values[~np.isnan(values)]):
@@ -124,11 +126,17 @@ def _is_stray(text: pl.Series, numerals: NDArray[np.float64]) -> bool:
     rare = len(text) < max(3, 2 * RARE * (len(text) + len(numerals)))
     if all(map(cells.is_not_finite, sample)) or distinct > max(FEW, len(words)):
         return True
-    if all(map(cells.is_dressed_number, sample)):
+    if all(map(cells.is_dressed_number, sample)) or _one_unit(words):
         # A few such values may be labels (36 months, 60 months), but not (1.8), 1.8- or 1,8.
         return len(words) > min(FEW, len(text) / 2) or words.str.contains("[-−,(]").any() or rare
     placeholders = distinct > 2 and not words.str.contains("[0-9]").any()  # NA, but not 4+
     return len(numerals) > len(text) and (rare or placeholders)
+
+
+def _one_unit(words: pl.Series) -> bool:
+    """Numbers that are all followed by the same letters, as in 25kg."""
+    units = words.str.extract(r"^-?[0-9][0-9.,]*\s?([\p{L}°/²³]{1,12})$")
+    return not units.has_nulls() and units.n_unique() == 1
 
 
 def _are_codes(series: pl.Series) -> bool:

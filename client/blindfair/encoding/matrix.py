@@ -121,7 +121,13 @@ def refuse_faulty(columns: Sequence[Column], table: pl.DataFrame) -> None:
 def rows_as_text(source: tables.TableSource, columns: Sequence[Column]) -> list[dict[str, str]]:
     table = tables.as_frame(source)
     refuse_faulty(columns, table)
-    texts = {column.name: tables.texts(table, column.name) for column in columns}
+    texts = {column.name: _as_read(column, table) for column in columns}
     if not texts:
         return [{} for _ in range(table.height)]
     return pl.DataFrame({name: series.fill_null("") for name, series in texts.items()}).to_dicts()
+
+
+def _as_read(column: Column, table: pl.DataFrame) -> pl.Series:
+    """A receipt must hold the number that was read, in a form that a single row may have."""
+    read = tables.numerals if isinstance(column, Numeric) else tables.texts
+    return read(table, column.name)

@@ -89,6 +89,8 @@ class Measures:
         cls, table: pl.DataFrame, name: str, codes: tuple[float | str, ...], is_category: bool
     ) -> "Measures":
         texts = tables.texts(table, name)
+        if not is_category and texts.n_unique() > MAX_COMMON:
+            texts = tables.numerals(table, name)
         values = tables.parse_numbers(table, name)[0]
         amounts, code_places, words = matrix.parse_with_codes(table, name, codes)
         kind: Kind
@@ -106,7 +108,9 @@ class Measures:
     def profile(self) -> Profile:
         # A date or an identifier is no feature, so nothing needs its values.
         common = self._common() if self.kind in ("number", "category") else {}
-        apart = self._apart() if self.kind == "number" else ()
+        # Codes of categories have a range too, for a model that reads them as numbers.
+        has_range = self.kind in ("number", "category")
+        apart = self._apart(common) if self.kind == "number" else ()
         shares = {text: self._rounded(count) for text, count in common.items()}
         return Profile(
             kind=self.kind,
@@ -118,7 +122,7 @@ class Measures:
             rare=self._rounded(self.rows - self.blanks - sum(common.values())),
             missing=self._missing,
             apart=apart,
-            quantiles=_quantiles(self._without(apart)) if self.kind == "number" else (),
+            quantiles=_quantiles(self._without(apart)) if has_range else (),
         )
 
     def agree_with(self, old: Profile) -> bool:
@@ -136,7 +140,9 @@ class Measures:
             shares += [(old.by_key.get(key, COMMON), count) for key, count in counts.items()]
         if any(abs(share - count / self.rows) > slack for share, count in shares):
             return False
-        return self.kind != "number" or _quantiles_hold(old, self._without(old.apart))
+        return self.kind not in ("number", "category") or _quantiles_hold(
+            old, self._without(old.apart)
+        )
 
     @property
     def _rough_rows(self) -> int:
@@ -160,10 +166,12 @@ class Measures:
             if count >= least and len(text) <= MAX_CATEGORY
         }
 
-    def _apart(self) -> tuple[float, ...]:
+    def _apart(self, common: Mapping[str, int]) -> tuple[float, ...]:
         distinct, counts = np.unique(self.numbers, return_counts=True)
         is_placeholder = np.isin(distinct, placeholders.find(self.numbers))
         stands_out = (is_placeholder | (counts >= SPIKE * self.rows)) & (counts >= MIN_ROWS)
+        if not any(cells.number(text) is not None for text in common):  # as in 5%, 10%
+            stands_out &= is_placeholder
         declared = {code for code in self.codes if isinstance(code, float) and abs(code) < _HUGE}
         apart = {*(distinct[stands_out] + 0.0).tolist(), *declared}
         return tuple(sorted(apart))[:MAX_COMMON]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from blindfair import cells, tables
 from blindfair.crypto import shares
 from blindfair.documents.terms import Terms
-from blindfair.encoding import Declared, attributes, fit
+from blindfair.encoding import Declared, attributes, fit, kinds
 from blindfair.errors import InputError
 from blindfair.operators.views import CohortStatus, Loaded
 from blindfair.rpc.connection import Connection
@@ -55,6 +55,11 @@ class Upload:
         for name in self.declared.names:
             if tables.column(self.table, name).name not in self.features.columns:
                 raise InputError(f"Column {name!r} is not a feature, so declare nothing about it.")
+        typed = [series.name for series in self.features if tables.is_categorical(series)]
+        self.declared = self.declared.with_categorical(
+            [name for name in typed if not kinds.unusable(self.features, name)]
+        )
+        self.features = self.features.cast(dict.fromkeys(typed, pl.String))
         fit.check_columns(self.features, None, self.declared)
         return self.features
 

@@ -1,78 +1,81 @@
-"""Numbers with decimal commas or digit groups, rewritten plainly when a file is read.
+"""Decimal commas, and points or commas between thousands, rewritten when a file is read.
 
-What 1,234 means depends on the rest of the file, so it is settled here, once. After that a
-cell's meaning depends on no other row.
+What 1,234 means depends on the rest of the file, so it is settled here, once.
 """
 
-from dataclasses import dataclass
+import re
 
 import polars as pl
 
+from blindfair import cells
 from blindfair.errors import InputError
+from blindfair.tables.amounts import CURRENCY, GAPS
 
-_GAPS = "'’ \xa0\u2009\u202f"  # they group digits in every convention
 _GROUPING = {".": ",", ",": "."}  # by decimal mark
-_EITHER = r"^[+\-−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_BEFORE = rf"^[(+\-−]?(?:{CURRENCY})?\s?[\-−]?"
+_AFTER = rf"\s?(?:{CURRENCY}|%)?[\-)]?$"
+_EITHER = _BEFORE + "[1-9][0-9]{0,2}[.,][0-9]{3}" + _AFTER
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|ssn)$|[a-z]I[dD]$")
 _SAMPLE = 1_000
 
 
 def _numeral(mark: str) -> str:
-    group = f"[{_GROUPING[mark]}{_GAPS}]"
+    group = f"[{_GROUPING[mark]}{GAPS}]"
     whole = f"[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+"
-    return rf"^[+\-−]?(({whole})([{mark}][0-9]+)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?$"
+    return f"{_BEFORE}(({whole})([{mark}][0-9]+)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?{_AFTER}"
 
 
-@dataclass(frozen=True)
-class _Column:
-    series: pl.Series
-    marks: set[str]  # the decimal marks that some cell of the column can only be read with
+def made_plain(
+    table: pl.DataFrame, given: str | None, id: str | None, *, usual: str | None, typed: bool
+) -> pl.DataFrame:
+    """`given` is the user's word on the decimal mark, and `usual` what files like this one have.
 
-
-def made_plain(table: pl.DataFrame, separator: str) -> pl.DataFrame:
-    numeric = [series for series in table if _mostly_numerals(series)]
-    unusual = f"[,−{_GAPS}]"
-    if separator != ";" and not any(series.str.contains(unusual).any() for series in numeric):
+    `typed`: the file has cells that are numbers and not text, and those were written with points.
+    """
+    numeric = [series for series in table if _holds_numbers(series, id)]
+    has_commas = {one.name for one in numeric if one.str.contains(",", literal=True).any()}
+    if not has_commas and (given or usual) != ",":
         return table
-    columns = [_Column(series, _marks(series)) for series in numeric]
-    in_file = {mark for column in columns for mark in column.marks}
-    if separator == ",":  # where commas mark decimals, files are separated by something else
-        in_file.add(".")
+    evidence = {series.name: {given} if given else _marks(series) for series in numeric}
+    in_file = set().union(*evidence.values(), {"."} if usual == "." else set())
 
     rewritten = []
-    for column in columns:
-        series, marks = column.series, column.marks or in_file
-        if len(marks) != 1 and (either := series.str.contains(_EITHER)).any() and not column.marks:
+    for series in numeric:
+        own = evidence[series.name]
+        marks = own or in_file
+        if not own and len(marks) != 1 and (either := series.str.contains(_EITHER)).any():
             raise InputError(
                 f"Row {either.arg_true()[0] + 1} of column {series.name!r} is ambiguous: nothing "
                 "shows whether a number such as 1,234 or 1.234 has decimals or thousands. "
-                "Save the table as .xlsx, or with commas between cells and points for decimals."
+                "Give the decimal mark with --decimal."
             )
         # A column that mixes both marks keeps its commas, and is refused if used as a number.
-        mark = "," if marks == {","} else "."
-        if len(column.marks) < 2 and (mark == "," or series.str.contains(unusual).any()):
-            rewritten.append(_rewritten(series, mark))
+        if marks == {","} and not (typed and series.str.contains(r"^-?[0-9]+\.[0-9]+$").any()):
+            rewritten.append(_rewritten(series, ","))
+        elif marks != {","} and len(own) < 2 and series.name in has_commas:
+            rewritten.append(_rewritten(series, "."))
+        if given == "," and "." in _marks(series):
+            raise InputError(f"Column {series.name!r} has decimal points. Leave out --decimal.")
     return table.with_columns(rewritten)
 
 
-def _mostly_numerals(series: pl.Series) -> bool:
+def _holds_numbers(series: pl.Series, id: str | None) -> bool:
+    if _ID_NAME.search(series.name) or (id is not None and cells.key(id) == cells.key(series.name)):
+        return False
     sample = series.drop_nulls().head(_SAMPLE)
-    numerals = sample.str.contains(f"{_numeral('.')}|{_numeral(',')}")
-    return 2 * numerals.sum() > len(sample) and not _are_ids(sample)
-
-
-def _are_ids(sample: pl.Series) -> bool:
-    """Such as 123 456 789 or 123.456.789: all different, all of one length, in three groups."""
-    grouped = sample.str.contains(r"^[0-9]+([. ][0-9]+){2,}$").all()
-    return grouped and sample.is_unique().all() and sample.str.len_chars().n_unique() == 1
+    # Codes for an unknown value, such as n/a, may be most of a column.
+    with_digits = sample.filter(sample.str.contains("[0-9]"))
+    numerals = with_digits.str.contains(f"{_numeral('.')}|{_numeral(',')}")
+    return 2 * numerals.sum() > len(with_digits)
 
 
 def _marks(series: pl.Series) -> set[str]:
+    """The decimal marks that some cell of the column can only be read with."""
     marked = series.filter(series.str.contains("[.,]"))
     point, comma = (marked.str.contains(_numeral(mark)) for mark in ".,")
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
 def _rewritten(series: pl.Series, mark: str) -> pl.Series:
-    replacements = dict.fromkeys(_GROUPING[mark] + _GAPS, "") | {mark: ".", "−": "-"}
-    plain = series.str.replace_many(replacements)
+    plain = series.str.replace_many({_GROUPING[mark]: "", mark: "."})
     return plain.zip_with(series.str.contains(_numeral(mark)).fill_null(False), series)

@@ -113,7 +113,7 @@ def load(
     _check_options(options, at_regulator)
     loaded: Loaded
     with progress("Loading"):
-        options |= {"cohort": cohort, "table": reading.table(file), "id": id_column}
+        options |= {"cohort": cohort, "table": reading.table(file, id_column), "id": id_column}
         if at_regulator:
             loaded = Regulator(home, address).load(**options)
             lines = _certification_lines(loaded, preview)

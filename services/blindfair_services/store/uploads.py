@@ -17,6 +17,7 @@ from blindfair.documents.terms import Purpose
 from blindfair.errors import InputError
 from blindfair.operators.upload import BLANK_LABEL, declared_in
 from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
+from blindfair.tables.reader import check_text
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon.database import Database
 from blindfair_services.store.cohorts import StoredCohort
@@ -138,6 +139,7 @@ def _check_features(cohort: StoredCohort, content: bytes, rows: int) -> pl.DataF
         raise InputError("A part needs one row of features for each subject.")
     if not all(t in (pl.String, pl.Float64) or t.is_integer() for t in features.dtypes):
         raise InputError("A feature must be text, an integer or a double.")
+    check_text(features)
     for attribute in cohort.terms.attributes:
         if cells.key(attribute.name) in map(cells.key, features.columns):
             raise InputError(f"No daemon may see the attribute {attribute.name!r}. Leave it out.")

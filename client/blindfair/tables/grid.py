@@ -1,0 +1,165 @@
+"""From a file's numbered rows of text to a table: its header, below any title, and its people."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from blindfair import cells
+from blindfair.errors import InputError
+from blindfair.tables import limits
+
+Row = tuple[int, list[str]]  # its line or row number in the file, and its cells
+
+_SAMPLE = 60  # rows in which the header is looked for
+_BATCH_CELLS = 1 << 17
+_BATCH_ROWS = 4096
+_UNTRIMMED = f"^[{cells.SPACES}]|[{cells.SPACES}]$|^$"
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+_HINT = "If the column names are on another line, give --header-row."
+
+
+def table_in(rows: Iterator[Row], header_row: int | None, *, padded: bool) -> pl.DataFrame:
+    """`padded`: a row's last cells may be left out if they are empty, as in a workbook."""
+    rows = itertools.dropwhile(lambda row: row[0] < (header_row or 0), rows)
+    sample = list(itertools.islice((row for row in rows if _filled(row[1])), _SAMPLE))
+    if not sample:
+        raise InputError("The table is empty. Check that it is the right file.")
+    if header_row not in (None, sample[0][0]):
+        raise InputError(f"Line {header_row} is empty. Give the line of the column names.")
+    place = 0 if header_row else _header_place(sample)
+    line, header = sample[place]
+    names = [name.strip(cells.SPACES) for name in header[: _extent(header)]]
+    limits.check_shape(0, len(names))
+    numbered = names == [str(position) for position in range(len(names))]  # as pandas does
+    if not (header_row or numbered) and all(_is_number(name) for name in names if name):
+        raise InputError(f"Line {line} holds numbers. Add a header that names the columns. {_HINT}")
+    check_names([name for name in names if name])
+
+    body = _body(itertools.chain(sample[place + 1 :], rows), line, len(names), padded)
+    for position, (name, series) in enumerate(zip(names, body, strict=True)):
+        # An unnamed first column is the row index that pandas and R write.
+        if position and not name and series.null_count() < len(series):
+            raise InputError(f"Column {position + 1} has no name. Name it, or remove it. {_HINT}")
+    table = pl.DataFrame([one.alias(name) for name, one in zip(names, body, strict=True) if name])
+    return _people_only(table)
+
+
+def _header_place(sample: Sequence[Row]) -> int:
+    """A row is passed over only on evidence: a wrong guess would turn a person into the header."""
+    rows = [row for _, row in sample]
+    widest = max(map(_filled, rows))
+    if widest == 1 and max(map(_extent, rows)) == 1:
+        notes = 0
+    else:
+        notes = sum(1 for _ in itertools.takewhile(lambda row: _is_note(row, rows[-1]), rows))
+    for place in range(notes + 1, len(rows) // 2 + 2):
+        if place < len(rows) and _heads_numbers(rows[place], rows[place + 1 :]):
+            wider = all(_filled(rows[place]) > _filled(above) for above in rows[notes:place])
+            set_off = place == 1 and sample[1][0] > sample[0][0] + 1
+            if wider or (set_off and _filled(rows[1]) >= _filled(rows[0])):
+                return place
+    return notes if notes < len(rows) and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
+
+
+def _is_note(row: list[str], person: list[str]) -> bool:
+    alone = _filled(row) == 1 and not (_extent(row) == 2 == _extent(person))  # not ",x"
+    return alone or (row[0].startswith("# ") and len(row) != len(person))
+
+
+def _could_be_names(row: list[str], below: Sequence[list[str]]) -> bool:
+    """No cell is a number, or comes again in its column as a category would."""
+    people = [other for other in below if other != row]
+    return not any(
+        _is_number(cell) or any(other[at : at + 1] == [cell] for other in people)
+        for at, cell in enumerate(row)
+        if cell.strip(cells.SPACES)
+    )
+
+
+def _heads_numbers(row: list[str], below: Sequence[list[str]]) -> bool:
+    if not below or not _could_be_names(row, below) or _extent(row) < _extent(below[0]):
+        return False
+    return any(name and _is_number(cell) for name, cell in zip(row, below[0], strict=False))
+
+
+def _body(rows: Iterator[Row], header_line: int, width: int, padded: bool) -> list[pl.Series]:
+    batches, height, size = [], 0, 0
+    while batch := list(itertools.islice(rows, min(_BATCH_ROWS, _BATCH_CELLS // width))):
+        flat: list[str] = []
+        for line, row in batch:
+            flat += row if len(row) == width else _fitted(line, row, header_line, width, padded)
+        # Before the texts are copied: a workbook may hold one huge text and use it everywhere.
+        if max(map(len, flat), default=0) > cells.MAX_CELL:
+            line = next(
+                line for line, row in batch if max(map(len, row), default=0) > cells.MAX_CELL
+            )
+            raise InputError(f"A cell on line {line} {limits.TOO_LONG}")
+        height, size = height + len(flat) // width, size + sum(map(len, flat))
+        limits.check_shape(height, width)
+        limits.check_size(size)
+        series = trimmed(pl.Series(flat, dtype=pl.String))
+        batches.append([series.gather_every(width, position) for position in range(width)])
+    if not batches:
+        return [pl.Series(dtype=pl.String)] * width
+    return [pl.concat(parts, rechunk=True) for parts in zip(*batches, strict=True)]
+
+
+def _fitted(line: int, row: list[str], header_line: int, width: int, padded: bool) -> list[str]:
+    extent = _extent(row)
+    if not extent:
+        return []
+    if extent > width and (padded or len(row) > extent):
+        raise InputError(f"Column {extent} has no name, but line {line} fills it. {_HINT}")
+    if extent > width or (len(row) < width and not padded):
+        raise InputError(
+            f"Line {line} has {len(row)} cells, but the header on line {header_line} names {width}. "
+            f"Name every column, and put quotes round cells that hold the separator. {_HINT}"
+        )
+    return row[:width] + [""] * (width - len(row))
+
+
+def _people_only(table: pl.DataFrame) -> pl.DataFrame:
+    empty = pl.all_horizontal(pl.all().is_null())
+    # Files that were joined end to end repeat their header.
+    header = pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(table.columns))
+    unwanted = table.select(empty | header if table.width > 1 else empty).to_series()
+    if unwanted.any():
+        table = table.filter(~unwanted)
+    if table.height and table.width > 1:
+        first = table[-1, 0]
+        if first and cells.key(first) in _TOTALS and table[:, 0].eq(first).sum() == 1:
+            raise InputError("The last row is a total and not a person. Remove it.")
+    return table
+
+
+def check_names(names: list[str]) -> None:
+    seen = set()
+    for name in names:
+        if len(name) > cells.MAX_CELL:
+            raise InputError(f"A column's name {limits.TOO_LONG}")
+        if cells.key(name) in seen:
+            raise InputError(f"Two columns are named {cells.listed([name])}. Rename one.")
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # patterns, to polars
+            raise InputError(f"A column cannot be named {cells.listed([name])}. Rename it.")
+        seen.add(cells.key(name))
+
+
+def trimmed(text: pl.Series) -> pl.Series:
+    """Text without outer spaces, and null where nothing is left."""
+    if not text.str.contains(_UNTRIMMED).any():  # a copy of every column would double the memory
+        return text
+    return text.str.strip_chars(cells.SPACES).replace("", None)
+
+
+def _is_number(cell: str) -> bool:
+    return cells.number(cell.replace(",", "")) is not None
+
+
+def _extent(row: Sequence[str]) -> int:
+    """How many cells there are up to the last that is not blank."""
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip(cells.SPACES)), 0)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip(cells.SPACES))

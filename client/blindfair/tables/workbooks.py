@@ -1,0 +1,151 @@
+"""Excel workbooks to numbered rows of text.
+
+A sheet is streamed, and never laid out as the rectangle that its furthest cell would span.
+"""
+
+import datetime
+import io
+import itertools
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from blindfair import cells
+from blindfair.errors import InputError
+from blindfair.tables import grid, limits
+from blindfair.tables.grid import Row
+
+ZIP, OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_SHEET_ROWS = 1 << 20  # Excel's own limit
+_GLANCE = 200  # rows that show whether a sheet holds a table
+
+Sheets = Mapping[str, Callable[[], Iterator[Row]]]
+
+
+def read(content: bytes, sheet: str | None, header_row: int | None) -> pl.DataFrame:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
+            sheets, hidden = _open_new(content) if content.startswith(ZIP) else _open_old(content)
+            if sheet is not None and sheet not in sheets:
+                raise InputError(f"There is no sheet {sheet!r}, only {cells.listed(list(sheets))}.")
+            rows = sheets[_only_table(sheets, hidden) if sheet is None else sheet]()
+            return grid.table_in(rows, header_row, padded=True)
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # on a damaged file, both libraries raise errors of every class
+        raise InputError(
+            "This is not a workbook that can be read: it may be damaged or cut short. Unpack it if "
+            "it is a zip archive, remove its password if it has one, or save it again as .xlsx."
+        ) from None
+
+
+def _only_table(sheets: Sheets, hidden: set[str]) -> str:
+    visible = [name for name in sheets if name not in hidden]
+    if len(visible) == 1:
+        return visible[0]
+    widths = {}
+    for name in visible:
+        filled = itertools.islice((row for _, row in sheets[name]() if row), _GLANCE)
+        if len(lengths := [len(row) for row in filled]) > 1:
+            widths[name] = max(lengths)
+    # Beside a sheet of several columns, a sheet of one is a cover or a note.
+    names = [name for name, width in widths.items() if width > 1] or list(widths)
+    if not names:
+        raise InputError("The workbook has no table. Check that it is the right one.")
+    if len(names) > 1:
+        raise InputError(
+            f"The workbook has several tables, on sheets {cells.listed(names)}. "
+            "Choose one with --sheet."
+        )
+    return names[0]
+
+
+def _open_new(content: bytes) -> tuple[Sheets, set[str]]:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.check_packing(len(content), sum(part.file_size for part in archive.infolist()))
+
+    def load(data_only: bool) -> Any:
+        return openpyxl.load_workbook(
+            io.BytesIO(content), read_only=True, data_only=data_only, keep_links=False
+        )
+
+    book = load(data_only=False)
+
+    def rows(name: str) -> Iterator[Row]:
+        stored: Iterator[tuple[int, Any]] | None = None
+        for number, values in _numbered(book[name], values_only=True):
+            if number > _SHEET_ROWS:
+                raise InputError(f"A sheet may have at most {_SHEET_ROWS:,} rows.")
+            values = _without_empty_end(values)
+            if any(map(_may_be_formula, values)):
+                # openpyxl gives either the formulas or their values, so read both side by side.
+                stored = stored or _numbered(load(data_only=True)[name], values_only=False)
+                results = next(row for at, row in stored if at == number)
+                values = _with_results(values, results)
+            yield number, [_text(value) for value in values]
+
+    hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
+    return {sheet.title: partial(rows, sheet.title) for sheet in book.worksheets}, hidden
+
+
+def _numbered(sheet: Any, values_only: bool) -> Iterator[tuple[int, Any]]:
+    sheet.reset_dimensions()  # a sheet's stated size may be wrong either way
+    return enumerate(sheet.iter_rows(values_only=values_only), 1)
+
+
+def _without_empty_end(values: Sequence[object]) -> Sequence[object]:
+    """Formatting can make a row reach the sheet's last column."""
+    filled = len(values) - values.count(None)
+    end = 0
+    while filled:
+        filled -= values[end] is not None
+        end += 1
+        limits.check_shape(0, end)
+    return values[:end]
+
+
+def _may_be_formula(value: object) -> bool:
+    return value.startswith("=") if isinstance(value, str) else hasattr(value, "ref")
+
+
+def _with_results(values: Sequence[object], results: Sequence[Any]) -> list[object]:
+    for value, result in zip(values, results, strict=False):
+        if value is not None and result.value is None and result.data_type != "str":
+            raise InputError(
+                f"Cell {result.coordinate} holds a formula with no stored value. "
+                "Open the workbook in a spreadsheet program and save it again."
+            )
+    return [result.value for result in results[: len(values)]]
+
+
+def _open_old(content: bytes) -> tuple[Sheets, set[str]]:
+    import xlrd
+
+    book = xlrd.open_workbook(file_contents=content, ragged_rows=True, logfile=io.StringIO())
+
+    def value_of(cell: Any) -> object:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    def rows(name: str) -> Iterator[Row]:
+        for number, row in enumerate(book.sheet_by_name(name).get_rows(), 1):
+            yield number, [_text(value_of(cell)) for cell in row]
+
+    hidden = {sheet.name for sheet in book.sheets() if sheet.visibility}
+    return {name: partial(rows, name) for name in book.sheet_names()}, hidden
+
+
+def _text(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return cells.text_of(value)
