@@ -31,10 +31,13 @@ class Encoding(VerbatimRecord):
     number_bits: int = Field(default=8, ge=1, le=16)
     columns: tuple[AnyColumn, ...] = Field(max_length=MAX_TERMS)
     cells_version: cells.Version = 1
+    for_trees: bool = Field(default=False, description="trees read bins, and have no terms")
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
         rows.check_names(self.columns)
+        if self.for_trees:  # their own public part has their bounds
+            return self
         if 1 + sum(column.width for column in self.columns) > MAX_TERMS:
             raise ValueError(f"a model may have at most {MAX_TERMS:,} terms; use fewer columns")
         if any(term.shift < 0 for term in self.terms):

@@ -59,7 +59,8 @@ def _header_place(sample: Sequence[Row]) -> int:
             set_off = place == 1 and sample[1][0] > sample[0][0] + 1
             if wider or (set_off and _filled(rows[1]) >= _filled(rows[0])):
                 return place
-    return notes if notes < len(rows) and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
+    has_people = notes + 1 < len(rows)
+    return notes if has_people and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
 
 
 def _is_note(row: list[str], person: list[str]) -> bool:
@@ -113,8 +114,9 @@ def _fitted(line: int, row: list[str], header_line: int, width: int, padded: boo
         raise InputError(f"Column {extent} has no name, but line {line} fills it. {_HINT}")
     if extent > width or (len(row) < width and not padded):
         raise InputError(
-            f"Line {line} has {len(row)} cells, but the header on line {header_line} names {width}. "
-            f"Name every column, and put quotes round cells that hold the separator. {_HINT}"
+            f"Line {line} has {len(row)} cells, but the header on line {header_line} names "
+            f"{width}. Name every column, complete every line, and put quotes round cells that "
+            f"hold the separator. {_HINT}"
         )
     return row[:width] + [""] * (width - len(row))
 

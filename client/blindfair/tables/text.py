@@ -22,6 +22,8 @@ def decode(content: bytes, encoding: str | None) -> str:
             text = content.decode(encoding).removeprefix("\ufeff")
         except (LookupError, ValueError):
             raise InputError(f"This is not text in the encoding {encoding!r}.") from None
+    elif not content:
+        return ""
     else:
         from bs4.dammit import UnicodeDammit
 
@@ -52,7 +54,10 @@ def separator_of(text: str) -> str:
         dialect = None
     if dialect is None:
         raise InputError("It is not clear what separates the cells. Say so with --separator.")
-    return dialect.delimiter or ","
+    # A stray ; or | in a table of one column does not make it the separator.
+    lines = [line for line in sample.splitlines() if line]
+    split = sum(dialect.delimiter in line for line in lines)
+    return dialect.delimiter if dialect.delimiter and 4 * split > len(lines) else ","
 
 
 def rows(text: str, separator: str) -> Iterator[Row]:

@@ -9,10 +9,12 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon import memory
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
+from blindfair_services.daemon.vault import Key
 from blindfair_services.jobs import matching
 from blindfair_services.store import table_schemas, tables, uploads
 from blindfair_services.store.cohorts import Cohorts, StoredCohort
 from blindfair_services.store.log import Log
+from blindfair_services.store.parts import Parts
 from blindfair_services.store.shares import Shares
 from blindfair_services.store.table_schemas import Published
 
@@ -41,8 +43,8 @@ class TableLoader:
         if purpose == "certification":
             header.name = tables.CERTIFICATION
         parts = (request.part for request in requests)
-        upload, subjects = uploads.store(self.database, cohort, header, parts)
-        with uploads.discarded_on_error(self.database, upload):
+        stored, subjects = uploads.store(self.database, cohort, header, parts)
+        with uploads.discarded_on_error(self.database, cohort.id, stored.upload):
             self.catch_up()
             places = matching.find(subjects, self.shares.load(cohort, purpose).subjects)
             unmatched = int((places < 0).sum())
@@ -50,11 +52,11 @@ class TableLoader:
             if purpose == "certification":
                 # Loading when most have answered is the regulator's word that collection has ended.
                 header.complete |= 2 * unmatched < header.rows
-                published = self._describe(cohort, header, upload)
+                published = self._describe(cohort, header, stored)
             with self.database.write() as db:
-                uploads.publish(db, cohort.require_open().id, header, upload)
+                uploads.publish(self.database, db, cohort.require_open().id, header, stored.upload)
                 if published:
-                    table_schemas.put(db, cohort.id, published)
+                    table_schemas.put(db, cohort.id, self._key(cohort), published)
                 details = {"cohort": header.cohort, "table": header.name, "rows": header.rows}
                 self.log.add(db, caller.get(), "load table", **details)
         return pb.LoadTableResponse(rows=header.rows, unmatched=unmatched, complete=header.complete)
@@ -64,18 +66,18 @@ class TableLoader:
         published = self._published(cohort)
         with self.database.write() as db:
             if published:
-                table_schemas.put(db, cohort.id, published)
-            if not uploads.delete(db, cohort.id, request.name):
+                table_schemas.put(db, cohort.id, self._key(cohort), published)
+            if not uploads.delete(self.database, db, cohort.id, request.name):
                 raise InputError("The cohort has no such table. See `blindfair cohort show`.")
             self.log.add(
                 db, caller.get(), "delete table", cohort=request.cohort, table=request.name
             )
 
-    def _describe(self, cohort: StoredCohort, header: pb.TableHeader, upload: bytes) -> Published:
+    def _describe(self, cohort: StoredCohort, header: pb.TableHeader, stored: Parts) -> Published:
         before = self._published(cohort)
         with self.database.read() as db:
             table = tables.StoredTable(
-                db, cohort, upload, header.kind, header.rows, header.complete
+                db, self._key(cohort), cohort, stored, header.kind, header.rows, header.complete
             )
             schema = table.measure(before.profiles if before else {})
         table_schemas.check_size(schema)
@@ -89,4 +91,7 @@ class TableLoader:
             with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as old:
                 return old.published
         with self.database.read() as db:
-            return table_schemas.find(db, cohort.id)
+            return table_schemas.find(db, cohort.id, self._key(cohort))
+
+    def _key(self, cohort: StoredCohort) -> Key:
+        return self.database.vault.cohort_key(cohort.id)

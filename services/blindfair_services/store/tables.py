@@ -20,9 +20,11 @@ from blindfair.operators.upload import BLANK_LABEL, declared_in, revealing
 from blindfair.v1.operator_pb2 import TablePart
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.vault import Key
 from blindfair_services.store import table_schemas, uploads
 from blindfair_services.store.cohorts import StoredCohort
-from blindfair_services.store.schema import data_tables, table_parts
+from blindfair_services.store.parts import Parts
+from blindfair_services.store.schema import data_tables
 from blindfair_services.store.shares import Bytes
 from blindfair_services.store.table_schemas import Published
 
@@ -38,13 +40,22 @@ def opened(
     with database.read() as db:
         same = (data_tables.c.cohort == cohort.id, data_tables.c.name == name)
         row = db.execute(sa.select(data_tables).where(*same)).first()
-        if row is None or uploads.PURPOSES[row.kind] != purpose:
+        stored = Parts.find(database, cohort.id, row.upload) if row else None
+        if row is None or stored is None or uploads.PURPOSES[row.kind] != purpose:
             raise Refusal(
                 "table",
                 f"Cohort {cohort.terms.name} has no table {name[:64]!r} for {purpose}. "
                 "Load it with `blindfair load`.",
             )
-        yield StoredTable(db, cohort, row.upload, row.kind, row.rows, row.complete)
+        yield StoredTable(
+            db,
+            database.vault.cohort_key(cohort.id),
+            cohort,
+            stored,
+            row.kind,
+            row.rows,
+            row.complete,
+        )
 
 
 def sizes(database: Database, cohort: bytes) -> dict[str, int]:
@@ -57,13 +68,15 @@ class StoredTable:
     def __init__(
         self,
         db: sa.Connection,
+        cohort_key: Key,
         cohort: StoredCohort,
-        upload: bytes,
+        stored: Parts,
         kind: int,
         rows: int,
         complete: bool,
     ) -> None:
-        self._db, self._cohort, self._upload = db, cohort, upload
+        self._db, self._cohort, self._stored = db, cohort, stored
+        self._cohort_key = cohort_key
         self.kind, self.rows, self.complete = kind, rows, complete
 
     @cached_property
@@ -80,7 +93,8 @@ class StoredTable:
     @cached_property
     def published(self) -> Published:
         """For the regulator's table. If none was stored with it, it is measured anew each time."""
-        return table_schemas.find(self._db, self._cohort.id) or Published(current=self.measure({}))
+        found = table_schemas.find(self._db, self._cohort.id, self._cohort_key)
+        return found or Published(current=self.measure({}))
 
     @property
     def schema(self) -> Schema:
@@ -156,14 +170,10 @@ class StoredTable:
 
     @cached_property
     def _subjects(self) -> list[bytes]:
-        query = sa.select(table_parts.c.subjects).where(table_parts.c.upload == self._upload)
-        return list(self._db.scalars(query.order_by(table_parts.c.position)))
+        return self._stored.subjects(self._db)
 
     def _part(self, position: int) -> TablePart:
-        here = (table_parts.c.upload == self._upload, table_parts.c.position == position)
-        return TablePart.FromString(
-            self._db.execute(sa.select(table_parts.c.part).where(*here)).scalar_one()
-        )
+        return TablePart.FromString(self._stored.content(self._db, position))
 
 
 def _frame(part: TablePart) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,7 +20,8 @@ from blindfair.tables.reader import check_text
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon.database import Database
 from blindfair_services.store.cohorts import StoredCohort
-from blindfair_services.store.schema import data_tables, table_parts
+from blindfair_services.store.parts import Parts, erase
+from blindfair_services.store.schema import data_tables
 
 MAX_PART_CELLS = 1 << 22
 MAX_ABOUT = 1 << 16  # characters
@@ -36,15 +36,15 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 def store(
     database: Database, cohort: StoredCohort, header: pb.TableHeader, parts: Iterator[pb.TablePart]
-) -> tuple[bytes, NDArray[np.uint8]]:
-    """Store the parts under a fresh id, unused until `publish`. Returns it and the subjects."""
+) -> tuple[Parts, NDArray[np.uint8]]:
+    """Store the parts under a fresh key, unused until `publish`. Returns them and the subjects."""
     if not _NAME.fullmatch(header.name):
         raise InputError("Name a table with up to 64 letters, digits and . _ -")
     if not 1 <= header.rows <= MAX_ROWS:
         raise InputError(f"A table needs from 1 to {MAX_ROWS:,} rows.")
-    upload, subjects, shapes = secrets.token_bytes(16), bytearray(), set()
+    stored, subjects, shapes = Parts.create(database, cohort.id), bytearray(), set()
     ids_may_repeat = False
-    with discarded_on_error(database, upload):
+    with discarded_on_error(database, cohort.id, stored.upload):
         for position, part in enumerate(parts):
             subjects += part.subjects
             if len(subjects) > header.rows * KEY:
@@ -53,46 +53,43 @@ def store(
             if len(shapes) > 1:
                 raise InputError("The table's parts differ in their columns.")
             ids_may_repeat = bool(part.job_categories)
-            row = {"upload": upload, "position": position, "subjects": part.subjects}
+            handles = part.subjects
             part.ClearField("subjects")
             with database.write() as db:
-                db.execute(sa.insert(table_parts), row | {"part": part.SerializeToString()})
+                stored.put(db, position, handles, part.SerializeToString())
         if len(subjects) != header.rows * KEY:
             raise InputError("The table does not have the rows that its header announced.")
         in_order = np.sort(np.frombuffer(subjects, f"S{KEY}"))
         if not ids_may_repeat and (in_order[1:] == in_order[:-1]).any():
             raise InputError("The table has a duplicate id. Keep one row for each person.")
-    return upload, np.frombuffer(subjects, np.uint8).reshape(-1, KEY)
+    return stored, np.frombuffer(subjects, np.uint8).reshape(-1, KEY)
 
 
 @contextmanager
-def discarded_on_error(database: Database, upload: bytes) -> Iterator[None]:
+def discarded_on_error(database: Database, cohort: bytes, upload: bytes) -> Iterator[None]:
     try:
         yield
     except Exception:
         with database.write() as db:
-            db.execute(sa.delete(table_parts).where(table_parts.c.upload == upload))
+            erase(database, db, cohort, upload)
         raise
 
 
-def publish(db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes) -> None:
-    delete(db, cohort, header.name)
+def publish(
+    database: Database, db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes
+) -> None:
+    delete(database, db, cohort, header.name)
     row = {"cohort": cohort, "name": header.name, "kind": header.kind, "rows": header.rows}
     db.execute(sa.insert(data_tables), row | {"upload": upload, "complete": header.complete})
 
 
-def delete(db: sa.Connection, cohort: bytes, name: str) -> bool:
+def delete(database: Database, db: sa.Connection, cohort: bytes, name: str) -> bool:
     """False if there is no such table."""
     same = (data_tables.c.cohort == cohort, data_tables.c.name == name)
     upload = db.scalar(sa.delete(data_tables).where(*same).returning(data_tables.c.upload))
-    db.execute(sa.delete(table_parts).where(table_parts.c.upload == upload))
+    if upload is not None:
+        erase(database, db, cohort, upload)
     return upload is not None
-
-
-def discard_unused(db: sa.Connection) -> None:
-    """At start: the parts of uploads that a crash cut short."""
-    used = sa.select(data_tables.c.upload)
-    db.execute(sa.delete(table_parts).where(table_parts.c.upload.not_in(used)))
 
 
 def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[object, ...]:
