@@ -115,7 +115,7 @@ class Operator:
         from blindfair import tables
         from blindfair.operators.upload import Upload
 
-        return Upload(self.cohort(cohort), tables.read_table(table), id)
+        return Upload(self.cohort(cohort), tables.read_table(table, id=id), id)
 
     def _run(
         self, kind: type[Kind], request: pb.StartJobRequest, wait: bool, progress: Progress | None

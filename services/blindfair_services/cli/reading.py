@@ -25,11 +25,11 @@ class Reading:
     decimal: Annotated[str | None, Option(help="The file's decimal mark: . or ,")] = None
     encoding: Annotated[str | None, Option(help="Of a text file, such as cp1252.")] = None
 
-    def table(self, file: Path) -> "pl.DataFrame":
-        """The table, which must have a row."""
+    def table(self, file: Path, id: str | None = None) -> "pl.DataFrame":
+        """The table, which must have a row. The column `id` stays as it was typed."""
         from blindfair import tables
 
-        table = tables.read_table(file, **asdict(self))
+        table = tables.read_table(file, **asdict(self), id=id)
         tables.require_rows(table)
         return table
 

@@ -8,15 +8,18 @@ from blindfair.encoding.profile import Profile
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.record import Record
-from blindfair_services.store.schema import metadata
+from blindfair_services.daemon.vault import Key
+from blindfair_services.store.schema import ERASED_WITH_COHORT, metadata
 
 MAX_SCHEMA_BYTES = 3 << 20  # it travels in one message, and in certificates
+_CONTEXT = b"schema"
 
 table_schemas = sa.Table(
     "table_schemas",
     metadata,
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
-    sa.Column("document", sa.LargeBinary, nullable=False),
+    sa.Column("document", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
+    info=ERASED_WITH_COHORT,
 )
 
 
@@ -35,15 +38,15 @@ class Published(Record):
         return Published(current=schema, earlier=absent)
 
 
-def find(db: sa.Connection, cohort: bytes) -> Published | None:
+def find(db: sa.Connection, cohort: bytes, key: Key) -> Published | None:
     query = sa.select(table_schemas.c.document).where(table_schemas.c.cohort == cohort)
     document = db.scalar(query)
-    return None if document is None else Published.from_json(document)
+    return None if document is None else Published.from_json(key.open(document, _CONTEXT))
 
 
-def put(db: sa.Connection, cohort: bytes, published: Published) -> None:
+def put(db: sa.Connection, cohort: bytes, key: Key, published: Published) -> None:
     db.execute(sa.delete(table_schemas).where(table_schemas.c.cohort == cohort))
-    row = {"cohort": cohort, "document": published.model_dump_json().encode()}
+    row = {"cohort": cohort, "document": key.seal(published.model_dump_json().encode(), _CONTEXT)}
     db.execute(sa.insert(table_schemas), row)
 
 
