@@ -20,7 +20,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from blindfair.crypto import curve, sealing
 from blindfair.crypto.sealing import SENDER_BYTES, SIGNATURE_BYTES, TAG_BYTES, Encapsulation
@@ -177,19 +177,3 @@ def _key_hashes(keys: bytes, subject: bytes, version: int) -> list[bytes]:
 def _fingerprint(purposes: int, hashes: list[bytes], subject: bytes, version: int) -> bytes:
     content, size = b"".join([bytes([purposes]), *hashes]), _HASH_BYTES[version]
     return blake2b(content, digest_size=size, salt=subject, person=b"fingerprint").digest()
-
-
-def split(
-    answer: int, bits: int, purposes: int, cohort: bytes, subject: bytes, key: X25519PublicKey
-) -> tuple[bytes, bytes]:
-    return Splitter(cohort, bits, key.public_bytes_raw()).split(answer, purposes, subject)
-
-
-def accept(share: bytes, bits: int, purposes: int, subject: bytes) -> bytes:
-    return _fingerprint(purposes, _key_hashes(share[bits:], subject, 2), subject, 2)[:KEY] + share
-
-
-def unseal(
-    sealed: bytes, bits: int, cohort: bytes, subject: bytes, key: X25519PrivateKey
-) -> tuple[int, bytes] | None:
-    return Unsealer(cohort, bits, key).unseal(sealed, subject)
