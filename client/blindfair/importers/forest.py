@@ -1,5 +1,6 @@
 """Any library's trees in one form, over the numbered features that the library sees."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.errors import InputError
+from blindfair.families.forest import MAX_DEPTH, MAX_NODES
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-
-MAX_DEPTH = 200  # trees are walked by recursion
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,14 @@ class Forest:
         return total
 
 
+def check_size(trees: int, splits: int) -> None:
+    if splits > MAX_NODES:
+        raise InputError(
+            f"The model's {trees:,} trees have {splits:,} splits, and at most {MAX_NODES:,} can be "
+            "certified. Fit fewer trees, or limit their depth or their leaves."
+        )
+
+
 def grow(root: int, read: Callable[[int], tuple[Rule, int, int] | float]) -> Tree:
     """A tree from numbered nodes. `read` gives a leaf's value, or a rule and two children."""
     seen: set[int] = set()
@@ -135,4 +143,4 @@ def bits_set(words: list[int]) -> frozenset[int]:
 
 
 def logit(probability: float) -> float:
-    return float(np.log(probability) - np.log1p(-probability))
+    return math.log(probability) - math.log1p(-probability)

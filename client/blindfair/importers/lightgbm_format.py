@@ -7,6 +7,7 @@ weights are already in the leaves. A booster that stopped early saves only its b
 """
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -144,6 +145,13 @@ def _json_tree(root: dict[str, object], weight: float) -> Tree:
         return rule, len(nodes) - 2, len(nodes) - 1
 
     return grow(0, read)
+
+
+def threshold_between(low: float, high: float) -> float:
+    """Where LightGBM ends a bin between two neighbouring values. Zero has a bin of its own."""
+    if low <= 0 <= high:
+        return ZERO if low == 0 else -ZERO
+    return math.nextafter((low + high) / 2, math.inf)
 
 
 def _at_most(feature: int, threshold: float, missing: str, default_left: bool) -> AtMost:

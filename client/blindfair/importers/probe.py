@@ -1,233 +1,244 @@
-"""What each column adds to a scikit-learn classifier's score.
+"""What the steps before a model make of each column of the table.
 
-That is measured, not read out: change one column of a base row and see how far
-`decision_function` moves. So any scaler, imputer or encoder works, and none is imported.
+That is measured, not read out: put chosen values into a column, and see which of the model's
+features move, and to where. So any scaler, imputer, encoder or function works, as long as each
+feature comes from one column of one row.
 """
 
-import warnings
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from blindfair import cells, tables
-from blindfair.encoding import MAX_TERMS, CategoryColumn, Column, fit, matrix
+from blindfair.encoding.columns import MAX_CODES, MAX_TERMS
 from blindfair.errors import InputError
+from blindfair.importers import frames
+from blindfair.importers.forest import Flags, Floats
+from blindfair.importers.pipeline import Stated
+from blindfair.importers.sample import Sample
+from blindfair.importers.source import CannotScoreError, Source
 
-Floats = NDArray[np.float64]
+Changes = Mapping[str, frames.Cells]
 
-
-@dataclass(frozen=True)
-class NumberEffect:
-    """What a column of numbers adds to the base row's score."""
-
-    name: str
-    values: Floats
-    base: float
-    slope: float
-    blank: float | None  # None if the estimator takes no blank
-
-    def on_table(self) -> Floats:
-        return np.where(
-            np.isnan(self.values), self.blank or 0, (self.values - self.base) * self.slope
-        )
-
-    def encoded(self, bits: int, clip_outliers: bool) -> tuple[Column | None, list[float], float]:
-        """The column, its coefficients over the design, and its part of the intercept."""
-        if clip_outliers:
-            low, high = fit.robust_range(self.values, bits)
-        else:
-            low, high = self.base, float(np.nanmax(self.values, initial=self.base))
-        column = fit.fit_number(self.name, self.values, bits, low, high)
-        offset = (low - self.base) * self.slope
-        if column is None:
-            return None, [], offset
-        per_level = self.slope / column.density
-        coefficients = [per_level * 2 ** column.steps.bit_length()]
-        if self.blank is not None:
-            coefficients.append(self.blank - offset - per_level * column.blank)
-        column = column.model_copy(update={"blank_term": self.blank is not None})
-        return column, coefficients, offset
+_ROWS = 256  # of the table, under the values that are tried
+_GRID = 1_000  # of a column's numbers
+_BLOCK_CELLS = 1 << 22
+_UNSEEN_TEXT, _UNSEEN_NUMBER = "\1unseen", 9_999_991  # which 32 bits hold exactly
 
 
-@dataclass(frozen=True)
-class CategoryEffect:
-    """What a column of categories adds to the base row's score."""
+@dataclass
+class Domain:
+    """The values of one column that are worth trying."""
 
-    column: CategoryColumn
-    table: pl.DataFrame
-    added: list[float]  # by each of the column's indicators
+    stated: Stated
+    counts: Counter[object]  # of the table's values, as the estimator is given them
+    numbers: Floats | None  # each row's number or NaN, if it is a column of numbers
 
-    def on_table(self) -> Floats:
-        return np.array([*self.added, 0])[matrix.places(self.column, self.table)]
+    def grid(self) -> Floats:
+        """Numbers across the table's range, with those that the estimator names."""
+        assert self.numbers is not None
+        distinct = np.unique(self.numbers[~np.isnan(self.numbers)])
+        if len(distinct) > _GRID:
+            distinct = distinct[np.linspace(0, len(distinct) - 1, _GRID).astype(int)]
+        edges = np.unique([edge for edge in self.stated.edges if math.isfinite(edge)])
+        between = (edges[1:] + edges[:-1]) / 2
+        grid = np.unique(np.concatenate([distinct, edges, between, self.number_codes()]))
+        return grid if len(grid) else np.zeros(1)
 
-    def encoded(self, bits: int, clip_outliers: bool) -> tuple[Column | None, list[float], float]:
-        return self.column, self.added, 0
+    def number_codes(self) -> list[float]:
+        numbers = (cells.number(frames.text(code)) for code in self.stated.codes)
+        return [number for number in numbers if number is not None]
+
+    def words(self) -> list[object]:
+        """The values in a column of numbers that are neither numbers nor blank."""
+        texts = {value: frames.text(value) for value in [*self.counts, *self.stated.codes]}
+        return [value for value, text in texts.items() if text and cells.number(text) is None]
+
+    def categories(self) -> list[object]:
+        """The commonest first. A yes or no has both, whichever the table holds."""
+        held = [value for value, _ in self.counts.most_common(MAX_TERMS + 1)]
+        truths = [False, True] if self._is_truth() else []
+        return list(dict.fromkeys([*held, *self.stated.categories, *truths]))
+
+    def unseen(self) -> list[object]:
+        if self._is_truth():
+            return []
+        words = any(isinstance(value, str) for value in self.categories())
+        return [_UNSEEN_TEXT if words else _UNSEEN_NUMBER]
+
+    def blank(self) -> frames.Cells:
+        return [self.stated.blank] if self.numbers is None else np.array([math.nan])
+
+    def _is_truth(self) -> bool:
+        return any(isinstance(value, bool) for value in self.counts)
 
 
 class Probe:
-    """The estimator, with the table in the types that it was fitted on."""
+    def __init__(self, source: Source, sample: Sample) -> None:
+        self._source, self._given = source, sample.given
+        self.rows = sample.table.height
+        self.first_row = self._features({}, 1)[0]
+        self._check_rows_apart()
+        self.domains = {name: self._domain(sample, name) for name in sample.table.columns}
+        self._keep_as_given(sample)
+        self.own = self._own_features()  # for each column that the model uses
+        self.domains = {name: self.domains[name] for name in self.own}
 
-    def __init__(self, estimator: Any, table: pl.DataFrame, sign: int) -> None:
-        self.estimator, self.table, self.sign = estimator, table, sign
-        self.named = hasattr(estimator, "feature_names_in_")
-        names = list(estimator.feature_names_in_) if self.named else table.columns
-        if len(names) != getattr(estimator, "n_features_in_", len(names)):
+    def respond(self, changes: Changes) -> dict[str, Floats]:
+        """For each column, its own features at each of its values."""
+        changes = {name: values for name, values in changes.items() if len(values)}
+        longest = max(map(len, changes.values()), default=0)
+        step = max(1, _BLOCK_CELLS // self._source.learner.width)
+        parts: dict[str, list[Floats]] = {name: [] for name in changes}
+        for start in range(0, longest, step):
+            block = {n: own[start : start + step] for n, own in changes.items() if len(own) > start}
+            features = self._features(block, min(step, longest - start))
+            for name, values in block.items():
+                parts[name].append(features[: len(values), self.own[name]])
+        return {name: np.concatenate(own) for name, own in parts.items()}
+
+    def respond_if_taken(self, changes: Changes) -> dict[str, Floats]:
+        """`respond`, without the columns whose values the estimator refuses."""
+        return self.respond(self._taken(changes))
+
+    def _features(self, changes: Changes, rows: int) -> Floats:
+        """Of the table's first rows, with each changed column's values repeated down them."""
+        frame = frames.take(self._given, np.arange(rows) % self.rows)
+        repeated = {name: _repeated(values, rows) for name, values in changes.items()}
+        return self._source.features(frame, repeated)
+
+    def _taken(self, changes: Changes) -> Changes:
+        def takes(names: Sequence[str]) -> bool:
+            self._features({n: changes[n] for n in names}, max(len(changes[n]) for n in names))
+            return True
+
+        names = [name for name, values in changes.items() if len(values)]
+        return {name: changes[name] for name in _passing(names, takes)}
+
+    def _check_rows_apart(self) -> None:
+        few = _ROWS // 8
+        if _differ(self._features({}, few), self._features({}, _ROWS)[:few]).any():
             raise InputError(
-                f"The estimator was fitted on {estimator.n_features_in_} unnamed columns and the "
-                f"table has {len(names)}. Give just those columns, in the same order."
+                "A step of the pipeline reads each row in the light of the others, such as a rank "
+                "or fillna(median()). Use a step that is fitted once, such as SimpleImputer."
             )
-        self.numbers: dict[str, Floats] = {}
-        self.categories: dict[str, dict[str, Any]] = {}  # spelling to value; the reference first
-        self.inputs: dict[str, Any] = {name: np.zeros(table.height) for name in names}
-        self.base: dict[str, Any] = dict.fromkeys(names, 0.0)
-        for name, own in dict(_columns_read(estimator, names)).items():
-            self._add(name, own)
-        self.scores = self.sign * self.call("decision_function", self.inputs).astype(np.float64)
-        self.base_score = float(self._scores([{}])[0])
 
-    def _add(self, name: str, own: list[Any] | None) -> None:
-        in_table = tables.column(self.table, name).name
-        if own is None and (values := fit.numbers_in(self.table, in_table)) is not None:
-            self.inputs[name] = self.numbers[name] = values
-            self.base[name] = 0.0 if np.isnan(values).all() else float(np.nanmin(values))
-            return
-        seen = [text for text, _ in fit.spellings(self.table, in_table).most_common()]
-        if own is None:
-            own = [_typed(text) for text in seen]
-        if len(own) > MAX_TERMS:
-            raise InputError(f"Column {name!r} has over {MAX_TERMS:,} categories. Pool rare ones.")
-        by_key = {cells.key(_spelled(value)): value for value in own}
-        if len(by_key) < len(own):
-            raise InputError(
-                f"The estimator has categories of {name!r} that differ only in letter case or "
-                "spaces. Clean that column and fit it again."
-            )
-        usual = (by_key[cells.key(text)] for text in seen if cells.key(text) in by_key)
-        self.base[name] = next(usual, own[0])
-        self.categories[name] = {_spelled(value): value for value in [self.base[name], *own]}
-        texts = tables.texts(self.table, name).fill_null("").to_list()
-        typed = {text: by_key.get(cells.key(text), _typed(text, own[0])) for text in set(texts)}
-        self.inputs[name] = [typed[text] for text in texts]
+    def _domain(self, sample: Sample, name: str) -> Domain:
+        stated = self._source.stated.get(name, Stated())
+        place = frames.names(self._given).index(name)
+        numbers, faulty = tables.parse_numbers(sample.table, name)
+        if not stated.categories and frames.holds_numbers(self._given, place):
+            tables.refuse_faulty(sample.table, name, faulty)
+            return Domain(stated, Counter(), numbers)
+        domain = Domain(stated, Counter(frames.values(self._given, place)), None)
+        if stated.categories or frames.declared_categories(self._given, place) is not None:
+            return domain
+        if np.isfinite(numbers).any() and len(domain.words()) <= MAX_CODES:
+            domain.numbers = numbers
+        return domain
 
-    def effects(self) -> list[NumberEffect | CategoryEffect]:
-        spans = {
-            name: float(np.nanmax(values, initial=self.base[name])) - self.base[name] or 1.0
-            for name, values in self.numbers.items()
-        }
-        moved = self._added([{name: self.base[name] + span} for name, span in spans.items()])
-        slopes = {name: change / spans[name] for name, change in zip(spans, moved, strict=True)}
-        effects: list[NumberEffect | CategoryEffect] = []
-        for name in self.inputs:
-            if name in self.numbers:
-                blank = self._if_taken(name, np.nan)
-                values = self.numbers[name]
-                effects.append(NumberEffect(name, values, self.base[name], slopes[name], blank))
-            elif name in self.categories and (effect := self._category_effect(name)):
-                effects.append(effect)
-        return effects
+    def as_categories(self, name: str) -> None:
+        values = frames.values(self._given, frames.names(self._given).index(name))
+        self.domains[name] = Domain(self.domains[name].stated, Counter(values), None)
 
-    def _category_effect(self, name: str) -> CategoryEffect | None:
-        (reference, usual), *rest = self.categories[name].items()
-        spelled = [text for text, _ in rest]
-        added = self._added([{name: value} for _, value in rest])
-        if "" not in self.categories[name] and (blank := self._if_taken(name, np.nan)) is not None:
-            spelled.append("")
-            added.append(blank)
-        if unseen := self._if_taken(name, "\1unseen" if isinstance(usual, str) else -(2**31) + 7):
-            added.append(unseen)
-        if not added:
-            return None
-        column = CategoryColumn(
-            name=fit.feature_name(name),
-            reference=reference,
-            categories=spelled,
-            other=bool(unseen),
-        )
-        return CategoryEffect(column, self.table, added)
+    def _keep_as_given(self, sample: Sample) -> None:
+        """A column that a step reads otherwise once it is floats, say as text, holds categories."""
+        as_given: dict[str, frames.Cells] = {}
+        as_floats: dict[str, frames.Cells] = {}
+        for name, domain in self.domains.items():
+            if domain.numbers is None:
+                continue
+            rows = np.flatnonzero(~np.isnan(domain.numbers))[:_ROWS]
+            if len(rows) and not self._source.bare:
+                place = frames.names(self._given).index(name)
+                as_given[name] = frames.values(frames.take(self._given, rows), place)
+                as_floats[name] = domain.numbers[rows]
 
-    def _if_taken(self, name: str, value: Any) -> float | None:
-        """What a blank or unseen value adds, if the estimator takes it."""
-        if hasattr(self.estimator, "coef_") and not hasattr(self.estimator, "steps"):
-            return None  # nothing comes before the linear model that could fill it in
-        try:
-            (added,) = self._added([{name: value}])
-        except InputError:
-            return None
-        return added if np.isfinite(added) else None
+        def alike(names: Sequence[str]) -> bool:
+            given = self._features({name: as_given[name] for name in names}, _ROWS)
+            floats = self._features({name: as_floats[name] for name in names}, _ROWS)
+            return not _differ(given, floats, 1e-6).any()
 
-    def _added(self, changes: list[dict[str, Any]]) -> list[float]:
-        if not changes:
-            return []
-        base, *scores = self._scores([{}, *changes]).tolist()
-        # Two equal rows may differ in the last bits, which would give an unused column a weight.
-        return [0.0 if abs(score - base) < 1e-12 * abs(base) else score - base for score in scores]
+        for name in as_floats.keys() - _passing(list(as_floats), alike):
+            self.as_categories(name)
 
-    def _scores(self, changes: list[dict[str, Any]]) -> Floats:
-        columns = {
-            name: [row.get(name, base) for row in changes] for name, base in self.base.items()
-        }
-        return self.sign * self.call("decision_function", columns).astype(np.float64)
+    def _own_features(self) -> dict[str, list[int]]:
+        """Change half of the columns at a time, so that each feature spells its column's number."""
+        names, used = list(self.domains), list(self._source.learner.scorer.features)
+        if self._source.bare:
+            return {names[feature]: [feature] for feature in used}
+        trials = self._trials()
+        owners, moved = np.zeros(len(used), int), np.zeros(len(used), bool)
+        for bit in range(len(names).bit_length()):
+            with_bit = {name for number, name in enumerate(names) if number >> bit & 1}
+            ones = self._moved_by(with_bit, trials)[used]
+            zeros = self._moved_by(set(names) - with_bit, trials)[used]
+            if (ones & zeros).any():
+                feature = used[int((ones & zeros).argmax())]
+                raise _joint_feature([n for n in names if self._moved_by({n}, trials)[feature]])
+            owners += ones.astype(int) << bit
+            moved |= ones | zeros
+        own: dict[str, list[int]] = {}
+        for place in sorted(np.flatnonzero(moved), key=owners.__getitem__):
+            own.setdefault(names[owners[place]], []).append(used[place])
+        return own
 
-    def call(self, method: str, columns: dict[str, Any]) -> NDArray[Any]:
-        if find_spec("pandas"):
-            import pandas as pd
+    def _trials(self) -> list[tuple[Changes, Floats]]:
+        """Sets of values to try, each with the features of the unchanged rows beneath them."""
+        usual: dict[str, frames.Cells] = {}
+        odd: dict[str, frames.Cells] = {}
+        for name, domain in self.domains.items():
+            if domain.numbers is None:
+                usual[name], odd[name] = domain.categories()[: MAX_TERMS + 1], domain.unseen()
+            else:
+                grid = domain.grid()
+                usual[name], odd[name] = np.append(grid, grid[-1] + 1), domain.words()
+        taken = dict(self._taken(usual))
+        for name in usual.keys() - taken.keys():  # it takes only what the table holds
+            taken[name] = frames.values(self._given, frames.names(self._given).index(name))[:_GRID]
+        blanks = {name: domain.blank() for name, domain in self.domains.items()}
+        trials = [taken, self._taken(odd), self._taken(blanks)]
+        lengths = [_ROWS + max(map(len, changes.values()), default=0) for changes in trials]
+        return [(own, self._features({}, rows)) for own, rows in zip(trials, lengths, strict=True)]
 
-            frame = pd.DataFrame(columns)
-        else:
-            frame = pl.DataFrame(columns, strict=False)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # about the unseen categories that we try
-                result = getattr(self.estimator, method)(frame if self.named else frame.to_numpy())
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise InputError(
-                f"The estimator cannot score this table ({type(error).__name__}). Give the table "
-                "that it was fitted on, with no blank or category that it does not take."
-            ) from error
-        return np.asarray(result).reshape(len(frame))
+    def _moved_by(self, names: set[str], trials: list[tuple[Changes, Floats]]) -> Flags:
+        moved = np.zeros(self._source.learner.width, bool)
+        for changes, before in trials:
+            if chosen := {name: changes[name] for name in names & changes.keys()}:
+                # In an array, one column's type can change how another's 32 bits are rounded.
+                moved |= _differ(self._features(chosen, len(before)), before, 1e-6).any(axis=0)
+        return moved
 
 
-def _columns_read(step: Any, names: list[str]) -> Iterator[tuple[str, list[Any] | None]]:
-    """Each column that `step` reads, with its encoder's categories if it has one."""
-    if hasattr(step, "best_estimator_"):
-        yield from _columns_read(step.best_estimator_, names)
-    elif hasattr(step, "transformers_"):
-        for _, transformer, chosen in step.transformers_:
-            if transformer != "drop":
-                yield from _columns_read(transformer, _chosen(chosen, names))
-    elif hasattr(step, "categories_") and len(step.categories_) == len(names):
-        yield from zip(names, (own.tolist() for own in step.categories_), strict=True)
-    else:
-        for _, inner in getattr(step, "steps", ()):
-            found = dict(_columns_read(inner, names))
-            if hasattr(inner, "transformers_") or any(found.values()) or len(found) < len(names):
-                yield from found.items()
-                return
-        yield from dict.fromkeys(names).items()
+def _passing(names: Sequence[str], passes: Callable[[Sequence[str]], bool]) -> list[str]:
+    """The names that pass a test which fails for a set if it fails for any one of them."""
+    try:
+        if not names or passes(names):
+            return list(names)
+    except CannotScoreError:
+        pass
+    if len(names) == 1:
+        return []
+    half = len(names) // 2
+    return _passing(names[:half], passes) + _passing(names[half:], passes)
 
 
-def _chosen(chosen: Any, names: list[str]) -> list[str]:
-    """A ColumnTransformer's choice of columns: by name, place, mask or slice."""
-    if isinstance(chosen, slice):
-        start = names.index(chosen.start) if isinstance(chosen.start, str) else chosen.start
-        stop = names.index(chosen.stop) + 1 if isinstance(chosen.stop, str) else chosen.stop
-        return names[start:stop]
-    picks = np.atleast_1d(chosen)
-    picked = np.array(names)[picks] if picks.dtype.kind in "biu" else picks
-    return [str(name) for name in picked]
+def _repeated(values: frames.Cells, rows: int) -> frames.Cells:
+    if isinstance(values, np.ndarray):
+        return np.resize(values, rows)
+    return (values * math.ceil(rows / len(values)))[:rows]
 
 
-def _spelled(value: Any) -> str:
-    return "" if value != value else cells.spelling(cells.text_of(value))
+def _differ(one: Floats, other: Floats, tolerance: float = 1e-9) -> Flags:
+    return ~np.isclose(one, other, rtol=tolerance, atol=1e-12, equal_nan=True)
 
 
-def _typed(text: str, like: Any = "") -> Any:
-    """A cell that no encoder has listed, as pandas would hold it."""
-    if not isinstance(like, str) and (number := cells.number(text)) is not None:
-        return number
-    return {"": np.nan, "true": True, "false": False}.get(text.lower(), text)
+def _joint_feature(names: list[str]) -> InputError:
+    return InputError(
+        f"A step of the pipeline combines the columns {cells.listed(names)} into one feature, so "
+        "the model is not additive in columns, nor a tree over them. Put that feature into the "
+        "table as a column of its own and fit the model again, or audit its decisions instead."
+    )

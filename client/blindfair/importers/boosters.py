@@ -1,0 +1,161 @@
+"""LightGBM's and XGBoost's models as learners, and which of their features are categories."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from blindfair import cells
+from blindfair.errors import InputError
+from blindfair.importers import frames, lightgbm_format, xgboost_format
+from blindfair.importers.forest import Floats, Forest, check_size
+from blindfair.importers.learner import Categories, Learner
+from blindfair.importers.lightgbm_format import SavedLightGBM
+from blindfair.importers.xgboost_format import SavedXGBoost
+
+
+def read(model: object) -> tuple[Learner, list[str]] | None:
+    """The learner and its features' names, if `model` is a booster of either library."""
+    booster = getattr(model, "booster_", model)
+    if hasattr(booster, "model_to_string"):
+        light = lightgbm_format.read_text(booster.model_to_string())
+        return lightgbm_learner(light), lightgbm_names(light)
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    if not hasattr(booster, "save_raw"):
+        return None
+    saved = xgboost_format.read_json(json.loads(booster.save_raw("json")))
+    # XGBClassifier predicts with its best rounds, and a Booster with all of them.
+    rounds = None if booster is model else saved.best_rounds
+    return xgboost_learner(saved, rounds, getattr(model, "missing", None)), saved.names
+
+
+def is_plain_booster(model: object) -> bool:
+    """A `Booster` of either library, which has no classes and predicts probabilities."""
+    return hasattr(model, "model_to_string") or hasattr(model, "save_raw")
+
+
+def probability(booster: object, given: object, rounds: int = 0) -> Floats:
+    """A `Booster`'s own probability of class 1."""
+    assert hasattr(booster, "predict")
+    if hasattr(booster, "save_config") and hasattr(booster, "inplace_predict"):
+        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+        predicted = booster.inplace_predict(
+            given, iteration_range=(0, rounds), validate_features=False
+        )
+        if objective == "binary:logitraw":
+            predicted = expit(predicted)
+    else:
+        predicted = booster.predict(given)
+    found = np.asarray(predicted, np.float64)
+    return found if found.ndim == 1 else found[:, 1]
+
+
+def lightgbm_names(saved: SavedLightGBM) -> list[str]:
+    unnamed = all(name == f"Column_{place}" for place, name in enumerate(saved.names))
+    return [] if unnamed else saved.names
+
+
+def lightgbm_learner(saved: SavedLightGBM) -> Learner:
+    _check(saved.forest, len(saved.names))
+    return Learner(
+        saved.forest,
+        len(saved.names),
+        zero=lightgbm_format.ZERO,
+        threshold_between=lightgbm_format.threshold_between,
+        find_categories=partial(_lightgbm_categories, saved),
+    )
+
+
+def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | None) -> Learner:
+    forest = saved.forest(rounds)
+    _check(forest, saved.width)
+    return Learner(
+        forest,
+        saved.width,
+        float32=True,
+        missing=math.nan if missing is None else missing,
+        absent_is_missing=True,
+        threshold_between=lambda low, high: math.nextafter(high, -math.inf),
+        find_categories=partial(_xgboost_categories, saved),
+    )
+
+
+def _check(forest: Forest, width: int) -> None:
+    check_size(len(forest.trees), sum(1 for _ in forest.splits()))
+    if not all(0 <= feature < width for feature in forest.features):
+        raise InputError("The model splits on a feature that it does not list. Save it again.")
+
+
+def _lightgbm_categories(saved: SavedLightGBM, frame: frames.Frame) -> Categories:
+    """LightGBM keeps the categories of each column of that type, but not which columns those are."""
+    lists, places = saved.pandas_categories, range(frame.shape[1])
+    typed = [at for at in places if frames.declared_categories(frame, at) is not None]
+    if len(typed) == len(lists) or not lists:
+        return dict(zip(typed, lists, strict=False))
+    held = [_keys(frame, place) for place in places]
+
+    def fits(place: int, categories: list[object]) -> bool:
+        low, high = saved.ranges.get(place, (0, 0))
+        if low < 0 or high >= max(len(categories), 1):  # training saw numbers that are no codes
+            return False
+        return not held[place] or not held[place].isdisjoint(map(_key, categories))
+
+    if len(saved.categorical) == len(lists):
+        declared = dict(zip(sorted(saved.categorical), lists, strict=True))
+        if all(fits(place, categories) for place, categories in declared.items()):
+            return declared
+
+    def fits_well(place: int, categories: list[object]) -> bool:
+        known = held[place].intersection(map(_key, categories))
+        return fits(place, categories) and 2 * len(known) > len(held[place])
+
+    earliest = _first_fits(places, lists, fits_well)
+    latest = _first_fits(places[::-1], lists[::-1], fits_well)
+    used = saved.forest.features
+    if len(earliest) < len(lists) or any(earliest.get(at) != latest.get(at) for at in used):
+        raise InputError(
+            "The table does not show which of its columns the LightGBM model's lists of "
+            "categories belong to. Give the training table, with the categories spelled as they "
+            "were; from Python, give those columns the dtype 'category'."
+        )
+    return earliest
+
+
+def _first_fits(
+    places: Sequence[int], lists: list[list[object]], fits: Callable[[int, list[object]], bool]
+) -> Categories:
+    found: dict[int, list[object]] = {}
+    for place in places:
+        if len(found) < len(lists) and fits(place, lists[len(found)]):
+            found[place] = lists[len(found)]
+    return found
+
+
+def _xgboost_categories(saved: SavedXGBoost, frame: frames.Frame) -> Categories:
+    found = {}
+    for place in saved.categorical:
+        declared = frames.declared_categories(frame, place)
+        if place in saved.categories:
+            known = declared or sorted(set(map(frames.text, frames.values(frame, place))) - {""})
+            names = saved.categories[place].names([str(category) for category in known])
+            if names is None:
+                raise InputError(
+                    f"XGBoost garbled the categories of {frames.names(frame)[place]!r}, as it does "
+                    "with letters outside ASCII, and the table does not have the same ones. Give "
+                    "the training table."
+                )
+            found[place] = names
+        elif declared is not None:  # before XGBoost 3.1 the frame's own codes are all there is
+            found[place] = declared
+    return found
+
+
+def _key(value: object) -> str:
+    return cells.key(frames.text(value))
+
+
+def _keys(frame: frames.Frame, place: int) -> set[str]:
+    return set(map(_key, set(frames.values(frame, place)))) - {""}

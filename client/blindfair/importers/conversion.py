@@ -1,0 +1,155 @@
+"""From a source to a model family, checked against the source's own decisions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blindfair.encoding import Encoding
+from blindfair.errors import InputError
+from blindfair.families import Family
+from blindfair.importers import additive, ensemble
+from blindfair.importers.forest import Flags, Floats, Forest
+from blindfair.importers.probe import Probe
+from blindfair.importers.readings import NEGLIGIBLE
+from blindfair.importers.sample import Sample
+from blindfair.importers.source import Cutoff, Source
+
+MIN_AGREEMENT = 1 - NEGLIGIBLE
+_AIM = NEGLIGIBLE / 5  # a form that differs less often leaves room for the luck of fresh rows
+_ROUNDING = 2**-11  # of the scores' spread: more than integer weights can move a score
+
+
+@dataclass(frozen=True)
+class Converted:
+    family: Family = field(repr=False)
+    rows: int
+    agreement: float  # the share of the table's rows that it decides as its source does
+    fresh_agreement: float  # the same for rows mixed from the table's cells
+    favourable: float  # the share of the table's rows that it decides favourably
+
+    @property
+    def _worst(self) -> float:
+        return min(self.agreement, self.fresh_agreement)
+
+
+def convert(
+    source: Source, sample: Sample, weight_bits: int | None = None, number_bits: int | None = None
+) -> Converted:
+    _check_bits(source, weight_bits, number_bits)
+    wanted = source.decide(sample.given)
+    probe = Probe(source, sample)
+    mixed = sample.mixed()
+    wanted_mixed = source.decide(mixed.given)
+    scores = np.concatenate([source.scores(sample.given), source.scores(mixed.given)])
+    cutoff = _cutoff(source, scores, np.concatenate([wanted, wanted_mixed]))
+
+    tried = []
+    for family in _candidates(source, probe, sample, cutoff, weight_bits, number_bits):
+        decided = family.decide(sample.table)
+        agreement = float(np.mean(decided == wanted))
+        fresh = float(np.mean(family.decide(mixed.table) == wanted_mixed))
+        tried.append(Converted(family, len(wanted), agreement, fresh, float(decided.mean())))
+        if tried[-1]._worst >= 1 - _AIM:
+            break
+    if passing := [converted for converted in tried if _passes(converted)]:
+        return max(passing, key=lambda converted: converted._worst)
+    best = max(tried, key=lambda converted: converted._worst)
+    cure = (
+        "Leave out weight_bits and number_bits, or give more."
+        if weight_bits or number_bits
+        else _why_not(best.family)
+    )
+    raise InputError(
+        f"The integer model decides only {best.agreement:.2%} of the table's rows, and "
+        f"{best.fresh_agreement:.2%} of rows mixed from its cells, as the estimator does. "
+        f"{MIN_AGREEMENT:.1%} is required. {cure}"
+    )
+
+
+def _passes(converted: Converted) -> bool:
+    """One row on the very edge does not condemn the import of a small table."""
+    differing = round((1 - converted.agreement) * converted.rows)
+    on_table = converted.agreement >= MIN_AGREEMENT or differing <= 1
+    return on_table and converted.fresh_agreement >= MIN_AGREEMENT
+
+
+def _check_bits(source: Source, weight_bits: int | None, number_bits: int | None) -> None:
+    bits = {"weight_bits": weight_bits, "number_bits": number_bits}
+    given = {name: value for name, value in bits.items() if value is not None}
+    if given and isinstance(source.learner.scorer, Forest):
+        raise InputError(f"Trees take no {' or '.join(given)}: their cuts are exact. Leave it out.")
+    Encoding(columns=(), **given)  # refuses bits that are out of range
+
+
+def _candidates(
+    source: Source,
+    probe: Probe,
+    sample: Sample,
+    cutoff: Cutoff,
+    weight_bits: int | None,
+    number_bits: int | None,
+) -> Iterator[Family]:
+    scorer = source.learner.scorer
+    if isinstance(scorer, Forest):
+        return ensemble.candidates(source, scorer, probe, sample.table, cutoff)
+    return additive.candidates(
+        source, scorer, probe, sample.table, cutoff, weight_bits, number_bits
+    )
+
+
+def _cutoff(source: Source, scores: Floats, wanted: Flags) -> Cutoff:
+    """The cut-off that the source states or, behind a calibration, the one that it acts on."""
+
+    def differing(cutoff: Cutoff) -> float:
+        return float(np.mean(cutoff.decide(scores) != wanted))
+
+    stated = [
+        *source.cutoffs,
+        *(Cutoff(own.score, not own.ties_favourable) for own in source.cutoffs),
+    ]
+    cutoff = min(stated, key=differing)
+    if differing(cutoff) > _AIM / 2:
+        cutoff = min(cutoff, _observed(scores, wanted), key=differing)
+    if differing(cutoff) > NEGLIGIBLE:
+        raise InputError(
+            "The estimator's decisions do not follow from one cut-off on its model's score: the "
+            f"best explains {1 - differing(cutoff):.2%} of them. Import the model inside it, or "
+            "audit its decisions instead."
+        )
+    are_points = not isinstance(source.learner.scorer, Forest) and not source.learner.scorer.logit
+    return _clear_of_ties(cutoff, scores) if are_points or cutoff.ties(scores).any() else cutoff
+
+
+def _observed(scores: Floats, wanted: Flags) -> Cutoff:
+    """Midway between the two neighbouring scores that part the decisions best."""
+    distinct, places = np.unique(scores, return_inverse=True)
+    lost = np.cumsum(np.bincount(places, np.where(wanted, 1, -1)))
+    edges = np.concatenate([[distinct[0] - 1], distinct, [distinct[-1] + 1]])
+    best = int(np.argmin(np.concatenate([[0], lost])))
+    return Cutoff(float(edges[best] + edges[best + 1]) / 2, ties_favourable=True)
+
+
+def _clear_of_ties(cutoff: Cutoff, scores: Floats) -> Cutoff:
+    """Moved towards the next score, so that rounding cannot change what becomes of a tie."""
+    direction = -1 if cutoff.ties_favourable else 1
+    distances = direction * (scores[~cutoff.ties(scores)] - cutoff.score)
+    most = _ROUNDING * float(np.abs(distances).max(initial=0))
+    room = float(distances[distances > 0].min(initial=np.inf)) / 2
+    return Cutoff(cutoff.score + direction * min(most, room), cutoff.ties_favourable)
+
+
+def _why_not(family: Family) -> str:
+    numbers = [column for column in family.encoding.columns if column.kind == "number"]
+    if family.layout.trees or not numbers:
+        return (
+            "Its steps read some cells otherwise than a table holds them, or too many rows score "
+            "almost exactly the cut-off. Give it clean columns, or move the threshold a little."
+        )
+    # The largest weight sets how finely all the others are rounded.
+    terms = zip(family.encoding.terms[1:], family.weights[1:], strict=True)
+    largest = max(terms, key=lambda pair: abs(pair[1]))[0].name
+    return (
+        f"The term {largest!r} spans so much of the score that the rest is rounded too coarsely. "
+        "Clip or bin its extreme values, or regularise the model, and fit it again."
+    )

@@ -1,0 +1,82 @@
+"""The last step of a model: what it computes, and how it turns its input into numbers."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from blindfair.errors import InputError
+from blindfair.families.grid import midway
+from blindfair.importers import frames
+from blindfair.importers.forest import Floats, Forest
+
+Categories = Mapping[int, list[object]]  # for some features, the values that codes 0, 1, … mean
+
+
+@dataclass(frozen=True)
+class Line:
+    """A weighted sum of features, which rises with the second class."""
+
+    weights: Floats
+    base: float
+    logit: bool = True  # or else points
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(range(len(self.weights)))
+
+    def scores(self, features: Floats) -> Floats:
+        return features @ self.weights + self.base
+
+
+@dataclass(frozen=True)
+class Learner:
+    scorer: Forest | Line
+    width: int
+    steps: tuple[object, ...] = ()  # transformers that it applies by itself
+    float32: bool = False
+    missing: float = math.nan  # a number that it reads as missing
+    zero: float = 0.0  # it reads a number as 0 if that is no larger
+    absent_is_missing: bool = False  # what a sparse matrix leaves out
+    threshold_between: Callable[[float, float], float] = midway  # two neighbouring values
+    # The libraries store these in ways that only the input's own columns make clear.
+    find_categories: Callable[[frames.Frame], Categories] = field(default=lambda frame: {})
+
+    def numbers(self, given: object, categories: Categories) -> Floats:
+        """`given`, which is what the steps before put out, as the scorer sees it."""
+        if frames.is_frame(given):
+            columns = [_column(given, at, categories.get(at)) for at in range(given.shape[1])]
+            matrix = np.array(columns).T
+        elif isinstance(given, sparse.sparray | sparse.spmatrix):
+            stored = sparse.coo_array(given)
+            matrix = np.full(stored.shape, math.nan if self.absent_is_missing else 0.0)
+            matrix[stored.coords] = stored.data
+        else:
+            matrix = np.array(given, np.float64)
+        missing = self.missing
+        if self.float32:
+            matrix = matrix.astype(np.float32).astype(np.float64)
+            missing = float(np.float32(missing))
+        matrix[matrix == missing] = math.nan
+        matrix[np.abs(matrix) <= self.zero] = 0.0
+        return matrix
+
+
+def _column(frame: frames.Frame, place: int, categories: list[object] | None) -> Floats:
+    if categories is not None:
+        codes = {category: code for code, category in enumerate(categories)}
+        return np.array(
+            [codes.get(value, math.nan) for value in frames.values(frame, place)], float
+        )
+    try:
+        if isinstance(frame, pl.DataFrame):
+            return frame.to_series(place).cast(pl.Float64).to_numpy()
+        return np.asarray(frame.iloc[:, place].to_numpy(np.float64, na_value=math.nan))
+    except (ValueError, TypeError, pl.exceptions.PolarsError):
+        raise InputError(
+            f"Column {frames.names(frame)[place]!r} holds text, and the model reads numbers "
+            "there. Give the numbers that it was fitted on, or import the whole pipeline."
+        ) from None
