@@ -5,10 +5,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -18,8 +18,7 @@ from sklearn.preprocessing import (
     PolynomialFeatures,
     StandardScaler,
 )
-from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.svm import SVC, LinearSVC
 
 from blindfair.errors import InputError
 from blindfair.model import Model
@@ -58,12 +57,13 @@ def agreement(model, estimator, table):
         pipeline(
             RidgeClassifier(), OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
         ),
+        pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.2)),
         GridSearchCV(pipeline(RidgeClassifier()), {"ridgeclassifier__alpha": [1]}, cv=2),
     ],
 )
 def test_pipelines_decide_alike_on_fresh_rows_and_read_no_dropped_column(estimator):
     model = Model.from_sklearn(estimator.fit(X, Y), X)
-    assert agreement(model, estimator, FRESH) >= 0.998
+    assert agreement(model, estimator, FRESH) >= 0.999
     assert {column.name for column in model.encoding.columns} == {*NUMBERS, *CATEGORIES}
 
 
@@ -85,8 +85,8 @@ def test_a_polars_pipeline_needs_no_pandas(monkeypatch):
     table = pl.DataFrame(X.to_dict("list"))
     estimator = pipeline(LogisticRegression()).fit(table, Y.to_numpy())
     expected = estimator.predict(table)
-    monkeypatch.setattr("blindfair.sklearn_probe.find_spec", lambda name: None)
-    assert np.mean(Model.from_sklearn(estimator, table).decide(table) == expected) >= 0.998
+    monkeypatch.setattr("blindfair.importers.frames.find_spec", lambda name: None)
+    assert np.mean(Model.from_sklearn(estimator, table).decide(table) == expected) >= 0.999
 
 
 def test_a_bare_estimator_on_dummies_or_an_array():
@@ -124,7 +124,7 @@ def test_one_absurd_value_does_not_spoil_the_import():
     estimator = pipeline(LogisticRegression()).fit(X, Y)
     table = X.copy()
     table.loc[0, "age"] = 10**9
-    assert convert(estimator, table).agreement >= 0.998
+    assert convert(estimator, table).agreement >= 0.999
 
 
 def test_the_favourable_class_is_chosen_and_never_guessed_from_text():
@@ -133,23 +133,16 @@ def test_the_favourable_class_is_chosen_and_never_guessed_from_text():
         Model.from_sklearn(estimator, X)
     for favourable in estimator.classes_:
         model = Model.from_sklearn(estimator, X, favourable=favourable)
-        assert np.mean(model.decide(X) == (estimator.predict(X) == favourable)) >= 0.998
+        assert np.mean(model.decide(X) == (estimator.predict(X) == favourable)) >= 0.999
 
 
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (pipeline(RidgeClassifier(), scaler=PolynomialFeatures()), "not additive"),
-        (pipeline(RidgeClassifier(), scaler=FunctionTransformer(np.log1p)), "not additive"),
-        (
-            make_pipeline(
-                make_column_transformer(("passthrough", NUMBERS)),
-                HistGradientBoostingClassifier(max_iter=3),
-            ),
-            "not additive",
-        ),
-        (pipeline(DecisionTreeClassifier(max_depth=2)), "Only a fitted linear"),
-        (pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.2)), "decides only"),
+        (pipeline(RidgeClassifier(), scaler=PolynomialFeatures()), "combines the columns"),
+        (pipeline(RidgeClassifier(), scaler=FunctionTransformer(np.log1p)), "'age' adds a curve"),
+        (pipeline(GaussianNB(), OneHotEncoder(sparse_output=False)), "cannot be imported"),
+        (pipeline(SVC(tol=1)), "cannot be imported"),
     ],
 )
 def test_other_models_are_refused(estimator, message):

@@ -1,4 +1,4 @@
-"""A linear model behind any steps, as a sum of lines, bins and categories of the table's columns."""
+"""A linear model behind any steps, as a sum of lines, bins and categories of raw columns."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from blindfair import cells
 from blindfair.encoding import (
     MAX_SCORE_BITS,
     MAX_TERMS,
@@ -72,7 +73,7 @@ class _Slope:
         if blank_term := self.column.takes_blank or bool(self.column.codes):
             coefficients.append(self.blank - offset - per_level * blank)
         column = NumberColumn(
-            name=fit.feature_name(self.column.name),
+            name=cells.feature_name(self.column.name),
             missing=tuple(self.column.codes),
             low=low + 0.0,
             high=high + 0.0,
@@ -147,7 +148,7 @@ def _is_finite(features: Floats) -> bool:
 
 
 def _categories(column: Categories, weights: Floats) -> _Part | float:
-    name = fit.feature_name(column.name)
+    name = cells.feature_name(column.name)
     points = {text: float(features @ weights) for text, features in column.features.items()}
     (reference, usual), *rest = points.items()
     unseen = float(column.unseen @ weights)
@@ -187,7 +188,7 @@ def _bins(column: Numbers, steps: Steps, weights: Floats) -> _Part | float:
     shared = [np.array_equal(row, column.blank) for row in rows].index(True)
     blank = None if column.takes_blank or shared == len(rows) - 1 else shared
     binned = BinColumn(
-        name=fit.feature_name(column.name),
+        name=cells.feature_name(column.name),
         cuts=cuts,
         closed=closed,
         special=list(special.values()),

@@ -90,7 +90,7 @@ def _check(forest: Forest, width: int) -> None:
 
 
 def _lightgbm_categories(saved: SavedLightGBM, frame: frames.Frame) -> Categories:
-    """LightGBM keeps the categories of each column of that type, but not which columns those are."""
+    """LightGBM keeps the categories of each column of that type, but not its name."""
     lists, places = saved.pandas_categories, range(frame.shape[1])
     typed = [at for at in places if frames.declared_categories(frame, at) is not None]
     if len(typed) == len(lists) or not lists:
