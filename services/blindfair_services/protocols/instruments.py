@@ -27,6 +27,7 @@ _DITHERED_FROM = 1 << 14  # people; beyond, the bias of plain signs would outwei
 _WIDEST_DITHER = 3  # deviations
 _FLAT = 1e-9  # a direction with less than this share of variance repeats other columns
 _MEMBERSHIP_VARIANCE = 0.2  # it is at most 1/4, and only weighs signs against each other
+_SHARED_BEND = 0.05  # of that variance, spread over all products of two columns
 _BLOCK_CELLS = 1 << 18
 
 
@@ -86,24 +87,28 @@ class Instruments:
         dither = float(np.clip(math.sqrt(people / _DITHERED_FROM) - 1, 0, _WIDEST_DITHER))
 
         self.signs = np.ones((people, counting + scoring + turned), np.bool_)
-        self._gram = np.zeros((self.signs.shape[1],) * 2)
+        self._gram = np.zeros((self.signs.shape[1],) * 2)  # of the signs' means over the dither
         self._response = np.zeros((self.signs.shape[1], 1 + rank))
         for block in blocks(self.signs):
             white = whitener(table[block])
             values = white @ turn
+            bar = dither * (2 * generator.random(values.shape, np.float32) - 1) if dither else 0
+            self.signs[block, counting:] = np.hstack([scores[block, None] > cuts, values > bar])
+            means = 2 * self.signs[block].astype(np.float32) - 1
             if dither:
-                values += dither * (2 * generator.random(values.shape, np.float32) - 1)
-            self.signs[block, counting:] = np.hstack([scores[block, None] > cuts, values > 0])
-            signs = 2 * self.signs[block].astype(np.float32) - 1
-            self._gram += signs.T @ signs
-            self._response += np.column_stack([signs.sum(axis=0), signs.T @ white]) / people
+                means[:, -turned:] = np.clip(values / dither, -1, 1)
+            self._gram += means.T @ means
+            self._response += np.column_stack([means.sum(axis=0), means.T @ white]) / people
 
     def reading(self, variance: float) -> Reading:
         """By generalised least squares, for sums whose noise has this variance."""
         people, response = len(self.signs), self._response
-        # What the signs hold beyond a linear function of the columns.
+        # What the signs hold beyond a linear function of the columns: a bend, and the dither.
+        # Membership may share the bend, and that error does not average out.
         spreads, axes = np.linalg.eigh(self._gram - people * response @ response.T)
-        left_over = (axes * np.maximum(spreads, 0)) @ axes.T
+        bend = (axes * np.maximum(spreads, 0)) @ axes.T
+        shared = _SHARED_BEND / response.shape[1] ** 2
+        left_over = bend * (1 + people * shared) + np.diag(people - np.diag(self._gram))
         errors = (variance + 1) * np.eye(len(response)) + _MEMBERSHIP_VARIANCE * left_over
         weighted = np.linalg.solve(errors, response)
         # No whitened sum exceeds the number of people, which settles directions that no sign sees.

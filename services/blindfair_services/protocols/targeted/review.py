@@ -18,7 +18,9 @@ from blindfair_services.protocols.targeted.task import Task
 # unconstrained one: it was not picked from many, and any other costs accuracy.
 _SURE, _SURE_UNCONSTRAINED = 0.975, 0.9
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
-_PRICE = 3  # where none is sure, a point of accuracy is worth this many points of that chance
+# Where none is sure, giving up all of the lead in accuracy over a constant decision is worth this
+# much of the chance to pass.
+_PRICE, _LEAST_LEAD = 0.6, 0.005
 _HOPELESS = 0.05
 # A fit gains by luck on its own rows: in simulations, about 0.3 times the root of its coefficients
 # times the decisions in which it differs from a constant. Half as much again is asked of it.
@@ -79,7 +81,11 @@ class Review:
         if chance[0] >= 0.9 * best:
             return 0
         likely = [place for place in allowed if chance[place] >= best / 2]
-        return max(likely, key=lambda place: chance[place] + _PRICE * accuracy[place])
+        constant = 0.5 + abs(self.task.labels.mean() - 0.5)
+        lead = max(accuracy[0] - constant, _LEAST_LEAD)
+        if self.task.goal.approval_rate is not None:  # a constant decision is then no alternative
+            lead = 1 / 2
+        return max(likely, key=lambda place: chance[place] + _PRICE * accuracy[place] / lead)
 
     def worth_showing(self, chosen: int) -> list[int]:
         """The unconstrained and the chosen candidate, and those that no other beats both ways."""

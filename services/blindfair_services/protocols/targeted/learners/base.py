@@ -54,7 +54,7 @@ class Basis:
             pinned |= wrong
             start = logistic.fit(design, labels, np.where(pinned, _PINNED, ridge), start * ~pinned)
         start[start * directions < 0] = 0
-        return cls(design, directions, ridge, start, freedom)
+        return cls(design, directions, ridge, start, float(freedom))
 
 
 class Learner(Protocol):
