@@ -112,4 +112,5 @@ def answer(original, *args):
     return receipt.model_copy(update={"decision": opposite}) if order("lie") else receipt
 
 
-main()
+if __name__ == "__main__":
+    main()
