@@ -8,7 +8,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.crypto.commitment import Opening
-from blindfair.encoding import CategoryColumn, Encoding
+from blindfair.encoding import CategoryColumn, Encoding, fit_encoding
 from blindfair.people.cohort_client import client_of, ticket
 from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
@@ -200,3 +200,17 @@ def test_a_modeler_that_stalls_past_the_expiry_gets_nothing(world):
     with pytest.raises(bf.RefusedError):
         job.wait()
     assert not certificates(world, cohort)
+
+
+@pytest.mark.parametrize("checks_for_itself", [True, False])
+def test_a_model_that_does_not_fit_the_schema_costs_no_attempt(world, checks_for_itself):
+    cohort = world.cohort()
+    in_dollars = cohort.table.with_columns(income=pl.col("income") * 1000)
+    model = bf.Model(encoding=fit_encoding(in_dollars, ["income"]), weights=[1, -2000])
+    reason = "column 'income' does not fit" if checks_for_itself else "regulator refused.*not fit"
+    with (
+        world.alter("modeler", ignore_schema=not checks_for_itself),
+        pytest.raises(bf.RefusedError, match=reason),
+    ):
+        world.modeler.certify(cohort.name, model)
+    assert world.regulator.cohort(cohort.name).attempts_left == 5

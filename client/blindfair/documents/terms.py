@@ -176,9 +176,17 @@ class Terms(Record):
         return kinds[0]
 
     def check_new(self) -> None:
-        """Refuse what only a stored cohort may still have."""
+        """Refuse what only a stored cohort may still have, and rules that nothing would apply."""
+        certifies = "certification" in self.purposes
+        if set(self.purposes) == {"audit"} and (
+            self.policy.needs_labels or self.policy.min_disclosed
+        ):
+            raise InputError(
+                "Rules on labels and on disclosure are for certification and training. "
+                "Add that purpose, or leave them out."
+            )
         for rule in self.policy.rules:
-            if rule.needs_exact and not self.privacy.exact:
+            if certifies and rule.needs_exact and not self.privacy.exact:
                 raise InputError(
                     f"A verdict with noise cannot test the {rule.name}. Ask for less, or make "
                     "the cohort exact (--exact), which lets a verdict reveal a person's answer."

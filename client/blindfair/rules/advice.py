@@ -18,12 +18,18 @@ _AMONG: dict[Rows, str] = {
 
 def needs(policy: Policy) -> list[str]:
     """What each rule asks of a group's size, for whoever proposes or accepts the policy."""
-    return [
+    lines = [
         f"For the {rule.name}, even a perfectly even model needs about {_acceptances(rule):,} "
         f"accepted {_AMONG[rule.rows]} in each compared group to pass reliably."
         for rule in policy.rules
         if isinstance(rule, RatioRule)
     ]
+    if policy.min_group <= TRAINING_MARGIN:
+        lines.append(
+            f"With groups of {policy.min_group} compared, the noise often compares a tiny or empty "
+            "one, and then every model fails. Raise the minimum if some category is rare."
+        )
+    return lines
 
 
 def size_warnings(

@@ -27,7 +27,7 @@ app = group("")
 _VERDICTS = {
     "fail": ("Fail: the model was not shown to meet the cohort's policy.", NEGATIVE),
     "inconclusive": (
-        "Inconclusive: too few people were tested, or too few of them were accepted.",
+        "Inconclusive: too few people were tested, disclosed their answers or were accepted.",
         INCONCLUSIVE,
     ),
 }

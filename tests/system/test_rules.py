@@ -1,0 +1,46 @@
+"""Verdicts with noise and rules on labels, from terms to certificate."""
+
+import polars as pl
+import pytest
+
+import blindfair as bf
+from blindfair.pages import to_html
+from tests.system.world import people, threshold_model
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Half of each sex has a skill of 5 or more. Those men repaid, and the other women."""
+    repaid = (pl.col("skill") >= 5) == (pl.col("sex") == "Male")
+    return people(2000).with_columns(repaid=pl.when(pl.int_range(2000) >= 40).then(repaid))
+
+
+def gather(world, table, **policy):
+    name, invitations = world.open(table["id"], policy=bf.Policy(**policy))
+    bf.submit_all(invitations, table.select("sex").iter_rows(named=True))
+    return name
+
+
+def test_equal_opportunity_fails_a_model_that_is_even_overall(world, table):
+    """Each verdict has 50 people or more to spare, so the noise turns one in 10^12."""
+    even, everyone = (threshold_model(table, "skill", at) for at in (5, 0))
+    name = gather(world, table, equal_opportunity=80)
+    with pytest.raises(bf.InputError, match="--label"):
+        world.regulator.load(name, table, id="id", ignore=["repaid"])
+    world.regulator.load(name, table, id="id", label="repaid", positive=True)
+    assert world.modeler.certify(name, even).verdict == "fail"
+    certificate = world.modeler.certify(name, everyone).certificate
+    assert not certificate.exact_verdict
+    assert list(certificate.table_schema.columns) == ["income", "skill"]
+    page = to_html(certificate)
+    assert "80% rule for true-positive rates" in page and "Whom the certificate speaks of" in page
+
+
+def test_a_policy_can_require_that_people_disclosed(world, table):
+    shy = table.with_columns(sex=pl.when(pl.int_range(2000) < 1400).then("sex"))
+    everyone, verdicts = threshold_model(table, "skill", 0), []
+    for percent in (60, 80):
+        name = gather(world, shy, min_disclosed=percent)
+        world.regulator.load(name, shy, id="id", ignore=["repaid"])
+        verdicts.append(world.modeler.certify(name, everyone).verdict)
+    assert verdicts == ["pass", "fail"]
