@@ -9,6 +9,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
+from blindfair.encoding import fitness
 from blindfair.errors import JobError
 from blindfair.v1.job_pb2 import Round
 from blindfair_services.cli import main
@@ -86,6 +87,11 @@ def certify(original, *args):
         finally:
             certification.modeler = patched
     return original(*args)
+
+
+@around(fitness, "check")
+def check_fit(original, *args):
+    return None if order("ignore schema") else original(*args)
 
 
 @around(matching, "follow")
