@@ -19,13 +19,14 @@ _BARE = re.compile(r"([\w.!#$%&'*+/=?^`{|}~-]+)@([\w-]+(?:\.[\w-]+)*)")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # A link has a line of its own, which must not be folded: some readers would cut it there.
 _POLICY = policy.SMTP.clone(max_line_length=200, cte_type="7bit")
-_TEXT = """{regulator} invites you to answer a few voluntary questions about yourself. They help to \
-check that automated decisions treat groups of people fairly.
+_TEXT = """\
+{regulator} invites you to answer a few voluntary questions about yourself.
+They help to check that automated decisions treat groups of people fairly.
 
 {link}
 
-The page says who is asking and why. You can use the same link later to change or withdraw your \
-answers.
+The page says who is asking and why. You can use the same link later to
+change or withdraw your answers.
 
 Keep the link to yourself: whoever has it can answer in your place.
 

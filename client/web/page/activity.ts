@@ -9,8 +9,11 @@ export class Activity {
   readonly element = element("div", { class: "activity" }, this.progress, this.alert);
   busy = false;
 
-  /** `refusal` is what to say if the regulator declines. Its own reason follows, in English. */
-  constructor(private readonly refusal: Phrase = "error.refused") {}
+  /** What to say if no reply comes, and if the regulator declines, before its own reason. */
+  constructor(
+    private readonly ifLost: Phrase = "error.unconfirmed",
+    private readonly ifRefused: Phrase = "error.refused",
+  ) {}
 
   async run(work: () => Promise<void>): Promise<void> {
     if (this.busy) return;
@@ -35,12 +38,12 @@ export class Activity {
   private explain(error: unknown): Child[] {
     if (error instanceof BlindfairError && ["input", "refused"].includes(error.reason)) {
       return [
-        paragraph(say(this.refusal)),
+        paragraph(say(this.ifRefused)),
         element("p", { lang: "en", dir: "ltr" }, error.message),
       ];
     }
     const phrase = phraseFor(error);
-    return [paragraph(say(phrase === "error.offline" ? "error.unconfirmed" : phrase))];
+    return [paragraph(say(phrase === "error.offline" ? this.ifLost : phrase))];
   }
 }
 

@@ -112,7 +112,7 @@ export class Answering {
 
   /** A change whose reply was lost may have been made, so the state is asked for again. */
   private goBack(): void {
-    const activity = new Activity();
+    const activity = new Activity("error.offline");
     const ask = () => activity.run(async () => this.show(await this.user.status()));
     this.replace([element("div", {}, activity.element, button(say("retry"), "plain", ask))]);
     ask();

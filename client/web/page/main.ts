@@ -62,11 +62,15 @@ function failure(phrase: Phrase, action?: Child): HTMLElement {
   return card("bad", say("error.heading"), paragraph(say(phrase)), action);
 }
 
-/** A double tap's second half could land on whichever button has taken the first one's place. */
+let lastTapped: Node | null = null;
+
+/** A double tap's second half must not press whatever has taken the first button's place. */
 function ignoreSecondTap(event: MouseEvent): void {
-  if (event.detail > 1 && event.target instanceof Element && event.target.closest("button")) {
+  if (event.detail > 1 && lastTapped && !lastTapped.isConnected) {
     event.preventDefault();
     event.stopPropagation();
+  } else if (event.target instanceof Node) {
+    lastTapped = event.target;
   }
 }
 

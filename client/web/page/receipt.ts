@@ -11,7 +11,7 @@ export function receiptCheck(user: User): HTMLElement {
   const file = element("input", { type: "file", autocomplete: "off" });
   // A spelling checker may send the text elsewhere.
   const pasted = element("textarea", { rows: "3", autocomplete: "off", spellcheck: "false" });
-  const activity = new Activity("receipt.unusable");
+  const activity = new Activity("error.offline", "receipt.unusable");
   const result = element("div", {});
   // Only one of the two is ever filled in, so it is clear which is checked.
   file.addEventListener("change", () => {

@@ -87,7 +87,9 @@ class Routes:
         briefing = await self._read(request, "GetCohort", lambda: self._calls.briefing(digest))
         if briefing is None:
             raise web.HTTPNotFound(text="This regulator has no such cohort.")
-        return web.Response(body=briefing, content_type="application/json")
+        response = web.Response(body=briefing, content_type="application/json")
+        response.enable_compression()  # a notice can be long
+        return response
 
     async def _call(self, method: str, request: web.Request) -> web.Response:
         sealed, identify = await self._body(request), self._identify(request)
