@@ -60,4 +60,4 @@ class Site(Record):
     format: Literal["blindfair.site"] = "blindfair.site"
     version: Literal[1] = 1
     regulator: PageUrl | None = None  # its web port, if that is not where the page is
-    wording: dict[str, str] = {}  # in place of the page's own
+    wording: dict[str, str] = Field(default_factory=dict)  # in place of the page's own

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
-import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 from google.protobuf import json_format, message_factory
@@ -16,6 +15,7 @@ from blindfair.crypto.envelope import Envelope
 from blindfair.documents.agreement import Cohort
 from blindfair.documents.briefing import Acknowledgement, Briefing, Fault
 from blindfair.errors import InputError, JobError
+from blindfair.record import parse_json
 from blindfair.v1 import public_pb2 as pb
 from blindfair_services.daemon import guard
 from blindfair_services.daemon.access import Caller
@@ -23,7 +23,7 @@ from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Identity
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.schema import shares
+from blindfair_services.store.shares import last_change
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PublicService"]
 METHODS = {
@@ -32,10 +32,7 @@ METHODS = {
     if not method.client_streaming and not method.server_streaming
 }
 
-_LAST_CHANGE = sa.select(sa.func.max(shares.c.stamp)).where(
-    shares.c.cohort == sa.bindparam("cohort"),
-    shares.c.subject.in_(sa.bindparam("subjects", expanding=True)),
-)
+_MAX_VALUES = 50_000  # a full batch of submissions has a third as many
 
 
 class SealedCalls:
@@ -70,8 +67,9 @@ class SealedCalls:
 
     def _carry_out(self, method: str, envelope: Envelope, request: str) -> Acknowledgement:
         try:
-            message = json_format.Parse(envelope.message, METHODS[method]())
-        except (json_format.ParseError, ValueError, RecursionError):
+            fields = parse_json(envelope.message, _MAX_VALUES)
+            message = json_format.ParseDict(fields, METHODS[method]())
+        except (json_format.ParseError, TypeError, ValueError, RecursionError):
             raise InputError(f"The call holds no {method} request in protobuf's JSON.") from None
         cohort, tickets = _changes(message)
         with self._turns.of([cohort + ticket.subject + ticket.token for ticket in tickets]):
@@ -86,9 +84,7 @@ class SealedCalls:
         if not tickets or stored is None or stored.state == "expired":
             return 0  # the service answers these, and changes nothing
         self._service.check_tickets(cohort, tickets)
-        values = {"cohort": cohort, "subjects": [ticket.subject for ticket in tickets]}
-        with self._database.read() as db:
-            return db.scalar(_LAST_CHANGE, values) or 0
+        return last_change(self._database, cohort, [ticket.subject for ticket in tickets])
 
     def _sign_briefing(self, countersigned: str) -> tuple[bytes, bytes]:
         cohort = Cohort.from_json(countersigned)
