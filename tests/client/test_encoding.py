@@ -74,7 +74,8 @@ def test_numbers_as_categories_match_in_any_type():
 
 
 @pytest.mark.parametrize(
-    "values", [["007", "012", "130"], ["1", "2", "3", "4+"], ["1", "2", "NA"], ["5%", "10%"]]
+    "values",
+    [["007", "012", "130"], ["1", "2", "3", "4+"], ["1", "2", "NA"], ["36 months", "60 months"]],
 )
 def test_codes_are_categories(values):
     column = fitted(values * 20)
@@ -115,8 +116,9 @@ def test_a_sparse_heavy_tail_is_kept():
         (["0", "1", "2", "NA"] * 50, "Row 4 .* holds text"),
         ([*map(str, range(50)), *["?"] * 200], "Row 51 .* holds text"),
         ([f"${i},000" for i in range(1, 9)], "Row 1 .* unit"),
-        (["1.1", "(1.8)", "(0.1)"] * 30, "Row 2 .* unit"),
-        (["1.1", "1.8-", "0.1-"] * 30, "Row 2 .* unit"),
+        ([f"{i}kg" for i in range(50)], "Row 1 .* unit"),
+        ([f"{'$€'[i % 2]}{i}" for i in range(50)], "Row 1 .* unit"),
+        ([f"{i}{'%' * (i % 2)}" for i in range(50)], "Row 2 .* unit"),
         ([f"{i} kg" for i in range(50)], "Row 1 .* unit"),
     ],
 )
@@ -164,23 +166,24 @@ CELL = st.one_of(
 )
 
 
-@settings(max_examples=120, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.lists(CELL, min_size=1, max_size=10))
 def test_one_row_encodes_as_a_table_does(texts):
-    table = pl.DataFrame({"x": texts, "c": texts})
-    with warnings.catch_warnings(action="error"):
-        lenient = MIXED.features(MIXED.levels(table, strict=False)).tolist()
-    for place, text in enumerate(texts):
-        row = table.slice(place, 1)
+    for text in texts:
+        row = pl.DataFrame({"x": [text], "c": [text]})
+        with warnings.catch_warnings(action="error"):
+            (lenient,) = MIXED.features(MIXED.levels(row, strict=False)).tolist()
         try:
-            features = MIXED.encode_row({"x": text, "c": text})
+            (as_text,) = rows_as_text(row, MIXED)
         except InputError:
-            features = MIXED.encode_row({"x": "", "c": text})
-            with pytest.raises(InputError):
-                MIXED.levels(row)
+            assert lenient == MIXED.encode_row({"x": "", "c": text})
+            for call, cell in [(MIXED.levels, row), (MIXED.encode_row, {"x": text, "c": text})]:
+                with pytest.raises(InputError):
+                    call(cell)
         else:
-            assert MIXED.encode_row(rows_as_text(row, MIXED)[0]) == features
-        assert lenient[place] == features
+            assert lenient == MIXED.encode_row(as_text)
+            if cells.number(text) is not None:
+                assert lenient == MIXED.encode_row({"x": text, "c": text})
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)

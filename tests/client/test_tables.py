@@ -2,8 +2,10 @@ import gzip
 import zipfile
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -42,6 +44,8 @@ SAVED_AS = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bom": "\ufeff" + CLEAN,
+    "windows-1252": CLEAN.encode("cp1252"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
@@ -57,6 +61,13 @@ SAVED_AS = {
     "spaces": CLEAN.replace(",", " , "),
     "space before quote": CLEAN.replace(",NA", ', "NA"'),
     "title": "Applicants, 2026\n\n" + CLEAN,
+    "export details": "Exported by,Ann\nRows,3\n" + CLEAN,
+    "group names": "Person,,Money\n" + CLEAN,
+    "dollars": CLEAN.replace("1234.5", '"$1,234.5"').replace("-0.25", "($0.25)"),
+    "euros": SEMICOLONS.replace("1234.5", "1.234,5 €").replace("-0.25", "-0,25 €"),
+    "reais": SEMICOLONS.replace("1234.5", "R$ 1.234,5").replace("-0.25", "-R$ 0,25"),
+    "percent": CLEAN.replace("1234.5", "123450%").replace("-0.25", "-25 %"),
+    "trailing minus": CLEAN.replace("-0.25", "0.25-"),
     "padded title": "Applicants,,\n,,\n" + CLEAN,
     "comment": "# id, job, pay, as exported\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
@@ -69,7 +80,8 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(saved, form):
     table = read_table(saved(SAVED_AS[form]))
-    assert (table.columns, table.rows()) == (["id", "job", "pay"], ROWS)
+    assert table.columns == ["id", "job", "pay"]
+    assert table.with_columns(tables.numerals(table, "pay")).rows() == ROWS
 
 
 @pytest.mark.parametrize(
@@ -87,6 +99,12 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, form):
         ("a,b,c\n1,,\n2,,\n3,4,5\n", [("1", None, None), ("2", None, None), ("3", "4", "5")]),
         ('a,b"\n1,2\n3,4\n', [("1", "2"), ("3", "4")]),
         ("a,b\n", []),
+        ("Applicants\nid,age\n1,30\n", [("1", "30")]),
+        ("Applicants,\nid,sex\np,F\nq,M\n", [("p", "F"), ("q", "M")]),
+        ("Applicants, 2026\n\nid,age\n1,30\n2,40\n", [("1", "30"), ("2", "40")]),
+        ("Applicants\n\nid\n1\n2\n", [("1",), ("2",)]),
+        ("id,age\n\n1,30\n2,40\n", [("1", "30"), ("2", "40")]),
+        ("id,age,,,\n1,30,,,\n2,40\n", [("1", "30"), ("2", "40")]),
     ],
 )
 def test_odd_but_clear_files(saved, content, rows):
@@ -97,8 +115,14 @@ def test_odd_but_clear_files(saved, content, rows):
     ("content", "message"),
     [
         ("", "empty"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("id,town\n1,Самара\n".encode("cp1251"), "--encoding"),
+        (CLEAN.encode() + b"010,\xff,1\n", "--encoding"),
+        ("id,age\n1,30\n".encode("utf-16-le"), "--encoding"),
+        ("id,age,,,\n1,30,a,b,c\n2,40,d,e,f\n3,50,g,h,i\n", "Column 5 has no name|has 5 cells"),
+        ("id,sex,,,\np,F,a,b,c\nq,M,d,e,f\nr,F,g,h,i\n", "Column 5 has no name|has 5 cells"),
+        ("id,,\n1,30,a\n2,40,d\n3,50,g\n", "Column 3 has no name|has 3 cells"),
+        ("a,b\n" + "1,2\n" * 400 + "3," + "x" * 20_000, "line 402 is over 10,000"),
+        ("a,b\n" + "1,2\n" * 400 + "3," + "x" * 200_000, "Line 402 .* over 10,000"),
         (CLEAN + "010,x\n", "Line 5 has 2 cells"),
         (CLEAN + "010,x,1,5\n", "Line 5 has 4 cells"),
         ("a,b\n" + "1,2\n" * 500 + "3\n", "Line 502"),
@@ -122,6 +146,82 @@ def test_odd_but_clear_files(saved, content, rows):
 def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
     with pytest.raises(InputError, match=message):
         read_table(saved(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "rows"),
+    [
+        ("id,town\n1,Самара\n".encode("cp1251"), {"encoding": "cp1251"}, [("1", "Самара")]),
+        ("a;b\nx;1,234\n", {"decimal": ","}, [("x", "1.234")]),
+        ("a;b\nx;1,234\n", {"decimal": "."}, [("x", "1234")]),
+        ("a;b\nx;1.234\n", {"decimal": ","}, [("x", "1234")]),
+        ("a|b,c\n1|2,x\n", {"separator": "|"}, [("1", "2,x")]),
+        ("a\tb\n1\t2\n", {"separator": "tab"}, [("1", "2")]),
+        ("By,Ann\nid,sex\np,F\n", {"header_row": 2}, [("p", "F")]),
+        ("2025,2026\n1,2\n", {"header_row": 1}, [("1", "2")]),
+    ],
+)
+def test_an_option_settles_what_a_file_leaves_open(saved, content, options, rows):
+    assert read_table(saved(content), **options).rows() == rows
+
+
+def test_an_option_that_does_not_apply_is_refused(saved, tmp_path):
+    frame = pl.DataFrame({"a": [1]})
+    frame.write_parquet(tmp_path / "t.parquet")
+    for source, options in [
+        (saved(CLEAN), {"sheet": "x"}),
+        (frame, {"sheet": "x"}),
+        (tmp_path / "t.parquet", {"header_row": 2}),
+        (workbook(tmp_path / "t.xlsx", one=[["a"], [1]]), {"encoding": "cp1252"}),
+    ]:
+        with pytest.raises(InputError, match="does not apply"):
+            read_table(source, **options)
+    with pytest.raises(InputError, match="has decimal points"):
+        read_table(saved(CLEAN), decimal=",")
+
+
+@pytest.mark.parametrize("ids", [["123 456", "234 567"], ["12,345", "13,000"], ["1.234", "2.500"]])
+def test_ids_are_never_numbers(saved, ids):
+    lines = "".join(f"{id};0,5\n" for id in ids)
+    assert tables.subject_ids(read_table(saved("id;x\n" + lines)), "id") == ids
+    assert tables.subject_ids(read_table(saved("who;x\n" + lines), id="who"), "who") == ids
+
+
+def test_series_are_joined_by_their_index():
+    ids = pd.Series(["a", "b", "c"], index=[10, 11, 12])
+    hired = pd.Series([1, 0, 0], index=[12, 10, 11])
+    assert read_table({"id": ids, "hired": hired}).rows() == [("a", 0), ("b", 0), ("c", 1)]
+    for unclear in [
+        {"id": ids, "hired": hired.reset_index(drop=True)},
+        {"id": ids, "hired": hired, "age": [30, 40, 50]},
+    ]:
+        with pytest.raises(InputError, match="different indexes"):
+            read_table(unclear)
+
+
+def test_workbook_cells_of_every_type(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet, day = book.add_worksheet(), book.add_format({"num_format": "yyyy-mm-dd"})
+        sheet.write_row(0, 0, ["id", "pay", "since", "owner"])
+        sheet.write_string(1, 0, "007")
+        sheet.write_formula(1, 1, "=1234+0.5", None, 1234.5)
+        sheet.write_datetime(1, 2, date(2020, 2, 1), day)
+        sheet.write(1, 3, True)
+        sheet.write_row(2, 0, [8, 0.1, None, False])
+        for row in (0, 1, 2, 50):
+            sheet.write_blank(row, 16_383, None, day)
+    rows = [("007", "1234.5", "2020-02-01", "True"), ("8", "0.1", None, "False")]
+    assert read_table(tmp_path / "t.xlsx").rows() == rows
+    assert read_table(Path(__file__).parents[1] / "tables" / "people.xls").rows() == rows
+
+
+def test_a_formula_with_no_stored_value_is_not_a_blank(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "x"], [1, 2], [2, "=B2*2"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="Cell B3 holds a formula with no stored value"):
+        read_table(tmp_path / "t.xlsx")
 
 
 def test_a_missing_file_and_a_folder(tmp_path):
@@ -248,6 +348,7 @@ def test_ids_stay_as_typed_and_faults_do_not_quote_them():
     for ids, message in [
         (["secret", "x", " secret"], "Rows 1 and 3 have a duplicate id"),
         (["secret", " "], "Row 2 of column 'id' is blank"),
+        (["1", "1.23457E+15"], "Row 2 .* rounded"),
         ([1.0, 2.0**60], "Row 2 .* float"),
     ]:
         with pytest.raises(InputError, match=message) as caught:
@@ -279,7 +380,7 @@ def test_numbers_are_strict(cell):
         tables.numbers(read_table({"x": [" 1", cell]}), "x")
 
 
-@pytest.mark.skipif(not (DEFAULT_FOLDER / "bank-additional.csv").exists(), reason="no data folder")
+@pytest.mark.real_data
 def test_the_bank_file_as_its_publisher_saved_it():
     table = read_table(DEFAULT_FOLDER / "bank-additional.csv")
     expected = pd.read_csv(DEFAULT_FOLDER / "bank-additional.csv", sep=";", dtype=str)
