@@ -84,9 +84,11 @@ def parse_json(text: str | bytes, max_values: int = MAX_VALUES) -> Any:
         if count(",") + _CONTAINER_VALUES * (count("[") + count("{")) > max_values:
             raise InputError(f"This document has too many entries. The limit is {max_values:,}.")
     try:
-        return json.loads(text, object_pairs_hook=_unique_keys)
+        value = json.loads(text, object_pairs_hook=_unique_keys)
+        json.dumps(value, ensure_ascii=False).encode()  # half a surrogate pair cannot be written
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    return value
 
 
 def _fail_fast(schema: Any) -> None:

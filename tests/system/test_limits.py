@@ -7,6 +7,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+import grpc
 import numpy as np
 import polars as pl
 import pytest
@@ -15,6 +16,7 @@ import blindfair as bf
 from blindfair.documents.terms import MAX_CATEGORIES
 from blindfair.encoding import MAX_TERMS, fit_encoding
 from blindfair.people.cohort_client import client_of
+from blindfair.rpc.connection import Connection
 from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import public_pb2
@@ -51,11 +53,35 @@ def test_messages(world):
     for terms, error, reason in [
         ("x" * (33 << 20), bf.RefusedError, "too large"),
         ("x" * (17 << 20), bf.InputError, "16 MiB"),
-        ("[" * 10**6, bf.InputError, "well-formed"),
+        ("[" * 10**5, bf.InputError, "well-formed"),
+        ("[" * 10**6, bf.InputError, "too many entries"),
     ]:
         calls = world.regulator.connection.call(RegulatorServiceStub)
         with pytest.raises(error, match=reason), calls as regulator:
             regulator.ProposeCohort(pb.ProposeCohortRequest(terms_json=terms))
+
+
+def test_a_public_request_costs_little_memory_however_it_is_filled(world):
+    status = Path(f"/proc/{world.processes['regulator'].pid}/status")
+
+    def peak_megabytes():
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) >> 10
+
+    def receipt(text):
+        dispute = public_pb2.Dispute(receipt_json=text)
+        return public_pb2.ChallengeRequest(dispute=dispute).SerializeToString()
+
+    before = peak_megabytes()
+    with Connection(world.regulator.root, world.public_address)._dial() as channel:
+        for method, request in [
+            ("Challenge", receipt("{" + ",".join(f'"{n:x}":0' for n in range(380_000)) + "}")),
+            ("Challenge", receipt('{"features":[' + "{}," * 1_300_000 + "{}]}")),
+            ("Submit", b"\x1a\x00" * 2_000_000),
+            ("CheckTickets", b"\x12\x00" * 2_000_000),
+        ]:
+            with pytest.raises(grpc.RpcError, match="entries"):
+                channel.unary_unary(f"/blindfair.v1.PublicService/{method}")(request)
+    assert peak_megabytes() < before + 60
 
 
 def parquet(frame):

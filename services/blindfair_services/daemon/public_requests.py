@@ -48,7 +48,7 @@ def _parse(descriptor: Descriptor, deserialize: Any, content: bytes) -> Any:
 
 
 def _count_fields(descriptor: Any, content: memoryview, allowed: int) -> int:
-    """Returns how many more are allowed. The entries of a list hold no lists, so they count once."""
+    """Returns how many more are allowed. No entry of a list holds a list, so it counts once."""
     at = 0
     while at < len(content):
         if (allowed := allowed - 1) < 0:
