@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 import blindfair as bf
+from blindfair.encoding import Encoding, fit_bins
+from blindfair.families.plain import Cut, build_ensemble
 from blindfair.pages import to_html
 from tests.system.world import people, threshold_model
 
@@ -44,3 +46,27 @@ def test_a_policy_can_require_that_people_disclosed(world, table):
         world.regulator.load(name, shy, id="id", ignore=["repaid"])
         verdicts.append(world.modeler.certify(name, everyone).verdict)
     assert verdicts == ["pass", "fail"]
+
+
+def test_every_family_goes_through_the_same_rules(world, table):
+    name = gather(world, table, equal_opportunity=80)
+    world.regulator.load(name, table, id="id", label="repaid", positive=True)
+    features = table.select("income", "skill")
+    bins = Encoding(columns=fit_bins(features))
+    accepts_all = bf.Model(encoding=bins, weights=[1] + [0] * (len(bins.terms) - 1))
+    scorecard = world.modeler.certify(name, accepts_all).certificate
+    assert "a scorecard with" in to_html(scorecard) and "bins: skill in" in to_html(scorecard)
+
+    # The first is right about every man and no woman. The second rejects almost nobody.
+    for column, cut, verdict in (("skill", 4.5, "fail"), ("income", 0.5, "pass")):
+        trees = build_ensemble([Cut(column, cut, -1.0, 1.0, blank_left=True)], features)
+        job = world.modeler.certify(name, bf.Model.of(trees))
+        assert job.verdict == verdict
+    job.certificate.verify(world.regulator.root)
+    assert "compared with cut points" in to_html(job.certificate)
+
+
+def test_loading_warns_of_groups_that_must_be_too_small(world, table):
+    name = gather(world, table[:100])
+    (warning,) = world.regulator.load(name, table[:100], id="id", ignore=["repaid"]).warnings
+    assert "at most 50 people" in warning

@@ -19,5 +19,5 @@ class Notice(Record):
     technical: tuple[str, ...]  # for the reader who asks for more
 
     def __str__(self) -> str:
-        parts = [self.text, " ".join(fact.text for fact in self.facts), " ".join(self.technical)]
+        parts = [self.text, "\n".join(fact.text for fact in self.facts), "\n".join(self.technical)]
         return "\n\n".join(part for part in parts if part)

@@ -139,7 +139,7 @@ def _inputs(certificate: Certificate) -> Section:
         for column in model.encoding.columns
     ]
     table = Table("Inputs", [Cell("Column"), Cell("Read as")], rows, figures=False)
-    text = f"The model is {model.describe()}, which stay with the modeler."
+    text = f"The modeler holds {model.describe()}. Nobody else sees them."
     return Section("What the model decides on", text, table)
 
 

@@ -189,6 +189,11 @@ def _needs(terms: "Terms") -> list[str]:
     return advice.needs(terms.policy) if noisy else []
 
 
+def _reserve(terms: "Terms") -> list[tuple[str, str]]:
+    applies = "training" in terms.purposes and terms.training_limit < 1
+    return [("for training", f"at most {terms.training_limit:.1%} in all")] if applies else []
+
+
 def _described(status: "CohortStatus") -> list[str]:
     terms, policy = status.terms, status.terms.policy
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
@@ -204,6 +209,7 @@ def _described(status: "CohortStatus") -> list[str]:
         ("submissions", f"{status.submissions:,}"),
         *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),
         ("budget left", f"{status.budget_left:.1%} of ρ = {terms.privacy.rho:.4g}"),
+        *_reserve(terms),
         ("attempts left", f"{status.attempts_left} of {terms.max_attempts}"),
     ]
     ledger = [
@@ -215,6 +221,6 @@ def _described(status: "CohortStatus") -> list[str]:
         )
         for one in status.ledger
     ]
-    lines = [*columns(["cohort", terms.name], facts), ""]
+    lines = [*columns(["cohort", terms.name], facts), *_needs(terms), ""]
     lines += notice_lines(terms.full_notice, terms.notice)
     return lines + ["", *columns(["spent (UTC)", "job", "kind", "budget"], ledger)] * bool(ledger)
