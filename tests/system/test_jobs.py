@@ -61,7 +61,10 @@ def test_an_intersection_can_fail_where_each_attribute_passes(world):
     verdicts = []
     for groupings in ([], [["sex", "age"]]):
         name, invitations = world.open(
-            table["id"], (SEX, age), policy=bf.Policy(groupings=groupings)
+            table["id"],
+            (SEX, age),
+            policy=bf.Policy(groupings=groupings),
+            privacy=bf.Privacy(exact=True),
         )
         bf.submit_all(invitations, table.select("sex", "age").iter_rows(named=True))
         assert world.regulator.load(name, table, id="id").withheld == ("sex", "age")
@@ -114,11 +117,11 @@ def test_scores_are_audited_above_their_median(world):
 
 def test_the_regulator_says_when_certification_is_open(world):
     table = people()
-    name, invitations = world.open(table["id"])
+    name, invitations = world.open(table["id"], privacy=bf.Privacy(exact=True))
     model = threshold_model(table, "skill", 5)
     bf.submit_all(invitations[:100], table[:100].select("sex").iter_rows(named=True))
     assert world.regulator.load(name, table, id="id").unmatched == 300
-    with pytest.raises(bf.RefusedError, match="under half"):
+    with pytest.raises(bf.RefusedError, match="still collecting"):
         world.modeler.certify(name, model)
     world.regulator.load(name, table, id="id", complete=True)
     certificate = world.modeler.certify(name, model).certificate
