@@ -214,3 +214,15 @@ def test_a_model_that_does_not_fit_the_schema_costs_no_attempt(world, checks_for
     ):
         world.modeler.certify(cohort.name, model)
     assert world.regulator.cohort(cohort.name).attempts_left == 5
+
+
+def test_a_job_that_waits_out_a_revocation_gets_nothing(world):
+    cohort = world.cohort()
+    first = world.modeler.certify(cohort.name, cohort.fair).certificate
+    with world.alter("modeler", pause="compute"):
+        job = world.modeler.certify(cohort.name, cohort.fair, wait=False)
+        world.wait_until_paused("modeler")
+        world.regulator.revoke(first.id, "For a test.")
+    with pytest.raises(bf.RefusedError, match="revocation"):
+        job.wait()
+    assert [one.id for one in certificates(world, cohort)] == [first.id]

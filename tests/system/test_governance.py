@@ -133,3 +133,22 @@ def test_only_an_exact_cohort_takes_what_noise_cannot_test(world, policy):
     with pytest.raises(bf.InputError, match="--exact"):
         world.open(["a"], policy=bf.Policy(**policy))
     world.open(["a"], policy=bf.Policy(**policy), privacy=EXACT)
+
+
+def test_cohorts_from_before_there_were_rulings(world):
+    def forget():
+        for party in ("modeler", "regulator"):
+            world.query(party, "DELETE FROM rulings WHERE matter = ?", sex.name)
+
+    sex = world.cohort()
+    forget()
+    age = age_cohort(world, sex)  # the only cohort so far keeps its place
+    assert standing(world.regulator, sex.name).cohort == sex.name
+    forget()
+    for name in (sex.name, age):  # with two, the modeler does not get to choose
+        with pytest.raises(bf.RefusedError, match="does not govern"):
+            world.modeler.certify(name, sex.fair)
+    world.regulator.govern(sex.name)
+    world.modeler.certify(sex.name, sex.fair)
+    forget()
+    assert standing(world.regulator, sex.name).cohort == sex.name  # that of the last certificate
