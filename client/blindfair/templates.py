@@ -41,3 +41,11 @@ def local_law_144(name: str, **overrides: Any) -> Terms:
 
 
 TEMPLATES: dict[str, Callable[..., Terms]] = {"local-law-144": local_law_144}
+
+
+def template_of(terms: Terms) -> str | None:
+    """The name of the template that asks exactly the questions of these terms."""
+    for name, template in TEMPLATES.items():
+        if template(terms.name).attributes == terms.attributes:
+            return name
+    return None

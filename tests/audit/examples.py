@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from blindfair.audit import AuditPlan, build_report
+from blindfair.audit import AuditPlan
+from blindfair.audit.source import Source
 from blindfair.documents.terms import Attribute, Privacy, Terms
+from blindfair.record import now
 from blindfair.templates import local_law_144
+from blindfair_services.protocols.audit.layout import Case, Layout, Shape, Tally
+from blindfair_services.protocols.audit.reporting import Setting, build_report
 
 # New York City's worked example, as (selected, applicants): seven rows of men, then of women.
 CITY = [
@@ -12,6 +16,7 @@ CITY = [
     *[(82, 190), (197, 385), (75, 164), (15, 32), (135, 295), (7, 17), (44, 98)],
 ]
 CITY_TERMS = local_law_144("hiring", privacy=Privacy(exact=True))
+WITH_OUTCOMES = (Case(True, True), Case(False, True), Case(True, False), Case(False, False))
 
 
 def terms_of(**attributes):
@@ -23,25 +28,42 @@ def terms_of(**attributes):
     )
 
 
-def report_of(cells, variance=0, *, undisclosed=None, terms=None, unmatched=0, **plan):
-    """The report on one attribute, from a row of cells for each of its groups."""
+def layout_of(terms, shape=None, **plan):
+    plan = AuditPlan(**plan)
+    return Layout(plan, plan.resolve(terms), shape or Shape())
+
+
+def reported(terms, layout, tally, **setting):
+    return build_report(Setting("0" * 32, terms, "0" * 32, "", "", now(), **setting), layout, tally)
+
+
+def noise_plan(terms, variance):
+    """The options of a plan whose one table gets noise of this variance."""
+    return {"budget": 1 / (variance * terms.privacy.rho)} if variance else {"exact": True}
+
+
+def report_of(cells, variance=0, *, undisclosed=None, terms=None, unmatched=0, cases=None, **plan):
+    """The report on one attribute, from a row of counts for each of its groups."""
     cells = np.asarray(cells)
     terms = terms or terms_of(group=[str(place) for place in range(len(cells))])
     counts = np.vstack([undisclosed or np.zeros_like(cells[0]), cells])
-    plan = AuditPlan(exact=variance == 0, **plan)
-    people = int(counts.sum())
-    return build_report(
-        terms, "0" * 32, plan, [counts], variance, "decisions", people, unmatched=unmatched
-    )
+    cases = cases or (WITH_OUTCOMES if cells.shape[1] == 4 else Shape().cases)
+    shape = Shape(cases=cases, unmatched=[unmatched])
+    layout = layout_of(terms, shape, **noise_plan(terms, variance), **plan)
+    return reported(terms, layout, Tally(counts.T[None], np.array([max(counts.sum(), 0)])))
 
 
-def city_report(variance=0, **plan):
-    cells = np.array([(selected, people - selected) for selected, people in CITY]).reshape(2, 7, 2)
-    rng, counts = np.random.default_rng(0), []
-    for table in cells.sum(axis=1), cells.sum(axis=0), cells.reshape(14, 2):
-        counts.append(with_noise(np.vstack([[20, 30], table]), variance, rng))
-    plan = AuditPlan(exact=variance == 0, **plan)
-    return build_report(CITY_TERMS, "0" * 32, plan, counts, variance, "decisions", 2621)
+def city_report(variance=0, jobs=(), **plan):
+    """Fifty people declined both questions, and 300 never answered. Each job is the same."""
+    counts = np.zeros((max(len(jobs), 1), 2, 3, 8), np.int64)
+    counts[:, :, 1:, 1:] = np.array([(s, people - s) for s, people in CITY]).T.reshape(2, 2, 7)
+    counts[:, :, 0, 0] = 20, 30
+    counts = counts.reshape(-1, 2, 24)
+    source = Source(column="result", favourable="Offer", job_categories=jobs)
+    shape = Shape(source=source, unmatched=[300] * len(counts))
+    layout = layout_of(CITY_TERMS, shape, **noise_plan(CITY_TERMS, variance), **plan)
+    noisy = with_noise(counts, variance, np.random.default_rng(0))
+    return reported(CITY_TERMS, layout, Tally(noisy, counts.sum(axis=(1, 2))))
 
 
 def with_noise(counts, variance, rng):

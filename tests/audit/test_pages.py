@@ -7,16 +7,19 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 from rich.console import Console
 
 from blindfair.audit import AuditReport
+from blindfair.crypto.identity import load_root
 from blindfair.documents.frontier import Candidate, Frontier
 from blindfair.documents.terms import Policy
 from blindfair.errors import VerificationError
 from blindfair.pages import terminal, to_csv, to_html
+from blindfair.pages.audit_findings import finding
 from tests.audit.examples import city_report, report_of, terms_of
 from tests.client.certified import REGULATOR, certify
 
@@ -56,6 +59,7 @@ HOSTILE = {
 USUAL = {
     "city": city_report,
     "noisy": lambda: city_report(162, exclude_small=True),
+    "jobs": lambda: city_report(6, ("Managers", MARKUP[:20]), references={"sex": "Female"}),
     "many": lambda: report_of(np.random.default_rng(0).integers(0, 900, (255, 2)), 54),
     "path": frontier,
     "pass": certify,
@@ -75,22 +79,69 @@ def lines(document):
 def test_every_form_has_the_citys_figures():
     report = city_report()
     for text in printed(report), printed(report, 80, brief=True), to_html(report):
-        for expected in "0.979", "0.789", "1,390", "Undisclosed: 50", "as the modeler supplied":
+        for expected in (
+            "0.979",
+            "0.789",
+            "1,390",
+            "Unknown: 350 of 2,921",
+            "as the employer supplied",
+        ):
             assert expected in text
     women = lines(report)[1]
     assert (women["group"], women["people"], women["selected"]) == ("Female", "1181", "555")
     assert float(women["impact_ratio"]) == report.rows[1].impact_ratio
-    assert [line["people"] for line in lines(report) if line["group"] == "undisclosed"] == [
-        "50"
-    ] * 3
+    assert [line["people"] for line in lines(report) if line["group"] == "unknown"] == ["350"] * 3
+    for text in printed(report), to_html(report), to_csv(report):
+        assert "The value 'Offer' in the column 'result'" in html.unescape(text)
+
+
+def test_the_laws_items_have_their_own_places():
+    items = {"data_source": "Our 2026 applicants.", "distribution_date": "2026-02-03"}
+    report = city_report(exclude_small=True, exclusion_reason="Too few to judge.", **items)
+    for expected in *items.values(), "Too few to judge.", "auditor's root":
+        assert expected in html.unescape(to_html(report.sign(REGULATOR.signer)))
+    assert "Not given" not in to_html(report)
+    assert to_html(city_report(exclude_small=True)).count("Not given") == 3
+    assert "audit an exact cohort" in printed(city_report(162))
+
+
+def test_no_form_has_counts_for_a_group_that_is_mostly_noise():
+    report = report_of([[500, 500], [450, 550], [34, 13]], 162)
+    assert (lines(report)[2]["people"], lines(report)[2]["selected"]) == ("", "")
+    (line,) = (line for line in printed(report).splitlines() if "too few to measure" in line)
+    assert re.findall(r"\d+", line) == ["2"]  # the group's name
+
+
+def test_each_job_category_has_its_tables():
+    report = city_report(jobs=("Managers", "Sales"))
+    assert [line["job_category"] for line in lines(report) if line["group"] == "Male"] == [
+        "",
+        "Managers",
+        "Sales",
+    ]
+    for title in "All job categories, by sex", "Sales, by sex × race/ethnicity":
+        assert title in to_html(report)
+
+
+def test_a_report_of_the_first_release_opens_verifies_and_shows():
+    folder = Path(__file__).parents[1] / "fixtures" / "0.1.0"
+    report = AuditReport.load(folder / "audit.json")
+    report.check_signature(load_root(folder / "regulator.pem"), "regulator")
+    assert json.loads(report.to_json()) == json.loads((folder / "audit.json").read_text())
+    for text in printed(report), to_html(report):
+        assert "0.485" in text
+        assert "Unknown: about 4 of 200 people, including 1 who never answered" in text
+    assert lines(report)[-1]["people"] == "4"
 
 
 @pytest.mark.parametrize(
     ("cells", "variance", "headline"),
     [
         ([[500, 500], [300, 700]], 162, "1 group is selected at under 80%"),
-        ([[500, 500], [390, 610]], 162, "1 group seems to be selected at under 80%"),
-        ([[500, 500], [390, 610]], 0, "1 group is selected at under 80%"),
+        ([[500, 500], [390, 610]], 162, "1 group may be selected at under 80%"),
+        ([[500, 500], [390, 610]], 0, "1 group fell under 80% of the highest rate, which chance"),
+        ([[5000, 5000], [4500, 5500]], 0, "1 group is selected significantly less often"),
+        ([[390, 110, 110, 390], [225, 275, 275, 225]], 0, "2 groups have an error rate under"),
         ([[500, 500], [490, 510]], 0, "No group that was measured is"),
         ([[0, 500], [0, 500]], 0, "No two groups could be compared"),
         ([[500, 500], [5, 5]], 162, "No two groups could be compared"),
@@ -98,6 +149,14 @@ def test_every_form_has_the_citys_figures():
 )
 def test_the_headline_claims_no_more_than_the_counts_show(cells, variance, headline):
     assert headline in printed(report_of(cells, variance))
+
+
+def test_only_a_report_without_doubts_is_green():
+    assert finding(report_of([[5000, 5000], [4990, 5010]]))[0] == "good"
+    assert finding(report_of([[5000, 5000], [4500, 5500]]))[0] == "unsure"
+    assert finding(report_of([[5000, 5000], [4990, 5010], [3, 3]], 162))[0] == "unsure"
+    named = report_of([[500, 500], [450, 550], [700, 300]], references={"group": "0"})
+    assert finding(named)[:2] == ("bad", "2 groups are selected at under 80% of the highest rate")
 
 
 def test_the_summary_warns_where_non_answers_could_change_the_finding():
@@ -114,10 +173,10 @@ def test_undefined_is_spelt_out_and_a_failing_ratio_is_never_rounded_up():
 
 
 def test_certificates_and_frontiers_say_where_they_stand():
-    assert "met the 80% rule on 1,200 people" in printed(certify())
+    assert "passed the 80% rule, with 1,200 people" in printed(certify())
     assert "not in force: it was revoked" in printed(HOSTILE["certificate"]())
     proxy = to_html(certify(policy=Policy(rule=0, covariance=0.01), scale=0.5))
-    assert "met a covariance bound of 0.01 on" in proxy
+    assert "passed the covariance bound of 0.01," in proxy
     assert "<figure>" not in proxy
     assert [line["grouping"] for line in lines(certify())] == ["sex", "age"]
     assert "No model was found" in printed(frontier(met=False))
@@ -156,9 +215,10 @@ onload = () => {
     const box = element => element.getBoundingClientRect();
     const share = dot => (box(dot).x + box(dot).width / 2 - box(dot.ownerSVGElement).x)
       / box(dot.ownerSVGElement).width;
+    all("details").forEach(details => details.open = true);
     return {
       text: page.body.innerText,
-      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'])").length,
+      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'], [href^='#'])").length,
       spilling: all("html, .scroll, td, th").filter(e => e.scrollWidth > e.clientWidth + 1).length,
       cut: all("svg text").filter(e => box(e).left < 0 || box(e).right > frame.width).length,
       dots: all(".dot").map(share),

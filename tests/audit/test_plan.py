@@ -1,7 +1,6 @@
-import numpy as np
 import pytest
 
-from blindfair.audit import AuditPlan, Decisions, above_median
+from blindfair.audit import AuditPlan
 from blindfair.errors import InputError, RefusedError
 from blindfair.templates import TEMPLATES, local_law_144
 from tests.audit.examples import CITY_TERMS, terms_of
@@ -46,6 +45,12 @@ def test_the_terms_decide_what_may_be_audited():
         ({"confidence": 0.95}, "write 95"),
         ({"budget": 0}, "budget"),
         ({"budget": 1.5}, "budget"),
+        ({"budget": 1, "exact": True}, "spends no budget"),
+        ({"max_applications": 9}, "max_applications"),
+        ({"exclusion_reason": "Too few."}, "applies only if"),
+        ({"since": "2027-01-01T00:00Z"}, "applies only to"),
+        ({"system": "a", "certificate": "b"}, "either"),
+        ({"system": "a", "since": "2027-01-01T00:00Z", "until": "2027-01-01T00:00Z"}, "begin"),
     ],
 )
 def test_a_bad_plan_is_named(plan, message):
@@ -53,17 +58,11 @@ def test_a_bad_plan_is_named(plan, message):
         AuditPlan(**plan).resolve(CITY_TERMS)
 
 
-@pytest.mark.parametrize("people", [1, 2, 7, 100, 101])
-def test_scores_are_selected_strictly_above_the_median(people):
-    rng = np.random.default_rng(people)
-    for scores in rng.normal(size=people), rng.integers(0, 3, people).astype(float):
-        assert np.array_equal(above_median(scores), scores > np.median(scores))
-
-
-def test_bad_decisions_are_refused():
-    with pytest.raises(InputError, match="row 2"):
-        Decisions.from_scores(np.array([1, np.nan]))
-    with pytest.raises(InputError, match="true or false"):
-        Decisions(np.array([0, 1, 5]))
-    with pytest.raises(InputError, match="every decision"):
-        Decisions(np.ones(3, bool), np.ones(2, bool))
+def test_the_federal_forms_spellings_name_the_citys_categories():
+    for federal, place in [
+        ("Native Hawaiian or Other Pacific Islander", 3),
+        ("American Indian or Alaska Native (Not Hispanic or Latino)", 5),
+        ("WHITE (not Hispanic or Latino)", 1),
+    ]:
+        plan = AuditPlan(references={"race/ethnicity": federal})
+        assert plan.resolve(CITY_TERMS).references[1] == place

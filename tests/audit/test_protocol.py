@@ -7,38 +7,40 @@ from fairlearn import metrics
 
 import blindfair
 from benchmarks.datasets import DEFAULT_FOLDER
-from blindfair.audit import AuditPlan, Decisions, build_report
+from blindfair.audit.source import Source
 from blindfair.errors import RefusedError
-from blindfair_services.protocols import audit, noise
-from tests.audit.examples import CITY, CITY_TERMS, terms_of
+from blindfair_services.jobs.applications import above_median, check_exact
+from blindfair_services.protocols import audit
+from blindfair_services.protocols.audit.layout import Case, Shape
+from tests.audit.examples import CITY, CITY_TERMS, WITH_OUTCOMES, layout_of, reported, terms_of
 from tests.pair import run_pair, share_answers
 
+THREE_JOBS = Shape(source=Source(job_categories=("a", "b", "c")), unmatched=(0, 0, 0))
 
-def count(terms, plan, answers, decisions):
+
+def count(terms, layout, answers, indexes):
     ours, theirs = share_answers(terms, answers, np.random.default_rng(0))
-    resolved = plan.resolve(terms)
-    groupings, rho, has_outcomes = resolved.groupings, resolved.rho, decisions.outcomes is not None
-    nothing, counts = run_pair(
-        lambda run: audit.modeler(run, ours.bits, groupings, decisions, rho),
-        lambda run: audit.regulator(run, theirs.bits, groupings, has_outcomes, rho),
+    indexes = np.atleast_2d(indexes).astype(np.uint16)
+    modelers, regulators = run_pair(
+        lambda run: audit.modeler(run, layout, terms.privacy, ours, indexes),
+        lambda run: audit.regulator(run, layout, terms.privacy, theirs),
     )
-    assert nothing is None
-    return counts, audit.noise_variance(groupings, rho)
+    assert np.array_equal(modelers.counts, regulators.counts)
+    return regulators
 
 
-def audited(terms, plan, answers, decisions):
-    counts, variance = count(terms, plan, answers, decisions)
-    return build_report(terms, "0" * 32, plan, counts, variance, decisions.basis, len(answers))
+def audited(terms, answers, indexes, shape=None, **plan):
+    layout = layout_of(terms, shape, **plan)
+    return reported(terms, layout, count(terms, layout, answers, indexes))
 
 
 def test_the_citys_example():
-    answers, selected = [], []
+    answers, indexes = [], []
     for place, (chosen, people) in enumerate(CITY):
         answers += [(1 + place // 7, 1 + place % 7)] * people
-        selected += [True] * chosen + [False] * (people - chosen)
+        indexes += [1] * chosen + [2] * (people - chosen)
     answers += [(0, 0)] * 5 + [(3, 0)] * 2  # 3 is past the last category
-    decisions = Decisions(np.array(selected + [True] * 7))
-    report = audited(CITY_TERMS, AuditPlan(exact=True), answers, decisions)
+    report = audited(CITY_TERMS, answers, indexes + [1] * 7, exact=True)
 
     men, women = report.table("sex")
     assert (men.selected, men.people, women.selected, women.people) == (667, 1390, 555, 1181)
@@ -50,29 +52,55 @@ def test_the_citys_example():
     assert set(report.undisclosed.values()) == {7}
 
 
-def test_the_undisclosed_are_counted_per_attribute():
-    answers = [(0, 1)] * 10 + [(1, 0)] * 20 + [(0, 0)] * 5 + [(2, 2)] * 65
-    decisions = Decisions.from_scores(np.arange(100.0))
-    report = audited(CITY_TERMS, AuditPlan(exact=True), answers, decisions)
-    assert list(report.undisclosed.values()) == [15, 25, 35]
-    assert (report.basis, report.table("sex")[1].selected) == ("scores", 50)
+@pytest.mark.parametrize(
+    ("groupings", "tables"),
+    [
+        ([["a"], ["b"], ["b", "a"]], 1),
+        ([["c"], ["a", "c", "b"], ["b", "a"]], 1),
+        ([["a"], ["b"]], 2),  # nothing to add them up from
+        ([["a"], ["a", "wide"]], 2),  # the finest table is too large
+    ],
+)
+def test_any_bits_are_counted_as_in_the_clear(groupings, tables):
+    """Every answer pattern and every index, valid or not, in two slots and over several chunks."""
+    sizes = {"a": 2, "b": 4, "c": 3, "wide": 30}
+    terms = terms_of(**{name: [str(n) for n in range(size)] for name, size in sizes.items()})
+    rng, people = np.random.default_rng(1), 2500
+    answers = rng.integers(0, [4, 8, 4, 32], (people, 4))
+    indexes = rng.integers(0, 8, (2, people))
+    layout = layout_of(terms, THREE_JOBS, groupings=groupings, exact=True, max_applications=2)
+    report = reported(terms, layout, count(terms, layout, answers, indexes))
+    assert len(layout.tables) == tables
+
+    frame = pd.DataFrame(np.tile(answers - 1, (2, 1)), columns=list(sizes))
+    frame["job"], frame["rejected"] = divmod(indexes.reshape(-1) - 1, 2)
+    frame = frame[frame["job"].between(0, 2)]
+    assert report.people == len(frame)
+    for table in report.tables:
+        here = (
+            frame[frame["job"] == "abc".index(table.job_category)] if table.job_category else frame
+        )
+        rows = report.table(table.grouping, table.job_category)
+        for row in rows:
+            wanted = [int(category) for category in row.categories]
+            members = here[(here[table.grouping.split(" × ")] == wanted).all(axis=1)]
+            assert (row.people, row.selected) == (len(members), (members["rejected"] == 0).sum())
+        assert table.unknown == len(here) - sum(row.people for row in rows)
 
 
-@pytest.mark.parametrize("name", ["compas", "adult"])
+@pytest.mark.parametrize("name", [pytest.param("compas", marks=pytest.mark.real_data), "adult"])
 def test_exact_audits_equal_fairlearn(name):
     if name == "adult":
         table = pd.read_csv(Path(blindfair.__file__).parent / "data" / "adult.csv.gz", nrows=8000)
         selected, outcomes = table["education-num"] > 10, table["income"] == ">50K"
-    elif (DEFAULT_FOLDER / "compas.csv.gz").exists():
+    else:
         table = pd.read_csv(DEFAULT_FOLDER / "compas.csv.gz")
         selected, outcomes = table["priors_count"] < 3, table["two_year_recid"] == "no"
-    else:
-        pytest.skip("set BLINDFAIR_DATA to a folder with compas.csv.gz")
     columns = {attribute: pd.Categorical(table[attribute]) for attribute in ("race", "sex")}
     terms = terms_of(**{name: list(column.categories) for name, column in columns.items()})
     answers = np.stack([column.codes + 1 for column in columns.values()], axis=1)
-    decisions = Decisions(selected.to_numpy(), outcomes.to_numpy())
-    report = audited(terms, AuditPlan(exact=True), answers, decisions)
+    indexes = [1 + WITH_OUTCOMES.index(case) for case in zip(selected, outcomes, strict=True)]
+    report = audited(terms, answers, indexes, Shape(cases=WITH_OUTCOMES), exact=True)
 
     for names in ["race"], ["sex"], ["race", "sex"]:
         frame = metrics.MetricFrame(
@@ -97,48 +125,54 @@ def test_exact_audits_equal_fairlearn(name):
             for figure, value in expected.items():
                 assert getattr(row, figure) == (None if np.isnan(value) else pytest.approx(value))
         assert min(row.impact_ratio for row in rows) == pytest.approx(frame.ratio()["rate"])
+        if len(names) == 1:
+            lowest = min(row.true_positive_ratio for row in rows)
+            assert lowest == pytest.approx(frame.ratio()["true_positive_rate"])
 
 
-def test_each_party_adds_the_full_noise(monkeypatch):
+@pytest.mark.parametrize("slots", [1, 3])
+def test_one_noise_pays_for_every_table_and_slot(slots):
     names = [str(number) for number in range(250)]
-    terms, draws, sample = terms_of(a=names, b=names), [], noise.sample
-
-    def watched(variance, shape):
-        draws.append(variance)
-        return sample(variance, shape)
-
-    monkeypatch.setattr(noise, "sample", watched)
-    decisions = Decisions(np.ones(3, bool), np.ones(3, bool))
-    counts, variance = count(terms, AuditPlan(), [(0, 0)] * 3, decisions)
-    needed = 2 / (terms.privacy.rho / 5)  # Δ² = 4, over 2ρ
-    assert draws == pytest.approx([needed] * 4)
-    assert variance == pytest.approx(2 * needed)
-    empty = np.array(counts)[:, 1:]  # 2,000 counts that are truly 0
-    assert np.mean(empty**2) == pytest.approx(2 * needed, rel=0.2)  # six standard errors
+    terms = terms_of(a=names, b=names)
+    layout = layout_of(terms, Shape(cases=WITH_OUTCOMES), max_applications=slots)
+    tally = count(terms, layout, [(0, 0)] * 3, np.zeros((slots, 3)))  # 2,008 counts that are 0
+    needed = 2 * 2 * slots**2 / (2 * terms.privacy.rho / 5)  # Δ² over 2ρ
+    assert np.mean(tally.counts**2) == pytest.approx(needed, rel=0.2)  # six standard errors
+    assert tally.applications.tolist() == [0]
 
 
-def cells(*sizes):
-    kinds = np.repeat(np.arange(len(sizes)), sizes)
-    return Decisions(kinds % 2 == 0, kinds < 2 if len(sizes) == 4 else None)
+def test_job_categories_share_one_charge():
+    for shape in Shape(), THREE_JOBS:
+        assert layout_of(CITY_TERMS, shape, budget=1).variance ** 0.5 == pytest.approx(
+            2.3, abs=0.05
+        )
+
+
+@pytest.mark.parametrize("people", [1, 2, 7, 100, 101])
+def test_scores_are_selected_strictly_above_the_median(people):
+    rng = np.random.default_rng(people)
+    for scores in rng.normal(size=people), rng.integers(0, 3, people).astype(float):
+        assert np.array_equal(above_median(scores), scores > np.median(scores))
 
 
 @pytest.mark.parametrize(
-    ("sizes", "message"),
+    ("shape", "sizes", "message"),
     [
-        ((29, 500), "selected for"),
-        ((500, 29), "rejected for"),
-        ((0, 500), "selected for"),
-        ((500, 0, 500, 0), "rejected for"),
-        ((500, 500, 1, 500), "selected with a negative outcome.*Leave out the outcomes"),
-        ((30, 30), None),
-        ((30, 0, 0, 30), None),
+        (Shape(), (29, 500), "selected for"),
+        (Shape(), (500, 29), "rejected for"),
+        (Shape(), (0, 500), "selected for"),
+        (Shape(), (30, 30), None),
+        (Shape(cases=WITH_OUTCOMES), (500, 0, 500, 0), "rejected for"),
+        (Shape(cases=WITH_OUTCOMES), (500, 500, 1, 500), "a negative outcome.*Leave out"),
+        (Shape(cases=WITH_OUTCOMES), (30, 0, 0, 30), None),
+        (Shape(cases=(Case(True, True), Case(True), Case(False))), (30, 1, 30), "Leave out"),
+        (THREE_JOBS, (30, 30, 1, 30, 30, 30), "selected in 'b'.*Merge"),
     ],
 )
-def test_an_exact_audit_needs_enough_people_in_each_cell(sizes, message):
-    decisions, answers = cells(*sizes), [(1, 1)] * sum(sizes)
+def test_an_exact_audit_needs_enough_people_in_each_cell(shape, sizes, message):
+    indexes = np.repeat(np.arange(1, 1 + len(sizes)), sizes)[None]
     if message:
         with pytest.raises(RefusedError, match=message):
-            count(CITY_TERMS, AuditPlan(exact=True), answers, decisions)
+            check_exact(shape, indexes)
     else:
-        counts, _ = count(CITY_TERMS, AuditPlan(exact=True), answers, decisions)
-        assert tuple(counts[0][1]) == sizes
+        check_exact(shape, indexes)

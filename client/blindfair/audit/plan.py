@@ -1,20 +1,26 @@
 """What an audit is asked to show. It is fixed before anything is counted or spent."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, Field, model_validator
 
 from blindfair import cells
+from blindfair.documents.spellings import places_by_key
 from blindfair.documents.terms import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Terms
 from blindfair.errors import InputError, RefusedError
 from blindfair.record import Name, Record
+
+DEFAULT_BUDGET = 0.2
+MAX_APPLICATIONS = 8
+MAX_TEXT = 5000
 
 
 @dataclass(frozen=True)
 class ResolvedPlan:
     groupings: tuple[Grouping, ...]
-    references: tuple[int | None, ...]  # a place in each grouping's groups; None: highest rate
+    references: tuple[int | None, ...]  # a place in each grouping's groups; None: none named
     rho: float | None  # what the ledger is charged; None: exact
 
 
@@ -22,14 +28,32 @@ class AuditPlan(Record):
     # None given: each attribute by itself, then the intersection of all if it fits.
     groupings: tuple[tuple[Name, ...], ...] = Field(default=(), max_length=MAX_GROUPS)
     exact: bool = False
-    budget: float = Field(default=0.2, ge=0.001, le=1, description="share of the cohort's ρ")
+    budget: float = Field(
+        default=DEFAULT_BUDGET, ge=0.001, le=1, description="share of the cohort's ρ"
+    )
+    max_applications: int = Field(default=1, ge=1, le=MAX_APPLICATIONS, description="a person")
     # Attribute to category. A grouping uses it if all its attributes are named here.
     references: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_ATTRIBUTES)
     threshold: float = Field(default=80.0, gt=0, le=100, description="in percent")
     confidence: float = Field(default=95.0, gt=0, le=99.99, description="in percent")
     exclude_small: bool = Field(default=False, description="no ratios for groups under 2%")
     tool: Name | None = Field(default=None, description="the name of the audited system")
-    remarks: str = Field(default="", max_length=5000, description="published with the report")
+
+    # Text to publish with the report.
+    data_source: str = Field(default="", max_length=MAX_TEXT)
+    distribution_date: date | None = Field(default=None, description="when the tool came into use")
+    exclusion_reason: str = Field(default="", max_length=MAX_TEXT)
+    remarks: str = Field(default="", max_length=MAX_TEXT)
+
+    # For an audit of the decisions that the modeler's daemon signed, in place of a loaded table.
+    certificate: Name | None = Field(default=None, description="the id of the one that they name")
+    system: Name | None = Field(default=None, description="or the outside system that made them")
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = Field(default=None, description="not included")
+
+    @property
+    def live(self) -> bool:
+        return bool(self.certificate or self.system)
 
     @model_validator(mode="after")
     def _percentages(self) -> Self:
@@ -41,6 +65,18 @@ class AuditPlan(Record):
             raise ValueError("give each attribute at most one reference")
         return self
 
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        if self.exclusion_reason and not self.exclude_small:
+            raise ValueError("a reason for exclusions applies only if small groups are excluded")
+        if self.certificate and self.system:
+            raise ValueError("name either a certificate or an outside system")
+        if (self.since or self.until) and not self.live:
+            raise ValueError("a period applies only to a certificate's or a system's decisions")
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("the period must begin before it ends")
+        return self
+
     def resolve(self, terms: Terms) -> ResolvedPlan:
         """Check the plan against a cohort's terms. Each daemon does so before it spends."""
         if "audit" not in terms.purposes:
@@ -49,6 +85,8 @@ class AuditPlan(Record):
             raise RefusedError(
                 f"The people in cohort {terms.name} were promised noise. Ask for a noisy audit."
             )
+        if self.exact and self.budget != DEFAULT_BUDGET:
+            raise InputError("An exact audit spends no budget. Leave the budget out.")
         groupings = terms.groupings(self.groupings or _usual_groupings(terms))
         if len({grouping.name for grouping in groupings}) < len(groupings):
             raise InputError("An attribute is named like an intersection. Audit them separately.")
@@ -73,13 +111,13 @@ class AuditPlan(Record):
         named = {}
         for name, category in self.references.items():
             (attribute,) = terms.groupings([[name]])[0].attributes
-            spellings = {cells.key(known): known for known in attribute.categories}
-            if cells.key(category) not in spellings:
+            place = places_by_key(attribute.categories).get(cells.key(category))
+            if place is None:
                 raise InputError(
                     f"'{category}' is not a category of {attribute.name}. "
                     f"Choose from {', '.join(attribute.categories)}."
                 )
-            named[attribute.name] = spellings[cells.key(category)]
+            named[attribute.name] = attribute.categories[place]
         return named
 
 

@@ -1,72 +1,147 @@
-"""The signed result of an audit. None stands for a figure that is undefined."""
+"""The signed result of an audit. None stands for a figure that is undefined or hidden by noise."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
-from blindfair.audit.decisions import Basis
 from blindfair.audit.plan import AuditPlan
+from blindfair.audit.source import Basis, Source
 from blindfair.documents.signing import SignedDocument
 from blindfair.record import Record
 
 Mark = Literal[
-    "reference",  # the group that the others are compared with
+    "highest",  # the group whose rate the impact ratios divide by
+    "reference",  # the group that the plan named, or else the highest
     "below_threshold",  # the impact ratio, or else its whole interval, is under the threshold
     "uncertain",  # the interval has values on both sides of the threshold
     "significant",  # adjusted_p is under 1 - confidence
+    "true_positive_below_threshold",
+    "false_positive_below_threshold",
     "small",  # under 2% of the people in its table
     "excluded",  # small, and left out of the ratios as the plan asked
     "hidden_by_noise",  # too few people or selections to estimate a ratio through the noise
 ]
+RuleFinding = Literal["holds", "broken", "unclear"]
+
+
+class Parties(NamedTuple):
+    modeler: str
+    regulator: str
 
 
 class Interval(Record):
     low: float
     high: float | None  # None: no upper bound
 
+    def is_below(self, value: float) -> bool:
+        return self.high is not None and self.high < value
+
 
 class Row(Record):
+    job_category: str | None = None  # None: overall
     grouping: str
     group: str
     categories: tuple[str, ...]
-    people: int
-    selected: int
+    people: int | None
+    selected: int | None
     share: float | None = None
     rate: float | None = None
     rate_interval: Interval | None = None
-    impact_ratio: float | None = None
+    impact_ratio: float | None = None  # to the highest rate; in version 1, to the reference
     ratio_interval: Interval | None = None
     undisclosed_range: Interval | None = None
+    reference_ratio: float | None = None  # to the group that the plan named
+    reference_interval: Interval | None = None
     z: float | None = None
     z_p: float | None = None
     fisher_p: float | None = None
     adjusted_p: float | None = None
     true_positive_rate: float | None = None
     true_positive_interval: Interval | None = None
+    true_positive_ratio: float | None = None
+    true_positive_ratio_interval: Interval | None = None
     false_positive_rate: float | None = None
     false_positive_interval: Interval | None = None
+    false_positive_ratio: float | None = None
+    false_positive_ratio_interval: Interval | None = None
+    precision: float | None = None  # the share with a positive outcome, of those selected
+    precision_interval: Interval | None = None
     marks: tuple[Mark, ...] = ()
+
+
+class Coverage(Record):
+    """Whom one table covers."""
+
+    job_category: str | None
+    grouping: str
+    assessed: int  # everyone with a decision
+    unknown: int  # of those, the ones in no group: they declined the question, or never answered
+    never_answered: int
+    noise: float  # the standard deviation of the noise on one group's number selected
+
+
+class Live(Record):
+    """What an audit of signed decisions adds. The counts are the modeler's daemon's."""
+
+    since: AwareDatetime | None
+    until: AwareDatetime
+    logged_since: AwareDatetime  # the first such decision that the modeler logged for this cohort
+    over_cap: int  # decisions left out, as their person had already had the most that count
+    withdrawn: int  # decisions left out, as their person has withdrawn
+    outside_schema: int | None  # None for an outside system, which has no schema
+    certificate_digest: str | None = None
+    rule: float | None = None  # the certificate's, in percent
+    rule_finding: RuleFinding | None = None
 
 
 class AuditReport(SignedDocument):
     format: Literal["blindfair.audit-report"] = "blindfair.audit-report"
     version: Literal[1, 2] = 2
+    id: str | None = None  # by which the outcome of a challenge names this audit
     cohort: str
     cohort_id: str
+    template: str | None = None
     modeler: str
     regulator: str
     issued: AwareDatetime
     plan: AuditPlan
     basis: Basis
+    source: Source = Field(default_factory=Source)
+    live: Live | None = None
     has_outcomes: bool
-    people: int  # who were audited
-    unmatched: int  # decisions about people who are not in the cohort, or not for audits
+    people: int  # applications that were counted
+    unmatched: int  # applications of people who gave no answers for audits
     without_decision: int  # people in the cohort for whom the modeler gave no decision
     rho: float | None  # None: exact
-    noise: float  # the standard deviation of the noise on a number selected
-    undisclosed: dict[str, int]  # by grouping
+    noise: float  # that of the first table
+    undisclosed: dict[str, int]  # by grouping: counted, but declined the question
+    coverage: tuple[Coverage, ...] = ()  # read it through `tables`
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
 
-    def table(self, grouping: str) -> list[Row]:
-        return [row for row in self.rows if row.grouping == grouping]
+    @property
+    def parties(self) -> Parties:
+        """What this report calls the two parties."""
+        hiring = self.template == "local-law-144"
+        return Parties("employer", "auditor") if hiring else Parties("modeler", "regulator")
+
+    @property
+    def tables(self) -> tuple[Coverage, ...]:
+        """An entry for each table, the overall ones first."""
+        if self.version > 1:
+            return self.coverage
+        return tuple(
+            Coverage(
+                job_category=None,
+                grouping=grouping,
+                assessed=self.people + self.unmatched,
+                unknown=declined + self.unmatched,
+                never_answered=self.unmatched,
+                noise=self.noise,
+            )
+            for grouping, declined in self.undisclosed.items()
+        )
+
+    def table(self, grouping: str, job_category: str | None = None) -> list[Row]:
+        wanted = (grouping, job_category)
+        return [row for row in self.rows if (row.grouping, row.job_category) == wanted]

@@ -1,17 +1,23 @@
-"""Loading decisions, and auditing them."""
+"""Loading or signing decisions, and auditing them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from blindfair import cells
+from blindfair.crypto.shares import MAX_BATCH
 from blindfair.errors import InputError
-from blindfair.operators.common import Operator, Table
+from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.operators.views import Loaded
-from blindfair.v1 import job_pb2
+from blindfair.table_source import TableSource
+from blindfair.v1 import audit_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
+from blindfair.v1.audit_pb2_grpc import SigningServiceStub
 
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan, AuditReport
+    from blindfair.receipt.outside import OutsideReceipt
 
 
 class Audit(Job, kind="audit"):
@@ -26,7 +32,7 @@ class ModelerAudits(Operator):
     def load_decisions(
         self,
         cohort: str,
-        table: Table,
+        table: TableSource,
         *,
         id: str,
         decision: str | None = None,
@@ -34,25 +40,75 @@ class ModelerAudits(Operator):
         score: str | None = None,
         outcome: str | None = None,
         positive: object = None,
+        job_category: str | None = None,
         name: str = "decisions",
     ) -> Loaded:
         """For an audit: any system's `decision` or `score` column, and perhaps true outcomes.
 
         Unless a column reads 1/0, true/false or yes/no, name its `selected` or `positive` value.
+        For scores, `selected` is "high" (the default) or "low". An outcome may be blank. With a
+        `job_category` column, a person may have several rows.
         """
-        from blindfair import tables
+        from blindfair.operators import audit_columns
 
-        upload = self._upload(cohort, table, id)
-        if decision and not score:
-            upload.values = upload.flags(decision, selected).astype(float)
-        elif score and not decision:
-            upload.values = tables.numbers(upload.table, score)
-        else:
+        if bool(decision) == bool(score):
             raise InputError("Name either a column of decisions or a column of scores.")
-        if outcome:
-            upload.labels = upload.flags(outcome, positive)
+        if positive is not None and not outcome:
+            raise InputError(
+                "`positive` names a value of the outcome column, and none is given. "
+                "To name the favourable decision, use `selected`."
+            )
+        upload = self._upload(cohort, table, id)
+        columns = audit_columns.Columns(decision, score, selected, outcome, positive, job_category)
+        upload.about_json = columns.take(upload).to_json()
         kind = pb.TABLE_KIND_SCORES if score else pb.TABLE_KIND_DECISIONS
         return upload.send(self.connection, kind, name)
+
+    def sign_decisions(
+        self,
+        cohort: str,
+        table: TableSource,
+        *,
+        id: str,
+        decision: str,
+        system: str,
+        selected: object = None,
+        job_category: str | None = None,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> list["OutsideReceipt"]:
+        """A receipt for each decision that an outside `system` made, for you to give its person.
+
+        The daemon logs the decisions, and the regulator can audit them by the system's name.
+        """
+        from blindfair import tables
+        from blindfair.operators import audit_columns
+        from blindfair.receipt.outside import OutsideReceipt
+
+        upload = self._upload(cohort, table, id)
+        source = audit_columns.Columns(decision, None, selected, None, None, job_category).take(
+            upload
+        )
+        assert upload.values is not None
+        subjects = tables.subject_ids(upload.table, id, unique=not job_category)
+        jobs = [""] * len(subjects)
+        if upload.job_categories is not None:
+            jobs = [source.job_categories[place] for place in upload.job_categories]
+        decisions = [
+            audit_pb2.OutsideDecision(subject=subject, favourable=value == 1, job_category=job)
+            for subject, value, job in zip(subjects, upload.values.tolist(), jobs, strict=True)
+        ]
+        receipts: list[OutsideReceipt] = []
+        for start in range(0, len(decisions), MAX_BATCH):
+            request = audit_pb2.SignDecisionsRequest(
+                cohort=cohort,
+                system=cells.spelling(system),
+                decisions=decisions[start : start + MAX_BATCH],
+            )
+            with self.connection.call(SigningServiceStub) as modeler:
+                signed = modeler.SignDecisions(request).receipts_json
+            receipts += map(OutsideReceipt.from_json, signed)
+            progress(len(receipts) / len(decisions))
+        return receipts
 
 
 class RegulatorAudits(Operator):
@@ -61,12 +117,15 @@ class RegulatorAudits(Operator):
         cohort: str,
         plan: "AuditPlan | None" = None,
         *,
-        table: str = "decisions",
+        table: str = "",
         job: str = "",
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Audit:
-        """Results per group for a table of decisions or scores that the modeler has loaded."""
+        """Results per group, for the signed decisions that the plan names or else for a table.
+
+        `table` is the modeler's name for one that it has loaded, by default "decisions".
+        """
         audit = job_pb2.AuditSpec(table=table, plan_json=plan.to_json() if plan else "")
         request = pb.StartJobRequest(job=job, spec=job_pb2.JobSpec(cohort=cohort, audit=audit))
         return self._run(Audit, request, wait, progress)

@@ -1,70 +1,53 @@
-"""An audit report in words and tables."""
+"""An audit report as a page, and as the lines of a spreadsheet."""
 
-import math
-from collections.abc import Callable
+from blindfair.audit import AuditReport, Row
+from blindfair.audit.report import Live
+from blindfair.pages import audit_findings, audit_tables
+from blindfair.pages.layout import UNDEFINED, Cell, Line, Page, Table
 
-from blindfair.audit import AuditReport, Interval, Row
-from blindfair.audit.report import Mark
-from blindfair.documents.terms import UNDISCLOSED
-from blindfair.pages.charts import Axis, Strip, Strips
-from blindfair.pages.layout import (
-    UNDEFINED,
-    Cell,
-    Line,
-    Page,
-    Section,
-    Table,
-    Tone,
-    counted,
-    percent,
-)
-
-LABELS: dict[Mark, str] = {
-    "reference": "reference",
-    "below_threshold": "below threshold",
-    "small": "under 2%",
-    "excluded": "left out of ratios",
-    "hidden_by_noise": "hidden by noise",
-}
+NOT_GIVEN = "Not given"
+_MOST_FLAGS = 8  # at the top of the page. Every flag is in its own table too.
 
 
 def page(report: AuditReport) -> Page:
-    plan = report.plan
-    facts = {
-        "Date": f"{report.issued:%Y-%m-%d}",
-        "People audited": f"{report.people:,}",
-        "Based on": "Scores above the median" if report.basis == "scores" else "Decisions",
-        "Counts": "Exact" if report.rho is None else f"Noisy, ρ = {report.rho:.3g}",
-        "Threshold": f"{plan.threshold:g}%",
-        "Cohort": report.cohort,
-        "Modeler": report.modeler,
-        "Regulator": report.regulator,
+    identifiers = {
+        "Audit id": report.id,
+        "Certificate": report.plan.certificate,
+        "Cohort": f"{report.cohort} ({report.cohort_id})",
     }
-    remarks = [f"Remarks given with the request: {plan.remarks}"] if plan.remarks else []
     return Page(
         "Bias audit",
-        plan.tool or report.cohort,
-        *_finding(report),
-        facts={name: value for name, value in facts.items() if value},
-        sections=[_section(report, grouping) for grouping in report.undisclosed],
-        notes=[*report.notes, *remarks],
+        report.plan.tool or report.plan.system or report.cohort,
+        *audit_findings.finding(report),
+        lead=_flags(report),
+        facts=_given(_facts(report)),
+        statements=_given(_statements(report)),
+        sections=[audit_tables.section(report, table) for table in report.tables],
+        notes=list(report.notes),
         glossary=_glossary(report),
-        identifiers={"Cohort id": report.cohort_id},
+        identifiers=_given(identifiers),
+        signer=report.parties.regulator,
     )
 
 
 def records(report: AuditReport) -> list[Line]:
-    shared: Line = {"basis": f"{report.basis} as the modeler supplied them", "noise": report.noise}
+    """A line for each group, and for each table one for those who are in no group."""
+    origin = "signed" if report.live else "supplied"
+    basis = f"{report.basis} as the {report.parties.modeler} {origin} them"
     lines: list[Line] = []
-    for grouping, undisclosed in report.undisclosed.items():
-        lines += [_record(row) | shared for row in report.table(grouping)]
-        lines.append({"grouping": grouping, "group": UNDISCLOSED, "people": undisclosed, **shared})
+    for table in report.tables:
+        shared: Line = {"basis": basis, "noise": table.noise, "favourable": _favourable(report)}
+        rows = report.table(table.grouping, table.job_category)
+        lines += [_record(row, report) | shared for row in rows]
+        place: Line = {"job_category": table.job_category, "grouping": table.grouping}
+        lines.append({**place, "group": "unknown", "people": table.unknown, **shared})
     return lines
 
 
-def _record(row: Row) -> Line:
+def _record(row: Row, report: AuditReport) -> Line:
     record: Line = {}
-    for name, value in row:
+    for name in Row.model_fields:
+        value = getattr(row, name)
         if name.endswith(("_interval", "_range")):
             record[f"{name}_low"] = value and value.low
             record[f"{name}_high"] = value and ("unbounded" if value.high is None else value.high)
@@ -72,210 +55,137 @@ def _record(row: Row) -> Line:
             record[name] = UNDEFINED
         elif name != "categories":
             record[name] = " ".join(value) if name == "marks" else value
+    if audit_tables.is_hidden(row, report):
+        record |= {"people": None, "selected": None, "share": None}
     return record
 
 
-def _finding(report: AuditReport) -> tuple[Tone, str, str]:
-    """The tone, the headline and the summary."""
-    compared = [row for row in report.rows if "reference" not in row.marks]
-    below = [row for row in compared if _tone(row, report) == "bad"]
-    rest = [row for row in compared if _tone(row, report) != "bad"]
-    measured = [(row.impact_ratio, row) for row in compared if row.impact_ratio is not None]
-    if not measured and not below:
-        cause = "Too few people answered or were selected"
-        return "unsure", "No two groups could be compared", f"{cause} to give an impact ratio."
-
-    sentences = []
-    if measured:
-        ratio, row = min(measured, key=lambda pair: pair[0])
-        sentences.append(
-            f"The lowest impact ratio is {_ratio(ratio, report)}, for {row.group} "
-            f"({_people(row.people, report)})."
-        )
-    if by_chance := sum("uncertain" in row.marks for row in below):
-        sentences.append(f"Chance could explain {_groups(by_chance)} being under the threshold.")
-    if doubtful := sum("uncertain" in row.marks for row in rest):
-        groups = _groups(doubtful, "other " if below else "")
-        sentences.append(f"The intervals do not rule out a shortfall for {groups}.")
-    sure = [row.undisclosed_range for row in rest if "uncertain" not in row.marks]
-    if fragile := sum(span.low < report.plan.threshold / 100 for span in sure if span):
-        sentences.append(f"Non-answers could hide a shortfall for {_groups(fragile)}.")
-    if undefined := sum(row.impact_ratio is None for row in rest):
-        sentences.append(f"There is no ratio for {_groups(undefined)}.")
-    summary = " ".join(sentences)
-
-    shortfall = f"selected at under {report.plan.threshold:g}% of the reference rate"
-    if below:
-        return "bad", f"{counted(len(below), 'group is', 'groups are')} {shortfall}", summary
-    if suspected := sum(_tone(row, report) == "unsure" for row in rest):
-        seem = counted(suspected, "group seems", "groups seem")
-        return "unsure", f"{seem} to be {shortfall}", f"Noise or chance could explain it. {summary}"
-    tone: Tone = "unsure" if doubtful or fragile else "good"
-    return tone, f"No group that was measured is {shortfall}", summary
-
-
-def _section(report: AuditReport, grouping: str) -> Section:
-    rows, plan = report.table(grouping), report.plan
-    interval = f"{plan.confidence:g}% interval"
-    scores = report.basis == "scores"
-    reference = next((row.group for row in rows if "reference" in row.marks), None)
-    text = f"Reference group: {reference}." if reference else "No group can be the reference."
-    text += f" Undisclosed: {_people(report.undisclosed[grouping], report)}."
-    table = Table(
-        "Rates and impact ratios",
-        [
-            Cell("Group"),
-            Cell("People"),
-            Cell("Above median" if scores else "Selected"),
-            Cell("Scoring rate" if scores else "Selection rate", interval),
-            Cell("Impact ratio", interval),
-        ],
+def _flags(report: AuditReport) -> Table | None:
+    flags = audit_findings.leading(audit_findings.flags(report))
+    if not flags:
+        return None
+    caption = "Flagged groups"
+    if len(flags) > _MOST_FLAGS:
+        caption = f"The first {_MOST_FLAGS} of {len(flags)} flags"
+    overall = "all job categories" if report.source.job_categories else ""
+    return Table(
+        caption,
+        [Cell("Group"), Cell("Ratio", f"{report.plan.confidence:g}% interval"), Cell("Finding")],
         [
             [
-                Cell(row.group, _labels(row, report)),
-                Cell(f"{row.people:,}"),
-                Cell(f"{row.selected:,}"),
-                _rate(row.rate, row.rate_interval),
+                Cell(flag.row.group, flag.row.job_category or overall),
                 Cell(
-                    _impact(row, report),
-                    _span(row.ratio_interval, "{:.2f}".format),
-                    _tone(row, report),
+                    audit_findings.ratio_text(flag.ratio, report),
+                    audit_tables.span(flag.interval),
+                    flag.tone,
                 ),
+                Cell(f"{flag.measure}: {flag.words}"),
             ]
-            for row in rows
+            for flag in flags[:_MOST_FLAGS]
         ],
-    )
-    details = [_tests(rows), *([_errors(rows, interval)] if report.has_outcomes else [])]
-    details = [detail for detail in details if detail.rows]
-    return Section(f"By {grouping}", text, table, _chart(report, rows), details)
-
-
-def _tests(rows: list[Row]) -> Table:
-    columns = [Cell("Group"), Cell("Z"), Cell("p", "Z test"), Cell("p", "Fisher")]
-    columns += [Cell("p", "adjusted"), Cell("Ratio's range", "given non-answers")]
-    return Table(
-        "Tests against the reference group",
-        columns,
-        [
-            [
-                Cell(row.group, "significant" if "significant" in row.marks else ""),
-                Cell("–" if row.z is None else f"{row.z:z.2f}".replace("-", "−")),
-                *(Cell(_p(p)) for p in (row.z_p, row.fisher_p, row.adjusted_p)),
-                Cell(_span(row.undisclosed_range, "{:.2f}".format) or "–"),
-            ]
-            for row in rows
-            if "reference" not in row.marks and (row.undisclosed_range or row.fisher_p is not None)
-        ],
+        figures=False,
     )
 
 
-def _errors(rows: list[Row], interval: str) -> Table:
-    return Table(
-        "Against the true outcomes",
-        [
-            Cell("Group"),
-            Cell("True-positive rate", interval),
-            Cell("False-positive rate", interval),
-        ],
-        [
-            [
-                Cell(row.group),
-                _rate(row.true_positive_rate, row.true_positive_interval),
-                _rate(row.false_positive_rate, row.false_positive_interval),
-            ]
-            for row in rows
-        ],
-    )
+def _facts(report: AuditReport) -> dict[str, str | None]:
+    plan, (modeler, regulator) = report.plan, report.parties
+    assessed = "People assessed" if plan.max_applications == 1 else "Applications assessed"
+    facts = {
+        "Date of audit": f"{report.issued:%Y-%m-%d}",
+        "Distribution date": f"{plan.distribution_date or _required(report)}",
+        modeler.capitalize(): report.modeler,
+        regulator.capitalize(): report.regulator,
+        assessed: f"{report.people + report.unmatched:,}",
+        "Never answered": f"{report.unmatched:,}",
+        "Counts": "Exact" if report.rho is None else "With privacy noise",
+        "Threshold": f"{plan.threshold:g}%",
+    }
+    return {**facts, **(_live_facts(report, report.live) if report.live else {})}
 
 
-def _chart(report: AuditReport, rows: list[Row]) -> Strips:
-    strips = []
-    for row in rows:
-        span = row.ratio_interval
-        ends = (span.low, math.inf if span.high is None else span.high) if span else None
-        style = "reference" if "reference" in row.marks else _tone(row, report)
-        strips.append(Strip(row.group, _impact(row, report), row.impact_ratio, ends, style))
-    # One wide interval must not squeeze the rest, so past 2 only the dots stretch the axis.
-    reach = [min(strip.span[1], 2) for strip in strips if strip.span]
-    axis = Axis.around([0, 1, *reach, *(row.impact_ratio or 0 for row in rows)])
-    caption = (
-        f"Impact ratios with their {report.plan.confidence:g}% intervals. The shaded area is under "
-        f"the threshold of {report.plan.threshold / 100:g}. A hollow dot is the reference group."
-    )
-    return Strips(caption, axis, report.plan.threshold / 100, strips)
+def _live_facts(report: AuditReport, live: Live) -> dict[str, str | None]:
+    start = max(live.since or live.logged_since, live.logged_since)
+    outside = None
+    if live.outside_schema is not None:
+        decisions = max(report.people + report.unmatched + live.over_cap, 1)
+        outside = f"{live.outside_schema:,} ({live.outside_schema / decisions:.1%})"
+    return {
+        "Decisions from": f"{start:%Y-%m-%d %H:%M %Z}",
+        "Decisions until": f"{live.until:%Y-%m-%d %H:%M %Z}",
+        "Decisions left out": f"{live.over_cap + live.withdrawn:,}",
+        "Outside the schema": outside,
+    }
+
+
+def _statements(report: AuditReport) -> dict[str, str | None]:
+    plan, source = report.plan, report.source
+    exclusions = None
+    if any("excluded" in row.marks for row in report.rows):
+        exclusions = "Groups under 2% of their table are left out of the impact ratios. Reason: "
+        exclusions += plan.exclusion_reason or NOT_GIVEN
+    outcome = f"'{source.positive}' in the column '{source.outcome_column}'"
+    return {
+        "Source of the data": plan.data_source or _required(report),
+        "Counted as favourable": _favourable(report),
+        "Positive outcome": outcome if source.outcome_column else None,
+        "Exclusions": exclusions,
+        "Remarks": plan.remarks,
+    }
+
+
+def _favourable(report: AuditReport) -> str:
+    source = report.source
+    column = f" in the column '{source.column}'" if source.column else ""
+    if report.plan.certificate:
+        return f"A favourable decision under certificate {report.plan.certificate}"
+    if report.plan.system:
+        return f"A favourable decision in a receipt for {report.plan.system}"
+    if report.basis == "scores":
+        return f"A score {'below' if source.favourable == 'low' else 'above'} the median{column}"
+    return f"The value '{source.favourable}'{column}" if column else "A favourable decision"
+
+
+def _required(report: AuditReport) -> str:
+    """The city's law wants these items published, so their absence must show."""
+    return NOT_GIVEN if report.template == "local-law-144" else ""
+
+
+def _given(items: dict[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in items.items() if value}
 
 
 def _glossary(report: AuditReport) -> dict[str, str]:
     glossary = {
-        "Impact ratio": "A group's rate divided by the reference group's. The reference is the "
-        "group with the highest rate, unless the request named one. A ratio under the threshold "
-        "is a reason to look closer. It is not a legal finding.",
-        "Interval": "The values that fit the counts, allowing for chance and any noise. Where the "
-        "reference is the highest rate, it also allows for another group being truly the highest.",
+        "Impact ratio": "A group's rate divided by the highest rate in its table. A ratio under "
+        "the threshold is a reason to look closer. It is not a legal finding.",
+        "Interval": "The values that fit the counts, allowing for chance, for any noise, and for "
+        "another measured group being truly the highest. A flag is firm only if the whole interval "
+        "is under the threshold.",
+        "Unknown": "Those who were assessed and are in none of the table's groups: they declined "
+        "the question, or never answered at all.",
         "Z and p": "How unusual the gap to the reference would be if the two true rates were "
         "equal. The highest of many rates is partly luck, so the adjusted p multiplies Fisher's by "
         "the number of comparisons. A gap is called significant if the adjusted p is under "
         f"{1 - report.plan.confidence / 100:.2g}.",
-        "Range given non-answers": "How low or high the ratio could be if everyone who did not "
-        "answer were placed in the groups where they change it most.",
-        "Undefined": "There is nothing to divide by: the group is empty, or nobody in the "
-        "reference group was selected.",
+        "Range given non-answers": "How low or high the ratio could be if all the unknown were "
+        "placed in the groups where they change it most.",
+        "Undefined": "There is nothing to divide by: the group is empty, or nobody was selected.",
     }
+    if audit_findings.against_named_group(report):
+        glossary["Ratio to reference"] = (
+            "A group's rate divided by that of the group that the request named. The four-fifths "
+            "rule divides by the highest rate, which can give lower ratios."
+        )
     if report.rho is not None:
-        glossary["Hidden by noise"] = (
-            "There are too few people or selections to tell the ratio from the noise. "
-            "The interval still holds."
+        glossary["Noise"] = (
+            "Random numbers are added to the counts, so that they show nobody's answers "
+            f"(zero-concentrated differential privacy, ρ = {report.rho:.3g}). A group that is too "
+            "small to measure through them has no figures, and may have the highest or lowest rate."
         )
     if report.has_outcomes:
-        glossary["True and false positives"] = (
-            "The share selected among people whose true outcome was positive, and among the others."
+        glossary["Error rates"] = (
+            "The true-positive rate is the share selected among those whose outcome was positive, "
+            "and the false-positive rate that among those whose outcome was negative. Each ratio "
+            "is to the highest such rate."
         )
     return glossary
-
-
-def _tone(row: Row, report: AuditReport) -> Tone:
-    """A noisy ratio counts as below the threshold only if its whole interval is."""
-    if "below_threshold" not in row.marks:
-        return "plain"
-    return "unsure" if report.rho is not None and "uncertain" in row.marks else "bad"
-
-
-def _labels(row: Row, report: AuditReport) -> str:
-    hedged = {"below_threshold": "may be below threshold"} if _tone(row, report) == "unsure" else {}
-    return ", ".join(hedged.get(mark, LABELS[mark]) for mark in row.marks if mark in LABELS)
-
-
-def _groups(number: int, kind: str = "") -> str:
-    return counted(number, f"{kind}group", f"{kind}groups")
-
-
-def _people(number: int, report: AuditReport) -> str:
-    return ("" if report.rho is None else "about ") + counted(number, "person", "people")
-
-
-def _impact(row: Row, report: AuditReport) -> str:
-    return "left out" if "excluded" in row.marks else _ratio(row.impact_ratio, report)
-
-
-def _ratio(ratio: float | None, report: AuditReport) -> str:
-    if ratio is None:
-        return UNDEFINED
-    if ratio < report.plan.threshold / 100 <= round(ratio, 3):  # never round up to a pass
-        ratio = math.floor(ratio * 1000) / 1000
-    return f"{ratio:.3f}"
-
-
-def _rate(rate: float | None, interval: Interval | None) -> Cell:
-    return Cell(percent(rate), _span(interval, lambda end: f"{100 * end:.1f}"))
-
-
-def _span(interval: Interval | None, show: Callable[[float], str]) -> str:
-    if interval is None:
-        return ""
-    return f"{show(interval.low)}–{'∞' if interval.high is None else show(interval.high)}"
-
-
-def _p(p: float | None) -> str:
-    if p is None:
-        return "–"
-    return "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -17,11 +17,13 @@ def render(page: Page, brief: bool) -> RenderableType:
         _text(f"{page.headline}.", f"bold {STYLES[page.tone]}"),
         _text(page.summary),
     ]
+    if page.lead:
+        parts += [Text(), _text(page.lead.caption, "bold"), _table(page.lead)]
     if not brief:
         facts = RichTable.grid(padding=(0, 2))
         facts.add_column(style="dim")
         facts.add_column(overflow="fold")
-        for name, value in (page.facts | page.identifiers).items():
+        for name, value in (page.facts | page.statements | page.identifiers).items():
             facts.add_row(_text(name), _text(value))
         parts += [Text(), facts]
     for section in page.sections:

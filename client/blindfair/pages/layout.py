@@ -56,3 +56,6 @@ class Page:
     notes: list[str]
     glossary: dict[str, str]
     identifiers: dict[str, str] = field(default_factory=dict)
+    lead: Table | None = None  # straight after the summary
+    statements: dict[str, str] = field(default_factory=dict)  # facts that take a sentence or more
+    signer: str = "regulator"  # what the page calls the party that signed the document

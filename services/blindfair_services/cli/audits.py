@@ -1,10 +1,12 @@
-"""Auditing decisions."""
+"""Auditing decisions, and signing those of outside systems."""
 
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
     Address,
@@ -13,6 +15,7 @@ from blindfair_services.cli.common import (
     Detach,
     Exact,
     HomeOption,
+    IdColumn,
     JobId,
     Json,
     Text,
@@ -21,9 +24,14 @@ from blindfair_services.cli.common import (
     group,
     groupings,
     pairs,
+    progress,
+    say,
+    show,
 )
+from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 if TYPE_CHECKING:
+    from blindfair.audit import AuditPlan
     from blindfair.operators.audits import Audit
 
 app = group("")
@@ -35,15 +43,27 @@ def audit(
     home: HomeOption,
     out: Annotated[Path, Option(help="The signed report to write.")] = Path("audit.json"),
     by: Annotated[list[str] | None, Option(help="An attribute, or A+B. Repeat it. [all]")] = None,
-    reference: Annotated[list[str] | None, Option(help="ATTRIBUTE=CATEGORY. [highest]")] = None,
+    reference: Annotated[
+        list[str] | None, Option(help="ATTRIBUTE=CATEGORY, to compare with as well.")
+    ] = None,
     threshold: Annotated[float | None, Option(help="In percent. [80]")] = None,
     confidence: Annotated[float | None, Option(help="In percent. [95]")] = None,
     exclude_small: Annotated[bool, Option("--exclude-small", help="No ratios under 2%.")] = False,
+    exclusion_reason: Annotated[Text, Option(help="Why, published with the report.")] = None,
+    max_applications: Annotated[
+        int | None, Option(help="The most that one person has. Noise grows with it. [1]")
+    ] = None,
     tool: Annotated[Text, Option(help="The audited system's name.")] = None,
+    data_source: Annotated[Text, Option(help="Where the data come from.")] = None,
+    distribution_date: Annotated[Text, Option(help="When the tool came into use.")] = None,
     remarks: Annotated[Text, Option(help="Published with the report.")] = None,
     exact: Exact = False,
     budget: Budget = None,
-    table: Annotated[str, Option(help="The modeler's name for its table.")] = "decisions",
+    table: Annotated[str, Option(help="The modeler's name for its table. [decisions]")] = "",
+    certificate: Annotated[Text, Option(help="Audit the decisions signed under this id.")] = None,
+    system: Annotated[Text, Option(help="Audit the decisions signed for this system.")] = None,
+    since: Annotated[Text, Option(help="Their first day, or a time. [the first]")] = None,
+    until: Annotated[Text, Option(help="Their last day, or a time. [now]")] = None,
     job: JobId = "",
     detach: Detach = False,
     address: Address = None,
@@ -51,11 +71,15 @@ def audit(
 ) -> None:
     """Regulator: get rates and impact ratios per group.
 
-    It writes the signed report, and beside it a CSV file and a web page.
+    It writes the signed report, and beside it a CSV file and a web page. Write days as 2027-01-31
+    and times as 2027-01-31T09:00, which is local time unless an offset follows.
     """
     from blindfair import AuditPlan, Regulator
+    from blindfair.templates import template_of
 
     check_output(out)
+    if exact and budget is not None:
+        raise InputError("An exact audit spends no budget. Leave out --budget.")
     plan = AuditPlan(
         **given(
             groupings=groupings(by),
@@ -63,16 +87,99 @@ def audit(
             threshold=threshold,
             confidence=confidence,
             exclude_small=exclude_small,
+            exclusion_reason=exclusion_reason,
+            max_applications=max_applications,
             tool=tool,
+            data_source=data_source,
+            distribution_date=_day(distribution_date),
             remarks=remarks,
             exact=exact,
             budget=budget,
+            certificate=certificate,
+            system=system,
+            since=_moment(since, "--since", days_later=0),
+            until=_moment(until, "--until", days_later=1),
         )
     )
-    started = Regulator(home, address).audit(cohort, plan, table=table, job=job, wait=False)
+    regulator = Regulator(home, address)
+    if template_of(regulator.cohort(cohort).terms) and (missing := _missing_for_the_city(plan)):
+        say(f"The city's law wants {', '.join(missing)}. The page will say 'Not given'.", err=True)
+    started = regulator.audit(cohort, plan, table=table, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
+
+
+@app.command()
+@reads_table
+def sign(
+    cohort: Cohort,
+    file: Annotated[Path, Argument(help="CSV (gzipped too), Parquet or Excel.")],
+    home: HomeOption,
+    system: Annotated[str, Option(help="The name of the system that decided.")],
+    decision: Annotated[str, Option(help="The column of decisions.")],
+    selected: Annotated[Text, Option(help="The favourable decision.")] = None,
+    job_category: Annotated[Text, Option(help="The column of job categories.")] = None,
+    out: Annotated[Path, Option(help="The receipts to write, one a line.")] = Path(
+        "receipts.jsonl"
+    ),
+    id_column: IdColumn = "id",
+    reading: Reading = PLAIN,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Modeler: sign receipts for another system's decisions.
+
+    Give each person their receipt. An audit with --system counts these decisions, and a person can
+    challenge their receipt to learn whether it did so truly.
+    """
+    from blindfair import Modeler, files
+
+    check_output(out, file)
+    with progress("Signing") as update:
+        receipts = Modeler(home, address).sign_decisions(
+            cohort,
+            reading.table(file),
+            id=id_column,
+            decision=decision,
+            system=system,
+            selected=selected,
+            job_category=job_category,
+            progress=update,
+        )
+    files.write(out, "".join(f"{one.model_dump_json()}\n" for one in receipts), private=True)
+    counts = {"decisions": len(receipts), "favourable": sum(one.favourable for one in receipts)}
+    text = "{favourable:,} of {decisions:,} decisions are favourable.".format(**counts)
+    show(as_json, counts, f"{text} Wrote their receipts to {out}.")
 
 
 def finding(job: "Audit", out: Path | None) -> results.Finding:
     lines = [results.publish(job.report, out)] if out else []
     return results.Finding({"report": job.report}, lines, job.report)
+
+
+def _missing_for_the_city(plan: "AuditPlan") -> list[str]:
+    wanted = {
+        "--data-source": plan.data_source,
+        "--distribution-date": plan.distribution_date,
+        "--exclusion-reason": plan.exclusion_reason or not plan.exclude_small,
+    }
+    return [option for option, present in wanted.items() if not present]
+
+
+def _day(text: str | None) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise InputError("Write --distribution-date as a day, such as 2027-01-31.") from None
+
+
+def _moment(text: str | None, option: str, days_later: int) -> datetime | None:
+    """A day alone stands for the local midnight that begins it, or one so many days later."""
+    if text is None:
+        return None
+    try:
+        if len(text) <= len("2027-01-31"):
+            day = date.fromisoformat(text) + timedelta(days=days_later)
+            return datetime.combine(day, time()).astimezone()
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise InputError(f"Write {option} as 2027-01-31 or as 2027-01-31T09:00.") from None

@@ -1,25 +1,40 @@
 """An audit: its plan and cost, and each party's side. Both get the report."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-from blindfair.audit import AuditPlan, AuditReport, Decisions, ResolvedPlan, build_report
+import numpy as np
+import sqlalchemy as sa
+
+from blindfair.audit import AuditReport
 from blindfair.crypto import identity
-from blindfair.documents.terms import Terms
-from blindfair.errors import CheckFailedError, RefusedError
-from blindfair.v1.job_pb2 import AuditSpec, JobResult
-from blindfair.v1.operator_pb2 import TABLE_KIND_SCORES, StartJobRequest
-from blindfair.v1.peer_pb2 import Shape
+from blindfair.crypto.shares import KEY
+from blindfair.errors import CheckFailedError, InputError, VerificationError
+from blindfair.record import now
+from blindfair.v1.job_pb2 import JobResult
+from blindfair.v1.operator_pb2 import StartJobRequest
+from blindfair_services.daemon import clock
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Identity
+from blindfair_services.engine.channel import Channel, Run
 from blindfair_services.jobs import matching
-from blindfair_services.jobs.attempt import Attempt, receive
+from blindfair_services.jobs.applications import Applications, check_exact
+from blindfair_services.jobs.attempt import Attempt
+from blindfair_services.jobs.audit_plan import Plan, plan_job
 from blindfair_services.jobs.kind import JobKind
 from blindfair_services.jobs.side import Side
 from blindfair_services.protocols import audit
+from blindfair_services.protocols.audit import binding
+from blindfair_services.protocols.audit.layout import Layout, Shape
+from blindfair_services.protocols.audit.reporting import Setting, build_report, check_report
+from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.store import tables
+from blindfair_services.store.bindings import Bindings
+from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.ledger import Cost
+from blindfair_services.store.decision_log import DecisionLog
 from blindfair_services.store.outbox import Outbox
 from blindfair_services.store.shares import Shares
 
@@ -29,18 +44,8 @@ KIND = JobKind(
     discloses=frozenset(["people", "unmatched", "bytes", "report_json"]),
     released=lambda result: "a report, to both parties",
 )
-
-
-@dataclass(frozen=True)
-class Plan:
-    plan: AuditPlan
-    resolved: ResolvedPlan
-    cost: Cost
-
-
-def plan_job(terms: Terms, spec: AuditSpec) -> Plan:
-    plan = AuditPlan.from_json(spec.plan_json or "{}")
-    return Plan(plan, plan.resolve(terms), Cost("audit", plan.budget, plan.exact))
+_MAX_SHAPE_BYTES = 1 << 17
+_MAX_CLOCK_LAG = timedelta(seconds=20)
 
 
 @dataclass(frozen=True)
@@ -50,40 +55,69 @@ class ModelerAudit(Side):
     database: Database
     cohorts: Cohorts
     shares: Shares
+    certificates: Certificates
+    decision_log: DecisionLog
+    bindings: Bindings
 
     def play(self, attempt: Attempt) -> None:
-        spec = attempt.spec.audit
-        cohort = self.cohorts.for_job(attempt.spec.cohort)
-        plan = plan_job(cohort.terms, spec)
+        plan = plan_job(attempt.spec, self.cohorts, self.certificates)
+        cohort, channel = plan.cohort, attempt.channel
         attempt.greet(cohort, plan.cost)
-        with tables.opened(self.database, cohort, spec.table or "decisions", "audit") as table:
-            match = matching.lead(
-                attempt.channel, table.subjects, self.shares.load(cohort, "audit")
-            )
-            places, scores = match.places[: len(match.records)], table.kind == TABLE_KIND_SCORES
-            values = table.values(places)
-            outcomes = table.labels(places) if table.has_labels else None
-        decisions = (
-            Decisions.from_scores(values, outcomes) if scores else Decisions(values == 1, outcomes)
-        )
+        until = _receive_end(channel, plan) if plan.source else None
+        applications = self._from_log(plan, until) if until else self._from_table(plan)
+        own = self.shares.load(cohort, "audit", keys=True)
+        match = matching.lead(channel, applications.subjects, own)
+        people = match.records
+        shape, indexes = applications.arrange(people.subjects, plan.plan.max_applications)
+        try:
+            layout = Layout(plan.plan, plan.resolved, shape)
+        except InputError as error:
+            raise Refusal("too-large", str(error)) from None
         if plan.cost.exact:
-            try:
-                audit.check_exact(decisions)
-            except RefusedError as error:
-                raise Refusal("too-few", str(error)) from None
-        shape = Shape(scores=scores, outcomes=outcomes is not None, rows=table.rows)
-        attempt.channel.send("shape", shape.SerializeToString())
+            check_exact(shape, indexes)
+        stated = shape.to_json().encode()
+        channel.send("shape", stated)
 
-        run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
-        audit.modeler(
-            run, match.records.bits, plan.resolved.groupings, decisions, plan.resolved.rho
-        )
+        run = attempt.reserve(cohort, plan.cost, _agreed(match, stated, until))
+        keeper = binding.Keeper(enabled=until is not None)
+        shares = ModelerShares(people.bits, people.keys.reshape(len(people), -1, KEY))
+        tally = audit.modeler(run, layout, cohort.terms.privacy, shares, indexes, keeper.watch)
+        setting = _setting(self.identity, plan, run, until)
+        if until:  # now, since the regulator may publish the report even if we never hear of it
+            bound = plan.bound(setting, shape, until)
+            kept = binding.pack_modeler(indexes, keeper.hashes())
+            with self.database.write() as db:
+                self.bindings.add(db, bound)
+                self.bindings.keep(db, bound, people.subjects, people.slots, kept)
 
         result = attempt.await_result()
-        AuditReport.from_json(result.report_json).check_signature(
-            self.identity.roots["regulator"], "regulator"
-        )
-        attempt.finish(result)
+        signed = self._signed(result.report_json)
+        setting = replace(setting, issued=signed.issued, without_decision=signed.without_decision)
+        check_report(signed, build_report(setting, layout, tally))
+        attempt.finish(_result(signed))
+
+    def _from_table(self, plan: Plan) -> Applications:
+        with tables.opened(self.database, plan.cohort, plan.table, "audit") as table:
+            return Applications.from_table(table)
+
+    def _from_log(self, plan: Plan, until: datetime) -> Applications:
+        since = clock.micros(plan.plan.since) if plan.plan.since else 0
+        logged = self.decision_log.read(plan.cohort.id, plan.source, since, clock.micros(until))
+        if logged is None:
+            raise Refusal(
+                "decisions",
+                "No such decision was signed in that period while the cohort was open. "
+                "Check the name and the dates.",
+            )
+        return Applications.from_log(logged, plan.plan.max_applications)
+
+    def _signed(self, document: str) -> AuditReport:
+        try:
+            report = AuditReport.from_json(document)
+            report.check_signature(self.identity.roots["regulator"], "regulator")
+        except (InputError, VerificationError):
+            raise CheckFailedError("report") from None
+        return report
 
 
 @dataclass(frozen=True)
@@ -93,37 +127,93 @@ class RegulatorAudit(Side):
     cohorts: Cohorts
     shares: Shares
     outbox: Outbox
+    certificates: Certificates
+    bindings: Bindings
 
     def admit(self, request: StartJobRequest) -> None:
-        plan_job(self.cohorts.for_job(request.spec.cohort).terms, request.spec.audit)
+        plan_job(request.spec, self.cohorts, self.certificates)
 
     def play(self, attempt: Attempt) -> None:
-        cohort = self.cohorts.for_job(attempt.spec.cohort)
-        plan = plan_job(cohort.terms, attempt.spec.audit)
-        self.outbox.deliver()
+        plan = plan_job(attempt.spec, self.cohorts, self.certificates)
+        cohort, channel = plan.cohort, attempt.channel
+        delivered = self.outbox.deliver()
         attempt.greet(cohort, plan.cost)
-        own = self.shares.load(cohort, "audit")
-        match = matching.follow(attempt.channel, own)
-        shape, people = receive(attempt.channel, "shape", Shape), len(match.records)
-        if shape.rows < people:
-            raise CheckFailedError("message")
+        until = _send_end(channel, plan) if plan.source else None
+        own = self.shares.load(cohort, "audit", keys=True, until=delivered)
+        answered, key_slots = own.subjects.copy(), own.slots.copy()  # matching spoils `own`
+        match = matching.follow(channel, own)
+        people = match.records
+        stated = channel.receive_up_to("shape", _MAX_SHAPE_BYTES)
+        layout = checked_layout(plan, stated, len(people))
 
-        run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
-        groupings, rho = plan.resolved.groupings, plan.resolved.rho
-        counts = audit.regulator(run, match.records.bits, groupings, shape.outcomes, rho)
+        run = attempt.reserve(cohort, plan.cost, _agreed(match, stated, until))
+        keeper = binding.Keeper(enabled=until is not None)
+        shares = RegulatorShares(people.bits, people.keys.reshape(len(people), -1, 2, KEY))
+        tally = audit.regulator(run, layout, cohort.terms.privacy, shares, keeper.watch)
 
-        report = build_report(
-            cohort.terms,
-            cohort.id.hex(),
-            plan.plan,
-            counts,
-            audit.noise_variance(groupings, rho),
-            "scores" if shape.scores else "decisions",
-            people,
-            unmatched=shape.rows - people,
-            without_decision=len(own) - people,
-            modeler=identity.name_of(self.identity.roots["modeler"]),
-            regulator=identity.name_of(self.identity.roots["regulator"]),
-        ).sign(self.identity.signer)
-        result = JobResult(people=people, unmatched=report.unmatched, report_json=report.to_json())
-        attempt.commit(result)
+        # A person who is listed with only empty slots has been left out all the same.
+        counted = min(len(people), int(tally.applications.sum()))
+        setting = _setting(self.identity, plan, run, until)
+        setting = replace(setting, without_decision=len(answered) - counted)
+        report = build_report(setting, layout, tally).sign(self.identity.signer)
+
+        def bind(db: sa.Connection) -> None:
+            if until:
+                bound = plan.bound(setting, layout.shape, until)
+                listed = matching.find(answered, people.subjects) >= 0
+                kept = binding.pack_regulator(listed, keeper.hashes())
+                self.bindings.add(db, bound)
+                self.bindings.keep(db, bound, answered, key_slots, kept)
+
+        attempt.commit(_result(report), bind)
+
+
+def checked_layout(plan: Plan, stated: bytes, people: int) -> Layout:
+    """The bounds on what the modeler may state, which also bound our time and memory."""
+    try:
+        layout = Layout(plan.plan, plan.resolved, Shape.from_json(stated))
+    except InputError:
+        raise CheckFailedError("message") from None
+    if not people:
+        raise Refusal("people", "No decision matches a submission for audits. Check the ids.")
+    return layout
+
+
+def _send_end(channel: Channel, plan: Plan) -> datetime:
+    """The regulator ends the period, or the modeler could end it before any decision it likes."""
+    until = min(plan.plan.until or now(), now())
+    channel.send("period", np.array([clock.micros(until)], "<i8"))
+    return clock.moment(clock.micros(until))
+
+
+def _receive_end(channel: Channel, plan: Plan) -> datetime:
+    """Returns once that time has passed here too, so that no later decision falls before it."""
+    micros = int(channel.receive_array("period", (1,), np.int64)[0])
+    if not 0 <= micros <= clock.micros(now() + _MAX_CLOCK_LAG):
+        raise Refusal("clock", "The regulator's clock is ahead of ours. Set both, or give --until.")
+    until = clock.moment(micros)
+    if plan.plan.until and until > plan.plan.until:
+        raise CheckFailedError("message")
+    time.sleep(max((until - now()).total_seconds(), 0))
+    return until
+
+
+def _agreed(match: matching.Match, stated: bytes, until: datetime | None) -> bytes:
+    return match.digest + stated + (until.isoformat().encode() if until else b"")
+
+
+def _setting(parties: Identity, plan: Plan, run: Run, until: datetime | None) -> Setting:
+    return Setting(
+        id=run.id[:16].hex(),
+        terms=plan.cohort.terms,
+        cohort_id=plan.cohort.id.hex(),
+        modeler=identity.name_of(parties.roots["modeler"]),
+        regulator=identity.name_of(parties.roots["regulator"]),
+        issued=now().replace(microsecond=0),
+        until=until,
+        certificate=plan.certificate,
+    )
+
+
+def _result(report: AuditReport) -> JobResult:
+    return JobResult(people=report.people, unmatched=report.unmatched, report_json=report.to_json())

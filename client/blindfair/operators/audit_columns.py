@@ -1,0 +1,100 @@
+"""Reading the columns of a table of decisions, and saying what they meant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from blindfair import cells, tables
+from blindfair.audit.source import MAX_JOB_CATEGORIES, Source
+from blindfair.errors import InputError
+from blindfair.operators.upload import Upload
+
+_MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Columns:
+    decision: str | None
+    score: str | None
+    selected: object
+    outcome: str | None
+    positive: object
+    job_category: str | None
+
+    def take(self, upload: Upload) -> Source:
+        """Fill in the upload's values, outcomes and job categories."""
+        table, column = upload.table, self.decision or self.score or ""
+        self._check_names(upload)
+        if self.score:
+            favourable = _direction(self.selected)
+            upload.values = tables.numbers(table, column)
+        else:
+            chosen = upload.flags(column, self.selected)
+            favourable = _favourable(table, column, chosen, self.selected)
+            upload.values = chosen.astype(float)
+        positive = None
+        if self.outcome:
+            upload.take_labels(self.outcome, self.positive)
+            assert upload.labels is not None
+            positive = _favourable(table, self.outcome, upload.labels, self.positive)
+        return Source(
+            column=_name(tables.column(table, column).name),
+            favourable=favourable,
+            outcome_column=self.outcome and _name(tables.column(table, self.outcome).name),
+            positive=positive,
+            job_categories=_take_job_categories(upload, self.job_category),
+        )
+
+    def _check_names(self, upload: Upload) -> None:
+        given = [upload.id, self.decision, self.score, self.outcome, self.job_category]
+        if "" in given:
+            raise InputError("A column's name is empty. Name the column, or leave the option out.")
+        names = [tables.column(upload.table, name).name for name in given if name is not None]
+        attributes = {cells.key(attribute.name) for attribute in upload.cohort.terms.attributes}
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"Column {name!r} is named for two uses. Give each its own.")
+            if cells.key(name) in attributes:
+                raise InputError(f"No daemon may see the attribute {name!r}. Name another column.")
+
+
+def _direction(selected: object) -> str:
+    direction = "high" if selected is None else cells.key(cells.text_of(selected))
+    if direction not in ("high", "low"):
+        raise InputError(
+            "With scores, `selected` says which side of the median is favourable: 'high' or 'low'. "
+            "To use a cut-off, load a column of decisions."
+        )
+    return direction
+
+
+def _favourable(table: pl.DataFrame, name: str, flags: np.ndarray, given: object) -> str:
+    """The value that counted as favourable, as the table spells it."""
+    if flags.any():
+        return _name(tables.texts(table, name)[int(flags.argmax())])
+    return "(no row has it)" if given is None else _name(cells.text_of(given))
+
+
+def _take_job_categories(upload: Upload, name: str | None) -> tuple[str, ...]:
+    """Spellings that differ only in case or spaces are one category, named by the commonest."""
+    if name is None:
+        return ()
+    texts = tables.texts(upload.table, name)
+    tables.refuse(texts.is_null(), name, "is blank. Give every row a job category.")
+    spellings = [text for text, _ in tables.counted(texts)]
+    commonest = {cells.key(text): text for text in reversed(spellings)}
+    if len(commonest) > MAX_JOB_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {len(commonest):,} different values, and an audit takes at most "
+            f"{MAX_JOB_CATEGORIES} job categories. Group the jobs into categories."
+        )
+    keys = sorted(commonest)
+    places = {text: keys.index(cells.key(text)) for text in spellings}
+    upload.job_categories = texts.replace_strict(places, return_dtype=pl.UInt8).to_numpy()
+    return tuple(_name(commonest[key]) for key in keys)
+
+
+def _name(text: str) -> str:
+    """As one printable line that a report can hold."""
+    return " ".join(cells.printable(text).split())[:_MAX_NAME]

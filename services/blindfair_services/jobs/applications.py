@@ -1,0 +1,150 @@
+"""The applications that the modeler brings to an audit. They never leave the modeler."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.audit.source import Basis, Source
+from blindfair.v1.operator_pb2 import TABLE_KIND_SCORES
+from blindfair_services.daemon.codes import Refusal
+from blindfair_services.jobs import matching
+from blindfair_services.protocols.audit.counting import Indexes
+from blindfair_services.protocols.audit.layout import WITHOUT_OUTCOMES, Case, LogShape, Shape
+from blindfair_services.store.decision_log import Logged
+from blindfair_services.store.shares import Bytes
+from blindfair_services.store.tables import StoredTable
+
+MIN_EXACT_CELL = 30
+
+_ALL_CASES = [
+    Case(selected, outcome) for outcome in (True, False, None) for selected in (True, False)
+]
+_OUTCOME_WORDS = {True: " with a positive outcome", False: " with a negative outcome", None: ""}
+
+
+@dataclass(frozen=True, repr=False)
+class Applications:
+    """One entry an application. A person may have several."""
+
+    subjects: Bytes
+    jobs: NDArray[np.uint8]  # places in `source.job_categories`
+    cases: NDArray[np.uint8]  # places in `_ALL_CASES`
+    basis: Basis
+    source: Source
+    log: LogShape | None = None
+
+    @classmethod
+    def from_table(cls, table: StoredTable) -> Self:
+        rows = np.arange(table.rows)
+        source = Source.from_json(table.about_json or "{}")
+        scores, values = table.kind == TABLE_KIND_SCORES, table.values(rows)
+        if scores:
+            selected = above_median(-values if source.favourable == "low" else values)
+        else:
+            selected = values == 1
+        cases = _cases(selected, None)
+        if table.has_labels:
+            known = np.where(table.labels(rows), _cases(selected, True), _cases(selected, False))
+            cases = np.where(table.labelled(rows), known, cases)
+        jobs = table.job_categories(rows)
+        return cls(table.subjects, jobs, cases, "scores" if scores else "decisions", source)
+
+    @classmethod
+    def from_log(cls, logged: Logged, cap: int) -> Self:
+        """A person's first `cap` different decisions. The same one given again counts once."""
+        person = np.unique(logged.subjects.view("V16")[:, 0], return_inverse=True)[1]
+        answer = np.stack([person, logged.jobs, logged.favourable], axis=1)
+        different = np.sort(np.unique(answer, axis=0, return_index=True)[1])
+        kept = different[_ranks(person[different]) < cap]
+        log = LogShape(
+            logged_since=logged.first,
+            over_cap=len(different) - len(kept),
+            withdrawn=logged.withdrawn,
+            outside_schema=int(logged.outside_schema[different].sum()),
+        )
+        cases = _cases(logged.favourable[kept], None)
+        source = Source(job_categories=logged.job_categories)
+        return cls(logged.subjects[kept], logged.jobs[kept], cases, "decisions", source, log)
+
+    def arrange(self, people: Bytes, slots: int) -> tuple[Shape, Indexes]:
+        """Put the applications of `people`, which is sorted, into their slots."""
+        person = matching.find(self.subjects, people)
+        matched = person >= 0
+        slot = _ranks(person[matched])
+        if (most := int(slot.max(initial=0)) + 1) > slots:
+            raise Refusal(
+                "applications",
+                f"Someone has {most} applications, and the audit allows {slots}. The regulator "
+                "must raise --max-applications, or you must load fewer.",
+            )
+        occurring = _occurring(self.cases[matched])
+        jobs = max(len(self.source.job_categories), 1)
+        shape = Shape(
+            basis=self.basis,
+            source=self.source,
+            cases=occurring,
+            unmatched=np.bincount(self.jobs[~matched], minlength=jobs).tolist(),
+            log=self.log,
+        )
+        places = np.zeros(len(_ALL_CASES), np.int64)
+        places[[_ALL_CASES.index(case) for case in occurring]] = np.arange(len(occurring))
+        classes = self.jobs.astype(np.int64) * len(occurring) + places[self.cases]
+        indexes = np.zeros((slots, len(people)), np.uint16)
+        indexes[slot, person[matched]] = 1 + classes[matched]
+        return shape, indexes
+
+
+def above_median(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    # No score lies between the two middle ones, so the lower serves and nothing is rounded.
+    above: NDArray[np.bool_] = scores > np.quantile(scores, 0.5, method="lower")
+    return above
+
+
+def check_exact(shape: Shape, indexes: Indexes) -> None:
+    """Refuse exact counts that would give the groups of a few people whom the modeler can name."""
+    sizes = np.bincount(indexes.reshape(-1), minlength=1 + shape.classes)[1:]
+    names = shape.source.job_categories or ("",)
+    for name, by_case in zip(names, sizes.reshape(shape.jobs, -1).tolist(), strict=True):
+        where = f" in {name!r}" if name else ""
+        cure = "Merge small job categories" if name else "Wait for more decisions"
+        counts = dict(zip(shape.cases, by_case, strict=True))
+        for selected, word in (True, "selected"), (False, "rejected"):
+            if sum(n for case, n in counts.items() if case.selected == selected) < MIN_EXACT_CELL:
+                raise _too_few(word + where, cure)
+        for case, size in counts.items():
+            if 0 < size < MIN_EXACT_CELL:  # an empty cell exposes nobody
+                word = "selected" if case.selected else "rejected"
+                raise _too_few(
+                    word + _OUTCOME_WORDS[case.outcome] + where, "Leave out the outcomes"
+                )
+
+
+def _too_few(who: str, cure: str) -> Refusal:
+    return Refusal(
+        "too-few",
+        f"Too few people were {who} for an exact audit: the counts of fewer than {MIN_EXACT_CELL} "
+        f"could reveal their answers. {cure}, or ask for a noisy audit.",
+    )
+
+
+def _cases(selected: NDArray[np.bool_], outcome: bool | None) -> NDArray[np.uint8]:
+    yes, no = (_ALL_CASES.index(Case(decision, outcome)) for decision in (True, False))
+    return np.where(selected, np.uint8(yes), np.uint8(no))
+
+
+def _occurring(cases: NDArray[np.uint8]) -> tuple[Case, ...]:
+    """The cases that occur, and at least one for each decision."""
+    found = {_ALL_CASES[place] for place in np.flatnonzero(np.bincount(cases))}
+    decisions = {case.selected for case in found}
+    found |= {case for case in WITHOUT_OUTCOMES if case.selected not in decisions}
+    return tuple(case for case in _ALL_CASES if case in found)
+
+
+def _ranks(person: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each entry, how many earlier ones are of the same person."""
+    order = np.argsort(person, kind="stable")
+    ranks = np.empty(len(person), np.int64)
+    ranks[order] = np.arange(len(person)) - np.searchsorted(person[order], person[order])
+    return ranks

@@ -1,0 +1,198 @@
+"""The modeler's log of the decisions that it signed, for each cohort that may audit them.
+
+A decision is stored in two places. Its person's row holds it under that person's key, so it goes
+when they withdraw. Its batch holds only dates, which is how an audit can still say how many went.
+"""
+
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from blindfair import cells
+from blindfair.audit.source import MAX_JOB_CATEGORIES
+from blindfair.crypto.shares import KEY, handle
+from blindfair.errors import InputError
+from blindfair_services.daemon import clock
+from blindfair_services.daemon.database import Database
+from blindfair_services.store import schema
+from blindfair_services.store.cohorts import StoredCohort
+from blindfair_services.store.shares import Bytes, Shares
+
+NO_JOB_CATEGORY = "No job category"
+
+batches = sa.Table(
+    "decision_batches",
+    schema.metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("id", sa.BigInteger, primary_key=True),
+    sa.Column("job_category", sa.Text, nullable=False),
+    sa.Column("dates", sa.LargeBinary, nullable=False),
+    info=schema.ERASED_WITH_COHORT,
+)
+decisions = sa.Table(
+    "decisions",
+    schema.metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("subject", sa.LargeBinary, primary_key=True),  # blinded
+    sa.Column("box", sa.LargeBinary, primary_key=True),  # a sealed _ENTRY
+    info=schema.ERASED_WITH_PERSON,
+    sqlite_with_rowid=False,
+)
+_ENTRY = np.dtype([("batch", "<i8"), ("date", "<i8"), ("favourable", "?"), ("outside", "?")])
+
+
+def certificate_source(digest: str) -> str:
+    return f"certificate {digest}"
+
+
+def system_source(name: str) -> str:
+    return f"system {cells.key(name)}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    subject: str = field(repr=False)
+    date: datetime
+    favourable: bool
+    job_category: str = ""
+    outside_schema: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Logged:
+    """One source's decisions in a period, the earliest first."""
+
+    subjects: Bytes
+    jobs: NDArray[np.uint8]  # places in `job_categories`, or 0 if there are none
+    favourable: NDArray[np.bool_]
+    outside_schema: NDArray[np.bool_]
+    job_categories: tuple[str, ...]
+    withdrawn: int
+    first: datetime  # of the whole log, whatever the period
+
+
+class DecisionLog:
+    def __init__(self, database: Database, shares: Shares) -> None:
+        self._database, self._shares = database, shares
+        self._under_way: set[threading.Event] = set()
+
+    @contextmanager
+    def deciding(self) -> Iterator[None]:
+        """Around the dating and recording of decisions, so that no audit falls between the two."""
+        done = threading.Event()
+        self._under_way.add(done)
+        try:
+            yield
+        finally:
+            self._under_way.discard(done)
+            done.set()
+
+    def record(self, cohorts: Sequence[StoredCohort], source: str, entries: list[Entry]) -> None:
+        """In all these cohorts, or in none."""
+        entries = sorted(entries, key=lambda entry: entry.job_category)
+        with self._database.write() as db:
+            for cohort in cohorts:
+                for name, batch in groupby(entries, lambda entry: entry.job_category):
+                    self._add(db, cohort.id, source, name, list(batch))
+                if len(_job_categories(db, cohort.id, source)) > MAX_JOB_CATEGORIES:
+                    raise InputError(
+                        f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some."
+                    )
+
+    def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
+        """None if no decision of this source was logged in the period."""
+        for done in list(self._under_way):
+            done.wait()
+
+        def in_period(dates: NDArray[np.int64]) -> NDArray[np.bool_]:
+            return (since <= dates) & (dates < until)
+
+        with self._database.read() as db:
+            ours = (batches.c.cohort == cohort, batches.c.source == source)
+            rows = db.execute(sa.select(batches).where(*ours).order_by(batches.c.id)).all()
+            dates = np.frombuffer(b"".join(row.dates for row in rows), "<i8")
+            rows = [row for row in rows if in_period(np.frombuffer(row.dates, "<i8")).any()]
+            if not rows:
+                return None
+            subjects, entries = self._entries(db, cohort)
+        ids = np.array([row.id for row in rows])
+        wanted = np.flatnonzero(np.isin(entries["batch"], ids) & in_period(entries["date"]))
+        wanted = wanted[np.argsort(entries["date"][wanted], kind="stable")]
+        entries = entries[wanted]
+        names, jobs = _places([row.job_category for row in rows])
+        return Logged(
+            subjects=subjects[wanted],
+            jobs=jobs[np.searchsorted(ids, entries["batch"])],
+            favourable=entries["favourable"],
+            outside_schema=entries["outside"],
+            job_categories=names,
+            withdrawn=int(in_period(dates).sum()) - len(entries),
+            first=clock.moment(int(dates.min())),
+        )
+
+    def _add(
+        self, db: sa.Connection, cohort: bytes, source: str, job_category: str, batch: list[Entry]
+    ) -> None:
+        number = secrets.randbits(63)
+        entries = np.array(
+            [(number, clock.micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
+        )
+        row = {"cohort": cohort, "source": source, "id": number, "job_category": job_category}
+        db.execute(sa.insert(batches), row | {"dates": entries["date"].tobytes()})
+
+        handles = [handle(cohort, entry.subject) for entry in batch]
+        withdrawn = self._shares.withdrawn(db, cohort, handles)
+        entries = entries[[one not in withdrawn for one in handles]]
+        if not (handles := [one for one in handles if one not in withdrawn]):
+            return
+        vault = self._database.vault
+        plain = entries.view(np.uint8).reshape(len(entries), -1)
+        boxes = vault.people(cohort).seal(self._shares.slots(db, cohort, handles), plain)
+        blind = vault.cohort_key(cohort).blind
+        rows = [
+            {"cohort": cohort, "subject": blind(one), "box": box.tobytes()}
+            for one, box in zip(handles, boxes, strict=True)
+        ]
+        db.execute(sa.insert(decisions), rows)
+
+    def _entries(self, db: sa.Connection, cohort: bytes) -> tuple[Bytes, NDArray[np.void]]:
+        """All of a cohort's that can still be opened, with their subjects."""
+        query = sa.select(decisions.c.subject, decisions.c.box).where(decisions.c.cohort == cohort)
+        blinded, sealed = bytearray(), bytearray()
+        for subject, box in db.execution_options(yield_per=10_000).execute(query):
+            blinded += subject
+            sealed += box
+        if not blinded:
+            return np.zeros((0, KEY), np.uint8), np.zeros(0, _ENTRY)
+        vault = self._database.vault
+        handles = np.frombuffer(vault.cohort_key(cohort).unblind(bytes(blinded)), np.uint8)
+        subjects = handles.reshape(-1, KEY)
+        boxes = np.frombuffer(sealed, np.uint8).reshape(len(subjects), -1)
+        plain, alive = vault.people(cohort).open(boxes)
+        return subjects[alive], np.ascontiguousarray(plain[alive]).view(_ENTRY)[:, 0]
+
+
+def job_key(name: str | None) -> str:
+    return cells.key(name or NO_JOB_CATEGORY)
+
+
+def _job_categories(db: sa.Connection, cohort: bytes, source: str) -> set[str]:
+    ours = (batches.c.cohort == cohort, batches.c.source == source)
+    return set(map(job_key, db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())))
+
+
+def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
+    """The different job categories, if any is named, and the place of each name among them."""
+    spellings = {job_key(name): name or NO_JOB_CATEGORY for name in sorted(names)}
+    keys = sorted(spellings)
+    places = np.array([keys.index(job_key(name)) for name in names], np.uint8)
+    return tuple(spellings[key] for key in keys) if any(names) else (), places

@@ -1,0 +1,188 @@
+"""Audits of signed decisions, and people holding the modeler to them."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import blindfair as bf
+from blindfair.pages import to_html
+from blindfair.record import now
+from blindfair.v1 import audit_pb2, audit_pb2_grpc
+from tests.system.world import SEX, eventually, people
+
+SYSTEM = "Screening 2"
+COLUMNS = {"id": "id", "decision": "offer", "job_category": "job", "system": SYSTEM}
+NOISY, EXACT = bf.AuditPlan(system=SYSTEM), bf.AuditPlan(system=SYSTEM, exact=True)
+PERSONAL = [
+    ("modeler", "decisions"),
+    ("modeler", "audit_bindings"),
+    ("regulator", "audit_bindings"),
+]
+
+
+class Hiring:
+    """The last ten applicants never answer."""
+
+    def __init__(self, world, count=170, **terms):
+        rows = np.arange(count)
+        self.world = world
+        self.table = people(count).with_columns(
+            offer=rows // 2 % 2, job=pl.Series(np.where(rows // 4 % 2, "Sales", "Managers"))
+        )
+        terms |= {"privacy": bf.Privacy(exact=True)}
+        self.name, self.invitations = world.open(self.table["id"], **terms)
+        self.receipts = self.sign(self.table)  # before anyone has answered
+        answers = self.table[:-10].select("sex").iter_rows(named=True)
+        bf.submit_all(self.invitations[:-10], answers)
+
+    def sign(self, table):
+        return self.world.modeler.sign_decisions(self.name, table, **COLUMNS)
+
+    def audit(self, plan=NOISY):
+        job = self.world.regulator.audit(self.name, plan)
+        self.world.modeler.job(job.id).wait()
+        return job.report
+
+    def challenge(self, row, receipt=None):
+        return bf.User(self.invitations[row]).challenge(receipt or self.receipts[row]).outcome
+
+    def stored(self, party, table):
+        cohort = bytes.fromhex(self.receipts[0].cohort_id)
+        return self.world.query(party, f"SELECT count(*) FROM {table} WHERE cohort = ?", cohort)[0][
+            0
+        ]
+
+
+def test_an_outside_systems_decisions_are_counted_and_bound(daemons):
+    hiring = Hiring(daemons)
+    assert hiring.challenge(2).result == "not-audited"
+    again = hiring.sign(hiring.table[:5])  # the same decisions count once
+    (changed,) = hiring.sign(hiring.table[:1].with_columns(offer=1))
+    report = hiring.audit(EXACT)
+    (late,) = hiring.sign(hiring.table[1:2])
+
+    assert [(row.people, row.selected) for row in report.table("sex", "Sales")] == [(40, 20)] * 2
+    assert (report.people, report.unmatched, report.live.over_cap) == (160, 10, 1)
+    for row, receipt in (2, None), (5, None), (2, again[2]):
+        outcome = hiring.challenge(row, receipt)
+        (finding,) = outcome.audits
+        assert (outcome.result, finding.audit) == ("counted", report.id)
+        told = hiring.table.select(pl.col("offer") == 1, "job").row(row)
+        assert (finding.counted_favourable, finding.counted_job_category) == told
+    assert "already had 1 other decision" in hiring.challenge(0, changed).audits[0].sentence
+    assert hiring.challenge(1, late).audits == ()
+    assert hiring.challenge(-1).audits[0].result == "not-in-cohort"
+
+    both = hiring.audit(bf.AuditPlan(system=SYSTEM.upper(), max_applications=2))
+    assert (both.people, both.live.over_cap) == (161, 0)
+    assert [one.result for one in hiring.challenge(0, changed).audits] == ["left-out", "counted"]
+    assert (
+        hiring.audit(bf.AuditPlan(system=SYSTEM, since=changed.date, until=late.date)).people == 1
+    )
+    with pytest.raises(bf.RefusedError, match="in that period"):
+        hiring.audit(bf.AuditPlan(system="Another"))
+
+
+def test_a_modeler_that_miscounts_a_person_is_caught(daemons):
+    hiring = Hiring(daemons, 30)
+    subject = hiring.invitations[0].handle.hex()
+    for attack, details in [
+        *(("miscounting", {"how": how}) for how in ("flip", "misfile", "empty", "omit")),
+        ("forged_hashes", {}),
+    ]:
+        with daemons.alter("modeler", attack=attack, details={"subject": subject, **details}):
+            hiring.audit()  # nothing in the audit itself can show it
+    outcome = hiring.challenge(0)
+    assert outcome.result == "not-counted"
+    assert [
+        (one.result, one.counted_favourable, one.counted_job_category) for one in outcome.audits
+    ] == [
+        ("counted-otherwise", True, "Managers"),
+        ("counted-otherwise", False, "Sales"),
+        ("left-out", None, None),
+        ("left-out", None, None),
+        ("no-answer", None, None),
+    ]
+    assert [one.result for one in hiring.challenge(1).audits][:4] == ["counted"] * 4
+
+
+def test_only_a_receipt_that_the_modeler_signed_gets_an_answer(daemons):
+    hiring = Hiring(daemons, 30)
+    report, genuine = hiring.audit(), hiring.receipts[0]
+    invented = genuine.model_copy(update={"subject": hiring.receipts[1].subject})
+
+    def show(receipt):
+        request = audit_pb2.ShowCountedRequest(
+            audit=report.id, outside_receipt_json=receipt.to_json()
+        )
+        with daemons.connection("regulator", "modeler").call(
+            audit_pb2_grpc.BindingServiceStub
+        ) as to:
+            return to.ShowCounted(request)
+
+    assert show(genuine).hashes
+    for ask in show, daemons.regulator.challenge:
+        with pytest.raises(bf.VerificationError, match="altered"):
+            ask(invented)
+
+
+def test_the_log_follows_withdrawal(daemons):
+    hiring, kept = Hiring(daemons, 30), PERSONAL
+    hiring.audit()
+    assert [hiring.stored(*place) for place in kept] == [30, 20, 20]
+    bf.User(hiring.invitations[0]).withdraw()
+    eventually(lambda: [hiring.stored(*place) for place in kept] == [29, 19, 19])
+    hiring.sign(hiring.table[:1])
+    assert hiring.stored("modeler", "decisions") == 29
+    assert hiring.audit().live.withdrawn == 2
+    assert hiring.table["id"][3].encode() not in daemons.stored_bytes("modeler")
+
+
+def test_the_log_follows_expiry(daemons):
+    for seconds in 3, 12, 48:  # a slow machine needs longer to audit before the cohort expires
+        with suppress(bf.BlindfairError):
+            hiring = Hiring(daemons, 30, expires=now() + timedelta(seconds=seconds))
+            audited = hiring.audit()
+            break
+    assert audited.people == 20
+    kept = [*PERSONAL, ("modeler", "decision_batches"), ("regulator", "bound_audits")]
+    eventually(lambda: not any(hiring.stored(*place) for place in kept))
+    assert daemons.regulator.challenge(hiring.receipts[0]).outcome.audits == ()
+
+
+def test_a_certified_models_decisions_are_audited_with_no_upload(daemons):
+    cohort = daemons.cohort()
+    certificate = daemons.modeler.certify(cohort.name, cohort.fair).certificate
+    # A later cohort, in which skill has come to go with sex.
+    table = people(200, seed=1).with_columns(
+        skill=pl.when(pl.col("sex") == "Male").then(pl.col("skill") + 3).otherwise("skill")
+    )
+    table[0, "income"] = 10**6
+    terms = {"decisions": [cohort.name], "privacy": bf.Privacy(exact=True)}
+    later, invitations = daemons.open(table["id"], [SEX], **terms)
+    bf.submit_all(invitations, table.select("sex").iter_rows(named=True))
+
+    def audit(name, rows):
+        start = now()
+        made = daemons.modeler.decide_all(rows, id="id", decision=cohort.name, prove=False)
+        plan = bf.AuditPlan(certificate=certificate.id, exact=True, since=start)
+        return made, daemons.regulator.audit(name, plan).report
+
+    _, report = audit(cohort.name, cohort.table)
+    assert report.live.rule_finding == "holds"
+    made, report = audit(later, table)
+    assert [(row.people, row.selected) for row in report.rows] == [(100, 50), (100, 80)]
+    assert (report.live.rule_finding, report.live.certificate_digest) == (
+        "broken",
+        certificate.digest,
+    )
+    outside = [bool(certificate.table_schema.remarks(one.receipt.features)) for one in made]
+    assert (outside[0], report.live.outside_schema) == (True, sum(outside))
+    assert "rule does not hold" in to_html(report)
+
+    outcome = bf.User(invitations[1]).challenge(made[1].receipt).outcome
+    assert (outcome.result, [one.result for one in outcome.audits]) == ("matches", ["counted"])
+    assert "counted this decision" in outcome.summary
