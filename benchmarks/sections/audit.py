@@ -48,7 +48,7 @@ def simulate(runs: int, report: Report) -> None:
         "False flags",
         rows,
         f"{runs} simulated audits each, of 3,000 answers in three job categories: 92 rows a "
-        "report. Every true ratio meets the rule. Noise is a rounded normal of the plan's variance.",
+        "report. Every true ratio meets the rule. Noise is a rounded normal.",
     )
     found = np.mean([_finds_the_managers(rng) for _ in range(runs)])
     work = "Flag 2 of 66 against 41 of 149 in one of three job categories"

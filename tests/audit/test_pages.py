@@ -218,7 +218,8 @@ onload = () => {
     all("details").forEach(details => details.open = true);
     return {
       text: page.body.innerText,
-      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'], [href^='#'])").length,
+      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'], [href^='#'])")
+        .length,
       spilling: all("html, .scroll, td, th").filter(e => e.scrollWidth > e.clientWidth + 1).length,
       cut: all("svg text").filter(e => box(e).left < 0 || box(e).right > frame.width).length,
       dots: all(".dot").map(share),

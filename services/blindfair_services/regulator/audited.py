@@ -103,7 +103,7 @@ def _finding(audit: BoundAudit, told: Told, result: AuditResult, index: int) -> 
     ending = {
         "counted": f"counted this decision as it was given: {counted}.",
         "counted-otherwise": f"did not count this decision as it was given, but as {counted}.",
-        "left-out": f"left this decision out, although its person had answered. {_excuse(audit, told)}",
+        "left-out": f"left this decision out, though its person answered. {_excuse(audit, told)}",
         "no-answer": "may not have counted this decision: the modeler did not show that it did.",
         "not-in-cohort": "holds no answers of this person's, so there is nothing to check.",
     }[result]

@@ -87,7 +87,7 @@ class Bindings:
         key_slots: NDArray[np.uint32],
         contents: Bytes,
     ) -> None:
-        """A row of `contents` for each subject, under the key in that person's slot of the vault."""
+        """A row of `contents` for each subject, under that person's key in the vault."""
         cohort, vault = bytes.fromhex(audit.cohort_id), self._database.vault
         for start in range(0, len(subjects), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)

@@ -8,7 +8,7 @@ When the modeler garbles, its classes are the matrix of one product with the cel
 
 When the regulator garbles, the modeler must not choose a matrix. So:
 
-1. Each slot enters as an index, by transfer. The circuit decodes it: any bits set at most one class.
+1. Each slot enters as an index, by transfer. The circuit decodes it: at most one class is set.
 2. A product with 1 gives shares s + t of each cell's wire; t is the modeler's.
 3. A product of the classes' wires with s, plus the modeler's own sum of t, gives shares of counts.
 4. Steps 2 and 3 also run on each person's *tag*: ρ of their cell, for the regulator's secret 64-bit
