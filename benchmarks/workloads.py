@@ -118,10 +118,10 @@ def clear_verdict(terms: Terms, answers: np.ndarray, decisions: np.ndarray) -> s
 
 def check_audit(report: AuditReport, terms: Terms, people: People) -> None:
     """The audited decisions were the labels. Each count must be true but for its noise."""
-    for grouping in report.plan.resolve(terms).groupings:
+    for grouping, table in zip(report.plan.resolve(terms).groupings, report.tables, strict=True):
         groups = oracle.group_of(terms, grouping, people.answers)
         truth = np.bincount(groups, people.labels, 1 + grouping.size)[1:]
-        selected = {row.categories: row.selected for row in report.table(grouping.name)}
-        errors = truth - [selected[group] for group in grouping.groups]
-        if np.abs(errors).max() > 7 * report.noise:
+        pairs = zip(truth, report.table(grouping.name), strict=True)
+        errors = [true - row.selected for true, row in pairs if row.selected is not None]
+        if np.abs(errors).max(initial=0) > 7 * table.noise:
             raise WrongResultError(f"The audit's counts for {grouping.name} are wrong.")

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from blindfair.receipt import Receipt as Receipt
     from blindfair.receipt import verify_receipt as verify_receipt
     from blindfair.receipt.outcome import Outcome as Outcome
+    from blindfair.receipt.outside import OutsideOutcome as OutsideOutcome
+    from blindfair.receipt.outside import OutsideReceipt as OutsideReceipt
     from blindfair.tables import read_table as read_table
     from blindfair.templates import local_law_144 as local_law_144
 
@@ -58,6 +60,7 @@ _NAMES = {
     "people.user": "User submit_all",
     "receipt": "Receipt verify_receipt",
     "receipt.outcome": "Outcome",
+    "receipt.outside": "OutsideOutcome OutsideReceipt",
     "tables": "read_table",
     "templates": "local_law_144",
 }

@@ -37,7 +37,7 @@ def test_the_audit_guide(tmp_path):
     rates = {row.group: row.rate for row in bf.AuditReport.load(folder / "audit.json").rows}
     for sex, rate in known.group_by("sex").agg(pl.col("selected").mean()).rows():
         assert rates[sex] == pytest.approx(rate, abs=0.04)  # six deviations of the noise
-    assert len(bf.AuditReport.load(folder / "bias-audit.json").rows) == 2 + 7 + 14
+    assert len(bf.AuditReport.load(folder / "bias-audit.json").rows) == 3 * (2 + 7 + 14)
 
 
 def test_the_operations_guide(tmp_path):

@@ -36,7 +36,7 @@ SECTIONS = {
     "Set up a party": "init trust serve health",
     "Gather answers": "cohort invite page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
-    "Decide and check": "decide receipt challenge certificate verify show",
+    "Decide and check": "decide sign receipt challenge certificate verify show",
     "Look after a party": "log operator renew backup restore",
 }
 

@@ -30,6 +30,8 @@ ROLES: dict[Party, dict[str, set[str]]] = {
         "blindfair.v1.SchemaService": {"modeler-operator"},
         "blindfair.v1.PeerService": {"regulator"},
         "blindfair.v1.ModelerPeerService": {"regulator"},
+        "blindfair.v1.SigningService": {"modeler-operator"},
+        "blindfair.v1.BindingService": {"regulator"},
         "blindfair.v1.RoundService": {"coordinator"},
     },
     "regulator": {

@@ -28,5 +28,9 @@ def micros(at: datetime) -> int:
     return (at - _EPOCH) // timedelta(microseconds=1)
 
 
+def moment(at: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=at)
+
+
 def timestamp(at: int) -> Timestamp:
     return Timestamp(seconds=at // 10**6, nanos=at % 10**6 * 1000)

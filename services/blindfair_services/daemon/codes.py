@@ -27,11 +27,27 @@ _REFUSALS = {
     "revoked": "a revocation has suspended this kind of decision. Ask its operator to lift that.",
     "governed": "this cohort does not govern this kind of decision. See `blindfair certificate "
     "kinds`, or ask its operator to run `blindfair cohort govern`.",
+    "applications": "someone has more applications than the audit allows. Raise "
+    "--max-applications.",
+    "too-large": "the report would have too many rows. Name fewer groups with --by.",
+    "decisions": "it signed no such decision in that period while the cohort was open. Check the "
+    "name and the dates.",
+    "clock": "its clock is behind ours. Set both clocks, or end the period earlier with --until.",
     "too-few": "too few people were selected or rejected for exact counts. Ask for a noisy audit.",
     "job-id": "it knows another job by this id. Start a new job.",
     "refused": "its own checks do not allow it. Its operator can see why with `blindfair jobs`.",
 }
-_CHECKS = ("ot", "link", "product", "share", "verdict", "equality", "message", "agreement")
+_CHECKS = (
+    "ot",
+    "link",
+    "product",
+    "share",
+    "verdict",
+    "equality",
+    "message",
+    "agreement",
+    "report",
+)
 
 
 class Refusal(RefusedError):

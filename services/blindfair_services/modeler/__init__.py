@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
-from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import ModelerAudit
 from blindfair_services.jobs.certification import ModelerCertification
 from blindfair_services.jobs.training import ModelerTraining
+from blindfair_services.modeler.audited import BindingService, CertifiedLog, SigningService
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
 from blindfair_services.modeler.services import ModelerPeerService, ModelerService
@@ -16,7 +17,9 @@ from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
 from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
+from blindfair_services.store.bindings import Bindings
 from blindfair_services.store.certified import CertifiedModels
+from blindfair_services.store.decision_log import DecisionLog
 
 _CATCH_UP_SECONDS = 10
 
@@ -30,6 +33,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     disputes = Disputes(database, certificates, daemon.settings.claim_limit)
     models = CertifiedModels(identity, database, certificates)
     decider = Decider(identity, certificates, models, disputes, log)
+    decision_log, bindings = DecisionLog(database, shares), Bindings(database)
+    certified_log = CertifiedLog(cohorts, certificates, decision_log)
     inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 
     def catch_up() -> None:
@@ -44,11 +49,20 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     sides = [
         ModelerTraining(identity, database, cohorts, shares),
         ModelerCertification(cohorts, shares, stores.book, models),
-        ModelerAudit(identity, database, cohorts, shares),
+        ModelerAudit(identity, database, cohorts, shares, certificates, decision_log, bindings),
     ]
     daemon.private.add(
         operator_pb2_grpc.add_ModelerServiceServicer_to_server,
-        ModelerService(identity, database, cohorts, certificates, regulator, decider, log),
+        ModelerService(
+            identity, database, cohorts, certificates, regulator, decider, certified_log, log
+        ),
+    )
+    daemon.private.add(
+        audit_pb2_grpc.add_SigningServiceServicer_to_server,
+        SigningService(identity, cohorts, decision_log, log),
+    )
+    daemon.private.add(
+        audit_pb2_grpc.add_BindingServiceServicer_to_server, BindingService(identity, bindings)
     )
     daemon.private.add(
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server, ModelerPeerService(inbox, decider)

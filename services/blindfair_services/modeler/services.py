@@ -14,6 +14,7 @@ from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.server import Identity
+from blindfair_services.modeler.audited import CertifiedLog
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
 from blindfair_services.store.certificates import Certificates
@@ -29,6 +30,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
     certificates: Certificates
     regulator: Connection
     decider: Decider
+    decision_log: CertifiedLog
     log: Log
 
     def AcceptCohort(
@@ -63,8 +65,10 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         return pb.GetEncodingResponse(encoding_json=certificate.encoding.to_json())
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
-        receipts = self.decider.decide(
-            request.decision, request.applicants, not request.defer_proof, caller.get()
+        receipts = self.decision_log.logged(
+            lambda: self.decider.decide(
+                request.decision, request.applicants, not request.defer_proof, caller.get()
+            )
         )
         return pb.DecideResponse(
             decisions=[

@@ -27,6 +27,7 @@ from blindfair_services.regulator.invitations import InvitationService
 from blindfair_services.regulator.opener import Opener
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
+from blindfair_services.store.bindings import Bindings
 from blindfair_services.store.issuer import Issuer
 from blindfair_services.store.mailings import Mailings
 from blindfair_services.store.outbox import Outbox
@@ -46,6 +47,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     intake = Intake(database, cohorts, shares, outbox)
     rulings = RulingExchange(database, stores.governance.rulings, modeler)
     issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
+    bindings = Bindings(database)
     challenges = Challenges(identity, disputes, modeler, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
@@ -65,7 +67,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     sides = [
         RegulatorTraining(cohorts, shares, outbox),
         RegulatorCertification(database, cohorts, shares, outbox, issuer, log),
-        RegulatorAudit(identity, cohorts, shares, outbox),
+        RegulatorAudit(identity, cohorts, shares, outbox, certificates, bindings),
     ]
     private.add(
         operator_pb2_grpc.add_RegulatorServiceServicer_to_server,
