@@ -93,19 +93,29 @@ class Model(Document):
         table: TableSource,
         *,
         favourable: object = None,
-        weight_bits: int = 16,
-        number_bits: int = 12,
+        threshold: float | None = None,
+        cutoff: float | None = None,
+        weight_bits: int | None = None,
+        number_bits: int | None = None,
     ) -> Model:
-        """The integer form of a fitted linear classifier. See `sklearn_import.convert`."""
-        from blindfair.sklearn_import import convert
+        """The integer form of a fitted linear model, scorecard or tree ensemble.
 
-        return convert(
+        `table` is its training table. `favourable` is the class that is good for the person; it
+        may be left out if it is the 1 of 0 and 1. A decision is favourable if that class's
+        probability is at least `threshold`, or an optbinning Scorecard's points at least `cutoff`.
+        """
+        from blindfair.importers import from_estimator  # it loads polars and scipy
+
+        converted = from_estimator(
             estimator,
             table,
             favourable=favourable,
+            threshold=threshold,
+            cutoff=cutoff,
             weight_bits=weight_bits,
             number_bits=number_bits,
-        ).model
+        )
+        return Model.of(converted.family)
 
     def save(self, path: files.PathLike) -> None:
         files.write(path, self.to_json(), private=True)

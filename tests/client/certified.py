@@ -6,6 +6,7 @@ from blindfair.crypto.commitment import Opening
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
+from blindfair.families.public import Committed
 from blindfair.record import now
 from blindfair_services.daemon import pki
 
@@ -33,7 +34,7 @@ ENCODING = Encoding(
 OPENING = Opening.fresh([-5, 16, 2, 0])
 
 
-def certify(opening=OPENING, encoding=ENCODING, policy=None, **changes):
+def certify(opening=OPENING, encoding=ENCODING, policy=None, scale=None, **changes):
     terms = Terms(
         name="loans",
         notice="For testing.",
@@ -51,8 +52,7 @@ def certify(opening=OPENING, encoding=ENCODING, policy=None, **changes):
         "decision": "application",
         "people": 1200,
         "missing": 0,
-        "encoding": encoding,
-        "commitments": opening.commitments,
+        "model": Committed(encoding=encoding, commitments=opening.commitments, scale=scale),
         "valid_from": now() - timedelta(days=10),
     }
     return Certificate.issue(REGULATOR.signer, **arguments | changes)

@@ -5,7 +5,8 @@ import pytest
 
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening, commit
-from blindfair.documents.certificate import Certificate, model_signature
+from blindfair.documents.certificate import Certificate
+from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Policy
 from blindfair.errors import BlindfairError, InputError, RefusedError, VerificationError
 from blindfair.receipt import CHECKS, Receipt, verify_receipt
@@ -222,7 +223,12 @@ def test_a_signed_certificate_must_agree_with_itself():
         ({"commitments": OPENING.commitments[::-1]}, "model signature"),
         ({"encoding": ENCODING.model_copy(update={"weight_bits": 9})}, "model signature"),
         (
-            {"commitments": bad_points, "model_signature": model_signature(ENCODING, bad_points)},
+            {
+                "commitments": bad_points,
+                "model_signature": model_signature(
+                    CERTIFICATE.model.model_copy(update={"commitments": bad_points})
+                ),
+            },
             "valid point",
         ),
         ({"modeler": CERTIFICATE.modeler.model_copy(update={"fingerprint": other})}, "fingerprint"),
@@ -234,7 +240,13 @@ def test_a_signed_certificate_must_agree_with_itself():
 
 def test_a_certificate_says_what_was_tested_and_no_more():
     certificate = certify(policy=Policy(groupings=[["sex", "age"]]), missing=3, scale=0.5)
-    for words in ("1,200 people", "sex × age", "at least 80%", "fewer than 30", "3 more people"):
+    for words in (
+        "1,200 people",
+        "sex × age",
+        "at least 80%",
+        "fewer than about 30",
+        "3 more people",
+    ):
         assert words in certificate.summary
     assert certificate.groupings[0].categories == (("F", "M"), ("young", "old"))
     assert certificate.scale is None

@@ -7,26 +7,20 @@ from blindfair_services.protocols import families
 from tests.pair import run_pair
 
 
-def secure_scores(model, opening, inputs, *, prover=None, step=None):
+def secure_scores(model, opening, inputs, *, prover=families.modeler_scores, step=None):
     """The scores, and the names of the checks whose evidence differs."""
 
-    def stream(party, source):
+    def stream(source):
         size, taken = step or source.chunk_rows, []
         for start in range(0, len(inputs), size):
             rows = slice(start, min(start + size, len(inputs)))
             source.begin(rows)
             taken.append(source.take(rows))
-        checks = source.checks()
-        return concatenate(taken, 1).colours, checks, party.channel
+        return concatenate(taken, 1).colours, source.checks()
 
-    def modeler(run):
-        if prover:
-            return stream(run, prover(run, model, opening))
-        return stream(run, families.modeler_scores(Evaluator(run), model, opening))
-
-    def regulator(run):
-        return stream(run, families.regulator_scores(Garbler(run), model, inputs))
-
-    (mine, proved, _), (theirs, expected, channel) = run_pair(modeler, regulator)
+    (mine, proved), (theirs, expected) = run_pair(
+        lambda run: stream(prover(Evaluator(run), model, opening)),
+        lambda run: stream(families.regulator_scores(Garbler(run), model, inputs)),
+    )
     failed = {name for name, a, b in zip(proved._fields, proved, expected, strict=True) if a != b}
-    return from_bits(mine ^ theirs, signed=True), failed, channel.bytes
+    return from_bits(mine ^ theirs, signed=True), failed

@@ -1,10 +1,11 @@
 """Tree ensembles in the clear, against plain trees."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import blindfair as bf
-from blindfair.encoding import fit_encoding
+from blindfair.encoding import Declared, fit_encoding, fitness, profiling
 from blindfair.families import Ensemble, Linear
 from blindfair.families.forest import MAX_NODES, PACKED_BITS, Forest
 from blindfair.families.network import network
@@ -51,7 +52,7 @@ def test_the_network_brings_any_tests_to_the_nodes():
     ]:
         switches, chosen = network(tests, nodes), rng.integers(tests, size=nodes).tolist()
         settings = switches.settings(chosen)
-        forest = Forest(leaf_bits=8, columns=(), shapes=["100"] * nodes)
+        forest = Forest(leaf_bits=8, sets=(), shapes=["100"] * nodes)
         assert len(settings) == len(switches.first) == forest.switch_count(tests)
         assert switches.chosen(settings) == chosen
 
@@ -69,7 +70,7 @@ def test_the_commitments_hold_the_model_and_any_bits_hold_some_model():
 
 def test_the_public_list_holds_tests_that_no_node_makes():
     family = build_ensemble([Cut("age", 40.5, 0.0, 1.0, True)], TABLE)
-    assert len(family.forest.columns[0].cuts) == TABLE["age"].n_unique() - 1
+    assert len(family.encoding.columns[0].cuts) == TABLE["age"].n_unique() - 1
 
 
 def test_reasons_name_the_features_that_cost_most():
@@ -126,4 +127,15 @@ def test_trees_that_cannot_be_certified_are_refused_with_the_cause(trees, cause)
 @pytest.mark.parametrize("shape", ["0", "1", "10", "1000", "0100", "12"])
 def test_a_shape_is_one_whole_tree(shape):
     with pytest.raises(bf.InputError, match="shape"):
-        Forest(leaf_bits=8, columns=(), shapes=[shape])
+        Forest(leaf_bits=8, sets=(), shapes=[shape])
+
+
+@pytest.mark.parametrize("share", [0.002, 0.05, 0.3])
+def test_trees_that_set_a_far_code_apart_fit_the_schema_of_their_own_table(share):
+    rng = np.random.default_rng(0)
+    scores = np.where(rng.random(3000) < share, 99_999_999, rng.integers(520, 830, 3000))
+    table = pl.DataFrame({"score": scores})
+    family = build_ensemble(
+        [Cut("score", 5e7, Cut("score", 700, -1.0, 1.0, True), 0.0, True)], table
+    )
+    fitness.check(family.encoding.columns, profiling.schema_of(table, Declared(), {}))

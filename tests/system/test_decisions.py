@@ -6,7 +6,11 @@ import pytest
 
 import blindfair as bf
 from blindfair.people.disputes import dispute
-from blindfair.v1 import peer_pb2, peer_pb2_grpc
+from blindfair.v1 import peer_pb2
+from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
+from blindfair_services.store.erasure import Janitor
+from blindfair_services.store.log import Log
+from tests.system.stored import opened
 from tests.system.world import threshold_model
 
 
@@ -85,39 +89,88 @@ def test_a_claim_made_from_a_whole_row_sends_no_attribute(certified, monkeypatch
     cohort, _ = certified
     sent = []
     monkeypatch.setattr(
-        "blindfair.disputes.dispute", lambda *given: sent.append(dispute(*given)) or sent[-1]
+        "blindfair.people.disputes.dispute", lambda *given: sent.append(dispute(*given)) or sent[-1]
     )
     claim = bf.Claim(cohort.table.row(0, named=True), False, cohort.name)
     assert bf.User(cohort.invitations[0]).challenge(claim).outcome.result == "matches"
     assert set(sent[0].claim.features) == {"id", "income", "skill", "repaid"}
 
 
-def test_claims_are_rationed_at_both_parties(world, certified):
+def claim(cohort, skill):
+    return bf.Claim({"income": 1, "skill": skill}, True, cohort.name)
+
+
+def ask_modeler(world, certificate, claimed, subject):
+    """As a regulator would that skips its own count."""
+    asked = peer_pb2.AnswerChallengeRequest(
+        certificate=certificate.id, dispute=dispute(claimed, subject), by_operator=True
+    )
+    with world.connection("regulator", "modeler").call(ModelerPeerServiceStub) as modeler:
+        return bf.Receipt.from_json(modeler.AnswerChallenge(asked).receipt_json)
+
+
+def state(operator, certificate):
+    return next(one for one in operator.challenges() if one.certificate == certificate.id)
+
+
+def test_a_person_has_three_claims_at_both_parties(world, certified):
     cohort, certificate = certified
     person = bf.User(cohort.invitations[0])
-    claims = [bf.Claim({"income": 1, "skill": skill}, True, cohort.name) for skill in range(4)]
-    for claim in claims[:3]:
-        person.challenge(claim)
+    for skill in (0, 1, 2, 0):
+        person.challenge(claim(cohort, skill))
     with pytest.raises(bf.RefusedError, match="3 challenges"):
-        person.challenge(claims[3])
+        person.challenge(claim(cohort, 3))
+    with pytest.raises(bf.RefusedError, match="3 challenges"):
+        ask_modeler(world, certificate, claim(cohort, 3), cohort.table["id"][0])
 
-    fourth = dispute(claims[3], person.invitation.subject)
-    asked = peer_pb2.AnswerChallengeRequest(certificate=certificate.id, dispute=fourth)
-    direct = world.connection("regulator", "modeler").call(peer_pb2_grpc.ModelerPeerServiceStub)
-    with pytest.raises(bf.RefusedError, match="3 challenges"), direct as modeler:
-        modeler.AnswerChallenge(asked)
 
-    for number in range(97):
-        world.regulator.challenge(claims[0], f"someone-{number}")
+def test_the_ration_is_the_models_size_and_then_the_modeler_approves(world, certified):
+    cohort, certificate = certified
+    people, asked = [bf.User(one) for one in cohort.invitations[:5]], claim(cohort, 0)
+    assert len(certificate.commitments) == 3
+    for person in people[:3]:
+        person.challenge(asked)
     with pytest.raises(bf.RefusedError, match="used up"):
-        bf.User(cohort.invitations[1]).challenge(claims[0])
-    for number in range(97, 197):  # the operator has as many again
-        world.regulator.challenge(claims[0], f"someone-{number}")
+        people[3].challenge(asked)
+    for number in range(3):  # the operator has as many again
+        world.regulator.challenge(asked, f"someone-{number}")
     with pytest.raises(bf.RefusedError, match="used up"):
-        world.regulator.challenge(claims[0], "one more")
-    assert (
-        person.challenge(decide(world, cohort, 0, prove=False).receipt).outcome.result == "matches"
-    )
+        ask_modeler(world, certificate, asked, "one more")
+    seen = state(world.modeler, certificate)
+    assert (seen.ration, seen.answered, seen.refused) == (6, 6, 2)
+    signed = decide(world, cohort, 0, prove=False).receipt
+    assert people[0].challenge(signed).outcome.result == "matches"
+
+    world.modeler.approve_claims(certificate.id)
+    for _ in range(2):
+        assert people[3].challenge(asked).outcome.result == "does-not-match"
+    with pytest.raises(bf.RefusedError, match="approve"):
+        people[4].challenge(asked)
+
+
+def test_the_answer_to_a_claim_gives_no_reasons(world, certified):
+    cohort, certificate = certified
+    assert decide(world, cohort, 0).reasons == ("skill",)
+    answer = ask_modeler(world, certificate, claim(cohort, 0), "someone")
+    assert (answer.decision, answer.reasons, answer.signature) == ("unfavourable", (), None)
+
+
+def test_only_counts_of_claims_outlive_the_cohort(world):
+    cohort = world.cohort()
+    certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
+    world.regulator.challenge(claim(cohort, 0), "someone")
+    cohort_id = bytes.fromhex(certificate.cohort.id)
+    kept = "SELECT person FROM claim_digests WHERE cohort = ?"
+    (ours,), (theirs,) = (world.query(party, kept, cohort_id) for party in ("modeler", "regulator"))
+    assert ours != theirs  # each is under a key of its party's
+    for party in ("modeler", "regulator"):
+        with opened(world, party) as store:
+            Janitor(store.database, store.cohorts, Log(store.database))._expire(cohort_id, "test")
+        world.restart(party)
+    assert world.regulator.challenge(claim(cohort, 1), "someone").outcome.result == "does-not-match"
+    for operator in (world.modeler, world.regulator):
+        assert world.query(operator.party, kept, cohort_id) == []
+        assert state(operator, certificate).answered == 2
 
 
 def test_a_claim_needs_the_persons_own_invitation(world, certified):

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
-from blindfair.families.public import Layout
+from blindfair.families.public import MAX_REASONS, Layout
 from blindfair.table_source import TableSource
 
-MAX_REASONS = 4
 _BLOCK_CELLS = 1 << 17  # widened to 64 bits at a time
 
 Inputs = NDArray[np.uint16]  # from `Layout.read`

@@ -1,20 +1,20 @@
 """The public half of a tree ensemble: the tests that a node may make, and the trees' shapes.
 
-A cell is read as its *place*. A number's place is how many of its column's cuts lie below it, and
-a blank has the place after the last. A category's place is 0 for the reference, then one for each
-listed category, then one for all others. A row goes right at a node whose test is true.
+A cell is read as its *place*. A number's place is its bin, and the last bin is for blanks. A
+category's place is 0 for the reference, then one for each listed category, then one for all others.
+
+Each cut gives two tests, "above it" and "above it or blank". Each place of a category, each listed
+set of places, and a number's being blank give one. A row goes right at a node whose test is true.
 """
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from itertools import pairwise
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from blindfair.encoding import MAX_TERMS, Encoding
-from blindfair.record import Record, VerbatimRecord
+from blindfair.record import VerbatimRecord
 
 MAX_NODES = 1 << 16  # that make a test
 MAX_TESTS = 1 << 16
@@ -23,21 +23,8 @@ PACKED_BITS = 252  # in one commitment: every such number is below the group's o
 CONSTANTS = 2  # the score's constant is committed as a low and a high part
 
 Shape = Annotated[str, StringConstraints(pattern="^[01]+$", max_length=2 * MAX_NODES + 1)]
-
-
-class ColumnTests(Record):
-    """For each cut: "above it" and "above it or blank". For each category and set: "in it"."""
-
-    cuts: tuple[float, ...] = Field(default=(), max_length=MAX_TESTS // 2)
-    sets: tuple[Annotated[tuple[int, ...], Field(max_length=MAX_TERMS)], ...] = Field(
-        default=(), max_length=MAX_TESTS, description="of places"
-    )
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if any(low >= high for low, high in pairwise(self.cuts)):
-            raise ValueError("cuts must rise")
-        return self
+Set = Annotated[tuple[int, ...], Field(max_length=MAX_TERMS)]  # of places
+Sets = Annotated[tuple[Set, ...], Field(max_length=MAX_TESTS)]
 
 
 class Test(NamedTuple):
@@ -55,7 +42,7 @@ class Node(NamedTuple):
 
 class Forest(VerbatimRecord):
     leaf_bits: int = Field(ge=2, le=24, description="of a difference between leaves")
-    columns: tuple[ColumnTests, ...] = Field(max_length=MAX_TERMS)
+    sets: tuple[Sets, ...] = Field(max_length=MAX_TERMS, description="for each column")
     shapes: tuple[Shape, ...] = Field(
         min_length=1, max_length=MAX_NODES, description="in preorder: 1 is a test, 0 a leaf"
     )
@@ -113,41 +100,28 @@ class Forest(VerbatimRecord):
 
     def tests(self, encoding: Encoding) -> list[Test]:
         """Raises ValueError unless the forest and the encoding belong together."""
-        if len(self.columns) != len(encoding.columns):
-            raise ValueError("the trees need a list of tests for each column")
+        if len(self.sets) != len(encoding.columns):
+            raise ValueError("the trees need a list of sets for each column")
         tests: list[Test] = []
-        for index, (column, own) in enumerate(zip(encoding.columns, self.columns, strict=True)):
+        for index, (column, sets) in enumerate(zip(encoding.columns, self.sets, strict=True)):
             places: list[range | tuple[int, ...]]
-            if column.kind == "number" and not own.sets:
-                blank = len(own.cuts) + 1
+            if column.kind == "bins" and not (sets or column.special) and column.blank is None:
+                blank = column.blank_bin
                 places = [range(low, end) for low in range(1, blank) for end in (blank, blank + 1)]
                 places.append(range(blank, blank + 1))
-            elif column.kind == "category" and not own.cuts:
+            elif column.kind == "category":
                 count = column.width + 1
-                if not all(0 <= place < count for chosen in own.sets for place in chosen):
+                if not all(0 <= place < count for chosen in sets for place in chosen):
                     raise ValueError("a set names a category that its column lacks")
-                places = [*(range(place, place + 1) for place in range(count)), *own.sets]
+                places = [*(range(place, place + 1) for place in range(count)), *sets]
             else:
-                raise ValueError("trees cut numbers, and sort categories into sets")
+                raise ValueError("trees cut numbers into plain bins, and sort categories into sets")
             tests += [Test(index, chosen) for chosen in places]
             if len(tests) > MAX_TESTS:
                 raise ValueError(f"the trees may choose among at most {MAX_TESTS:,} tests")
         if not tests:
             raise ValueError("the trees need a column")
         return tests
-
-    def places(self, encoding: Encoding, features: Mapping[str, str]) -> list[int]:
-        """One person's places. `features` come from `encoding.select`."""
-        places = []
-        for column, own in zip(encoding.columns, self.columns, strict=True):
-            text = features[column.name]
-            if column.kind == "category":
-                places.append(column.place(text) + 1)
-            elif column.kind == "number" and isinstance(value := column.read(text), float):
-                places.append(bisect_left(own.cuts, value))
-            else:
-                places.append(len(own.cuts) + 1)
-        return places
 
     def switch_count(self, tests: int) -> int:
         """Of the network in network.py, which brings that many tests to the nodes."""
@@ -157,6 +131,17 @@ class Forest(VerbatimRecord):
     def commitment_count(self, tests: int) -> int:
         bits = self.leaf_bits * (len(self.nodes) + CONSTANTS) + self.switch_count(tests)
         return -(-bits // PACKED_BITS)
+
+
+def places_of(encoding: Encoding, features: Mapping[str, str]) -> list[int]:
+    """One person's places. `features` come from `encoding.select`."""
+    places = []
+    for column in encoding.columns:
+        if column.kind == "category":
+            places.append(column.place(features[column.name]) + 1)
+        elif column.kind == "bins":
+            places.append(column.bin(features[column.name]))
+    return places
 
 
 @cache

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -16,22 +17,21 @@ from numpy.typing import NDArray
 
 from blindfair import cells, tables
 from blindfair.encoding import (
+    BinColumn,
     CategoryColumn,
     Column,
     Encoding,
-    NumberColumn,
     fit,
     matrix,
     profiling,
 )
 from blindfair.encoding.columns import code_of
 from blindfair.errors import InputError
-from blindfair.families.forest import MAX_TESTS, ColumnTests, Test
+from blindfair.families.forest import MAX_TESTS, Sets, Test
 from blindfair.families.public import Layout
 
 GRID_CUTS = 64  # added to each column of numbers
 GRID_SETS = 32  # added to each column of categories that is split into sets
-_NUMBER_BITS = 16  # trees read no levels, but the checks against a schema do
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,12 +74,11 @@ class PublicTests:
         for test in wanted:
             by_column[self._names[test.column]].add(test)
         self._order = [name for name in table.columns if name in by_column]
-        columns, self.columns = zip(
+        columns, self.sets = zip(
             *(self._column(name, by_column[name]) for name in self._order), strict=True
         )
-        _check_cuts(sum(len(own.cuts) for own in self.columns))
-        columns = profiling.profiled(columns, table)
-        self.encoding = Encoding(weight_bits=2, number_bits=_NUMBER_BITS, columns=columns)
+        _check_cuts(sum(len(column.cuts) for column in columns if column.kind == "bins"))
+        self.encoding = Encoding(columns=profiling.profiled(columns, table), for_trees=True)
 
     def indexes(self, layout: Layout) -> tuple[int, ...]:
         """Where each wanted test stands in the layout's list."""
@@ -89,23 +88,22 @@ class PublicTests:
 
     def _listed(self, test: Wanted) -> Test:
         index = self._order.index(self._names[test.column])
+        column = self.encoding.columns[index]
         if isinstance(test, InSet):
-            column = self.encoding.columns[index]
-            assert column.kind == "category"
-            places = _places(column, test)
+            places = _places(cast(CategoryColumn, column), test)
             return Test(index, places if len(places) > 1 else range(places[0], places[0] + 1))
-        cuts = self.columns[index].cuts
+        cuts = cast(BinColumn, column).cuts
         blank = len(cuts) + 1
         return Test(index, range(bisect_left(cuts, test.cut) + 1, blank + test.or_blank))
 
-    def _column(self, name: str, wanted: set[Wanted]) -> tuple[Column, ColumnTests]:
+    def _column(self, name: str, wanted: set[Wanted]) -> tuple[Column, Sets]:
         cuts = {test.cut for test in wanted if isinstance(test, Above)}
         sets = [test for test in wanted if isinstance(test, InSet)]
         if cuts and sets:
             raise InputError(f"The trees read {name!r} both as a number and as a category.")
-        return _categories(self._table, name, sets) if sets else self._numbers(name, cuts)
+        return _categories(self._table, name, sets) if sets else (self._numbers(name, cuts), ())
 
-    def _numbers(self, name: str, used: set[float]) -> tuple[NumberColumn, ColumnTests]:
+    def _numbers(self, name: str, used: set[float]) -> BinColumn:
         missing = [code_of(code) for code in self._missing.get(name, ())]
         values, _, faulty = matrix.parse_with_codes(self._table, name, missing)
         tables.refuse_faulty(self._table, name, faulty)
@@ -113,20 +111,7 @@ class PublicTests:
         others = self._decoys[name] if name in self._decoys else _grid(known, self._cut_between)
         cuts = sorted({cut + 0.0 for cut in (*used, *others) if math.isfinite(cut)})
         _check_cuts(len(cuts))
-        # The range takes in every cut, so a number beyond it is decided as one at its end.
-        ends = [*known[:1].tolist(), *known[-1:].tolist(), *cuts[:1]] or [0.0]
-        low, high = min(ends), max(ends + [math.nextafter(cut, math.inf) for cut in cuts[-1:]])
-        if math.isclose(low, high, abs_tol=1e-300):
-            high = low + max(1, abs(low))
-        column = NumberColumn(
-            name=cells.feature_name(name),
-            low=low + 0.0,
-            high=high + 0.0,
-            steps=(1 << _NUMBER_BITS) - 1,
-            blank_term=len(known) < len(values),
-            missing=missing,
-        )
-        return column, ColumnTests(cuts=cuts)
+        return BinColumn(name=cells.feature_name(name), cuts=cuts, closed="right", missing=missing)
 
 
 def _grid(known: NDArray[np.float64], cut_between: CutBetween) -> set[float]:
@@ -139,9 +124,7 @@ def _grid(known: NDArray[np.float64], cut_between: CutBetween) -> set[float]:
     return {cut_between(float(distinct[i - 1]), float(distinct[i])) for i in above}
 
 
-def _categories(
-    table: pl.DataFrame, name: str, wanted: list[InSet]
-) -> tuple[CategoryColumn, ColumnTests]:
+def _categories(table: pl.DataFrame, name: str, wanted: list[InSet]) -> tuple[CategoryColumn, Sets]:
     counts = fit.spellings(table, name)
     # The table's own spellings come last, so they are the ones shown.
     named = sorted({text for test in wanted for text in test.categories})
@@ -161,7 +144,7 @@ def _categories(
         other=True,
     )
     used = sorted({places for test in wanted if len(places := _places(column, test)) > 1})
-    return column, ColumnTests(sets=sorted({*used, *_other_sets(used, len(listed))}))
+    return column, tuple(sorted({*used, *_other_sets(used, len(listed))}))
 
 
 def _other_sets(used: list[tuple[int, ...]], places: int) -> list[tuple[int, ...]]:

@@ -6,28 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
-from blindfair.families.forest import Forest, Test
+from blindfair.families.forest import Test
 from blindfair.table_source import TableSource
 
 Places = NDArray[np.uint16]
 
 
-def read(encoding: Encoding, forest: Forest, source: TableSource, strict: bool) -> Places:
+def read(encoding: Encoding, source: TableSource, strict: bool) -> Places:
     """Unless `strict`, a faulty number counts as blank."""
     from blindfair import tables  # loads polars, which single decisions do without
     from blindfair.encoding import matrix
 
     table = tables.as_frame(source)
     places = np.empty((table.height, len(encoding.columns)), np.uint16)
-    for index, (column, own) in enumerate(zip(encoding.columns, forest.columns, strict=True)):
+    for index, column in enumerate(encoding.columns):
         if column.kind == "category":
             places[:, index] = matrix.places(column, table) + 1
-        elif column.kind == "number":
-            values, _, faulty = matrix.parse_with_codes(table, column.name, column.missing)
-            if strict:
-                tables.refuse_faulty(table, column.name, faulty)
-            below = np.searchsorted(own.cuts, values)
-            places[:, index] = np.where(np.isnan(values), len(own.cuts) + 1, below)
+        elif column.kind == "bins":
+            places[:, index] = matrix.bins(column, table, strict=strict)
     return places
 
 

@@ -63,7 +63,7 @@ def build_ensemble(
 ) -> Ensemble:
     """A decision is favourable if `base` and the row's leaves add up to more than `cutoff`.
 
-    `table` is the training table. It gives each column's range, and tests that hide the real ones:
+    `table` is the training table. It gives each column's profile, and tests that hide the real ones:
     `cut_between` says where the trees' learner would cut between two neighbouring values,
     or `decoys` gives a column's other cuts outright. A column's `missing` codes are read as blank.
     """
@@ -87,7 +87,7 @@ def build_ensemble(
         decoys or {},
     )
     shapes = ["".join("01"[isinstance(n, _Split)] for n in _preorder(root)) for root in roots]
-    forest = Forest(leaf_bits=leaf_bits, columns=public.columns, shapes=shapes)
+    forest = Forest(leaf_bits=leaf_bits, sets=public.sets, shapes=shapes)
     layout = Layout(encoding=public.encoding, trees=forest)
 
     constant = math.fsum([base, -cutoff, *map(_leftmost, turned)])

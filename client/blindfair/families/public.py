@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import Field, model_validator
 
 from blindfair.encoding import Encoding
-from blindfair.families.forest import CONSTANTS, Forest, Test
+from blindfair.families.forest import CONSTANTS, Forest, Test, places_of
 from blindfair.record import Binary, Record
 from blindfair.table_source import TableSource
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+MAX_REASONS = 4  # as in a lender's notice of adverse action
 
 FamilyName = Literal["linear", "scorecard", "trees"]
 
@@ -28,6 +30,8 @@ class Layout(Record):
 
     @model_validator(mode="after")
     def _trees_fit(self) -> Self:
+        if self.encoding.for_trees != (self.trees is not None):
+            raise ValueError("an encoding for trees goes with trees, and only with them")
         self.tests  # noqa: B018
         return self
 
@@ -75,13 +79,13 @@ class Layout(Record):
             return self.encoding.levels(table, strict=strict)
         from blindfair.families import places
 
-        return places.read(self.encoding, self.trees, table, strict)
+        return places.read(self.encoding, table, strict)
 
     def read_row(self, row: Mapping[str, object]) -> list[int]:
         """One row of `read`."""
         features = self.encoding.select(row)
         if self.trees:
-            return self.trees.places(self.encoding, features)
+            return places_of(self.encoding, features)
         shifted = zip(self.encoding.encode_row(features), self.encoding.terms, strict=True)
         return [feature >> term.shift for feature, term in shifted]
 

@@ -1,16 +1,23 @@
 """Making, proving and challenging decisions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from blindfair import cells
-from blindfair.operators.common import Operator, Table
+from blindfair.operators.common import Operator
+from blindfair.record import Record
+from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
-from blindfair.v1.operator_pb2_grpc import ModelerServiceStub, RegulatorServiceStub
+from blindfair.v1.operator_pb2_grpc import (
+    ChallengeServiceStub,
+    ModelerServiceStub,
+    RegulatorServiceStub,
+)
 
 if TYPE_CHECKING:
+    from blindfair.encoding.survey import Survey
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
 
@@ -24,6 +31,9 @@ class Decision:
     subject: str
     favourable: bool
     receipt_json: str
+    reasons: tuple[str, ...] = ()  # the features that counted most against the person
+    # For each feature that was not read as it stands, or lies outside the certificate's schema.
+    remarks: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def receipt(self) -> "Receipt":
@@ -32,7 +42,46 @@ class Decision:
         return Receipt.from_json(self.receipt_json)
 
 
-class ModelerDecisions(Operator):
+class Decisions(list[Decision]):
+    """One for each row. `survey` counts, by column, the values that drew a remark."""
+
+    def __init__(self, survey: "Survey") -> None:
+        self.survey = survey
+
+
+class ChallengeState(Record):
+    """Of one certificate. A claim is a challenge without a receipt."""
+
+    certificate: str
+    decision: str
+    ration: int  # of claims
+    answered: int
+    refused: int  # claims past the ration, since the last approval
+    approved: int  # claims that may still be answered past the ration
+    suspension: str | None  # why this party runs no challenge
+
+    @classmethod
+    def of(cls, state: pb.ChallengeState) -> Self:
+        fields = {name: getattr(state, name) for name in cls.model_fields}
+        return cls(**fields | {"suspension": state.suspension or None})
+
+
+class ChallengeKeeper(Operator):
+    """For the operators of both parties."""
+
+    def challenges(self) -> list[ChallengeState]:
+        with self.connection.call(ChallengeServiceStub) as service:
+            listed = service.ListChallenges(pb.ListChallengesRequest())
+        return [ChallengeState.of(state) for state in listed.states]
+
+    def resume_challenges(self, certificate: str) -> ChallengeState:
+        """Lift this party's suspension. Read its reason first: the other party may have cheated."""
+        request = pb.ResumeChallengesRequest(certificate=certificate)
+        with self.connection.call(ChallengeServiceStub) as service:
+            return ChallengeState.of(service.ResumeChallenges(request).state)
+
+
+class ModelerDecisions(ChallengeKeeper):
     def decide(
         self,
         subject: str,
@@ -48,25 +97,30 @@ class ModelerDecisions(Operator):
 
     def decide_all(
         self,
-        table: Table,
+        table: TableSource,
         *,
         id: str,
         decision: str = "",
         prove: bool = True,
         progress: Callable[[float], None] = lambda done: None,
-    ) -> list[Decision]:
-        """One decision a row. Only the columns that the certified model reads are sent."""
+    ) -> Decisions:
+        """One decision a row. Only the columns that the certified model reads are sent.
+
+        Nothing is decided if a number is faulty, or if the model mostly cannot read a column.
+        """
         from blindfair import tables
-        from blindfair.encoding import Encoding, rows_as_text
+        from blindfair.documents.certificate import Certificate
+        from blindfair.encoding import rows_as_text
+        from blindfair.encoding.survey import survey
 
         frame = tables.read_table(table)
         subjects = tables.subject_ids(frame, id)
         with self.connection.call(ModelerServiceStub) as modeler:
             found = modeler.GetEncoding(pb.GetEncodingRequest(decision=decision))
-        encoding = Encoding.from_json(found.encoding_json)
-        encoding.levels(frame)  # so that a faulty cell is named before any decision is made
+        certificate = Certificate.from_json(found.certificate_json)
+        encoding = certificate.encoding
+        decisions = Decisions(survey(encoding.columns, certificate.table_schema, frame))
         size = max(min(_BATCH_ROWS, _BATCH_CELLS // (1 + len(encoding.columns))), 1)
-        decisions: list[Decision] = []
         for start in range(0, len(subjects), size):
             rows = rows_as_text(frame[start : start + size], encoding)
             applicants = [
@@ -83,17 +137,29 @@ class ModelerDecisions(Operator):
             proved = modeler.Prove(pb.ProveRequest(receipt_json=receipt.to_json()))
         return receipt.from_json(proved.receipt_json)
 
+    def approve_claims(self, certificate: str, count: int = 1) -> ChallengeState:
+        """Answer so many more challenges without a receipt. Each tells a bit about the model."""
+        request = pb.ApproveClaimsRequest(certificate=certificate, count=count)
+        with self.connection.call(ChallengeServiceStub) as service:
+            return ChallengeState.of(service.ApproveClaims(request).state)
+
     def _decide(self, applicants: list[pb.Applicant], decision: str, prove: bool) -> list[Decision]:
         request = pb.DecideRequest(decision=decision, applicants=applicants, defer_proof=not prove)
         with self.connection.call(ModelerServiceStub) as modeler:
             made = modeler.Decide(request).decisions
         return [
-            Decision(applicant.subject, one.favourable, one.receipt_json)
+            Decision(
+                applicant.subject,
+                one.favourable,
+                one.receipt_json,
+                tuple(one.reasons),
+                dict(one.remarks),
+            )
             for applicant, one in zip(applicants, made, strict=True)
         ]
 
 
-class RegulatorChallenges(Operator):
+class RegulatorChallenges(ChallengeKeeper):
     def challenge(self, evidence: "Receipt | Claim", subject: str = "") -> "Ruling":
         """On behalf of a person who has no invitation. A claim needs their `subject` id."""
         from blindfair.people import disputes

@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, Field
 from blindfair.documents.certificate import MAX_SUMMARY, Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.errors import VerificationError
+from blindfair.receipt.remarks import remarks_on
 from blindfair.receipt.statement import Decision, Features, Receipt
 from blindfair.record import Name, now
 
@@ -53,17 +54,23 @@ class Outcome(SignedDocument):
         decision: Decision,
         date: datetime,
         signed_statement: bool,
-        answer: Receipt | None,
+        answer: Receipt | Decision | None,
+        cause: str = "",
     ) -> Self:
-        """Judge a disputed decision by the modeler's `answer`, if it gave one, and sign."""
+        """Judge a disputed decision and sign.
+
+        The modeler's `answer` is a receipt whose proof is yet to be checked, or the decision that
+        a challenge between the parties has verified. `cause` says why there is none.
+        """
         selected = certificate.encoding.select(features)
+        proved = _proved(answer, certificate, selected) if isinstance(answer, Receipt) else answer
         result: Result
         if not certificate.in_force(date):
             result = "certificate-not-in-force"
-        elif answer is None or not _proves(answer, certificate, selected):
+        elif proved is None:
             result = "no-answer"
         else:
-            result = "matches" if answer.decision == decision else "does-not-match"
+            result = "matches" if proved == decision else "does-not-match"
         source = (
             "The modeler had signed that decision, its date and its features."
             if signed_statement
@@ -71,10 +78,11 @@ class Outcome(SignedDocument):
         )
         sentences = [
             _FINDINGS[result].format(decision=decision, date=spelled(date)),
+            *filter(None, [cause]),
             f"The kind of decision is '{certificate.decision}'.",
             source,
         ]
-        if remarks := certificate.encoding.remarks(selected):
+        if remarks := remarks_on(certificate, selected):
             sentences.append(f"Check the remarks on how {len(remarks)} of the features were read.")
         return cls(
             result=result,
@@ -93,10 +101,23 @@ class Outcome(SignedDocument):
     def verify(self, root: x509.Certificate) -> None:
         self.check_signature(root, "regulator")
 
+    def is_about(self, receipt: Receipt) -> bool:
+        disputed = (self.subject, self.date, self.features, self.decision)
+        return disputed == (receipt.subject, receipt.date, receipt.features, receipt.decision)
 
-def _proves(answer: Receipt, certificate: Certificate, features: dict[str, str]) -> bool:
+    def check_upholds(self, receipt: Receipt, certificate: Certificate) -> None:
+        """Raise unless it says that the certified model makes the receipt's decision."""
+        if self.certificate != certificate.id or not self.is_about(receipt):
+            raise VerificationError(
+                "The outcome is about another decision. Give the one from this receipt's challenge."
+            )
+        if self.result != "matches":
+            raise VerificationError(f"The challenge did not uphold the decision. {self.summary}")
+
+
+def _proved(answer: Receipt, certificate: Certificate, features: dict[str, str]) -> Decision | None:
     try:
         answer.check_proof(certificate)
     except VerificationError:
-        return False
-    return answer.features == features
+        return None
+    return answer.decision if answer.features == features else None

@@ -8,15 +8,16 @@ Each side encodes the features itself, as x. Then S = Σ xⱼ·Cⱼ commits to t
 shows that S (favourable) or −S − H (unfavourable: it commits to −score − 1) holds a value below
 2**(score_bits − 1). Certification tied the commitments to weights of weight_bits, so one of the
 two lies in that range and the other is negative.
+
+Secret trees have no such proof. Their receipts are verified by a challenge.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from operator import mul
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from cryptography import x509
-from pydantic import AwareDatetime, Field, StringConstraints
+from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
 from blindfair.crypto import curve, range_proof
@@ -25,7 +26,12 @@ from blindfair.documents.certificate import Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.encoding import MAX_TERMS
 from blindfair.errors import InputError, RefusedError, VerificationError
+from blindfair.families.public import MAX_REASONS
+from blindfair.receipt.remarks import MAX_REMARK, remarks_on
 from blindfair.record import Binary, Name, now
+
+if TYPE_CHECKING:
+    from blindfair.families.base import Family
 
 CLOCK_SKEW = timedelta(minutes=5)
 
@@ -35,18 +41,25 @@ Features = Annotated[
     Field(max_length=MAX_TERMS, repr=False),
 ]
 
-CHECKS = (
-    "The regulator that you trust signed the certificate.",
-    "The receipt names this certificate and its kind of decision.",
-    "The certificate's modeler signed the receipt.",
-    "The receipt holds exactly the features that the model reads.",
-    "The receipt's date is not in the future.",
-    "The certificate, as this copy has it, was in force on that date.",
-    "The proof shows that the certified model makes this decision on these features.",
+Remarks = Annotated[
+    dict[Name, Annotated[str, StringConstraints(max_length=MAX_REMARK)]],
+    Field(max_length=MAX_TERMS, repr=False, description="on how features were read"),
+]
+
+REASON_METHOD = (
+    "Features are ranked by the points that each lost against the best score that the model gives. "
+    "In a tree, a split loses the best leaf before it less the best leaf after it."
 )
 
 
+class UnprovenError(VerificationError):
+    """The receipt is in order, and only a challenge can show that its decision is the model's."""
+
+    exit_code = 6
+
+
 class Receipt(SignedDocument):
+    max_values = 100_000  # anyone may send one to the regulator
     format: Literal["blindfair.receipt"] = "blindfair.receipt"
     version: Literal[1, 2] = 2
     certificate: Hex = Field(description="the certificate's digest")
@@ -55,7 +68,23 @@ class Receipt(SignedDocument):
     date: AwareDatetime
     features: Features
     decision: Decision
+    reasons: tuple[Name, ...] = Field(
+        default=(),
+        max_length=MAX_REASONS,
+        repr=False,
+        description="the features that counted most against the person, the weightiest first",
+    )
+    reason_method: Literal["points-below-best"] | None = None
+    remarks: Remarks = Field(default_factory=dict)
     proof: Binary | None = Field(default=None, repr=False)
+
+    @model_validator(mode="after")
+    def _about_its_features(self) -> Self:
+        if not {*self.reasons, *self.remarks} <= self.features.keys():
+            raise ValueError("reasons and remarks must name the receipt's features")
+        if self.reasons and (self.favourable or not self.reason_method):
+            raise ValueError("reasons go with an unfavourable decision, and with their method")
+        return self
 
     @classmethod
     def issue(
@@ -69,9 +98,26 @@ class Receipt(SignedDocument):
         prove: bool = True,
         date: datetime | None = None,
     ) -> Self:
-        """Decide, and sign the decision. Features that the model does not read are left out.
+        """Decide, and sign the decision. Features that the model does not read are left out."""
+        from blindfair.families.opened import opened
 
-        Without `date`, the decision is a new one and the certificate must be in force now.
+        family = opened(certificate.model, opening)
+        (receipt,) = cls.issue_all(certificate, family, signer, [(subject, features)], date)
+        provable = prove and certificate.model.proves_offline
+        return receipt.with_proof(certificate, opening) if provable else receipt
+
+    @classmethod
+    def issue_all(
+        cls,
+        certificate: Certificate,
+        family: "Family",
+        signer: Signer,
+        people: Sequence[tuple[str, Mapping[str, object]]],
+        date: datetime | None = None,
+    ) -> list[Self]:
+        """A signed receipt with no proof, for each subject and their features.
+
+        Without `date`, the decisions are new ones and the certificate must be in force now.
         """
         if date is None:
             date = now()
@@ -79,17 +125,23 @@ class Receipt(SignedDocument):
                 date = certificate.valid_from
             if reason := certificate.why_not_in_force(date):
                 raise RefusedError(f"The certificate is not in force: {reason}. Certify a model.")
-        selected = certificate.encoding.select(features)
-        score = _score(certificate, opening, certificate.encoding.encode_row(selected))
-        receipt = cls(
-            certificate=certificate.digest,
-            kind=certificate.decision,
-            subject=subject,
-            date=date,
-            features=selected,
-            decision="favourable" if score >= 0 else "unfavourable",
-        ).sign(signer)
-        return receipt.with_proof(certificate, opening) if prove else receipt
+        rows = [certificate.encoding.select(features) for _, features in people]
+        return [
+            cls(
+                certificate=certificate.digest,
+                kind=certificate.decision,
+                subject=subject,
+                date=date,
+                features=row,
+                decision=spelled_decision(decided.favourable),
+                reasons=decided.reasons,
+                reason_method=None if decided.favourable else "points-below-best",
+                remarks=remarks_on(certificate, row),
+            ).sign(signer)
+            for (subject, _), row, decided in zip(
+                people, rows, family.decide_rows(rows), strict=True
+            )
+        ]
 
     @property
     def favourable(self) -> bool:
@@ -101,18 +153,31 @@ class Receipt(SignedDocument):
 
     def with_proof(self, certificate: Certificate, opening: Opening) -> Self:
         self._check_names(certificate)
+        if not certificate.model.proves_offline:
+            raise InputError(
+                "A tree model's receipt takes no proof. Verify it with `blindfair challenge`."
+            )
+        if opening.commitments != certificate.commitments:
+            raise InputError("This opening belongs to another certificate. Use the right model's.")
         x = self._encoded(certificate)
-        score = _score(certificate, opening, x)
-        if self.favourable != (score >= 0):
+        # What Σ xⱼ·Cⱼ commits to.
+        value, blinding = (sum(map(mul, x, part)) for part in (opening.weights, opening.blindings))
+        if self.favourable != (value >= 0):
             raise VerificationError("The certified model does not make this decision.")
-        blinding = sum(map(mul, x, opening.blindings))
-        value, blinding = (score, blinding) if self.favourable else (-score - 1, -blinding)
+        if not self.favourable:
+            value, blinding = -value - 1, -blinding
         proof = range_proof.prove(*self._claim(certificate, x), value, blinding)
         return self.model_copy(update={"proof": proof})
 
     def check_proof(self, certificate: Certificate) -> None:
         """Raise unless the certified model makes this decision, whoever signed and whenever."""
         self._check_names(certificate)
+        if not certificate.model.proves_offline:
+            raise UnprovenError(
+                "The receipt is signed and in order, but a tree model's decision is verified by a "
+                "challenge. Run `blindfair challenge --out outcome.json` on it, and then verify it "
+                "with that outcome."
+            )
         if self.proof is None:
             raise VerificationError(
                 "The receipt has no proof yet. Ask the modeler for it, or challenge the decision "
@@ -172,21 +237,8 @@ class Receipt(SignedDocument):
         return self.signed_bytes(), point, certificate.encoding.score_bits - 1
 
 
-def verify_receipt(
-    receipt: Receipt, certificate: Certificate, regulator_root: x509.Certificate
-) -> tuple[str, ...]:
-    """Make `CHECKS` in order and return them, or raise at the first that fails."""
-    certificate.verify(regulator_root)
-    receipt.check_statement(certificate)
-    receipt.check_date(certificate)
-    receipt.check_proof(certificate)
-    return CHECKS
-
-
-def _score(certificate: Certificate, opening: Opening, x: list[int]) -> int:
-    if opening.commitments != certificate.commitments:
-        raise InputError("This opening belongs to another certificate. Use the certified model's.")
-    return sum(map(mul, x, opening.weights))
+def spelled_decision(favourable: bool) -> Decision:
+    return "favourable" if favourable else "unfavourable"
 
 
 def _first(error: Exception) -> str:

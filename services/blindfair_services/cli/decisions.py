@@ -1,6 +1,7 @@
 """Making decisions, proving them and challenging them."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,18 +15,16 @@ from blindfair_services.cli.common import (
     NEGATIVE,
     Address,
     HomeOption,
-    IdColumn,
     Json,
     Kind,
-    Sheet,
-    check_output,
     group,
     pairs,
-    people_in,
     progress,
     show,
 )
 from blindfair_services.cli.people import INVITATION_HELP, user_of
+from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.receipts import one_receipt
 
 if TYPE_CHECKING:
     from blindfair.operators.decisions import Decision
@@ -34,18 +33,20 @@ app = group("")
 
 Features = Annotated[list[str] | None, Option(help="NAME=VALUE. Repeat it.")]
 _NEGATIVE_ID = re.compile(r"-[1-9][0-9]{0,199}")
+_DECISIONS, _RECEIPTS = "decisions.csv", "receipts.jsonl"
 _OUTCOME_CODES = {"matches": 0, "no-answer": INCONCLUSIVE}
 
 
 @app.command()
+@reads_table
 def decide(
     home: HomeOption,
     out: Annotated[Path, Option(help="The receipt to write; with --table, a folder.")],
     subject: Annotated[str | None, Option(help="One person's id.")] = None,
     feature: Features = None,
     table: Annotated[Path | None, Option(help="Many people's features.")] = None,
-    id_column: IdColumn = "id",
-    sheet: Sheet = None,
+    id_column: Annotated[str | None, Option("--id", help="The table's column of ids. [id]")] = None,
+    reading: Reading = PLAIN,
     kind: Kind = "",
     proof: Annotated[bool, Option(help="Without it, proofs are made on demand.")] = True,
     address: Address = None,
@@ -57,20 +58,39 @@ def decide(
     modeler = Modeler(home, address)
     files.check_writable(out, folder=bool(table))
     if subject and feature and not table:
+        reading.refuse()
+        _refuse("--table", id=id_column)
+        files.check_distinct([out], [home])
         made = modeler.decide(subject, pairs(feature, "--feature"), decision=kind, prove=proof)
         files.write(out, made.receipt_json, private=True)
         spelled = "favourable" if made.favourable else "unfavourable"
-        show(as_json, {"decision": spelled}, f"{spelled.capitalize()}. Wrote {out}.")
+        show(
+            as_json,
+            {"decision": spelled, "reasons": made.reasons, "remarks": made.remarks},
+            f"{spelled.capitalize()}. Wrote {out}.",
+            *([f"Main reasons: {', '.join(made.reasons)}."] if made.reasons else []),
+            *_remark_lines(made.remarks),
+        )
     elif table and not subject and not feature:
+        files.check_distinct([out, out / _DECISIONS, out / _RECEIPTS], [table, home])
         with progress("Deciding") as update:
-            rows = people_in(table, sheet)
             decided = modeler.decide_all(
-                rows, id=id_column, decision=kind, prove=proof, progress=update
+                reading.table(table),
+                id=id_column or "id",
+                decision=kind,
+                prove=proof,
+                progress=update,
             )
         _save_all(decided, out)
-        counts = {"decisions": len(decided), "favourable": sum(one.favourable for one in decided)}
-        text = "{favourable:,} of {decisions:,} decisions are favourable.".format(**counts)
-        show(as_json, counts, f"{text} Wrote decisions.csv and receipts.jsonl to {out}.")
+        survey, favourable = decided.survey, sum(one.favourable for one in decided)
+        counts = {"decisions": len(decided), "favourable": favourable}
+        show(
+            as_json,
+            {**counts, "unread": survey.unread, "outside_schema": survey.outside},
+            f"{favourable:,} of {len(decided):,} decisions are favourable. "
+            f"Wrote {_DECISIONS} and {_RECEIPTS} to {out}.",
+            *survey.lines(),
+        )
     else:
         raise InputError("Give either --subject with each --feature, or --table.")
 
@@ -100,10 +120,12 @@ def challenge(
     from blindfair import Claim, Receipt, Registry, Regulator, cells, files
 
     if out:
-        check_output(out, *filter(None, [receipt]))
+        files.check_writable(out)
+        files.check_distinct([out], [receipt, trust, home, invitation])
     evidence: Receipt | Claim
     if receipt and not claimed:
-        evidence = Receipt.load(receipt)
+        _refuse("--decision", feature=feature, decided=decided, subject=subject)
+        evidence = one_receipt(receipt)
         if kind and cells.key(kind) != cells.key(evidence.kind):
             raise VerificationError(
                 f"The receipt is for another kind of decision: {evidence.kind}."
@@ -113,8 +135,16 @@ def challenge(
     else:
         raise InputError("Give either --receipt, or --decision with each --feature.")
     if invitation:
+        _refuse(
+            "a challenge without --invitation",
+            home=home,
+            trust=trust,
+            address=address,
+            subject=subject,
+        )
         outcome = user_of(invitation).challenge(evidence).outcome
     elif home:
+        _refuse("a challenge without --home", trust=trust)
         outcome = Regulator(home, address).challenge(evidence, subject).outcome
     elif trust and address and isinstance(evidence, Receipt):
         outcome = Registry(address, trust).challenge(evidence).outcome
@@ -122,8 +152,7 @@ def challenge(
         raise InputError("Give your --invitation. With a receipt, --address and --trust will do.")
     if out:
         files.write(out, outcome.to_json(), private=True)  # it holds the person's features
-    remarks = (f"{name}: {remark}." for name, remark in outcome.remarks.items())
-    show(as_json, outcome, outcome.summary, *remarks)
+    show(as_json, outcome, outcome.summary, *_remark_lines(outcome.remarks))
     raise typer.Exit(_OUTCOME_CODES.get(outcome.result, NEGATIVE))
 
 
@@ -138,7 +167,17 @@ def write_decisions(folder: Path, ids: list[str], favourable: list[bool]) -> Non
             for id, decision in zip(ids, favourable, strict=True)
         ]
     )
-    files.write(folder / "decisions.csv", rows.removeprefix("\ufeff"), private=True)
+    files.write(folder / _DECISIONS, rows.removeprefix("\ufeff"), private=True)
+
+
+def _refuse(needed: str, **options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise InputError(f"--{name} applies only to {needed}. Leave it out.")
+
+
+def _remark_lines(remarks: Mapping[str, str]) -> list[str]:
+    return [f"{name}: {remark}." for name, remark in sorted(remarks.items())]
 
 
 def _save_all(decided: list["Decision"], folder: Path) -> None:
@@ -147,5 +186,5 @@ def _save_all(decided: list["Decision"], folder: Path) -> None:
     files.make_folder(folder)
     # JSON text holds no raw line break, so dropping them puts each receipt on one line.
     receipts = "".join(one.receipt_json.replace("\n", "") + "\n" for one in decided)
-    files.write(folder / "receipts.jsonl", receipts, private=True)
+    files.write(folder / _RECEIPTS, receipts, private=True)
     write_decisions(folder, [one.subject for one in decided], [one.favourable for one in decided])

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from blindfair.crypto.shares import MAX_BATCH
-from blindfair.errors import InputError
+from blindfair.documents.certificate import Certificate
+from blindfair.errors import InputError, RefusedError
 from blindfair.receipt import Receipt
+from blindfair.receipt.statement import spelled_decision
 from blindfair.v1.operator_pb2 import Applicant
-from blindfair.v1.public_pb2 import Dispute
+from blindfair.v1.peer_pb2 import AnswerChallengeRequest
 from blindfair_services.daemon.access import Caller
 from blindfair_services.daemon.server import Identity
 from blindfair_services.party.disputes import Disputes
@@ -30,31 +32,47 @@ class Decider:
         if not 1 <= len(applicants) <= MAX_BATCH:
             raise InputError(f"A call takes from 1 to {MAX_BATCH:,} applicants.")
         certificate = self.models.latest(decision)
-        opening, signer = self.models.opening(certificate.model_signature), self.identity.signer
-        receipts = [
-            Receipt.issue(certificate, opening, signer, one.subject, one.features, prove=prove)
-            for one in applicants
-        ]
+        family = self.models.family(certificate)
+        people = [(one.subject, one.features) for one in applicants]
+        receipts = Receipt.issue_all(certificate, family, self.identity.signer, people)
+        if prove and certificate.model.proves_offline:
+            receipts = [self._proved(receipt, certificate) for receipt in receipts]
         self.log.count(actor, "decide", len(receipts), certificate=certificate.id)
         return receipts
 
     def prove(self, receipt: Receipt) -> Receipt:
         certificate = self.certificates.get(receipt.certificate)
         receipt.check_statement(certificate)
-        return receipt.with_proof(certificate, self.models.opening(certificate.model_signature))
+        return self._proved(receipt, certificate)
 
-    def answer(self, certificate_id: str, dispute: Dispute) -> Receipt:
-        """The certified model's decision with its proof. Unsigned: it is not a new decision."""
-        certificate, disputed = self.disputes.admit(dispute, certificate_id, by_operator=True)
-        disputed.check_date(certificate)
-        opening = self.models.opening(certificate.model_signature)
-        receipt = Receipt.issue(
-            certificate,
-            opening,
-            self.identity.signer,
-            disputed.subject,
-            disputed.features,
-            date=disputed.date,
+    def admit(self, request: AnswerChallengeRequest) -> tuple[Certificate, Receipt]:
+        """The certificate and the disputed statement, if its decision may be revealed."""
+        certificate, disputed, covered = self.disputes.admit(
+            request.dispute, request.certificate, by_operator=request.by_operator
         )
-        self.log.count(Caller("regulator"), "answer challenge", 1, certificate=certificate.id)
-        return receipt.model_copy(update={"signature": None})
+        disputed.check_date(certificate)
+        action = "answer challenge" if covered else "refuse claim past the ration"
+        self.log.count(Caller("regulator"), action, 1, certificate=certificate.id)
+        if not covered:
+            raise RefusedError("The ration of claims is used up, and no more are approved.")
+        return certificate, disputed
+
+    def answer(self, request: AnswerChallengeRequest) -> Receipt:
+        """The certified model's decision with its proof.
+
+        It is not a new decision, so it is unsigned. It has no reasons, which would tell more.
+        """
+        certificate, disputed = self.admit(request)
+        (decided,) = self.models.family(certificate).decide_rows([disputed.features])
+        answer = Receipt(
+            certificate=disputed.certificate,
+            kind=disputed.kind,
+            subject=disputed.subject,
+            date=disputed.date,
+            features=disputed.features,
+            decision=spelled_decision(decided.favourable),
+        )
+        return self._proved(answer, certificate)
+
+    def _proved(self, receipt: Receipt, certificate: Certificate) -> Receipt:
+        return receipt.with_proof(certificate, self.models.opening(certificate.model_signature))

@@ -2,34 +2,37 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError
 from blindfair.receipt import CLOCK_SKEW, Receipt
 from blindfair.record import now
 from blindfair.v1.public_pb2 import Dispute
-from blindfair_services.daemon.database import Database
 from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.claims import Claims
+
+
+class Admitted(NamedTuple):
+    certificate: Certificate
+    statement: Receipt  # unsigned if it is only a claim
+    covered: bool  # False for a claim that is past the ration
 
 
 @dataclass
 class Disputes:
-    database: Database
     certificates: Certificates
-    claim_limit: int
+    claims: Claims
 
     def admit(
-        self, dispute: Dispute, certificate_id: str = "", *, by_operator: bool
-    ) -> tuple[Certificate, Receipt]:
-        """The certificate and the disputed statement, which is unsigned if it is only a claim.
-
-        The regulator's operator has a second ration, which the modeler's own users cannot use up.
-        """
+        self, dispute: Dispute, certificate_id: str = "", *, by_operator: bool, person: str = ""
+    ) -> Admitted:
+        """A claim counts against the ration of `person`, who by default is its subject."""
         if dispute.HasField("receipt_json"):
             receipt = Receipt.from_json(dispute.receipt_json)
             certificate = self.certificates.get(receipt.certificate)
             receipt.check_statement(certificate)
-            return certificate, receipt
+            return Admitted(certificate, receipt, covered=True)
 
         claim = dispute.claim
         if not dispute.HasField("claim"):
@@ -45,7 +48,7 @@ class Disputes:
         else:
             certificate = self.certificates.latest(claim.decision, date)
         features = certificate.encoding.select(dict(claim.features))
-        certificate.encoding.encode_row(features)  # a faulty value costs none of the ration
+        certificate.model.read_row(features)  # a faulty value costs none of the ration
         statement = Receipt(
             certificate=certificate.digest,
             kind=certificate.decision,
@@ -54,8 +57,8 @@ class Disputes:
             features=features,
             decision="favourable" if claim.favourable else "unfavourable",
         )
-        if certificate.in_force(date):  # otherwise no decision is revealed
-            limit = self.claim_limit * (2 if by_operator else 1)
-            with self.database.write() as db:
-                self.certificates.ration(db, certificate, claim.subject, features, limit)
-        return certificate, statement
+        if not certificate.in_force(date):  # then no decision is revealed
+            return Admitted(certificate, statement, covered=True)
+        person = person or claim.subject
+        covered = self.claims.take(certificate, person, features, by_operator=by_operator)
+        return Admitted(certificate, statement, covered)

@@ -1,8 +1,5 @@
-"""Every certificate that was ever issued, each as it stands now, and the claims made under it."""
+"""Every certificate that was ever issued, each as it stands now."""
 
-import hashlib
-import json
-from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 
@@ -13,9 +10,7 @@ from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError, RefusedError
 from blindfair_services.daemon import clock
 from blindfair_services.daemon.database import Database
-from blindfair_services.store.schema import certificates, claims
-
-CLAIMS_PER_PERSON = 3
+from blindfair_services.store.schema import certificates
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
 
@@ -79,34 +74,6 @@ class Certificates:
         query = sa.select(certificates.c.document).order_by(certificates.c.valid_from)
         with self._database.read() as db:
             return list(db.scalars(query))
-
-    def ration(
-        self,
-        db: sa.Connection,
-        certificate: Certificate,
-        subject: str,
-        features: Mapping[str, str],
-        limit: int,
-    ) -> None:
-        """Count a challenge without a receipt. Each reveals a decision, and many give the model."""
-        person = hashlib.sha256(f"{certificate.id} {subject}".encode()).digest()
-        question = hashlib.sha256(person + json.dumps(features, sort_keys=True).encode()).digest()
-        query = sa.select(claims.c.subject, claims.c.features)
-        asked = db.execute(query.where(claims.c.certificate == certificate.id)).tuples().all()
-        if (person, question) in asked:
-            return
-        if sum(who == person for who, _ in asked) >= CLAIMS_PER_PERSON:
-            raise RefusedError(
-                f"A person may make {CLAIMS_PER_PERSON} challenges without a receipt. "
-                "Ask the modeler for the decision's receipt."
-            )
-        if len(asked) >= limit:
-            raise RefusedError(
-                "This certificate's challenges without a receipt are used up. Ask the modeler for "
-                "the decision's receipt, or the regulator's operator to file the challenge."
-            )
-        row = {"certificate": certificate.id, "subject": person, "features": question}
-        db.execute(sa.insert(claims), row)
 
 
 def _one(db: sa.Connection, condition: sa.ColumnElement[bool]) -> Certificate | None:

@@ -1,0 +1,78 @@
+"""Checking a file that has one receipt on each line, as `blindfair decide --table` writes it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography import x509
+
+from blindfair import files
+from blindfair.documents.certificate import Certificate
+from blindfair.errors import InputError, VerificationError
+from blindfair.receipt.outcome import Outcome
+from blindfair.receipt.remarks import remarks_on
+from blindfair.receipt.statement import Receipt, UnprovenError
+from blindfair.receipt.verification import verify_under
+from blindfair.record import MAX_DOCUMENT_BYTES
+
+MAX_FAULTS = 100_000
+
+
+@dataclass
+class BatchCheck:
+    receipts: int = 0
+    proved: int = 0
+    unproven: int = 0  # in order, but waiting for the outcome of a challenge
+    faults: dict[int, str] = field(default_factory=dict)  # by line, from 1
+    remarks: Counter[str] = field(default_factory=Counter)  # receipts, by feature
+
+    @property
+    def valid(self) -> bool:
+        return self.proved == self.receipts
+
+
+def verify_lines(
+    path: files.PathLike,
+    certificate: Certificate,
+    regulator_root: x509.Certificate,
+    outcomes: Sequence[Outcome] = (),
+) -> BatchCheck:
+    """`verify_receipt` for each line, with whichever of `outcomes` is about it."""
+    certificate.verify(regulator_root)
+    found, unused = BatchCheck(), set(range(len(outcomes)))
+    for number, line in _lines(path):
+        found.receipts += 1
+        try:
+            receipt = Receipt.from_json(line)
+            about = [index for index, one in enumerate(outcomes) if one.is_about(receipt)]
+            unused -= set(about)
+            for outcome in [outcomes[index] for index in about] or [None]:
+                verify_under(receipt, certificate, regulator_root, outcome)
+            found.proved += 1
+        except UnprovenError:
+            found.unproven += 1
+        except (InputError, VerificationError) as error:
+            found.faults[number] = str(error)
+            if len(found.faults) > MAX_FAULTS:
+                raise VerificationError(f"Over {MAX_FAULTS:,} lines fail. {error}") from None
+            continue
+        found.remarks.update(remarks_on(certificate, receipt.features).keys())
+    if not found.receipts:
+        raise InputError(f"{path} holds no receipt. Check the path.")
+    if unused and not found.faults:
+        raise InputError(f"Outcome {min(unused) + 1} is about no receipt in {path}. Leave it out.")
+    return found
+
+
+def _lines(path: files.PathLike) -> Iterator[tuple[int, bytes]]:
+    try:
+        with Path(path).open("rb") as file:
+            lines = iter(lambda: file.readline(MAX_DOCUMENT_BYTES + 1), b"")
+            for number, line in enumerate(lines, 1):
+                if len(line) > MAX_DOCUMENT_BYTES:
+                    raise InputError(f"Line {number:,} of {path} is too long for a receipt.")
+                if line.strip():
+                    yield number, line
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

@@ -1,0 +1,52 @@
+"""Checking a receipt offline."""
+
+from cryptography import x509
+
+from blindfair.documents.certificate import Certificate
+from blindfair.receipt.outcome import Outcome
+from blindfair.receipt.statement import Receipt
+
+CHECKS = (
+    "The regulator that you trust signed the certificate.",
+    "The receipt names this certificate and its kind of decision.",
+    "The certificate's modeler signed the receipt.",
+    "The receipt holds exactly the features that the model reads.",
+    "The receipt's date is not in the future.",
+    "The certificate, as this copy has it, was in force on that date.",
+    "The proof shows that the certified model makes this decision on these features.",
+)
+CHECKS_WITH_OUTCOME = (
+    *CHECKS[:-1],
+    "The regulator signed that the certified model makes this decision on these features.",
+)
+
+
+def verify_receipt(
+    receipt: Receipt,
+    certificate: Certificate,
+    regulator_root: x509.Certificate,
+    outcome: Outcome | None = None,
+) -> tuple[str, ...]:
+    """Make the checks in order and return them, or raise at the first that fails.
+
+    The `outcome` of a challenge takes the place of the proof. A tree model's receipt needs one.
+    """
+    certificate.verify(regulator_root)
+    return verify_under(receipt, certificate, regulator_root, outcome)
+
+
+def verify_under(
+    receipt: Receipt,
+    certificate: Certificate,
+    regulator_root: x509.Certificate,
+    outcome: Outcome | None,
+) -> tuple[str, ...]:
+    """`verify_receipt`, for a certificate that has been verified already."""
+    receipt.check_statement(certificate)
+    receipt.check_date(certificate)
+    if outcome is None:
+        receipt.check_proof(certificate)
+        return CHECKS
+    outcome.verify(regulator_root)
+    outcome.check_upholds(receipt, certificate)
+    return CHECKS_WITH_OUTCOME

@@ -1,0 +1,105 @@
+"""What challenges between the parties leave behind: verified decisions, and suspensions."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from blindfair.documents.certificate import Certificate
+from blindfair.errors import InputError
+from blindfair_services.daemon.access import DAEMON, Caller
+from blindfair_services.daemon.database import Database
+from blindfair_services.store.claims import cohort_key, digest
+from blindfair_services.store.log import Log
+from blindfair_services.store.schema import ERASED_WITH_COHORT, metadata
+
+verified_decisions = sa.Table(
+    "verified_decisions",
+    metadata,
+    sa.Column("question", sa.LargeBinary, primary_key=True),  # a keyed digest
+    sa.Column("cohort", sa.LargeBinary, nullable=False),
+    sa.Column("decision", sa.LargeBinary, nullable=False),  # sealed
+    info=ERASED_WITH_COHORT,
+)
+challenge_suspensions = sa.Table(
+    "challenge_suspensions",
+    metadata,
+    sa.Column("certificate", sa.Text, primary_key=True),
+    sa.Column("reason", sa.Text, nullable=False),
+)
+
+STOPPED = "a challenge stopped after the regulator could test a guess at the model"
+
+
+class VerifiedDecisions:
+    """The regulator's, so that a challenge made again costs nothing. They go with the cohort."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, certificate: Certificate, features: Mapping[str, str]) -> bool | None:
+        """Whether the decision is favourable, if it has been verified."""
+        if key := cohort_key(self._database, certificate):
+            question = digest(key, "decision", certificate.id, features)
+            same = verified_decisions.c.question == question
+            with self._database.read() as db:
+                if sealed := db.scalar(sa.select(verified_decisions.c.decision).where(same)):
+                    return key.open(sealed, question) == b"\1"
+        return None
+
+    def put(self, certificate: Certificate, features: Mapping[str, str], favourable: bool) -> None:
+        with self._database.write() as db:
+            if key := cohort_key(self._database, certificate):
+                question = digest(key, "decision", certificate.id, features)
+                row = {
+                    "question": question,
+                    "cohort": bytes.fromhex(certificate.cohort.id),
+                    "decision": key.seal(bytes([favourable]), question),
+                }
+                db.execute(self._database.upsert(verified_decisions), row)
+
+
+class ChallengeSuspensions:
+    """Certificates under which this party runs no challenge until its operator resumes them.
+
+    A regulator that deviates can test one guess at the model in each run, so runs must not go on
+    after a wrong one.
+    """
+
+    def __init__(self, database: Database, log: Log) -> None:
+        self._database, self._log = database, log
+
+    def reason(self, certificate: str) -> str | None:
+        query = sa.select(challenge_suspensions.c.reason).where(_of(certificate))
+        with self._database.read() as db:
+            return db.scalar(query)
+
+    def expose(self, certificate: str) -> None:
+        """From now on, any end of the run but `clear` leaves a suspension, a crash included."""
+        with self._database.write() as db:
+            self._put(db, certificate, STOPPED)
+
+    def clear(self, certificate: str) -> None:
+        with self._database.write() as db:
+            db.execute(sa.delete(challenge_suspensions).where(_of(certificate)))
+
+    def suspend(self, certificate: str, reason: str) -> None:
+        with self._database.write() as db:
+            self._put(db, certificate, reason)
+            self._log.add(db, DAEMON, "suspend challenges", certificate=certificate, reason=reason)
+
+    def resume(self, certificate: str, actor: Caller) -> None:
+        with self._database.write() as db:
+            if not db.execute(sa.delete(challenge_suspensions).where(_of(certificate))).rowcount:
+                raise InputError(
+                    "Challenges under this certificate are not suspended here. If they get no "
+                    "answer, ask the other party's operator to resume them there."
+                )
+            self._log.add(db, actor, "resume challenges", certificate=certificate)
+
+    def _put(self, db: sa.Connection, certificate: str, reason: str) -> None:
+        row = {"certificate": certificate, "reason": reason}
+        db.execute(self._database.upsert(challenge_suspensions), row)
+
+
+def _of(certificate: str) -> sa.ColumnElement[bool]:
+    return challenge_suspensions.c.certificate == certificate

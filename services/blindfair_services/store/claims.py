@@ -1,0 +1,142 @@
+"""The ration of claims: challenges without a receipt.
+
+Each answer tells one bit about the model, and about twenty bits for each secret number give it
+away. So a certificate has a ration by its model's size, and past it the modeler's operator approves.
+
+What a claim was about is kept as digests under the cohort's key, which is destroyed at expiry.
+Only counts outlive the cohort. Both parties keep their own.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from blindfair.documents.certificate import Certificate
+from blindfair.errors import InputError, RefusedError
+from blindfair_services.daemon.access import Caller
+from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.vault import Key
+from blindfair_services.store.log import Log
+from blindfair_services.store.schema import ERASED_WITH_COHORT, metadata
+
+CLAIMS_PER_PERSON = 3
+MOST_APPROVED = 10_000  # at once
+
+claim_counts = sa.Table(
+    "claim_counts",
+    metadata,
+    sa.Column("certificate", sa.Text, primary_key=True),
+    sa.Column("answered", sa.BigInteger, nullable=False),
+    sa.Column("refused", sa.BigInteger, nullable=False),  # since the last approval
+    sa.Column("approved", sa.BigInteger, nullable=False),  # past the ration, and not yet used
+)
+claim_digests = sa.Table(
+    "claim_digests",
+    metadata,
+    sa.Column("person", sa.LargeBinary, primary_key=True),
+    sa.Column("question", sa.LargeBinary, primary_key=True),
+    sa.Column("cohort", sa.LargeBinary, nullable=False),
+    sa.Column("counted", sa.Boolean, nullable=False),
+    info=ERASED_WITH_COHORT,
+)
+
+
+class Counts(NamedTuple):
+    answered: int = 0
+    refused: int = 0
+    approved: int = 0
+
+
+def cohort_key(database: Database, certificate: Certificate) -> Key | None:
+    """None once the cohort has expired."""
+    try:
+        return database.vault.cohort_key(bytes.fromhex(certificate.cohort.id))
+    except RefusedError:
+        return None
+
+
+def digest(key: Key, *parts: str | Mapping[str, str]) -> bytes:
+    return key.digest(json.dumps(parts, sort_keys=True).encode())
+
+
+class Claims:
+    def __init__(self, database: Database, log: Log, limit: int) -> None:
+        self._database, self._log, self._limit = database, log, limit
+
+    def ration(self, certificate: Certificate, *, by_operator: bool) -> int:
+        """The regulator's operator has as many again, which the modeler's users cannot use up."""
+        for_people = min(self._limit, certificate.model.secret_numbers)
+        return 2 * for_people if by_operator else for_people
+
+    def counts(self, certificate: Certificate) -> Counts:
+        with self._database.read() as db:
+            return _counts(db, certificate)
+
+    def take(
+        self,
+        certificate: Certificate,
+        person: str,
+        features: Mapping[str, str],
+        *,
+        by_operator: bool,
+    ) -> bool:
+        """Whether the ration, or an approval, covers this claim. One made before costs nothing."""
+        with self._database.write() as db:
+            claim = self._recall(db, certificate, person, features)
+            if claim and claim["counted"]:
+                return True
+            answered, refused, approved = _counts(db, certificate)
+            if answered < self.ration(certificate, by_operator=by_operator):
+                counts = Counts(answered + 1, refused, approved)
+            elif approved:
+                counts = Counts(answered + 1, refused, approved - 1)
+            else:
+                counts = Counts(answered, refused + 1, approved)
+            covered = counts.answered > answered
+            self._put(db, certificate, counts)
+            if claim:
+                db.execute(self._database.upsert(claim_digests), {**claim, "counted": covered})
+        return covered
+
+    def approve(self, certificate: Certificate, count: int, actor: Caller) -> None:
+        """Let so many more claims be answered past the ration, in place of any still approved."""
+        if not 0 <= count <= MOST_APPROVED:
+            raise InputError(f"Approve from 0 to {MOST_APPROVED:,} claims at once.")
+        with self._database.write() as db:
+            self._put(db, certificate, Counts(_counts(db, certificate).answered, 0, count))
+            self._log.add(db, actor, "approve claims", certificate=certificate.id, count=count)
+
+    def _recall(
+        self, db: sa.Connection, certificate: Certificate, person: str, features: Mapping[str, str]
+    ) -> dict[str, bytes | bool] | None:
+        """The claim's row, old or new. None if the cohort has expired, so that none is kept."""
+        key = cohort_key(self._database, certificate)
+        if key is None:
+            return None
+        who = digest(key, "person", certificate.id, person)
+        question = digest(key, "claim", certificate.id, person, features)
+        rows = db.execute(sa.select(claim_digests).where(claim_digests.c.person == who))
+        counted = {row.question: row.counted for row in rows}
+        if question not in counted and len(counted) >= CLAIMS_PER_PERSON:
+            raise RefusedError(
+                f"A person may make {CLAIMS_PER_PERSON} challenges without a receipt. "
+                "Ask the modeler for the decision's receipt."
+            )
+        return {
+            "person": who,
+            "question": question,
+            "cohort": bytes.fromhex(certificate.cohort.id),
+            "counted": counted.get(question, False),
+        }
+
+    def _put(self, db: sa.Connection, certificate: Certificate, counts: Counts) -> None:
+        row = {"certificate": certificate.id, **counts._asdict()}
+        db.execute(self._database.upsert(claim_counts), row)
+
+
+def _counts(db: sa.Connection, certificate: Certificate) -> Counts:
+    query = sa.select(claim_counts).where(claim_counts.c.certificate == certificate.id)
+    row = db.execute(query).first()
+    return Counts(row.answered, row.refused, row.approved) if row else Counts()

@@ -1,0 +1,130 @@
+"""The tree protocol and the challenge, between two threads."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from blindfair.crypto.commitment import Opening
+from blindfair.errors import CheckFailedError
+from blindfair.families import Ensemble
+from blindfair.families.forest import PACKED_BITS
+from blindfair.families.opened import commit
+from blindfair.families.plain import Cut, build_ensemble
+from blindfair_services.engine.channel import Channel
+from blindfair_services.protocols import challenge, families
+from blindfair_services.protocols.families import link
+from tests.families.cheaters import TREE_CHEATERS, example
+from tests.families.ensembles import people, raw_outputs, tree
+from tests.families.secure import secure_scores
+from tests.pair import run_pair
+from tests.system import world
+
+TABLE = people(150)
+APPLICANTS = world.people(60)
+EXAMPLE = example(APPLICANTS)
+MODEL, OPENING = commit(EXAMPLE)
+POOR, GOOD = {"income": "10", "skill": "0"}, {"income": "10", "skill": "6"}
+
+
+def agrees(family, inputs, **options):
+    scores, failed = secure_scores(*commit(family), inputs, **options)
+    return not failed and (scores == family.scores(inputs)).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_secure_scores_are_the_clear_ones_on_random_ragged_ensembles(seed):
+    rng = np.random.default_rng(seed)
+    trees = [tree(rng, rng.integers(1, 8)) for _ in range(rng.choice([1, 3, 60]))]
+    family = build_ensemble(trees, TABLE, leaf_bits=int(rng.choice([9, 16, 21, 24])))
+    table = people(int(rng.choice([1, 63, 64, 65, 200])), seed + 1)
+    inputs = family.layout.read(table)
+    assert agrees(family, inputs, step=int(rng.choice([70, 1024])))
+    raw = raw_outputs(trees, table)
+    clear_cut = np.abs(raw) > family.scale * (len(trees) + 1)
+    assert (family.decide(table) == (raw > 0))[clear_cut].all()
+
+
+@pytest.mark.parametrize("leaf_bits", [4, 16, 24])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_most_extreme_leaves_and_constant_do_not_overflow(leaf_bits, sign):
+    chain = 1.0
+    for _ in range(3):
+        chain = Cut("age", 0, 0.0, chain, True)  # everyone goes right, all the way
+    family = build_ensemble([chain, chain], TABLE, leaf_bits=leaf_bits)
+    top = 1 << leaf_bits - 1
+    family = replace(family, weights=(top - 1 if sign > 0 else -top,) * len(family.weights))
+    inputs = family.layout.read(TABLE[:5])
+    assert (sign * family.scores(inputs) >= 15 * (top - 1)).all()
+    assert agrees(family, inputs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_committed_bits_pass_the_checks_on_any_rows(seed):
+    rng = np.random.default_rng(seed)
+    layout = build_ensemble([tree(rng, 4) for _ in range(4)], TABLE).layout
+    values = [
+        int.from_bytes(rng.bytes(32)) % (1 << PACKED_BITS) for _ in range(layout.commitment_count)
+    ]
+    opening, inputs = Opening.fresh(values), layout.read(TABLE)
+    model = type(MODEL)(
+        encoding=layout.encoding, trees=layout.trees, commitments=opening.commitments
+    )
+    scores, failed = secure_scores(model, opening, inputs)
+    assert not failed
+    assert (scores == Ensemble.from_committed(layout, values).scores(inputs)).all()
+
+
+@pytest.mark.parametrize("name", TREE_CHEATERS)
+def test_each_cheat_changes_a_score_and_one_check_alone_catches_it(name, monkeypatch):
+    prover, check = TREE_CHEATERS[name]
+    inputs = MODEL.read(APPLICANTS)
+    if check == "opening":
+        with pytest.raises(CheckFailedError, match="link"):
+            secure_scores(MODEL, OPENING, inputs, prover=prover)
+        monkeypatch.setattr(link, "check_opening", lambda *_: None)
+    scores, failed = secure_scores(MODEL, OPENING, inputs, prover=prover)
+    assert failed == {check} - {"opening"}
+    assert ((scores >= 0) != EXAMPLE.decide(APPLICANTS)).any()
+
+
+def challenged(features, stated, **options):
+    return run_pair(
+        lambda run: challenge.modeler(run, MODEL, OPENING, stated),
+        lambda run: challenge.regulator(run, MODEL, features),
+        **options,
+    )[1]
+
+
+@pytest.mark.parametrize(("features", "favourable"), [(POOR, False), (GOOD, True)])
+def test_a_challenge_verifies_the_true_decision_and_no_other(features, favourable):
+    assert challenged(features, favourable) is favourable
+    with pytest.raises(CheckFailedError, match="decision"):
+        challenged(features, not favourable)
+
+
+@pytest.mark.parametrize("name", TREE_CHEATERS)
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_cheater_fails_a_challenge_whatever_it_states(name, stated, monkeypatch):
+    monkeypatch.setattr(families, "modeler_scores", TREE_CHEATERS[name][0])
+    with pytest.raises(CheckFailedError, match=r"link|decision"):
+        challenged(POOR, stated)
+
+
+def test_in_a_challenge_the_modeler_sends_nothing_that_depends_on_a_label():
+    sent = set()
+
+    class Watched(Channel):
+        def send(self, label, message):
+            sent.add(label)
+            super().send(label, message)
+
+    challenged(GOOD, True, modeler_channel=Watched)
+    transfers = {label for label in sent if "OT" in label or label == "tree level"}
+    assert sent - transfers == {
+        "decision",
+        "mask commitment",
+        "link opening",
+        "equality point",
+        "equality proof",
+    }
