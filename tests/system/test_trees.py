@@ -143,7 +143,7 @@ def test_a_table_that_the_model_mostly_cannot_read_is_refused(world, certified):
 
 def wrong_guess(run, check, value):
     """As a regulator that garbled another circuit, and does not admit that its guess failed."""
-    secret, point = equality._blind(run, check, value + b"?")
+    _, point = equality._blind(run, check, value + b"?")
     run.channel.send("equality point", point)
     run.channel.send("equality proof", bytes(32))
     run.channel.receive("equality point", 32)

@@ -63,9 +63,9 @@ def build_ensemble(
 ) -> Ensemble:
     """A decision is favourable if `base` and the row's leaves add up to more than `cutoff`.
 
-    `table` is the training table. It gives each column's profile, and tests that hide the real ones:
-    `cut_between` says where the trees' learner would cut between two neighbouring values,
-    or `decoys` gives a column's other cuts outright. A column's `missing` codes are read as blank.
+    `table` is the training table. It gives each column's profile, and cuts that hide the real ones:
+    `cut_between` says where the trees' learner would cut between two neighbouring values, or else
+    `decoys` lists a column's other cuts. A column's `missing` codes are read as blank.
     """
     if not 4 <= leaf_bits <= 24:
         raise InputError("Leaves may have from 4 to 24 bits.")

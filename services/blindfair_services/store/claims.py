@@ -1,7 +1,7 @@
 """The ration of claims: challenges without a receipt.
 
 Each answer tells one bit about the model, and about twenty bits for each secret number give it
-away. So a certificate has a ration by its model's size, and past it the modeler's operator approves.
+away. So the ration follows the model's size, and past it the modeler's operator approves.
 
 What a claim was about is kept as digests under the cohort's key, which is destroyed at expiry.
 Only counts outlive the cohort. Both parties keep their own.
