@@ -8,6 +8,7 @@ import blindfair as bf
 from blindfair.people.disputes import dispute
 from blindfair.v1 import peer_pb2
 from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
+from blindfair_services.store.claims import Claims
 from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.log import Log
 from tests.system.stored import opened
@@ -165,12 +166,12 @@ def test_only_counts_of_claims_outlive_the_cohort(world):
     assert ours != theirs  # each is under a key of its party's
     for party in ("modeler", "regulator"):
         with opened(world, party) as store:
-            Janitor(store.database, store.cohorts, Log(store.database))._expire(cohort_id, "test")
-        world.restart(party)
-    assert world.regulator.challenge(claim(cohort, 1), "someone").outcome.result == "does-not-match"
-    for operator in (world.modeler, world.regulator):
-        assert world.query(operator.party, kept, cohort_id) == []
-        assert state(operator, certificate).answered == 2
+            log = Log(store.database)
+            Janitor(store.database, store.cohorts, log)._expire(cohort_id, cohort.name)
+            claims = Claims(store.database, log, 100)
+            assert claims.take(certificate, "someone", {"skill": "1"}, by_operator=True)
+            assert claims.counts(certificate).answered == 2
+        assert world.query(party, kept, cohort_id) == []
 
 
 def test_a_claim_needs_the_persons_own_invitation(world, certified):

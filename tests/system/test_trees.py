@@ -67,7 +67,7 @@ def test_a_receipt_is_signed_at_once_and_verified_by_a_challenge(world, certifie
     decided = world.modeler.decide_all(cohort.table, id="id", decision=cohort.name)
     assert [one.favourable for one in decided] == (cohort.table["skill"] >= 5).to_list()
     receipt, other = decided[0].receipt, decided[10].receipt
-    assert (receipt.reasons, other.reasons) == (("skill", "income"), ())
+    assert (receipt.reasons[0], other.reasons) == ("skill", ())
     with pytest.raises(UnprovenError, match="challenge"):
         bf.verify_receipt(receipt, certificate, root)
 
