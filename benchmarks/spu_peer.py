@@ -6,6 +6,7 @@
 
     uv run benchmarks/spu_peer.py certify --n 16384 --d 51 --p 1
     uv run benchmarks/spu_peer.py train --n 16384 --d 51 --p 1 --batch 1024 --steps 160
+    uv run benchmarks/spu_peer.py trees --n 2048 --d 14 --trees 100 --depth 4
 
 The modeler and the regulator are two threads joined by SPU's in-memory link. Prints one JSON line
 of medians over both parties. `cold` has key and OT set-up, without compiling or sharing the inputs.
@@ -68,6 +69,27 @@ def certify(x: Array, z: Array, theta: Array) -> Workload:
     return Workload(program, [REGULATOR, SHARED, MODELER, PUBLIC], runs)
 
 
+def trees(x: Array, z: Array, count: int, depth: int) -> Workload:
+    """Acceptances, in one group and in all, under an ensemble of secret, complete trees."""
+    rng, (n, d), nodes = np.random.default_rng(1), x.shape, count * (2**depth - 1)
+    levels = np.clip(np.rint(x * 40 + 128), 0, 255).astype(np.int32)
+    picks = np.eye(d, dtype=np.int32)[rng.integers(d, size=nodes)].T
+    cuts = rng.integers(64, 192, size=nodes, dtype=np.int32)
+    leaves = rng.integers(-2048, 2048, size=(count, 2**depth), dtype=np.int32)
+
+    def program(z: Array, levels: Array, picks: Array, cuts: Array, leaves: Array) -> Array:
+        right, values = (levels @ picks >= cuts).reshape(n, count, -1), leaves[None]
+        for level in reversed(range(depth)):
+            low, high = values[..., : 2**level], values[..., 2**level :]
+            values = low + right[..., 2**level - 1 : 2 ** (level + 1) - 1] * (high - low)
+        accepted = (values.sum((1, 2)) >= 0).astype(np.int32)
+        return jnp.stack([accepted @ z[:, 0], accepted.sum()])
+
+    inputs = [z.astype(np.int32), levels, picks, cuts, leaves]
+    owners = [SHARED, REGULATOR, MODELER, MODELER, MODELER]
+    return Workload(program, owners, [(inputs, np.asarray(program(*inputs)))])
+
+
 def train(x: Array, z: Array, y: Array, batch: int, steps: int) -> Workload:
     """Lagrangian SGD with the sigmoid clip(t + 1/2, 0, 1); theta stays shared."""
     (n, d), p = x.shape, z.shape[1]
@@ -105,9 +127,7 @@ def train(x: Array, z: Array, y: Array, batch: int, steps: int) -> Workload:
     return Workload(program, owners, [run], tolerance=0.01)
 
 
-def configure(pack: bool, rank: int | None = None) -> libspu.RuntimeConfig:
-    cheetah = {"ot_kind": "YACL_Softspoken", "disable_matmul_pack": not pack}  # only JSON sets it
-    settings = {"protocol": "CHEETAH", "field": "FM64", "cheetah_2pc_config": cheetah}
+def configure(settings: dict[str, Any], rank: int | None = None) -> libspu.RuntimeConfig:
     config = libspu.RuntimeConfig()
     if not config.ParseFromJsonString(json.dumps(settings)):
         raise SystemExit(f"SPU rejected the settings {settings}")
@@ -116,7 +136,9 @@ def configure(pack: bool, rank: int | None = None) -> libspu.RuntimeConfig:
     return config
 
 
-def measure(work: Workload, pack: bool, repeats: int, log: Path) -> list[list[dict[str, float]]]:
+def measure(
+    work: Workload, settings: dict[str, Any], repeats: int, log: Path
+) -> list[list[dict[str, float]]]:
     """For each repeat, which has new runtimes and so new keys, the cost of each run."""
     options = libspu.logging.LogOptions()
     options.enable_console_logger, options.system_log_path = False, str(log)
@@ -128,7 +150,7 @@ def measure(work: Workload, pack: bool, repeats: int, log: Path) -> list[list[di
     executable, _ = frontend.compile(
         frontend.Kind.JAX, work.program, work.runs[0][0], {}, names, kinds, lambda _: ["out"]
     )
-    io = api.Io(2, configure(pack))
+    io = api.Io(2, configure(settings))
 
     def run(parties: list[api.Runtime], inputs: list[Array], expected: Array) -> dict[str, float]:
         for name, value, kind, owner in zip(names, inputs, kinds, work.owners, strict=True):
@@ -159,7 +181,7 @@ def measure(work: Workload, pack: bool, repeats: int, log: Path) -> list[list[di
             link.add_party(name, name)
 
         def party(rank: int) -> api.Runtime:
-            return api.Runtime(libspu.link.create_mem(link, rank), configure(pack, rank))
+            return api.Runtime(libspu.link.create_mem(link, rank), configure(settings, rank))
 
         return list(pool.map(party, range(2)))
 
@@ -172,19 +194,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("workload", choices=["certify", "train"])
+    parser.add_argument("workload", choices=["certify", "train", "trees"])
     parser.add_argument("--n", type=int, default=16384, help="rows")
     parser.add_argument("--d", type=int, default=51, help="features")
     parser.add_argument("--p", type=int, default=1, help="sensitive attributes")
     parser.add_argument("--batch", type=int, default=1024)
     parser.add_argument("--steps", type=int, default=16)
+    parser.add_argument("--trees", type=int, default=100)
+    parser.add_argument("--depth", type=int, default=4)
+    parser.add_argument("--ferret", type=int, choices=[0, 1], default=0, help="fewer bytes, slower")
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
-    training = args.workload == "train"
+    training, narrow = args.workload == "train", args.workload == "trees"
     if training and args.n % args.batch:
         parser.error("--batch must divide --n")
 
-    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_enable_x64", not narrow)
     rng = np.random.default_rng(0)
     x, theta = rng.normal(size=(args.n, args.d)), rng.normal(size=args.d) / args.d**0.5
     score = x @ theta
@@ -192,10 +217,20 @@ def main() -> None:
     bias = np.linspace(0.4, 0, args.p)  # column 0 is the most unfair
     z = (score[:, None] * bias + rng.normal(size=(args.n, args.p)) > 0).astype(np.int64)
 
-    work = train(x, z, y, args.batch, args.steps) if training else certify(x, z, theta)
-    pack = not training  # packing the ciphertexts of products speeds up certification alone
+    if args.workload == "trees":
+        work = trees(x, z, args.trees, args.depth)
+    else:
+        work = train(x, z, y, args.batch, args.steps) if training else certify(x, z, theta)
+    settings = {
+        "protocol": "CHEETAH",
+        "field": "FM32" if narrow else "FM64",
+        "cheetah_2pc_config": {  # only JSON sets these
+            "ot_kind": "YACL_Ferret" if args.ferret else "YACL_Softspoken",
+            "disable_matmul_pack": training,  # packing ciphertexts slows only training down
+        },
+    }
     with tempfile.TemporaryDirectory() as folder:
-        repeats = measure(work, pack, args.repeats, Path(folder, "spu.log"))
+        repeats = measure(work, settings, args.repeats, Path(folder, "spu.log"))
     medians = {
         name: {key: median(cost[key] for cost in costs) for key in costs[0]}
         for name, costs in zip(["cold", "reused"], zip(*repeats, strict=True), strict=False)

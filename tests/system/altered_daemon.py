@@ -18,9 +18,10 @@ from blindfair_services.jobs import matching
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.modeler.decisions import Decider
-from blindfair_services.protocols import certification
+from blindfair_services.protocols import certification, challenge, families
 from blindfair_services.store.ledger import Ledger
 from tests.cheaters import CHEATERS
+from tests.families.cheaters import TREE_CHEATERS
 
 ORDERS = Path(sys.argv[sys.argv.index("--home") + 1] + ".alteration")
 
@@ -116,6 +117,17 @@ def answer(original, *args):
     receipt = original(*args)
     opposite = "unfavourable" if receipt.favourable else "favourable"
     return receipt.model_copy(update={"decision": opposite}) if order("lie") else receipt
+
+
+@around(families, "modeler_scores")
+def scores(original, *args, **kwargs):
+    name = order("cheat with trees")
+    return TREE_CHEATERS[name][0](*args, **kwargs) if name else original(*args, **kwargs)
+
+
+@around(challenge, "modeler")
+def state_decision(original, run, model, opening, favourable):
+    return original(run, model, opening, favourable != bool(order("lie")))
 
 
 if __name__ == "__main__":

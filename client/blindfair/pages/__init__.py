@@ -1,4 +1,4 @@
-"""Audit reports, certificates and frontiers, for a terminal, a spreadsheet or the web.
+"""Audit reports, certificates, frontiers and receipts, for a terminal, a spreadsheet or the web.
 
 Showing a document does not verify it. Check its signature first.
 """
@@ -9,12 +9,13 @@ from blindfair import files
 from blindfair.audit import AuditReport
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.frontier import Frontier
-from blindfair.pages import audit, certificate, console, frontier, spreadsheet
+from blindfair.pages import audit, certificate, console, frontier, receipt, spreadsheet
 from blindfair.pages.layout import Page
+from blindfair.receipt import Receipt
 
 __all__ = ["SUFFIXES", "Showable", "publish", "terminal", "to_csv", "to_html"]
 
-Showable = AuditReport | Certificate | Frontier
+Showable = AuditReport | Certificate | Frontier | Receipt
 SUFFIXES = (".json", ".csv", ".html")
 
 
@@ -28,6 +29,8 @@ def to_csv(document: Showable) -> str:
         return spreadsheet.render(audit.records(document))
     if isinstance(document, Certificate):
         return spreadsheet.render(certificate.records(document))
+    if isinstance(document, Receipt):
+        return spreadsheet.render(receipt.records(document))
     return spreadsheet.render(frontier.records(document))
 
 
@@ -41,7 +44,7 @@ def publish(document: Showable, stem: files.PathLike) -> None:
     """Write <stem>.json, <stem>.csv and <stem>.html."""
     forms = (document.to_json(), to_csv(document), to_html(document))
     for suffix, content in zip(SUFFIXES, forms, strict=True):
-        files.write(f"{stem}{suffix}", content)
+        files.write(f"{stem}{suffix}", content, private=isinstance(document, Receipt))
 
 
 def _page(document: Showable) -> Page:
@@ -49,4 +52,6 @@ def _page(document: Showable) -> Page:
         return audit.page(document)
     if isinstance(document, Certificate):
         return certificate.page(document)
+    if isinstance(document, Receipt):
+        return receipt.page(document)
     return frontier.page(document)

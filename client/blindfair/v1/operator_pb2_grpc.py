@@ -536,6 +536,169 @@ class OperatorService(object):
             _registered_method=True)
 
 
+class ChallengeServiceStub(object):
+    """Served by both parties, each to its own operators.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.ListChallenges = channel.unary_unary(
+                '/blindfair.v1.ChallengeService/ListChallenges',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.ListChallengesRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.ListChallengesResponse.FromString,
+                _registered_method=True)
+        self.ApproveClaims = channel.unary_unary(
+                '/blindfair.v1.ChallengeService/ApproveClaims',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.ApproveClaimsRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.ApproveClaimsResponse.FromString,
+                _registered_method=True)
+        self.ResumeChallenges = channel.unary_unary(
+                '/blindfair.v1.ChallengeService/ResumeChallenges',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.ResumeChallengesRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.ResumeChallengesResponse.FromString,
+                _registered_method=True)
+
+
+class ChallengeServiceServicer(object):
+    """Served by both parties, each to its own operators.
+    """
+
+    def ListChallenges(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApproveClaims(self, request, context):
+        """At the modeler: answer more challenges without a receipt than the ration allows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeChallenges(self, request, context):
+        """Lifts this party's suspension of the challenges under a certificate.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_ChallengeServiceServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'ListChallenges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChallenges,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.ListChallengesRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.ListChallengesResponse.SerializeToString,
+            ),
+            'ApproveClaims': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApproveClaims,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.ApproveClaimsRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.ApproveClaimsResponse.SerializeToString,
+            ),
+            'ResumeChallenges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeChallenges,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.ResumeChallengesRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.ResumeChallengesResponse.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'blindfair.v1.ChallengeService', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('blindfair.v1.ChallengeService', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class ChallengeService(object):
+    """Served by both parties, each to its own operators.
+    """
+
+    @staticmethod
+    def ListChallenges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ChallengeService/ListChallenges',
+            blindfair_dot_v1_dot_operator__pb2.ListChallengesRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.ListChallengesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApproveClaims(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ChallengeService/ApproveClaims',
+            blindfair_dot_v1_dot_operator__pb2.ApproveClaimsRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.ApproveClaimsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeChallenges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ChallengeService/ResumeChallenges',
+            blindfair_dot_v1_dot_operator__pb2.ResumeChallengesRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.ResumeChallengesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+
 class ModelerServiceStub(object):
     """Served by the modeler, to its operators.
     """

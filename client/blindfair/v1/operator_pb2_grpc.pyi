@@ -162,6 +162,58 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
 
 def add_OperatorServiceServicer_to_server(servicer: OperatorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 
+class ChallengeServiceStub:
+    """Served by both parties, each to its own operators."""
+
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> ChallengeServiceAsyncStub: ...
+    ListChallenges: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListChallengesRequest, _operator_pb2.ListChallengesResponse]
+    ApproveClaims: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ApproveClaimsRequest, _operator_pb2.ApproveClaimsResponse]
+    """At the modeler: answer more challenges without a receipt than the ration allows."""
+    ResumeChallenges: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ResumeChallengesRequest, _operator_pb2.ResumeChallengesResponse]
+    """Lifts this party's suspension of the challenges under a certificate."""
+
+@_typing.type_check_only
+class ChallengeServiceAsyncStub(ChallengeServiceStub):
+    """Served by both parties, each to its own operators."""
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    ListChallenges: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListChallengesRequest, _operator_pb2.ListChallengesResponse]  # type: ignore[assignment]
+    ApproveClaims: _aio.UnaryUnaryMultiCallable[_operator_pb2.ApproveClaimsRequest, _operator_pb2.ApproveClaimsResponse]  # type: ignore[assignment]
+    """At the modeler: answer more challenges without a receipt than the ration allows."""
+    ResumeChallenges: _aio.UnaryUnaryMultiCallable[_operator_pb2.ResumeChallengesRequest, _operator_pb2.ResumeChallengesResponse]  # type: ignore[assignment]
+    """Lifts this party's suspension of the challenges under a certificate."""
+
+class ChallengeServiceServicer(metaclass=_abc_1.ABCMeta):
+    """Served by both parties, each to its own operators."""
+
+    @_abc_1.abstractmethod
+    def ListChallenges(
+        self,
+        request: _operator_pb2.ListChallengesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListChallengesResponse, _abc.Awaitable[_operator_pb2.ListChallengesResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ApproveClaims(
+        self,
+        request: _operator_pb2.ApproveClaimsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ApproveClaimsResponse, _abc.Awaitable[_operator_pb2.ApproveClaimsResponse]]:
+        """At the modeler: answer more challenges without a receipt than the ration allows."""
+
+    @_abc_1.abstractmethod
+    def ResumeChallenges(
+        self,
+        request: _operator_pb2.ResumeChallengesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ResumeChallengesResponse, _abc.Awaitable[_operator_pb2.ResumeChallengesResponse]]:
+        """Lifts this party's suspension of the challenges under a certificate."""
+
+def add_ChallengeServiceServicer_to_server(servicer: ChallengeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
+
 class ModelerServiceStub:
     """Served by the modeler, to its operators."""
 

@@ -165,6 +165,11 @@ class ModelerPeerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.AnswerChallengeRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_peer__pb2.AnswerChallengeResponse.FromString,
                 _registered_method=True)
+        self.ProveDecision = channel.stream_stream(
+                '/blindfair.v1.ModelerPeerService/ProveDecision',
+                request_serializer=blindfair_dot_v1_dot_peer__pb2.LinkRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_peer__pb2.LinkResponse.FromString,
+                _registered_method=True)
 
 
 class ModelerPeerServiceServicer(object):
@@ -183,6 +188,13 @@ class ModelerPeerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ProveDecision(self, request_iterator, context):
+        """A challenge of a tree model. The link's first message is an AnswerChallengeRequest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelerPeerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -195,6 +207,11 @@ def add_ModelerPeerServiceServicer_to_server(servicer, server):
                     servicer.AnswerChallenge,
                     request_deserializer=blindfair_dot_v1_dot_peer__pb2.AnswerChallengeRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_peer__pb2.AnswerChallengeResponse.SerializeToString,
+            ),
+            'ProveDecision': grpc.stream_stream_rpc_method_handler(
+                    servicer.ProveDecision,
+                    request_deserializer=blindfair_dot_v1_dot_peer__pb2.LinkRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_peer__pb2.LinkResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -252,6 +269,33 @@ class ModelerPeerService(object):
             '/blindfair.v1.ModelerPeerService/AnswerChallenge',
             blindfair_dot_v1_dot_peer__pb2.AnswerChallengeRequest.SerializeToString,
             blindfair_dot_v1_dot_peer__pb2.AnswerChallengeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ProveDecision(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/blindfair.v1.ModelerPeerService/ProveDecision',
+            blindfair_dot_v1_dot_peer__pb2.LinkRequest.SerializeToString,
+            blindfair_dot_v1_dot_peer__pb2.LinkResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -78,6 +78,8 @@ class ModelerPeerServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ModelerPeerServiceAsyncStub: ...
     Deliver: _grpc.UnaryUnaryMultiCallable[_peer_pb2.DeliverRequest, _peer_pb2.DeliverResponse]
     AnswerChallenge: _grpc.UnaryUnaryMultiCallable[_peer_pb2.AnswerChallengeRequest, _peer_pb2.AnswerChallengeResponse]
+    ProveDecision: _grpc.StreamStreamMultiCallable[_peer_pb2.LinkRequest, _peer_pb2.LinkResponse]
+    """A challenge of a tree model. The link's first message is an AnswerChallengeRequest."""
 
 @_typing.type_check_only
 class ModelerPeerServiceAsyncStub(ModelerPeerServiceStub):
@@ -86,6 +88,8 @@ class ModelerPeerServiceAsyncStub(ModelerPeerServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Deliver: _aio.UnaryUnaryMultiCallable[_peer_pb2.DeliverRequest, _peer_pb2.DeliverResponse]  # type: ignore[assignment]
     AnswerChallenge: _aio.UnaryUnaryMultiCallable[_peer_pb2.AnswerChallengeRequest, _peer_pb2.AnswerChallengeResponse]  # type: ignore[assignment]
+    ProveDecision: _aio.StreamStreamMultiCallable[_peer_pb2.LinkRequest, _peer_pb2.LinkResponse]  # type: ignore[assignment]
+    """A challenge of a tree model. The link's first message is an AnswerChallengeRequest."""
 
 class ModelerPeerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the modeler, to the regulator."""
@@ -103,6 +107,14 @@ class ModelerPeerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _peer_pb2.AnswerChallengeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.AnswerChallengeResponse, _abc.Awaitable[_peer_pb2.AnswerChallengeResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ProveDecision(
+        self,
+        request_iterator: _MaybeAsyncIterator[_peer_pb2.LinkRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_peer_pb2.LinkResponse], _abc.AsyncIterator[_peer_pb2.LinkResponse]]:
+        """A challenge of a tree model. The link's first message is an AnswerChallengeRequest."""
 
 def add_ModelerPeerServiceServicer_to_server(servicer: ModelerPeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

@@ -13,6 +13,7 @@ from blindfair_services.cli import (
     audits,
     certificates,
     certification,
+    challenges,
     cohorts,
     decisions,
     demo,
@@ -36,7 +37,7 @@ SECTIONS = {
     "Set up a party": "init trust serve health",
     "Gather answers": "cohort invite page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
-    "Decide and check": "decide sign receipt challenge certificate verify show",
+    "Decide and check": "decide sign receipt challenge challenges certificate verify show",
     "Look after a party": "log operator renew backup restore",
 }
 
@@ -78,6 +79,7 @@ for part in (
     audits,
     certificates,
     certification,
+    challenges,
     cohorts,
     decisions,
     demo,

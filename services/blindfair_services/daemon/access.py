@@ -24,6 +24,7 @@ _STANDARD = (
 ROLES: dict[Party, dict[str, set[str]]] = {
     "modeler": {
         "blindfair.v1.OperatorService": {"modeler-operator"},
+        "blindfair.v1.ChallengeService": {"modeler-operator"},
         "blindfair.v1.GovernanceService/ListKinds": {"modeler-operator"},
         "blindfair.v1.GovernanceService/ExchangeRulings": {"regulator"},
         "blindfair.v1.ModelerService": {"modeler-operator"},
@@ -36,6 +37,7 @@ ROLES: dict[Party, dict[str, set[str]]] = {
     },
     "regulator": {
         "blindfair.v1.OperatorService": {"regulator-operator"},
+        "blindfair.v1.ChallengeService": {"regulator-operator"},
         "blindfair.v1.GovernanceService/ListKinds": {"regulator-operator"},
         "blindfair.v1.GovernanceService/Govern": {"regulator-operator"},
         "blindfair.v1.GovernanceService/Lift": {"regulator-operator"},

@@ -40,7 +40,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)  # unset: state.db in the home
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     public_rate: int = Field(default=5_000, ge=1)  # calls a second from one address
-    claim_limit: int = Field(default=100, ge=0)  # challenges without a receipt, per certificate
+    claim_limit: int = Field(default=100, ge=0)  # caps a certificate's ration of claims
     patience_seconds: float = Field(default=600, gt=0)  # for the other party's next message
     grace_seconds: float = Field(default=20, ge=0)  # for running jobs, when asked to stop
 

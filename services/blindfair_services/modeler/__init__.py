@@ -8,6 +8,7 @@ from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_g
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import ModelerAudit
 from blindfair_services.jobs.certification import ModelerCertification
+from blindfair_services.jobs.challenge import DecisionProver
 from blindfair_services.jobs.training import ModelerTraining
 from blindfair_services.modeler.audited import BindingService, CertifiedLog, SigningService
 from blindfair_services.modeler.decisions import Decider
@@ -30,11 +31,12 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     stores = wiring.Stores.open(daemon)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, janitor, log = stores.certificates, stores.janitor, stores.log
-    disputes = Disputes(database, certificates, daemon.settings.claim_limit)
+    disputes = Disputes(certificates, stores.claims)
     models = CertifiedModels(identity, database, certificates)
     decider = Decider(identity, certificates, models, disputes, log)
     decision_log, bindings = DecisionLog(database, shares), Bindings(database)
     certified_log = CertifiedLog(cohorts, certificates, decision_log)
+    prover = DecisionProver(decider.admit, models, stores.challenge_suspensions)
     inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 
     def catch_up() -> None:
@@ -65,7 +67,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         audit_pb2_grpc.add_BindingServiceServicer_to_server, BindingService(identity, bindings)
     )
     daemon.private.add(
-        peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server, ModelerPeerService(inbox, decider)
+        peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server,
+        ModelerPeerService(inbox, decider, prover),
     )
     with wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner:
         yield runner.drain

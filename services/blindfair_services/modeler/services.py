@@ -1,5 +1,6 @@
 """The gRPC services that only the modeler offers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -14,6 +15,7 @@ from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.server import Identity
+from blindfair_services.jobs.challenge import DecisionProver
 from blindfair_services.modeler.audited import CertifiedLog
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
@@ -62,7 +64,9 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         self, request: pb.GetEncodingRequest, context: Context
     ) -> pb.GetEncodingResponse:
         certificate = self.certificates.latest(request.decision)
-        return pb.GetEncodingResponse(encoding_json=certificate.encoding.to_json())
+        return pb.GetEncodingResponse(
+            encoding_json=certificate.encoding.to_json(), certificate_json=certificate.to_json()
+        )
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
         receipts = self.decision_log.logged(
@@ -72,7 +76,12 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         )
         return pb.DecideResponse(
             decisions=[
-                pb.Decision(favourable=receipt.favourable, receipt_json=receipt.to_json())
+                pb.Decision(
+                    favourable=receipt.favourable,
+                    receipt_json=receipt.to_json(),
+                    remarks=receipt.remarks,
+                    reasons=receipt.reasons,
+                )
                 for receipt in receipts
             ]
         )
@@ -86,6 +95,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
 class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
     inbox: Inbox
     decider: Decider
+    prover: DecisionProver
 
     def Deliver(
         self, request: peer_pb2.DeliverRequest, context: Context
@@ -95,5 +105,10 @@ class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
     def AnswerChallenge(
         self, request: peer_pb2.AnswerChallengeRequest, context: Context
     ) -> peer_pb2.AnswerChallengeResponse:
-        receipt = self.decider.answer(request.certificate, request.dispute)
+        receipt = self.decider.answer(request)
         return peer_pb2.AnswerChallengeResponse(receipt_json=receipt.to_json())
+
+    def ProveDecision(
+        self, request_iterator: Iterator[peer_pb2.LinkRequest], context: Context
+    ) -> Iterator[peer_pb2.LinkResponse]:
+        return self.prover.answer(request_iterator, context)

@@ -23,11 +23,14 @@ from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
+from blindfair_services.party.challenge_service import ChallengeService
 from blindfair_services.party.governance import GovernanceService, RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.party.schemas import ModelerSchemas, RegulatorSchemas
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
 from blindfair_services.store.certificates import Certificates
+from blindfair_services.store.challenges import ChallengeSuspensions
+from blindfair_services.store.claims import Claims
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.governance import Governance
@@ -51,6 +54,8 @@ class Stores:
     ledger: Ledger
     suspensions: Suspensions
     certificates: Certificates
+    claims: Claims
+    challenge_suspensions: ChallengeSuspensions
     governance: Governance
     book: JobBook
     janitor: Janitor
@@ -68,6 +73,8 @@ class Stores:
             ledger=Ledger(database, log),
             suspensions=Suspensions(database, log),
             certificates=certificates,
+            claims=Claims(database, log, daemon.settings.claim_limit),
+            challenge_suspensions=ChallengeSuspensions(database, log),
             governance=Governance(cohorts, certificates, Rulings(daemon.identity, database)),
             book=JobBook(database, log),
             janitor=Janitor(database, cohorts, log),
@@ -103,6 +110,12 @@ def running(
             runner,
             loader,
             stores.log,
+        ),
+    )
+    daemon.private.add(
+        operator_pb2_grpc.add_ChallengeServiceServicer_to_server,
+        ChallengeService(
+            daemon.party, stores.certificates, stores.claims, stores.challenge_suspensions
         ),
     )
     daemon.private.add(

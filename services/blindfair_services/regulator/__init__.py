@@ -15,6 +15,7 @@ from blindfair.v1 import (
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import RegulatorAudit
 from blindfair_services.jobs.certification import RegulatorCertification
+from blindfair_services.jobs.challenge import DecisionVerifier
 from blindfair_services.jobs.training import RegulatorTraining
 from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
@@ -28,6 +29,7 @@ from blindfair_services.regulator.opener import Opener
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
 from blindfair_services.store.bindings import Bindings
+from blindfair_services.store.challenges import VerifiedDecisions
 from blindfair_services.store.issuer import Issuer
 from blindfair_services.store.mailings import Mailings
 from blindfair_services.store.outbox import Outbox
@@ -41,14 +43,15 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     stores = wiring.Stores.open(daemon)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, janitor, log = stores.certificates, stores.janitor, stores.log
-    disputes = Disputes(database, certificates, daemon.settings.claim_limit)
+    disputes = Disputes(certificates, stores.claims)
     outbox = Outbox(database, cohorts, shares, modeler, log)
     opener = Opener(identity, database, cohorts, outbox, log)
     intake = Intake(database, cohorts, shares, outbox)
     rulings = RulingExchange(database, stores.governance.rulings, modeler)
     issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
     bindings = Bindings(database)
-    challenges = Challenges(identity, disputes, modeler, log)
+    verifier = DecisionVerifier(modeler, VerifiedDecisions(database), stores.challenge_suspensions)
+    challenges = Challenges(identity, disputes, modeler, verifier, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
         """The modeler may cheat, so only what we once signed ourselves is taken back."""

@@ -105,13 +105,6 @@ openings = sa.Table(
     sa.Column("signature", sa.Text, primary_key=True),
     sa.Column("opening", sa.LargeBinary, nullable=False),
 )
-claims = sa.Table(
-    "claims",
-    metadata,
-    sa.Column("certificate", sa.Text, primary_key=True),
-    sa.Column("subject", sa.LargeBinary, primary_key=True),
-    sa.Column("features", sa.LargeBinary, primary_key=True),  # a hash
-)
 events = sa.Table(
     "events",
     metadata,
