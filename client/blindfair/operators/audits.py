@@ -17,7 +17,7 @@ from blindfair.v1.audit_pb2_grpc import SigningServiceStub
 
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan, AuditReport
-    from blindfair.receipt.outside import OutsideReceipt
+    from blindfair.documents.outside import OutsideReceipt
 
 
 class Audit(Job, kind="audit"):
@@ -81,8 +81,8 @@ class ModelerAudits(Operator):
         The daemon logs the decisions, and the regulator can audit them by the system's name.
         """
         from blindfair import tables
+        from blindfair.documents.outside import OutsideReceipt
         from blindfair.operators import audit_columns
-        from blindfair.receipt.outside import OutsideReceipt
 
         upload = self._upload(cohort, table, id)
         source = audit_columns.Columns(decision, None, selected, None, None, job_category).take(

@@ -7,9 +7,9 @@ from grpc import ServicerContext as Context
 
 from blindfair.crypto.shares import MAX_BATCH
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError, RefusedError
 from blindfair.receipt import Receipt
-from blindfair.receipt.outside import OutsideReceipt
 from blindfair.record import now
 from blindfair.v1 import audit_pb2 as pb
 from blindfair.v1 import audit_pb2_grpc

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.receipt import Receipt
-from blindfair.receipt.outside import OutsideReceipt
 from blindfair_services.store.bindings import Bindings, BoundAudit
 from blindfair_services.store.decision_log import certificate_source, system_source
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from blindfair.documents.audit_finding import AuditFinding, AuditResult, summarise
+from blindfair.documents.outside import OutsideOutcome, OutsideReceipt
 from blindfair.errors import BlindfairError
 from blindfair.receipt import Receipt
-from blindfair.receipt.audited import AuditFinding, AuditResult, summarise
-from blindfair.receipt.outside import OutsideOutcome, OutsideReceipt
 from blindfair.record import now
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import audit_pb2, audit_pb2_grpc, public_pb2

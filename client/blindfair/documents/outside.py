@@ -1,0 +1,46 @@
+"""A receipt for a decision that some other system made, and the outcome of challenging one.
+
+It proves nothing about how the decision was made. It is the modeler's word on what the person was
+told, and audits of that system are bound to it.
+"""
+
+from typing import Literal
+
+from cryptography import x509
+from pydantic import AwareDatetime, Field
+
+from blindfair.documents.audit_finding import AuditFinding
+from blindfair.documents.signing import SignedDocument
+from blindfair.record import Name
+
+
+class OutsideReceipt(SignedDocument):
+    format: Literal["blindfair.outside-receipt"] = "blindfair.outside-receipt"
+    version: Literal[2] = 2
+    cohort: Name
+    cohort_id: Name
+    system: Name
+    subject: Name = Field(repr=False)
+    date: AwareDatetime = Field(description="when it was signed")
+    decision: Literal["favourable", "unfavourable"]
+    job_category: Name | None = None
+
+    @property
+    def favourable(self) -> bool:
+        return self.decision == "favourable"
+
+    def verify(self, modeler_root: x509.Certificate) -> None:
+        self.check_signature(modeler_root, "modeler")
+
+
+class OutsideOutcome(SignedDocument):
+    format: Literal["blindfair.outside-outcome"] = "blindfair.outside-outcome"
+    version: Literal[2] = 2
+    result: Literal["counted", "not-counted", "not-audited"]
+    summary: str
+    receipt: OutsideReceipt
+    audits: tuple[AuditFinding, ...]
+    issued: AwareDatetime
+
+    def verify(self, root: x509.Certificate) -> None:
+        self.check_signature(root, "regulator")
