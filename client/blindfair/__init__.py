@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from blindfair.crypto.identity import load_root as load_root
     from blindfair.documents.certificate import Certificate as Certificate
     from blindfair.documents.frontier import Frontier as Frontier
+    from blindfair.documents.outside import OutsideOutcome as OutsideOutcome
+    from blindfair.documents.outside import OutsideReceipt as OutsideReceipt
     from blindfair.documents.terms import Attribute as Attribute
     from blindfair.documents.terms import Policy as Policy
     from blindfair.documents.terms import Privacy as Privacy
@@ -36,8 +38,6 @@ if TYPE_CHECKING:
     from blindfair.receipt import Receipt as Receipt
     from blindfair.receipt import verify_receipt as verify_receipt
     from blindfair.receipt.outcome import Outcome as Outcome
-    from blindfair.receipt.outside import OutsideOutcome as OutsideOutcome
-    from blindfair.receipt.outside import OutsideReceipt as OutsideReceipt
     from blindfair.tables import read_table as read_table
     from blindfair.templates import local_law_144 as local_law_144
 
@@ -46,6 +46,7 @@ _NAMES = {
     "crypto.identity": "load_root",
     "documents.certificate": "Certificate",
     "documents.frontier": "Frontier",
+    "documents.outside": "OutsideOutcome OutsideReceipt",
     "documents.terms": "Attribute Policy Privacy Terms",
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
     "logistic": "fit_unconstrained",
@@ -60,7 +61,6 @@ _NAMES = {
     "people.user": "User submit_all",
     "receipt": "Receipt verify_receipt",
     "receipt.outcome": "Outcome",
-    "receipt.outside": "OutsideOutcome OutsideReceipt",
     "tables": "read_table",
     "templates": "local_law_144",
 }
