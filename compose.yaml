@@ -3,6 +3,8 @@
 #     docker compose up
 #     docker compose run --rm demo
 #
+# The page is at http://127.0.0.1:7404/, and the registry at /registry there.
+#
 # Whoever runs this machine can read both parties' volumes. For real people's answers, each party
 # runs its own file from deploy/ on its own host. See docs/deployment.md.
 name: blindfair
@@ -54,6 +56,7 @@ services:
       - regulator
       - --listen=0.0.0.0:7402
       - --set=public_listen=0.0.0.0:7400
+      - --set=web_listen=0.0.0.0:7404
       - --export=/trust
     volumes: ["regulator:/var/lib/blindfair", "trust:/trust"]
   coordinator-init:
@@ -67,7 +70,7 @@ services:
   regulator:
     <<: *daemon
     volumes: ["regulator:/var/lib/blindfair", "trust:/trust:ro"]
-    ports: ["127.0.0.1:7400:7400"]
+    ports: ["127.0.0.1:7400:7400", "127.0.0.1:7404:7404"]  # the second is the page
   coordinator:
     <<: *daemon
     volumes: ["coordinator:/var/lib/blindfair", "trust:/trust:ro"]
@@ -96,7 +99,7 @@ services:
       - --modeler=/credentials/modeler/demo.pem@modeler:7401
       - --regulator=/credentials/regulator/demo.pem@regulator:7402
       - --out=/out
-    # Invitations name localhost:7400, which then works both here and on the host.
+    # Invitations and links name loopback, which then works both here and on the host.
     network_mode: service:regulator
     volumes:
       - modeler-credential:/credentials/modeler:ro

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from blindfair_services.daemon.database import Database
-from blindfair_services.store.schema import metadata
+from blindfair_services.store.schema import ERASED_WITH_COHORT, metadata
 
 _PAGE_ROWS = 50_000
 
@@ -15,7 +15,7 @@ mailings = sa.Table(
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
     sa.Column("item", sa.LargeBinary, primary_key=True),
     sa.Column("sent", sa.Boolean, nullable=False),  # false: claimed, and not yet settled
-    info={"erased with": "cohort"},
+    info=ERASED_WITH_COHORT,
 )
 
 
