@@ -8,6 +8,7 @@ from cryptography import x509
 from blindfair import cells
 from blindfair.crypto import identity, shares
 from blindfair.documents.agreement import Cohort
+from blindfair.documents.spellings import places_by_key
 from blindfair.documents.terms import UNDISCLOSED, Attribute, Purpose, Terms, purpose_mask
 from blindfair.errors import InputError, VerificationError
 from blindfair.people.invitation import CohortAddress, Invitation
@@ -117,8 +118,8 @@ class CohortClient:
         questions = {}
         for grouping in self.terms.groupings():
             (attribute,), (offset,) = grouping.attributes, grouping.offsets
-            indexes = enumerate(attribute.categories, 1)
-            codes = {cells.key(category): index << offset for index, category in indexes}
+            places = places_by_key(attribute.categories)
+            codes = {key: (1 + place) << offset for key, place in places.items()}
             questions[cells.key(attribute.name)] = attribute, codes | {"": 0, UNDISCLOSED: 0}
         return questions
 

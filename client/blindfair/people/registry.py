@@ -5,6 +5,7 @@ from cryptography import x509
 from blindfair import files
 from blindfair.crypto import identity
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.people import disputes
 from blindfair.receipt import Receipt
 from blindfair.rpc.connection import Connection
@@ -29,7 +30,7 @@ class Registry:
         certificate.verify(self.root)
         return certificate
 
-    def challenge(self, receipt: Receipt) -> disputes.Ruling:
+    def challenge(self, receipt: Receipt | OutsideReceipt) -> disputes.Ruling:
         request = public_pb2.ChallengeRequest(dispute=disputes.dispute(receipt, receipt.subject))
         with self.connection.call(PublicServiceStub) as public:
             return disputes.ruling(public.Challenge(request), self.root)

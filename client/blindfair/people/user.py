@@ -18,6 +18,7 @@ from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
 
 if TYPE_CHECKING:
+    from blindfair.documents.outside import OutsideReceipt
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
 
@@ -90,7 +91,7 @@ class User:
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
-    def challenge(self, evidence: "Receipt | Claim") -> "Ruling":
+    def challenge(self, evidence: "Receipt | OutsideReceipt | Claim") -> "Ruling":
         """Have the regulator check a decision against the certified model."""
         from blindfair.people import disputes
 

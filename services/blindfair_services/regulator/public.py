@@ -59,6 +59,8 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
             by_link = named == request.handle.hex()
             handle = request.handle if by_link else shares.handle(cohort.id, named)
             check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
+            # By handle, so that a person who has both a link and their id has one ration.
+            return self.challenges.settle(request.dispute, caller.get(), person=handle.hex())
         return self.challenges.settle(request.dispute, caller.get())
 
     def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:
