@@ -170,6 +170,10 @@ class Deployment(LocalDaemons):
             workloads.check_audit(job.report, cohort.terms, cohort.people)
         return cost
 
+    def cpu_seconds(self) -> float:
+        """Of the three daemons, since they started."""
+        return sum(_cpu_seconds(Path("/proc", str(one.pid))) for one in self.processes.values())
+
     def _measure(self, start: Callable[[], Job]) -> Cost:
         folders = [Path("/proc", str(self.processes[party].pid)) for party in PARTIES]
         for folder in folders:
