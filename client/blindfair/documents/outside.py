@@ -11,7 +11,9 @@ from pydantic import AwareDatetime, Field
 
 from blindfair.documents.audit_finding import AuditFinding
 from blindfair.documents.signing import SignedDocument
-from blindfair.record import Name
+from blindfair.record import Name, parse_json
+
+_FORMATS = ("blindfair.outside-receipt", "blindfair.outside-outcome")
 
 
 class OutsideReceipt(SignedDocument):
@@ -44,3 +46,11 @@ class OutsideOutcome(SignedDocument):
 
     def verify(self, root: x509.Certificate) -> None:
         self.check_signature(root, "regulator")
+
+
+def is_outside(document: str | bytes) -> bool:
+    """Whether this receipt or outcome is of an outside system. If malformed, it is not."""
+    try:
+        return parse_json(document)["format"] in _FORMATS
+    except (ValueError, KeyError, TypeError):
+        return False

@@ -10,6 +10,7 @@ from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError, RefusedError
 from blindfair.receipt import Receipt
+from blindfair.receipt.remarks import outside_schema
 from blindfair.record import now
 from blindfair.v1 import audit_pb2 as pb
 from blindfair.v1 import audit_pb2_grpc
@@ -56,13 +57,12 @@ class CertifiedLog:
         ]
         if not auditing:
             return
-        schema = certificate.table_schema
         entries = [
             Entry(
                 receipt.subject,
                 receipt.date,
                 receipt.favourable,
-                outside_schema=bool(schema and schema.remarks(receipt.features)),
+                outside_schema=bool(outside_schema(certificate, receipt.features)),
             )
             for receipt in receipts
         ]

@@ -57,7 +57,7 @@ class AuditChecker:
             audits=audits,
             issued=now(),
         ).sign(self.identity.signer)
-        return public_pb2.ChallengeResponse(outside_outcome_json=outcome.to_json())
+        return public_pb2.ChallengeResponse(outcome_json=outcome.to_json())
 
     def _check(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt, told: Told, ask: bool
