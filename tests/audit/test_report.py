@@ -1,4 +1,5 @@
 import itertools
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,8 +10,18 @@ from scipy import stats
 from blindfair.audit import AuditReport
 from blindfair.audit.source import Source
 from blindfair.pages import to_csv, to_html
+from blindfair_services.protocols.audit import analysis
 from blindfair_services.protocols.audit.layout import Case, Shape, Tally
-from tests.audit.examples import CITY_TERMS, city_report, layout_of, report_of, reported, with_noise
+from tests.audit.examples import (
+    CITY_TERMS,
+    city_report,
+    layout_of,
+    noise_plan,
+    report_of,
+    reported,
+    terms_of,
+    with_noise,
+)
 
 
 def holds(interval, value):
@@ -243,3 +254,25 @@ def test_any_counts_give_a_coherent_report(counts, variance, references, exclude
             assert holds(row.undisclosed_range, row.impact_ratio)
             assert variance or row.impact_ratio <= 1
     assert "nan" not in to_csv(report) + to_html(report).split("base64")[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "variance", "finding"),
+    [
+        ([[50, 50], [40, 60], [1, 28]], 0, "holds"),  # the last group is under the rule's 30
+        ([[50, 50], [39, 61]], 0, "broken"),
+        ([[50, 50], [1, 28]], 0, "unclear"),
+        ([[5000, 5000], [4500, 5500]], 54, "holds"),
+        ([[500, 500], [390, 610]], 54, "unclear"),
+        ([[500, 500], [300, 700]], 54, "broken"),
+        ([[5000, 5000], [4500, 5500], [5, 30]], 54, "unclear"),  # noise hides a group that counts
+    ],
+)
+def test_a_certificates_rule_is_judged_no_more_firmly_than_the_counts_allow(
+    cells, variance, finding
+):
+    terms = terms_of(group=[str(place) for place in range(len(cells))])
+    layout = layout_of(terms, **noise_plan(terms, variance))
+    counts = np.array([[0, 0], *cells])
+    (table,) = analysis.tables(layout, Tally(counts.T[None], np.array([counts.sum()])))
+    assert table.rule_finding(Fraction(4, 5), 30) == finding

@@ -207,7 +207,8 @@ def _doubts(report: AuditReport) -> list[str]:
         doubts.append("Non-answers could hide a shortfall for groups that are not flagged.")
     if above := [row for row in measured if (row.impact_ratio or 0) > 1]:
         top = max(above, key=lambda row: row.impact_ratio or 0)
-        doubts.append(f"Some ratios would be lower against the rate of {place(top)}.")
+        why = "not the reference" if against_named_group(report) else "too noisy to divide by"
+        doubts.append(f"The rate of {place(top)} looks higher, but is {why}.")
     if hidden := sum("hidden_by_noise" in row.marks or row.people is None for row in rest):
         doubts.append(f"Noise hides the ratio in {hidden:,} of {len(report.rows):,} rows.")
     return doubts

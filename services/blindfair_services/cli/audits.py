@@ -41,7 +41,7 @@ app = group("")
 def audit(
     cohort: Cohort,
     home: HomeOption,
-    out: Annotated[Path, Option(help="The signed report to write.")] = Path("audit.json"),
+    out: Annotated[Path | None, Option(help="The signed report to write. [audit.json]")] = None,
     by: Annotated[list[str] | None, Option(help="An attribute, or A+B. Repeat it. [all]")] = None,
     reference: Annotated[
         list[str] | None, Option(help="ATTRIBUTE=CATEGORY, to compare with as well.")
@@ -77,7 +77,11 @@ def audit(
     from blindfair import AuditPlan, Regulator
     from blindfair.templates import template_of
 
-    check_output(out)
+    if detach and out:
+        raise InputError("A detached job writes nothing. Give --out to `blindfair jobs follow`.")
+    out = out or Path("audit.json")
+    if not detach:
+        check_output(out)
     if exact and budget is not None:
         raise InputError("An exact audit spends no budget. Leave out --budget.")
     plan = AuditPlan(

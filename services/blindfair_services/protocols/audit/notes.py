@@ -67,6 +67,8 @@ def _counting(report: AuditReport) -> Iterator[str]:
             "Counts carry random noise that hides any one person's answers, so they need not add "
             "up. Every interval and test allows for it."
         )
+    if report.plan.references and all(row.reference_ratio is None for row in report.rows):
+        yield "Too few of the named reference group were selected to compare others with it."
     if any(row.people is None for row in report.rows):
         yield (
             "Groups whose size cannot be told from the noise have no figures. To publish every "
