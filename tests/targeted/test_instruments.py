@@ -30,6 +30,6 @@ def test_the_stated_noise_is_that_of_the_reading():
     table, _ = table_of(2000)
     whitener = instruments.Whitener(table)
     assert np.cov(whitener(table).T) == pytest.approx(np.eye(7), abs=0.01)
-    reading = instruments.Instruments(table, whitener, table[:, 1]).reading(100)
+    reading = instruments.Instruments(table, whitener, table[:, 1], 7).reading(100)
     draws = np.random.default_rng(0).normal(0, 10, (20_000, len(reading.matrix))) @ reading.matrix
     assert draws.var(axis=0) == pytest.approx(np.diag(reading.noise), rel=0.06)

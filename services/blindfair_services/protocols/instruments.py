@@ -38,7 +38,7 @@ def blocks(table: NDArray[Any]) -> Iterator[slice]:
 
 
 def count_for(columns: int) -> int:
-    """How many signs a person has, for a table of this many columns."""
+    """How many signs a person has, for a table of this many independent columns."""
     return sum(_allotment(columns))
 
 
@@ -61,6 +61,7 @@ class Whitener:
         spreads, axes = np.linalg.eigh(self.covariance * np.outer(unit, unit))
         kept = spreads > _FLAT * len(spreads)
         self.axes: Floats = unit[:, None] * axes[:, kept] / np.sqrt(spreads[kept])
+        self.rank: int = self.axes.shape[1]
 
     def __call__(self, rows: NDArray[Any]) -> Singles:
         return np.asarray((rows - self.mean) @ self.axes, np.float32)
@@ -76,9 +77,10 @@ class Reading:
 
 
 class Instruments:
-    def __init__(self, table: NDArray[Any], whitener: Whitener, scores: Floats) -> None:
-        people, rank = len(table), whitener.axes.shape[1]
-        counting, scoring, turned = _allotment(table.shape[1])
+    def __init__(self, table: NDArray[Any], whitener: Whitener, scores: Floats, room: int) -> None:
+        """There are `count_for(room)` signs, and `room` is at least the table's rank."""
+        people, rank = len(table), whitener.rank
+        counting, scoring, turned = _allotment(room)
         generator = np.random.default_rng(0)  # no secret: any turn will do
         turn = np.linalg.qr(generator.normal(size=(turned, rank)))[0].T
         turn = (turn / np.maximum(np.linalg.norm(turn, axis=0), _FLAT)).astype(np.float32)

@@ -34,6 +34,6 @@ def exact(encoding: Encoding, levels: NDArray[np.uint16]) -> tuple[Signs, Floats
 def instrumental(design: Floats, scores: Floats, variance: float) -> tuple[Signs, Floats]:
     """For sums whose noise has this variance."""
     whitener = Whitener(design)
-    chosen = Instruments(design, whitener, scores)
+    chosen = Instruments(design, whitener, scores, design.shape[1])
     unwhiten = np.vstack([whitener.mean, whitener.axes.T @ whitener.covariance])
     return chosen.signs, chosen.reading(variance).matrix @ unwhiten

@@ -1,7 +1,8 @@
 """A logistic model of who is in each group, fitted to the first sum alone.
 
 A group's sum of rows is the sufficient statistic of such a model. It only weighs people when a
-candidate's acceptance rates are estimated: it is never stored, and it decides nothing.
+candidate's acceptance rates are estimated: it is never stored, and it decides nothing. So it
+reads stand-ins too, which no candidate does.
 """
 
 import math
@@ -26,27 +27,23 @@ class Helper:
     doubt: Floats  # the variance that noise leaves in each group's mean, per whitened direction
 
 
-def fit_helper(
-    survey: Survey, indicators: NDArray[np.bool_], rows: Places, wanted: NDArray[np.bool_]
-) -> Helper:
-    """On these of the survey's indicators. Groups not `wanted` are taken to be like everyone."""
-    people, axes = len(survey.questions.table), survey.directions(indicators)
-    rank = axes.shape[1]
+def fit_helper(survey: Survey, rows: Places, wanted: NDArray[np.bool_]) -> Helper:
+    """Groups that are not `wanted` are taken to be like everyone else."""
+    people, rank = len(survey.questions.table), survey.whitener.rank
     weights = np.full((len(wanted), len(rows)), 1 / len(rows), np.float32)
     doubt = np.full(len(wanted), _SCORE_SHIFT)
     if not rank:
         return Helper(weights, doubt)
-    features = survey.whitener(survey.questions.table[rows]) @ axes.astype(np.float32)
+    features = survey.whitener(survey.questions.table[rows])
     features -= features.mean(axis=0, dtype=np.float64)
-    along = survey.label_axis @ axes
-    along = np.outer(along, along) / (along @ along or 1)
+    along = np.outer(survey.label_axis, survey.label_axis)
 
     for group in np.flatnonzero(wanted):
         share = float(np.clip(survey.sizes[group] / people, 1 / people, 1 - 1 / people))
         spread = share * (1 - share)
         # The group's mean less the others', and what noise and sampling add to it.
-        shift = survey.sums[group] @ axes / (people * spread)
-        blur = axes.T @ survey.errors(spread) @ axes / (people * spread) ** 2
+        shift = survey.sums[group] / (people * spread)
+        blur = survey.errors(spread) / (people * spread) ** 2
         blur += np.eye(rank) / (len(rows) * spread)
         signal = max(shift @ shift - np.trace(blur) - math.sqrt(2 * np.sum(blur**2)), _LEAST_SHIFT)
         # As in discriminant analysis, slopes outgrow the shift as the group becomes separable.

@@ -1,7 +1,7 @@
 """The modeler's search for a model. All that it sees of people's answers is two noisy sums.
 
 1. The first sum counts each group's people by the values of each feature. Stand-ins for an
-   attribute are withheld, and the other counts give a helper model of who is in each group.
+   attribute are withheld, and the counts give a helper model of who is in each group.
 2. With it, a path of candidates is fitted under ever tighter bounds on the ratio of rates.
 3. The second sum counts each group's acceptances, which corrects what the helper got wrong.
 4. The most accurate candidate that meets the rule with a margin is chosen, or else the best bet.
@@ -39,13 +39,10 @@ def train(
     first = survey(noisy_sums, layout, questions, task)
     found = stand_ins.find(first, groupings)
     withheld = [place for place in found if not task.is_kept(task.features[place].name)]
-    used = np.ones(questions.table.shape[1], np.bool_)
-    for place in withheld:
-        used[questions.spans[place]] = False
     steered = clear_of_noise(first.sizes, first.size_error, grouping, goal.policy.min_group, 0.5)
     steered |= largest_two(first.sizes, grouping)
     # Held-out rows stay out of the bounds too, or they would be the cheapest rows to sacrifice.
-    helper = fit_helper(first, used, task.fitted, steered)
+    helper = fit_helper(first, task.fitted, steered)
 
     learner = learner_for(task, [f for at, f in enumerate(task.features) if at not in withheld])
     compared = path.comparisons(task, helper, steered, grouping)

@@ -34,20 +34,24 @@ class Questions:
 
     table: NDArray[np.bool_]  # (people, indicators); the label comes last if a rule needs it
     spans: tuple[slice, ...]  # of each feature's indicators
+    whitener: Whitener
 
     @property
     def columns(self) -> int:
-        return instruments.count_for(self.table.shape[1])
+        return instruments.count_for(self.whitener.rank)
 
 
 @dataclass(frozen=True, repr=False)
 class Survey:
     questions: Questions
-    whitener: Whitener
     label_axis: Floats  # the whitened direction that predicts the label
     reading: Reading
     sizes: Floats
     sums: Floats  # (groups, whitened directions)
+
+    @property
+    def whitener(self) -> Whitener:
+        return self.questions.whitener
 
     @property
     def size_error(self) -> float:
@@ -57,7 +61,7 @@ class Survey:
         """The covariance of a group's sums, if its membership has this variance."""
         return (self.reading.noise + spread * self.reading.rounding)[1:, 1:]
 
-    def directions(self, indicators: slice | NDArray[np.bool_]) -> Floats:
+    def directions(self, indicators: slice) -> Floats:
         """Orthonormal whitened directions that span these indicators."""
         spanning = (self.whitener.covariance[indicators] @ self.whitener.axes).T
         axes, lengths, _ = np.linalg.svd(spanning, full_matrices=False)
@@ -75,11 +79,11 @@ def questions_for(task: Task) -> Questions:
     for feature, own, span in zip(task.features, bins, spans, strict=True):
         table[:, span] = (own[:, None] == np.arange(1, own.max() + 1))[feature.codes]
     table[:, ends[-1] :] = task.labels[:, None]
-    return Questions(table, spans)
+    return Questions(table, spans, Whitener(table))
 
 
 def survey(noisy_sums: NoisySums, layout: Layout, questions: Questions, task: Task) -> Survey:
-    table, whitener = questions.table, Whitener(questions.table)
+    table, whitener = questions.table, questions.whitener
     # The best linear guess at the label from the features, which end where the label begins.
     features = slice(questions.spans[-1].stop)
     with_label = table[task.labels].sum(axis=0) / len(table) - task.labels.mean() * whitener.mean
@@ -89,12 +93,12 @@ def survey(noisy_sums: NoisySums, layout: Layout, questions: Questions, task: Ta
     scores = np.concatenate([table[block] @ slopes for block in blocks(table)])
     axis = slopes @ whitener.covariance @ whitener.axes
 
-    chosen = Instruments(table, whitener, scores)
+    chosen = Instruments(table, whitener, scores, whitener.rank)
     sums, variance = release(noisy_sums, chosen.signs, layout)
     reading = chosen.reading(variance)
     found = sums @ reading.matrix
     axis /= np.linalg.norm(axis) or 1
-    return Survey(questions, whitener, axis, reading, found[:, 0], found[:, 1:])
+    return Survey(questions, axis, reading, found[:, 0], found[:, 1:])
 
 
 def _coarse_bins(feature: Feature, least: float, cuts: Sequence[float]) -> NDArray[np.intp]:
