@@ -61,6 +61,28 @@ def test_an_exact_run_leaves_a_receipt_that_verifies(demo, blindfair, method):
     assert blindfair(f"receipt verify {files}").code == 0
 
 
+@pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])
+def test_every_family_is_certified_challenged_and_audited(demo, family):
+    table = people(3000)
+    table.with_columns(derived_sex=table["sex"]).write_csv("people.csv")
+    told = demo(f"{OWN} --family {family} --rule 60 --exact --out out --json").json
+    assert (told["train"]["family"], told["train"]["withheld"]) == (
+        family,
+        ["derived_sex", "income"],
+    )
+    assert told["certify"]["verdict"] == "pass"
+    assert (told["verify"]["honest"], told["verify"]["swapped"]) == ("accepted", "rejected")
+    assert len(told["audit"]["rows"]) == 2
+
+
+def test_a_kept_stand_in_is_not_withheld(demo):
+    people(3000).write_csv("people.csv")
+    told = demo(f"{OWN} --keep income --approval-rate 0.9 --out out --json").json
+    assert told["train"]["withheld"] == []
+    assert json.loads(Path("out/frontier.json").read_text())["kept"] == ["income"]
+    assert pl.read_csv("out/decisions.csv")["decision"].mean() == pytest.approx(0.9, abs=0.05)
+
+
 def test_a_tiny_table_is_inconclusive_and_leaves_no_old_certificate(demo):
     people(100).with_columns(branch=pl.lit("North")).write_csv("people.csv")
     Path("out").mkdir()
@@ -81,12 +103,14 @@ def test_a_tiny_table_is_inconclusive_and_leaves_no_old_certificate(demo):
         ("--constraint -1", "The constraint must be"),
         ("--constraint nan", "The constraint must be"),
         ("--method barrier --batch 0", "Set batch"),
+        ("--keep age", "no column 'age'"),
+        ("--constraint 0.01 --family trees", "takes no family"),
         ("--rows 400", "Give fewer --rows"),
         ("--ignore age", "no column 'age'"),
         ("--positive yes", "No row of column 'repaid'"),
         ("--sensitive repaid", "different columns"),
         ("--sensitive income --constraint 0.01", "from 1 to 64 groups"),
-        ("--out people.csv", "Cannot write"),
+        ("--out people.csv", "would overwrite"),
     ],
 )
 def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, cause):

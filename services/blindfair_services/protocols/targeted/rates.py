@@ -22,6 +22,7 @@ from blindfair_services.protocols.targeted.task import Task
 _MEASURED = 24  # candidates, spread evenly; those between them differ in few decisions
 _COUNTING = 6  # columns that count the people in a rule's rows, on which all their rates rest
 _RIVAL_COLUMNS = 6  # a rival has no neighbours to lend it precision, so it is measured often
+_OVERFIT = 1.7  # members of a group whose correction each fitted coefficient spoils
 _MISFIT = 0.7  # how far off the helper may be, as a share of the people whom a change affects
 _MISJUDGED = 0.25  # and as a share of the disparity that it does see
 
@@ -45,7 +46,7 @@ class Rates:
         # Uncorrected, a group's scores would lie as far from everyone's as under model 0.
         own, all_ = (special.ndtri(np.clip(r, 1e-3, 1 - 1e-3)) for r in (self.means, self.overall))
         uncorrected = special.ndtr(all_ + own[:, :1] - all_[0]) - special.ndtr(all_)
-        overfit = np.minimum(terms / np.maximum(self.sizes, 1)[:, None], 0.5)
+        overfit = np.minimum(_OVERFIT * terms / np.maximum(self.sizes, 1)[:, None], 0.5)
         lost = overfit * (self.overall + uncorrected - self.means)
         means = np.clip(self.means + lost, 0, 1)
         return replace(self, means=means, noise=self.noise + (lost / 2) ** 2)

@@ -1,0 +1,99 @@
+"""Training as a lender meets it: through the command line and the SDK, on real daemons."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import blindfair as bf
+from tests.system.world import people
+
+
+@pytest.fixture(scope="module")
+def table():
+    """`income` stands in for sex. Two columns hold the decisions of models in use."""
+    table = people(2000)
+    tenure = np.random.default_rng(1).normal(size=len(table)) + (table["sex"] == "Male").to_numpy()
+    return table.with_columns(
+        tenure=tenure,
+        repaid=(pl.col("skill") + 2 * pl.Series(tenure) > 5).cast(int),
+        approved=pl.col("skill") > 6,
+        panel=pl.when(pl.col("income") > 40).then(pl.lit("Hired")).otherwise(pl.lit("Declined")),
+    )
+
+
+@pytest.fixture(scope="module")
+def cohort(world, table):
+    return world.cohort(table, privacy=bf.Privacy(audit_reserve=0)).name
+
+
+def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohort):
+    old = bf.fit_unconstrained(table, "repaid", 1, ["tenure", "income"])
+    old.save("old.json")
+    said = blindfair(
+        f"train {cohort} --approval-rate 0.7 --monotone skill=increasing --budget 0.4 "
+        "--against old.json --against approved --against panel=Hired --json --home",
+        world.home("modeler"),
+    )
+    assert (said.json["withheld"], said.json["features"]) == (["income"], ["skill", "tenure"])
+    assert bf.Model.load("model.json").decide(table).mean() == pytest.approx(0.7, abs=0.03)
+    frontier = bf.Frontier.load("model-frontier.json")
+    assert (frontier.family, frontier.cohort, frontier.monotone) == (
+        "scorecard",
+        cohort,
+        {"skill": 1},
+    )
+    accepted = [old.decide(table).mean(), table["approved"].mean(), (table["income"] > 40).mean()]
+    assert [one.name for one in frontier.in_use] == ["old.json", "approved", "panel=Hired"]
+    assert [one.acceptance for one in frontier.in_use] == pytest.approx(accepted)
+    assert frontier.in_use[2].ratio < 40 < 75 < frontier.in_use[1].ratio
+    shown = blindfair("show model-frontier.json").out
+    assert "'income' nearly gives sex away" in " ".join(shown.split())
+
+    roots = {party: world.home(party) / f"{party}.pem" for party in ("modeler", "regulator")}
+    assert (
+        "the modeler signed"
+        in blindfair("verify model-frontier.json --trust", roots["modeler"]).out
+    )
+    assert blindfair("verify model-frontier.json --trust", roots["regulator"]).code == 1
+    hidden = json.loads(Path("model-frontier.json").read_text()) | {"in_use": []}
+    Path("hidden.json").write_text(json.dumps(hidden))
+    assert blindfair("verify hidden.json --trust", roots["modeler"]).code == 1
+
+
+def test_wishes_stay_with_the_modeler_and_belong_to_their_job(world, cohort):
+    wishes = {"keep": "income", "against": ["approved", "panel=Hired"], "job": f"{cohort}-kept"}
+    trained = world.modeler.train(cohort, family="trees", **wishes)
+    assert (trained.frontier.kept, trained.frontier.withheld) == (("income",), [])
+    assert b"panel=Hired" in world.stored_bytes("modeler")
+    assert b"panel=Hired" not in world.stored_bytes("regulator") + world.stored_bytes("coordinator")
+    assert world.modeler.train(cohort, family="trees", **wishes).model == trained.model
+    with pytest.raises(bf.InputError, match="another job"):
+        world.modeler.train(cohort, family="linear", **wishes)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--approval-rate 70", "write 0.7"),
+        ("--approval-rate nan", "approval_rate"),
+        ("--keep wages", "no feature 'wages'"),
+        ("--monotone skill", "pay=increasing"),
+        ("--monotone panel=increasing", "holds categories"),
+        ("--against absent", "no column 'absent'"),
+        ("--against absent.json", "absent.json"),
+        ("--against panel", "panel=VALUE"),
+        ("--against panel=Promoted", "Name the favourable value"),
+        ("--equal-opportunity 0.8", "write 80"),
+        ("--rule 0", "above 0"),
+        ("--method barrier --constraint 1 --family trees", "takes no family"),
+        ("--method barrier --constraint 1 --keep income", "takes no keep"),
+    ],
+)
+def test_a_wish_that_cannot_be_honoured_costs_nothing(world, blindfair, cohort, words, cause):
+    before = world.modeler.cohort(cohort)
+    blindfair(f"train {cohort} {words} --home", world.home("modeler")).refused(2, cause)
+    after = world.regulator.cohort(cohort)
+    assert (after.budget_left, after.state) == (before.budget_left, before.state)
