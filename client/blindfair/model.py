@@ -132,7 +132,7 @@ class Model(Document):
         return self.family.decide(table)
 
     def decide_row(self, row: Mapping[str, str]) -> bool:
-        return self.family.decide_rows([row])[0].favourable
+        return self.family.decide_rows([self.encoding.select(row)])[0].favourable
 
     @property
     def classes_(self) -> NDArray[np.int64]:

@@ -1,16 +1,21 @@
 import json
 from datetime import timedelta
 
+import polars as pl
 import pytest
+import rfc8785
 
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening, commit
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Policy
+from blindfair.encoding import Declared, profiling
 from blindfair.errors import BlindfairError, InputError, RefusedError, VerificationError
 from blindfair.receipt import CHECKS, Receipt, verify_receipt
+from blindfair.receipt.batch import verify_lines
 from blindfair.receipt.outcome import Outcome
+from blindfair.receipt.remarks import remarks_on_all
 from blindfair.record import now
 from tests.client.certified import ENCODING, MODELER, OPENING, REGULATOR, Party, certify
 
@@ -296,3 +301,61 @@ def test_commitments_add_hide_and_survive_storage():
     assert str(OPENING.blindings[0]) not in repr(OPENING)
     with pytest.raises(InputError, match="damaged"):
         Opening.from_bytes(OPENING.to_bytes()[:-1])
+
+
+@pytest.mark.parametrize("name", ["job", "😀", "\uffff"])
+def test_a_receipt_is_signed_in_the_form_of_rfc_8785(name):
+    odd = "".join(map(chr, range(0x100))) + "\u2028\U0001f600"
+    receipt = issue(prove=False).model_copy(update={"features": {name: odd, "\x7e": "", "A": "1"}})
+    statement = {key: value for key, value in receipt.written().items() if key != "signature"}
+    assert receipt.signed_bytes() == b"blindfair signed document\0" + rfc8785.dumps(statement)
+
+
+def test_a_receipt_signs_its_reasons_and_names_values_outside_the_schema():
+    table = pl.DataFrame({"income": [3.0, 4, 5, 6, 7, 8.5] * 40, "job": ["none", "clerk"] * 120})
+    certificate = certify(table_schema=profiling.schema_of(table, Declared(), {}))
+    assert issue({"income": "6", "job": "clerk"}, certificate).remarks == {}
+    receipt = issue({"income": "1", "job": "Clerk."}, certificate)
+    assert receipt.reasons == ("income", "job")
+    assert "outside the range 3 to 8.5" in receipt.remarks["income"]
+    assert "who have 'clerk'" in receipt.remarks["job"]
+    assert accepted(receipt, certificate)
+    rejected(receipt.model_copy(update={"reasons": ("job",)}), "altered", certificate)
+
+    incomes = ["", "-1", "0", "2.9", "3", "8.5", "8.6", "15", "16", " 5 ", "1e9"]
+    rows = [{"income": income, "job": "none"} for income in incomes]
+    for row, remarks in zip(rows, remarks_on_all(certificate, rows), strict=True):
+        assert remarks.keys() == {*ENCODING.remarks(row), *certificate.table_schema.remarks(row)}
+
+
+def test_a_file_of_receipts_is_checked_line_by_line(tmp_path):
+    good = [one.to_json().replace("\n", "") for one in (issue(), issue(POOR))]
+    file = tmp_path / "receipts.jsonl"
+    file.write_bytes(("\ufeff" + "\r\n".join(good) + "\r\n\r\n").encode())
+    assert verify_lines(file, CERTIFICATE, REGULATOR.root).valid
+    file.write_text("\n".join([good[0].replace('"9"', '"8"'), good[1], good[0][:50]]))
+    found = verify_lines(file, CERTIFICATE, REGULATOR.root)
+    assert (found.valid, found.proved, list(found.faults)) == (False, 1, [1, 3])
+    file.write_text("\n")
+    with pytest.raises(InputError, match="no receipt"):
+        verify_lines(file, CERTIFICATE, REGULATOR.root)
+
+
+@pytest.mark.parametrize("answer", ["unfavourable", None])
+def test_an_outcome_that_does_not_match_verifies_no_receipt(answer):
+    receipt = issue(prove=False)
+    disputed = receipt.model_dump(include={"subject", "features", "decision", "date"})
+    outcome = Outcome.issue(
+        REGULATOR.signer, CERTIFICATE, signed_statement=True, answer=answer, **disputed
+    )
+    with pytest.raises(VerificationError, match="did not uphold"):
+        verify_receipt(receipt, CERTIFICATE, REGULATOR.root, outcome)
+    upheld = resigned(outcome, REGULATOR.signer, result="matches")
+    verify_receipt(receipt, CERTIFICATE, REGULATOR.root, upheld)
+    with pytest.raises(VerificationError, match="another decision"):
+        verify_receipt(
+            receipt,
+            CERTIFICATE,
+            REGULATOR.root,
+            resigned(upheld, REGULATOR.signer, certificate="ab"),
+        )

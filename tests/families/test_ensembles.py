@@ -44,6 +44,25 @@ def test_a_base_score_may_outweigh_every_tree(base):
     assert (build_ensemble(trees, TABLE, base=base).decide(FRESH) == (base > 0)).all()
 
 
+def test_many_rows_are_decided_as_each_is_alone():
+    rng = np.random.default_rng(0)
+    spellings = ["", " ", " 0.5", "-1e0", "+.5", "0.50", "\xa01"]
+    rows = [
+        {
+            "age": str(age),
+            "debt": rng.choice(spellings).item(),
+            "job": rng.choice(["", " COOK", "x"]).item(),
+        }
+        for age in range(150)
+    ]
+    encoding = fit_encoding(TABLE)
+    linear = Linear.from_logits(encoding, rng.normal(size=len(encoding.terms)))
+    for family in (build_ensemble([tree(rng, 5) for _ in range(9)], TABLE), linear):
+        assert family.decide_rows(rows) == [family.decide_rows([row])[0] for row in rows]
+        with pytest.raises(bf.InputError, match="debt"):
+            family.decide_rows([*rows, rows[0] | {"debt": "n/a"}])
+
+
 def test_the_network_brings_any_tests_to_the_nodes():
     rng = np.random.default_rng(0)
     for tests, nodes in [(t, n) for t in range(1, 14) for n in range(1, 14)] + [
@@ -80,7 +99,9 @@ def test_reasons_name_the_features_that_cost_most():
     ]
     family = build_ensemble(trees, TABLE)
     rows = [(20, 2, "cook"), (20, 0, "cook"), (20, 0, "nurse"), (50, "", "nurse"), (50, 0, "cook")]
-    decided = family.decide_rows([dict(zip(TABLE.columns, row, strict=True)) for row in rows])
+    decided = family.decide_rows(
+        [dict(zip(TABLE.columns, map(str, row), strict=True)) for row in rows]
+    )
     assert [one.reasons for one in decided] == [
         ("debt", "age"),
         ("age", "job"),
@@ -95,7 +116,7 @@ def test_a_linear_models_reasons_are_its_points_below_the_best():
     theta = [-2.5 if term.name == "intercept" else 0 for term in encoding.terms]
     names = [term.name for term in encoding.terms]
     theta[names.index("age")], theta[names.index("job is blank")] = 2, 1
-    rows = [{"age": 18, "job": "cook"}, {"age": 60, "job": "cook"}, {"age": 18, "job": ""}]
+    rows = [{"age": "18", "job": "cook"}, {"age": "60", "job": "cook"}, {"age": "18", "job": ""}]
     decided = Linear.from_logits(encoding, theta).decide_rows(rows)
     assert [one.reasons for one in decided] == [("age", "job"), ("job", "age"), ("age",)]
 

@@ -12,6 +12,7 @@ from blindfair.encoding import Encoding
 from blindfair.families.public import MAX_REASONS, Layout
 from blindfair.table_source import TableSource
 
+_MANY_ROWS = 100  # from here on, reading a column at a time is faster
 _BLOCK_CELLS = 1 << 17  # widened to 64 bits at a time
 
 Inputs = NDArray[np.uint16]  # from `Layout.read`
@@ -55,8 +56,9 @@ class Family(ABC):
     def decide(self, table: TableSource) -> NDArray[np.bool_]:
         return self.scores(self.layout.read(table)) >= 0
 
-    def decide_rows(self, rows: Sequence[Mapping[str, object]]) -> list[Decided]:
-        inputs = np.array([self.layout.read_row(row) for row in rows], np.uint16)
+    def decide_rows(self, rows: Sequence[Mapping[str, str]]) -> list[Decided]:
+        """`rows` come from `encoding.select`."""
+        inputs = self._read_rows(rows)
         refused = np.flatnonzero(self.scores(inputs) < 0)
         lost = self.points_lost(inputs[refused])
         worst = np.argsort(-lost, axis=1, kind="stable")[:, :MAX_REASONS]
@@ -66,6 +68,15 @@ class Family(ABC):
         for row, columns, count in zip(refused, worst.tolist(), counts, strict=True):
             decided[row] = Decided(False, tuple(names[column] for column in columns[:count]))
         return decided
+
+    def _read_rows(self, rows: Sequence[Mapping[str, str]]) -> Inputs:
+        if len(rows) < _MANY_ROWS or not self.encoding.columns:
+            return np.array([self.layout.read_row(row) for row in rows], np.uint16)
+        import polars as pl
+
+        return self.layout.read(
+            pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]})
+        )
 
 
 def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:

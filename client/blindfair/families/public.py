@@ -81,13 +81,14 @@ class Layout(Record):
 
         return places.read(self.encoding, table, strict)
 
-    def read_row(self, row: Mapping[str, object]) -> list[int]:
-        """One row of `read`."""
-        features = self.encoding.select(row)
+    def read_row(self, features: Mapping[str, str]) -> list[int]:
+        """One row of `read`. `features` come from `encoding.select`."""
         if self.trees:
             return places_of(self.encoding, features)
-        shifted = zip(self.encoding.encode_row(features), self.encoding.terms, strict=True)
-        return [feature >> term.shift for feature, term in shifted]
+        levels = [1]
+        for column in self.encoding.columns:
+            levels += column.encode(features[column.name])
+        return levels
 
 
 class Committed(Layout):

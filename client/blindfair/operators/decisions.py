@@ -1,6 +1,7 @@
 """Making, proving and challenging decisions."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from blindfair.receipt import Receipt
 
 
-_BATCH_CELLS = 10_000
-_BATCH_ROWS = 500
+_BATCH_CELLS = 20_000
+_BATCH_ROWS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +94,8 @@ class ModelerDecisions(ChallengeKeeper):
         """Decide with the certified model. Without `prove`, the proof is made on demand."""
         texts = {name: cells.text_of(value) for name, value in features.items()}
         applicant = pb.Applicant(subject=cells.text_of(subject), features=texts)
-        return self._decide([applicant], decision, prove)[0]
+        request = pb.DecideRequest(decision=decision, applicants=[applicant], defer_proof=not prove)
+        return _unpacked(request, self._decide(request))[0]
 
     def decide_all(
         self,
@@ -121,14 +123,27 @@ class ModelerDecisions(ChallengeKeeper):
         encoding = certificate.encoding
         decisions = Decisions(survey(encoding.columns, certificate.table_schema, frame))
         size = max(min(_BATCH_ROWS, _BATCH_CELLS // (1 + len(encoding.columns))), 1)
-        for start in range(0, len(subjects), size):
+
+        def batch(start: int) -> pb.DecideRequest:
+            request = pb.DecideRequest(decision=decision, defer_proof=not prove)
             rows = rows_as_text(frame[start : start + size], encoding)
-            applicants = [
-                pb.Applicant(subject=subject, features=row)
-                for subject, row in zip(subjects[start : start + size], rows, strict=True)
-            ]
-            decisions += self._decide(applicants, decision, prove)
-            progress(len(decisions) / len(subjects))
+            for subject, row in zip(subjects[start : start + size], rows, strict=True):
+                request.applicants.add(subject=subject, features=row)
+            return request
+
+        if not subjects:
+            return decisions
+        # The daemon decides one batch while the last is unpacked and the next is made.
+        with ThreadPoolExecutor(1) as sender:
+            request = batch(0)
+            sent = sender.submit(self._decide, request)
+            for start in range(size, len(subjects) + size, size):
+                asked, request = request, batch(start)
+                answered = sent.result()
+                if request.applicants:
+                    sent = sender.submit(self._decide, request)
+                decisions += _unpacked(asked, answered)
+                progress(len(decisions) / len(subjects))
         return decisions
 
     def prove(self, receipt: "Receipt") -> "Receipt":
@@ -143,20 +158,18 @@ class ModelerDecisions(ChallengeKeeper):
         with self.connection.call(ChallengeServiceStub) as service:
             return ChallengeState.of(service.ApproveClaims(request).state)
 
-    def _decide(self, applicants: list[pb.Applicant], decision: str, prove: bool) -> list[Decision]:
-        request = pb.DecideRequest(decision=decision, applicants=applicants, defer_proof=not prove)
+    def _decide(self, request: pb.DecideRequest) -> pb.DecideResponse:
         with self.connection.call(ModelerServiceStub) as modeler:
-            made = modeler.Decide(request).decisions
-        return [
-            Decision(
-                applicant.subject,
-                one.favourable,
-                one.receipt_json,
-                tuple(one.reasons),
-                dict(one.remarks),
-            )
-            for applicant, one in zip(applicants, made, strict=True)
-        ]
+            return modeler.Decide(request)
+
+
+def _unpacked(request: pb.DecideRequest, response: pb.DecideResponse) -> list[Decision]:
+    return [
+        Decision(
+            asked.subject, one.favourable, one.receipt_json, tuple(one.reasons), dict(one.remarks)
+        )
+        for asked, one in zip(request.applicants, response.decisions, strict=True)
+    ]
 
 
 class RegulatorChallenges(ChallengeKeeper):

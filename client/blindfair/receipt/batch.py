@@ -38,7 +38,7 @@ def verify_lines(
     regulator_root: x509.Certificate,
     outcomes: Sequence[Outcome] = (),
 ) -> BatchCheck:
-    """`verify_receipt` for each line, with whichever of `outcomes` is about it."""
+    """`verify_receipt` for each line, with the latest of `outcomes` that is about it."""
     certificate.verify(regulator_root)
     found, unused = BatchCheck(), set(range(len(outcomes)))
     for number, line in _lines(path):
@@ -47,8 +47,8 @@ def verify_lines(
             receipt = Receipt.from_json(line)
             about = [index for index, one in enumerate(outcomes) if one.is_about(receipt)]
             unused -= set(about)
-            for outcome in [outcomes[index] for index in about] or [None]:
-                verify_under(receipt, certificate, regulator_root, outcome)
+            latest = max((outcomes[at] for at in about), key=lambda one: one.issued, default=None)
+            verify_under(receipt, certificate, regulator_root, latest)
             found.proved += 1
         except UnprovenError:
             found.unproven += 1

@@ -1,21 +1,61 @@
 """Where a person's features are not read as they stand, or lie outside what was tested."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 from blindfair import cells
 from blindfair.documents.certificate import Certificate
+from blindfair.encoding import BinColumn, Column, NumberColumn
 
 MAX_REMARK = 12 * cells.MAX_CELL  # it may spell out each character of a cell as an escape
 
 
 def remarks_on(certificate: Certificate, features: Mapping[str, str]) -> dict[str, str]:
     """`features` come from `encoding.select`."""
-    remarks = certificate.encoding.remarks(features)
-    for name, outside in outside_schema(certificate, features).items():
-        remarks[name] = f"{remarks[name]}; {outside}" if name in remarks else outside
+    return remarks_on_all(certificate, [features])[0]
+
+
+def remarks_on_all(
+    certificate: Certificate, rows: Sequence[Mapping[str, str]]
+) -> list[dict[str, str]]:
+    """A column at a time, so that each different value is looked at once."""
+    remarks: list[dict[str, str]] = [{} for _ in rows]
+    for column in certificate.encoding.columns:
+        name = column.name
+        doubtful = _doubtful(certificate, column, {row[name] for row in rows})
+        if said := {
+            text: words for text in doubtful if (words := _remark(certificate, column, text))
+        }:
+            for row, own in zip(rows, remarks, strict=True):
+                if row[name] in said:
+                    own[name] = said[row[name]]
     return remarks
 
 
 def outside_schema(certificate: Certificate, features: Mapping[str, str]) -> dict[str, str]:
     """Empty under a certificate that is older than schemas."""
     return certificate.table_schema.remarks(features) if certificate.table_schema else {}
+
+
+def _remark(certificate: Certificate, column: Column, text: str) -> str:
+    outside = outside_schema(certificate, {column.name: text})
+    return "; ".join(filter(None, [column.remark(text), *outside.values()]))
+
+
+def _doubtful(certificate: Certificate, column: Column, texts: set[str]) -> set[str]:
+    """Leaves out plain amounts within both the model's range and the schema's, for speed."""
+    if not isinstance(column, NumberColumn | BinColumn):
+        return texts
+    low, high = (column.low, column.high) if column.kind == "number" else (-math.inf, math.inf)
+    if certificate.table_schema:
+        profile = certificate.table_schema.find(column.name)
+        if not profile or profile.kind != "number" or not profile.quantiles:
+            return texts
+        low, high = max(low, profile.quantiles[0]), min(high, profile.quantiles[-1])
+    return {
+        text
+        for text in texts
+        if (value := cells.number(text)) is None
+        or not low <= value <= high
+        or value in column.codes
+    }

@@ -12,6 +12,7 @@ two lies in that range and the other is negative.
 Secret trees have no such proof. Their receipts are verified by a challenge.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from operator import mul
@@ -23,17 +24,19 @@ from blindfair import cells
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening
 from blindfair.documents.certificate import Certificate, Hex, spelled
-from blindfair.documents.signing import SignedDocument, Signer
+from blindfair.documents.signing import SignedDocument, Signer, canonical
 from blindfair.encoding import MAX_TERMS
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.families.public import MAX_REASONS
-from blindfair.receipt.remarks import MAX_REMARK, remarks_on
+from blindfair.receipt.remarks import MAX_REMARK, remarks_on_all
 from blindfair.record import Binary, Name, now
 
 if TYPE_CHECKING:
     from blindfair.families.base import Family
 
 CLOCK_SKEW = timedelta(minutes=5)
+
+_compact = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 Decision = Literal["favourable", "unfavourable"]
 Features = Annotated[
@@ -126,6 +129,9 @@ class Receipt(SignedDocument):
             if reason := certificate.why_not_in_force(date):
                 raise RefusedError(f"The certificate is not in force: {reason}. Certify a model.")
         rows = [certificate.encoding.select(features) for _, features in people]
+        judged = zip(
+            people, rows, family.decide_rows(rows), remarks_on_all(certificate, rows), strict=True
+        )
         return [
             cls(
                 certificate=certificate.digest,
@@ -136,20 +142,24 @@ class Receipt(SignedDocument):
                 decision=spelled_decision(decided.favourable),
                 reasons=decided.reasons,
                 reason_method=None if decided.favourable else "points-below-best",
-                remarks=remarks_on(certificate, row),
+                remarks=remarks,
             ).sign(signer)
-            for (subject, _), row, decided in zip(
-                people, rows, family.decide_rows(rows), strict=True
-            )
+            for (subject, _), row, decided, remarks in judged
         ]
 
     @property
     def favourable(self) -> bool:
         return self.decision == "favourable"
 
-    def signed_bytes(self) -> bytes:
+    def canonical(self, *without: str) -> bytes:
         """The statement. It leaves out the proof, which can so be added later."""
-        return SignedDocument.signed_bytes(self.model_copy(update={"proof": None}))
+        fields = self.written() | {"proof": None}
+        for name in without:
+            fields.pop(name, None)
+        # With no fraction to write and only ASCII keys to sort, this is RFC 8785, and much faster.
+        if self.version > 1 and "".join(self.features).isascii():
+            return _compact(fields).encode()
+        return canonical(fields, self.version)
 
     def with_proof(self, certificate: Certificate, opening: Opening) -> Self:
         self._check_names(certificate)

@@ -49,6 +49,6 @@ class ChallengeService(operator_pb2_grpc.ChallengeServiceServicer):
             certificate=certificate.id,
             decision=certificate.decision,
             ration=self.claims.ration(certificate, by_operator=True),
-            suspension=self.suspensions.reason(certificate.id),
+            suspension=self.suspensions.reason(certificate.id) or "",
             **self.claims.counts(certificate)._asdict(),
         )

@@ -71,7 +71,8 @@ class ChallengeSuspensions:
     def reason(self, certificate: str) -> str | None:
         query = sa.select(challenge_suspensions.c.reason).where(_of(certificate))
         with self._database.read() as db:
-            return db.scalar(query)
+            reason: str | None = db.scalar(query)
+        return reason
 
     def expose(self, certificate: str) -> None:
         """From now on, any end of the run but `clear` leaves a suspension, a crash included."""
