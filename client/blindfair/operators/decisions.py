@@ -18,6 +18,7 @@ from blindfair.v1.operator_pb2_grpc import (
 )
 
 if TYPE_CHECKING:
+    from blindfair.documents.outside import OutsideReceipt
     from blindfair.encoding.survey import Survey
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
@@ -173,7 +174,9 @@ def _unpacked(request: pb.DecideRequest, response: pb.DecideResponse) -> list[De
 
 
 class RegulatorChallenges(ChallengeKeeper):
-    def challenge(self, evidence: "Receipt | Claim", subject: str = "") -> "Ruling":
+    def challenge(
+        self, evidence: "Receipt | OutsideReceipt | Claim", subject: str = ""
+    ) -> "Ruling":
         """On behalf of a person who has no invitation. A claim needs their `subject` id."""
         from blindfair.people import disputes
 

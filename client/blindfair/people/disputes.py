@@ -7,6 +7,7 @@ from datetime import datetime
 from cryptography import x509
 
 from blindfair import cells
+from blindfair.documents.outside import OutsideOutcome, OutsideReceipt, is_outside
 from blindfair.receipt import Receipt
 from blindfair.receipt.outcome import Outcome
 from blindfair.v1 import public_pb2
@@ -22,12 +23,12 @@ class Claim:
 
 @dataclass(frozen=True)
 class Ruling:
-    outcome: Outcome  # signed by the regulator
+    outcome: Outcome | OutsideOutcome  # signed by the regulator
     bytes: int  # between the two parties
 
 
-def dispute(evidence: Receipt | Claim, subject: str) -> public_pb2.Dispute:
-    if isinstance(evidence, Receipt):
+def dispute(evidence: Receipt | OutsideReceipt | Claim, subject: str) -> public_pb2.Dispute:
+    if not isinstance(evidence, Claim):
         return public_pb2.Dispute(receipt_json=evidence.to_json())
     claim = public_pb2.Claim(
         decision=evidence.decision,
@@ -41,6 +42,7 @@ def dispute(evidence: Receipt | Claim, subject: str) -> public_pb2.Dispute:
 
 
 def ruling(response: public_pb2.ChallengeResponse, regulator: x509.Certificate) -> Ruling:
-    outcome = Outcome.from_json(response.outcome_json)
+    kind = OutsideOutcome if is_outside(response.outcome_json) else Outcome
+    outcome = kind.from_json(response.outcome_json)
     outcome.verify(regulator)
     return Ruling(outcome, response.bytes)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from cryptography import x509
 from pydantic import AwareDatetime, Field
 
+from blindfair.documents.audit_finding import AuditFinding, summarise
 from blindfair.documents.certificate import MAX_SUMMARY, Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.errors import VerificationError
@@ -41,6 +42,7 @@ class Outcome(SignedDocument):
     decision: Decision = Field(description="as claimed")
     date: AwareDatetime = Field(description="of the decision")
     signed_statement: bool = Field(description="whether the modeler had signed the decision")
+    audits: tuple[AuditFinding, ...] = Field(default=(), description="that cover the receipt")
     issued: AwareDatetime
 
     @classmethod
@@ -56,6 +58,7 @@ class Outcome(SignedDocument):
         signed_statement: bool,
         answer: Receipt | Decision | None,
         cause: str = "",
+        audits: tuple[AuditFinding, ...] = (),
     ) -> Self:
         """Judge a disputed decision and sign.
 
@@ -84,6 +87,8 @@ class Outcome(SignedDocument):
         ]
         if remarks := remarks_on(certificate, selected):
             sentences.append(f"Check the remarks on how {len(remarks)} of the features were read.")
+        if audits:
+            sentences.append(summarise(audits))
         return cls(
             result=result,
             summary=" ".join(sentences),
@@ -95,6 +100,7 @@ class Outcome(SignedDocument):
             decision=decision,
             date=date,
             signed_statement=signed_statement,
+            audits=audits,
             issued=now(),
         ).sign(signer)
 

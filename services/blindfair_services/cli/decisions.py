@@ -24,7 +24,7 @@ from blindfair_services.cli.common import (
 )
 from blindfair_services.cli.people import INVITATION_HELP, user_of
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
-from blindfair_services.cli.receipts import one_receipt
+from blindfair_services.cli.receipts import holds_many, one_receipt
 
 if TYPE_CHECKING:
     from blindfair.operators.decisions import Decision
@@ -34,7 +34,13 @@ app = group("")
 Features = Annotated[list[str] | None, Option(help="NAME=VALUE. Repeat it.")]
 _NEGATIVE_ID = re.compile(r"-[1-9][0-9]{0,199}")
 _DECISIONS, _RECEIPTS = "decisions.csv", "receipts.jsonl"
-_OUTCOME_CODES = {"matches": 0, "no-answer": INCONCLUSIVE}
+_OUTCOME_CODES = {
+    "matches": 0,
+    "counted": 0,
+    "not-audited": 0,
+    "not-in-cohort": 0,
+    "no-answer": INCONCLUSIVE,
+}
 
 
 @app.command()
@@ -115,15 +121,20 @@ def challenge(
 ) -> None:
     """Have the regulator check a decision.
 
-    Exits 0 if it matches the certified model, 1 if not, and 6 if the modeler does not answer.
+    Exits 0 if it matches the certified model and audits counted it, 1 if not, and 6 if the modeler
+    does not answer.
     """
-    from blindfair import Claim, Receipt, Registry, Regulator, cells, files
+    from blindfair import Claim, Outcome, Receipt, Registry, Regulator, cells, files
+    from blindfair.documents.outside import OutsideReceipt, is_outside
 
     if out:
         files.check_writable(out)
         files.check_distinct([out], [receipt, trust, home, invitation])
-    evidence: Receipt | Claim
-    if receipt and not claimed:
+    evidence: Receipt | OutsideReceipt | Claim
+    if receipt and not claimed and not holds_many(receipt) and is_outside(files.read(receipt)):
+        _refuse("--decision", feature=feature, decided=decided, subject=subject, kind=kind)
+        evidence = OutsideReceipt.load(receipt)
+    elif receipt and not claimed:
         _refuse("--decision", feature=feature, decided=decided, subject=subject)
         evidence = one_receipt(receipt)
         if kind and cells.key(kind) != cells.key(evidence.kind):
@@ -146,14 +157,17 @@ def challenge(
     elif home:
         _refuse("a challenge without --home", trust=trust)
         outcome = Regulator(home, address).challenge(evidence, subject).outcome
-    elif trust and address and isinstance(evidence, Receipt):
+    elif trust and address and not isinstance(evidence, Claim):
         outcome = Registry(address, trust).challenge(evidence).outcome
     else:
         raise InputError("Give your --invitation. With a receipt, --address and --trust will do.")
     if out:
         files.write(out, outcome.to_json(), private=True)  # it holds the person's features
-    show(as_json, outcome, outcome.summary, *_remark_lines(outcome.remarks))
-    raise typer.Exit(_OUTCOME_CODES.get(outcome.result, NEGATIVE))
+    remarks = outcome.remarks if isinstance(outcome, Outcome) else {}
+    show(as_json, outcome, outcome.summary, *_remark_lines(remarks))
+    results = [outcome.result, *(finding.result for finding in outcome.audits)]
+    codes = {_OUTCOME_CODES.get(result, NEGATIVE) for result in results}
+    raise typer.Exit(NEGATIVE if NEGATIVE in codes else max(codes))
 
 
 def write_decisions(folder: Path, ids: list[str], favourable: list[bool]) -> None:

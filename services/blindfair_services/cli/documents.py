@@ -22,6 +22,8 @@ _FORMATS = {
     "blindfair.certificate": "Certificate",
     "blindfair.audit-report": "AuditReport",
     "blindfair.outcome": "Outcome",
+    "blindfair.outside-receipt": "OutsideReceipt",
+    "blindfair.outside-outcome": "OutsideOutcome",
     "blindfair.frontier": "Frontier",
 }
 
@@ -50,6 +52,10 @@ def verify(
     if certificate or outcome:
         raise InputError("--certificate and --outcome apply only to receipts. Leave them out.")
     root = bf.load_root(trust)
+    if isinstance(document, bf.OutsideReceipt):  # --trust is then modeler.pem
+        document.verify(root)
+        text = f"Valid: the modeler signed this {document.decision} decision of {document.system}."
+        return show(as_json, {"valid": True, "format": document.format}, text)
     if isinstance(document, bf.Certificate):
         document.verify(root)
         if reason := document.why_not_in_force(now()):

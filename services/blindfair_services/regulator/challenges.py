@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.outside import is_outside
 from blindfair.errors import BlindfairError, RefusedError, VerificationError
 from blindfair.receipt import Receipt
 from blindfair.receipt.outcome import Outcome
@@ -14,6 +15,7 @@ from blindfair_services.daemon.access import PUBLIC, Caller
 from blindfair_services.daemon.server import Identity
 from blindfair_services.jobs.challenge import DecisionVerifier
 from blindfair_services.party.disputes import Disputes
+from blindfair_services.regulator.audited import AuditChecker
 from blindfair_services.store.log import Log
 
 ANSWER_SECONDS = 20
@@ -33,12 +35,15 @@ class Challenges:
     disputes: Disputes
     modeler: Connection
     verifier: DecisionVerifier
+    audits: AuditChecker
     log: Log
 
     def settle(
         self, dispute: public_pb2.Dispute, actor: Caller, person: str = ""
     ) -> public_pb2.ChallengeResponse:
         """A claim counts against the ration of `person`, who by default is its subject."""
+        if is_outside(dispute.receipt_json):
+            return self.audits.settle_outside(dispute.receipt_json, actor)
         by_operator = actor.role != PUBLIC
         certificate, statement, covered = self.disputes.admit(
             dispute, by_operator=by_operator, person=person
@@ -66,6 +71,7 @@ class Challenges:
             signed_statement=statement.signature is not None,
             answer=answer.given,
             cause=answer.cause,
+            audits=self.audits.findings(statement, actor) if statement.signature else (),
         )
         self.log.count(actor, "challenge", 1, certificate=certificate.id, result=outcome.result)
         return public_pb2.ChallengeResponse(outcome_json=outcome.to_json(), bytes=answer.bytes)
