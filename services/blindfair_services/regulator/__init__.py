@@ -22,6 +22,7 @@ from blindfair_services.party.disputes import Disputes
 from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.regulator import web
+from blindfair_services.regulator.audited import AuditChecker
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
 from blindfair_services.regulator.invitations import InvitationService
@@ -51,7 +52,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
     bindings = Bindings(database)
     verifier = DecisionVerifier(modeler, VerifiedDecisions(database), stores.challenge_suspensions)
-    challenges = Challenges(identity, disputes, modeler, verifier, log)
+    audits = AuditChecker(identity, cohorts, bindings, modeler, log)
+    challenges = Challenges(identity, disputes, modeler, verifier, audits, log)
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
         """The modeler may cheat, so only what we once signed ourselves is taken back."""
