@@ -18,7 +18,7 @@ from benchmarks import datasets
 from benchmarks.report import Report
 from benchmarks.workloads import Options
 
-SECTIONS = ("certify", "trees", "train", "network", "scale", "service", "web", "startup")
+SECTIONS = ("certify", "trees", "train", "audit", "network", "scale", "service", "web", "startup")
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
