@@ -1,16 +1,15 @@
-"""Sealed and targeted training, beside SPU, SLSQP and fairlearn."""
+"""Sealed and targeted training, beside SPU and SLSQP."""
 
-import warnings
 from dataclasses import dataclass
+from functools import partial
 from statistics import mean
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks import fairlearn_comparison, peer, slsqp
 from benchmarks.datasets import Dataset
-from benchmarks.deployment import Cohort, Cost, Deployment, deployed
+from benchmarks.deployment import Cohort, Deployment, deployed
 from benchmarks.peer import PeerCost
 from benchmarks.report import Report, Row
 from benchmarks.workloads import PAPER, Options, WrongResultError
@@ -18,6 +17,7 @@ from blindfair import Privacy
 
 CONSTRAINT = 0.01  # as in spu_peer.py
 _AS_FAST = "× as fast as SPU's 10 epochs"
+_SECONDS = {"linear": None, "scorecard": 3, "trees": 10}  # a linear model is set against SPU
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ def run(options: Options, report: Report) -> None:
         report.table("Training by SPU", rows, f"{note} {peer.NOTE}")
     with deployed() as daemons:
         _sealed(daemons, options, report, repeats, theirs, theirs.get(reference))
+    with deployed() as daemons:
         _targeted(daemons, options, report, theirs.get(reference))
 
 
@@ -129,36 +130,26 @@ class _SealedTrial:
 def _targeted(
     daemons: Deployment, options: Options, report: Report, reference: PeerCost | None
 ) -> None:
-    data = options.adult()
+    data, rows = options.adult(), []
     known, fresh = fairlearn_comparison.split(data, 0)
-    costs = []
-    for done in range(1 + options.repeats):  # the first warms up
-        if done % 5 == 0:  # a default training spends a fifth of the budget
-            cohort = daemons.gather(data.terms, known)
-            daemons.load_training(cohort)
-        costs.append(daemons.measure(lambda name=cohort.name: daemons.modeler.train(name)))
-    cost = Cost.of(costs[1:])
-    decisions = [job.model.decide(fresh.table).astype(float) for job in cost.jobs]
-    scores = [fairlearn_comparison.score(data, fresh, one) for one in decisions]
-    ratio, accuracy = np.mean(scores, axis=0).tolist()
-    speed = reference and reference.seconds / cost.seconds
-    work = f"Targeted training of {data.name}"
-    report.target(work, speed, "at least", 30, _AS_FAST)
-
-    with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.filterwarnings("ignore", module="sklearn")
-        curve = fairlearn_comparison.run_fairlearn(data, 0, [0])
-    nearest = curve[np.abs(curve[:, 0] - ratio).argmin()].tolist()
-    ours = {"models": len(cost.jobs[0].frontier.candidates), "p%": ratio, "accuracy": accuracy}
+    cohort = daemons.gather(data.terms, known, privacy=Privacy(audit_reserve=0))
+    daemons.load_training(cohort)
+    for family, seconds in _SECONDS.items():  # each spends a fifth of the budget
+        cost = daemons.measure(partial(daemons.modeler.train, cohort.name, family=family))
+        decisions = cost.jobs[0].model.decide(fresh.table).astype(float)
+        ratio, accuracy = fairlearn_comparison.score(data, fresh, decisions)
+        speed, work = reference and reference.seconds / cost.seconds, f"{family} on {data.name}"
+        if seconds is None:
+            report.target(f"Targeted training, {work}", speed, "at least", 30, _AS_FAST)
+        else:
+            report.target(f"Targeted training, {work}", cost.seconds, "at most", seconds, "s")
+        rows.append(
+            {"family": family, "p%": ratio, "accuracy": accuracy, **cost.row(), "SPU / ours": speed}
+        )
     report.table(
         f"Targeted training of {data.name}",
-        [
-            {"system": "blindfair", **ours, **cost.row(), "SPU / ours": speed},
-            {"system": "fairlearn, the nearest bound", "models": 1}
-            | dict(zip(["p%", "accuracy", "s"], nearest, strict=True)),
-            {"system": "fairlearn, a frontier", "models": len(curve), "s": curve[:, 2].sum()},
-        ],
+        rows,
         "A rule of 80 under the default privacy budget, frontier included, against SPU's 10 epochs "
-        "at batch 1,024. p% and accuracy are means on fresh people, for one split. fairlearn's "
-        "reduction sees the attributes in the clear and is run once for each bound.",
+        "at batch 1,024. Each family is trained once, and the first is the daemons' first job. "
+        "p% and accuracy are on fresh people.",
     )

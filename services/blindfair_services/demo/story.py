@@ -51,6 +51,7 @@ class Scored:
 @dataclass(frozen=True)
 class Verification:
     receipt: bf.Receipt
+    outcome: bf.Outcome  # of challenging it
     honest: str
     swapped: str
     seconds: float
@@ -193,16 +194,26 @@ def _verify(
     honest = person.challenge(signed.receipt)
     seconds = time.perf_counter() - start
     swapped = person.challenge(bf.Claim(features, bool(swapped_decision), DECISION))
-    receipt = modeler.prove(signed.receipt)
-    bf.verify_receipt(receipt, certificate, regulator.root)
-    return Verification(
-        receipt, _said(honest.outcome), _said(swapped.outcome), seconds, honest.bytes
-    )
+    outcome = _decided(honest.outcome)
+    if certificate.trees:  # they have no offline proof, and the signed outcome stands in
+        receipt = signed.receipt
+        bf.verify_receipt(receipt, certificate, regulator.root, outcome)
+    else:
+        receipt = modeler.prove(signed.receipt)
+        bf.verify_receipt(receipt, certificate, regulator.root)
+    said = _said(outcome), _said(_decided(swapped.outcome))
+    return Verification(receipt, outcome, *said, seconds, honest.bytes)
+
+
+def _decided(outcome: object) -> bf.Outcome:
+    if not isinstance(outcome, bf.Outcome):
+        raise bf.JobError("A challenge was not decided. Run the demo again.")
+    if outcome.result not in ("matches", "does-not-match"):
+        raise bf.JobError(f"A challenge was not decided. {outcome.summary}")
+    return outcome
 
 
 def _said(outcome: bf.Outcome) -> str:
-    if outcome.result not in ("matches", "does-not-match"):
-        raise bf.JobError(f"A challenge was not decided. {outcome.summary}")
     return "accepted" if outcome.result == "matches" else "rejected"
 
 

@@ -113,7 +113,7 @@ def as_lines(story: Story) -> list[str]:
 
 def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
     files.make_folder(folder)
-    for name in ("certificate", "frontier", "receipt"):  # an earlier run's would mislead
+    for name in ("certificate", "frontier", "receipt", "outcome"):  # an earlier run's would mislead
         for suffix in pages.SUFFIXES:
             (folder / f"{name}{suffix}").unlink(missing_ok=True)
     files.write(folder / "regulator.pem", identity.to_pem(regulator))
@@ -124,6 +124,7 @@ def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
     if story.fair.certification.certificate and story.verification:
         pages.publish(story.fair.certification.certificate, folder / "certificate")
         story.verification.receipt.save(folder / "receipt.json")
+        story.verification.outcome.save(folder / "outcome.json")
 
 
 def _warnings(story: Story) -> list[str]:

@@ -15,17 +15,6 @@ from blindfair.errors import InputError
 MAX_VARIANCE = 2.0**110  # draws then stay far inside 64 bits, where OpenDP would saturate
 
 
-def variance(norm: int, groupings: int, rho: float) -> float:
-    """The variance that spends `rho` on sums of rows whose L2 norm is at most `norm`.
-
-    Other answers move a person's row out of one group and into another in every grouping,
-    so Δ = norm·√(2·groupings).
-    """
-    if not 0 < rho < math.inf:
-        raise InputError("A job's privacy budget must be a number above 0.")
-    return norm**2 * groupings / rho
-
-
 def sample(variance: float, shape: int | tuple[int, ...]) -> NDArray[np.int64]:
     """Independent discrete Gaussian draws around 0."""
     # OpenDP's prelude takes seconds to import, and these submodules do not.

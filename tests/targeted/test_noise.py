@@ -9,6 +9,8 @@ from opendp.mod import enable_features
 
 from blindfair.errors import InputError
 from blindfair_services.protocols import noise
+from blindfair_services.protocols.signed_sums import Layout
+from tests.targeted.cohorts import terms_of
 
 
 @pytest.mark.parametrize("variance", [4.0, 1e22])  # the second needs more than 32 bits
@@ -23,22 +25,23 @@ def test_draws_are_fresh():
     assert not np.array_equal(noise.sample(100, 50), noise.sample(100, 50))
 
 
-@pytest.mark.parametrize(("norm", "groupings", "rho"), [(1, 1, 0.04), (1, 3, 0.1), (4096, 2, 1e-3)])
-def test_opendp_agrees_on_the_privacy_loss(norm, groupings, rho):
+@pytest.mark.parametrize(("columns", "groupings", "rho"), [((1,), 1, 0.04), ((90, 30), 3, 0.1)])
+def test_opendp_agrees_on_the_privacy_loss(columns, groupings, rho):
     enable_features("contrib")
-    mechanism = make_gaussian(
-        vector_domain(atom_domain(T="i64")),
-        l2_distance(T="f64"),
-        scale=math.sqrt(noise.variance(norm, groupings, rho)),
-    )
-    before, after = np.zeros((2, groupings, 2))
-    before[:, 0] = after[:, 1] = norm  # one person changes group in every grouping
-    assert mechanism.map(float(np.linalg.norm(before - after))) == pytest.approx(rho)
+    layout, spent = Layout(terms_of(*[2] * groupings).groupings(), 100, columns, rho), 0
+    for count in columns:
+        mechanism = make_gaussian(
+            vector_domain(atom_domain(T="i64")),
+            l2_distance(T="f64"),
+            scale=math.sqrt(layout.variance(count)),
+        )
+        before, after = np.zeros((2, groupings, 2, count))
+        before[:, 0] = after[:, 1] = 1  # one person changes group in every grouping
+        spent += mechanism.map(float(np.linalg.norm(before - after)))
+    assert spent == pytest.approx(rho)
 
 
 @pytest.mark.parametrize("bad", [0, -1, math.nan, math.inf])
 def test_no_setting_turns_the_noise_off(bad):
-    with pytest.raises(InputError):
-        noise.variance(1, 1, bad)
     with pytest.raises(InputError):
         noise.sample(bad, 3)
