@@ -7,6 +7,7 @@ from term to term. Products with the design keep its precision.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from blindfair.model import Model, Table
 RIDGE = 1e-6
 
 Floats = NDArray[np.float64]
-Design = NDArray[np.float32] | Floats
+Design = NDArray[np.floating[Any]]
 Labels = NDArray[np.bool_]
 Ridge = float | Floats
 

@@ -65,7 +65,9 @@ def test_an_exact_run_leaves_a_receipt_that_verifies(demo, blindfair, method):
 def test_every_family_is_certified_challenged_and_audited(demo, family):
     table = people(3000)
     table.with_columns(derived_sex=table["sex"]).write_csv("people.csv")
-    told = demo(f"{OWN} --family {family} --rule 60 --exact --out out --json").json
+    said = demo(f"{OWN} --family {family} --rule 60 --exact --out out --json")
+    assert said.code == 0, said.err
+    told = said.json
     assert (told["train"]["family"], told["train"]["withheld"]) == (
         family,
         ["derived_sex", "income"],

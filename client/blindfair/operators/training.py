@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from blindfair import errors
 from blindfair.documents.frontier import FamilyName, Frontier
@@ -116,7 +116,8 @@ def _in_use(against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]") 
         return [InUse(name=name, model_json=model.to_json()) for name, model in against.items()]
     found = []
     single = isinstance(against, Model | str | os.PathLike) or not isinstance(against, Iterable)
-    for number, one in enumerate([against] if single else against, 1):
+    listed: Any = [against] if single else against
+    for number, one in enumerate(listed, 1):
         if isinstance(one, Model):
             found.append(InUse(name=f"model {number}", model_json=one.to_json()))
         elif isinstance(one, str) and not one.endswith(".json") and not Path(one).is_file():

@@ -63,11 +63,10 @@ def records(frontier: Frontier) -> list[Line]:
         | candidate.model_dump()
         for place, candidate in enumerate(frontier.candidates)
     ]
-    return lines + [
-        {"model": model.name, "chosen": 0, "rule": frontier.rule}
-        | model.model_dump(exclude={"name"})
-        for model in frontier.in_use
-    ]
+    for model in frontier.in_use:
+        line: Line = {"model": model.name, "chosen": 0, "rule": frontier.rule}
+        lines.append(line | model.model_dump(exclude={"name"}))
+    return lines
 
 
 def _rules(frontier: Frontier) -> str:

@@ -164,7 +164,7 @@ def play(
         verification = _verify(modeler, regulator, certificate, person, features, swapped[row])
 
     progress(None, "Auditing")
-    made = {"id": fresh.ids, "decision": fair.decisions}
+    made = pl.DataFrame({"id": fresh.ids, "decision": fair.decisions})
     modeler.load_decisions(certification_cohort, made, id="id", decision="decision")
     audit = _audit(regulator, certification_cohort, choices.exact)
     return Story(
@@ -220,7 +220,7 @@ def _said(outcome: bf.Outcome) -> str:
 def _audit(regulator: bf.Regulator, cohort: str, exact: bool) -> Audit:
     if exact:
         try:
-            return regulator.audit(cohort, bf.AuditPlan(exact=True, budget=1))
+            return regulator.audit(cohort, bf.AuditPlan(exact=True))
         except bf.RefusedError:
             pass  # too few were selected or rejected for exact counts
     return regulator.audit(cohort, bf.AuditPlan(budget=1))  # nothing else needs this budget

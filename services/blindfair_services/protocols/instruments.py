@@ -115,5 +115,5 @@ class Instruments:
         weighted = np.linalg.solve(errors, response)
         # No whitened sum exceeds the number of people, which settles directions that no sign sees.
         precision = response.T @ weighted + np.eye(response.shape[1]) / people**2
-        matrix = np.linalg.solve(precision, weighted.T).T
+        matrix = np.asarray(np.linalg.solve(precision, weighted.T).T, np.float64)
         return Reading(matrix, variance * matrix.T @ matrix, matrix.T @ left_over @ matrix)

@@ -31,7 +31,7 @@ class LinearLearner:
 
     def scores(self, theta: Floats) -> Floats:
         rounded = Linear.from_logits(self._encoding, theta)
-        return rounded.scores(self._levels) * rounded.scale
+        return rounded.scores(self._levels).astype(np.float64) * rounded.scale
 
     def model(self, theta: Floats, cutoff: float) -> Model:
         return linear_model(self._encoding, theta, cutoff)

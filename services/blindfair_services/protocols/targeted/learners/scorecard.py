@@ -76,7 +76,7 @@ class ScorecardLearner:
         ends = np.cumsum([1, *(part.column.width for part in self.card)])
         base, *weights, _ = np.split(np.array(rounded.weights, float), ends)
         units = self.total(base[0], [np.r_[0, own] for own in weights])
-        return units * (rounded.scale * 2**self._encoding.number_bits)
+        return units * (rounded.scale * (1 << self._encoding.number_bits))
 
     def model(self, theta: Floats, cutoff: float) -> Model:
         return linear_model(self._encoding, self._weights(theta), cutoff)

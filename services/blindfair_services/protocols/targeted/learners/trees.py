@@ -39,9 +39,8 @@ class TreeLearner:
 
     def scores(self, theta: Floats) -> Floats:
         """Leaves have 16 bits, so their rounding is left out."""
-        return (
-            self._additive.total(theta[0], self._additive.points(theta)) + theta[-1] * self._boost
-        )
+        card = self._additive.total(theta[0], self._additive.points(theta))
+        return card + float(theta[-1]) * self._boost
 
     def model(self, theta: Floats, cutoff: float) -> Model:
         trees = [self._node(tree, theta[-1]) for tree in self._forest.trees]
