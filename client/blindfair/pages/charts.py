@@ -77,4 +77,5 @@ class Scatter:
     line: float
     points: list[Point]
     chosen: int
+    others: tuple[tuple[str, Point], ...] = ()  # named points that are not on the path
     kind = "scatter"

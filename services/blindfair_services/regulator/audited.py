@@ -105,7 +105,8 @@ def _finding(audit: BoundAudit, told: Told, result: AuditResult, index: int) -> 
         "counted-otherwise": f"did not count this decision as it was given, but as {counted}.",
         "left-out": f"left this decision out, though its person answered. {_excuse(audit, told)}",
         "no-answer": "may not have counted this decision: the modeler did not show that it did.",
-        "not-in-cohort": "holds no answers of this person's, so there is nothing to check.",
+        "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
+        "and have not withdrawn, compare that id with the one in your invitation.",
     }[result]
     return AuditFinding(
         audit=audit.id,
