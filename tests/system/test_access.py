@@ -12,21 +12,21 @@ import blindfair as bf
 from blindfair.crypto import identity
 from blindfair.crypto.identity import PARTIES
 from blindfair.rpc.connection import VERSION_HEADER, Connection
-from blindfair.v1 import coordinator_pb2, operator_pb2, peer_pb2, public_pb2
+from blindfair.v1 import audit_pb2, coordinator_pb2, operator_pb2, peer_pb2, public_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 from blindfair_services.daemon import pki
 from blindfair_services.daemon.home import Home
 
 METHODS = [
     f"/{service.full_name}/{method.name}"
-    for module in (coordinator_pb2, operator_pb2, peer_pb2, public_pb2)
+    for module in (audit_pb2, coordinator_pb2, operator_pb2, peer_pb2, public_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
 # Written out again, so that a change to the daemon's table has to be made twice.
 ALLOWED = {
-    ("modeler", "modeler-operator"): ("OperatorService", "ModelerService"),
-    ("modeler", "regulator"): ("PeerService", "ModelerPeerService"),
+    ("modeler", "modeler-operator"): ("OperatorService", "ModelerService", "SigningService"),
+    ("modeler", "regulator"): ("PeerService", "ModelerPeerService", "BindingService"),
     ("modeler", "coordinator"): ("RoundService",),
     ("regulator", "regulator-operator"): ("OperatorService", "RegulatorService"),
     ("regulator", "modeler"): ("PeerService", "RegulatorPeerService"),
