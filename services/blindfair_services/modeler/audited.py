@@ -62,7 +62,10 @@ class CertifiedLog:
                 receipt.subject,
                 receipt.date,
                 receipt.favourable,
-                outside_schema=bool(outside_schema(certificate, receipt.features)),
+                # A value outside the schema always has a remark, which is quicker to look for.
+                outside_schema=bool(
+                    receipt.remarks and outside_schema(certificate, receipt.features)
+                ),
             )
             for receipt in receipts
         ]

@@ -83,6 +83,7 @@ class Logged:
 class DecisionLog:
     def __init__(self, database: Database, shares: Shares) -> None:
         self._database, self._shares = database, shares
+        self._insert = database.bulk(database.insert(decisions))
         self._under_way: set[threading.Event] = set()
 
     @contextmanager
@@ -157,12 +158,12 @@ class DecisionLog:
         vault = self._database.vault
         plain = entries.view(np.uint8).reshape(len(entries), -1)
         boxes = vault.people(cohort).seal(self._shares.slots(db, cohort, handles), plain)
-        blind = vault.cohort_key(cohort).blind
+        blinded = vault.cohort_key(cohort).blind_each(handles)
         rows = [
-            {"cohort": cohort, "subject": blind(one), "box": box.tobytes()}
-            for one, box in zip(handles, boxes, strict=True)
+            {"cohort": cohort, "subject": one, "box": box.tobytes()}
+            for one, box in zip(blinded, boxes, strict=True)
         ]
-        db.execute(sa.insert(decisions), rows)
+        self._insert(db, rows)
 
     def _entries(self, db: sa.Connection, cohort: bytes) -> tuple[Bytes, NDArray[np.void]]:
         """All of a cohort's that can still be opened, with their subjects."""
