@@ -30,7 +30,7 @@ _FORMATS = {
 
 @app.command()
 def verify(
-    file: Annotated[Path, Argument(help="A receipt, certificate, audit report or outcome.")],
+    file: Annotated[Path, Argument(help="A receipt, certificate, report, outcome or frontier.")],
     trust: Trust,
     certificate: Annotated[Path | None, Option(help="For a receipt: its certificate.")] = None,
     outcome: receipts.Outcomes = None,
@@ -41,6 +41,7 @@ def verify(
     Exits 1, with the reason, if anything is off.
     """
     import blindfair as bf
+    from blindfair.crypto.identity import Party
     from blindfair.documents.signing import SignedDocument
     from blindfair.record import now
 
@@ -56,15 +57,16 @@ def verify(
         document.verify(root)
         text = f"Valid: the modeler signed this {document.decision} decision of {document.system}."
         return show(as_json, {"valid": True, "format": document.format}, text)
+    party: Party = "modeler" if isinstance(document, bf.Frontier) else "regulator"
     if isinstance(document, bf.Certificate):
         document.verify(root)
         if reason := document.why_not_in_force(now()):
             raise VerificationError(f"The certificate is genuine but not in force: {reason}.")
     elif isinstance(document, SignedDocument):
-        document.check_signature(root, "regulator")
+        document.check_signature(root, party)
     else:
         raise InputError(f"{file} is not signed, so there is nothing to verify.")
-    text = f"Valid: the regulator signed {file}. {getattr(document, 'summary', '')}"
+    text = f"Valid: the {party} signed {file}. {getattr(document, 'summary', '')}"
     caveat = [_STALE] if isinstance(document, bf.Certificate) else []
     return show(as_json, {"valid": True, "format": document.format}, text.strip(), *caveat)
 

@@ -70,9 +70,15 @@ class TreeProver(ScoreProver):
         values = from_bits(weight_bits, signed=True)
         self._deltas, self._constant = values[:-CONSTANTS], forest.constant(values.tolist())
         self._groves = groves(forest, _GROVE_NODES)
+        hasher = evaluator.new_hasher()
         self._products = [
             digit_product.Receiver(
-                evaluator, weights[:, grove.nodes], values[grove.nodes], _no_shifts(grove), width
+                evaluator,
+                weights[:, grove.nodes],
+                values[grove.nodes],
+                _no_shifts(grove),
+                width,
+                hasher,
             )
             for grove in self._groves
         ]
@@ -123,8 +129,9 @@ class TreeVerifier(ScoreVerifier):
         self._routing = RoutingVerifier(garbler, model, switches)
         self._places, self._constant_shift = places, forest.constant_shift
         self._groves = groves(forest, _GROVE_NODES)
+        hasher = garbler.new_hasher()
         self._products = [
-            digit_product.Sender(garbler, weights[:, grove.nodes], _no_shifts(grove), width)
+            digit_product.Sender(garbler, weights[:, grove.nodes], _no_shifts(grove), width, hasher)
             for grove in self._groves
         ]
         self._folded = np.zeros(len(forest.nodes), np.uint64)
