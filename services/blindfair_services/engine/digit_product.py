@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from blindfair_services.engine import ring, trees
 from blindfair_services.engine.arithmetic import resize, to_bits
-from blindfair_services.engine.blocks import BLOCK, words
+from blindfair_services.engine.blocks import BLOCK, Hasher, words
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.trees import DEPTH
@@ -37,11 +37,21 @@ class _Digits:
 
 
 class Sender:
-    """For signed numbers of shape (bits, columns). Column j counts 2^shifts[j] times."""
+    """For signed numbers of shape (bits, columns). Column j counts 2^shifts[j] times.
 
-    def __init__(self, garbler: Garbler, numbers: Wires, shifts: Sequence[int], width: int) -> None:
+    A hasher holds large buffers, so products that both parties use in one order may share one.
+    """
+
+    def __init__(
+        self,
+        garbler: Garbler,
+        numbers: Wires,
+        shifts: Sequence[int],
+        width: int,
+        hasher: Hasher | None = None,
+    ) -> None:
         self._channel = garbler.channel
-        self._hasher = garbler.new_hasher()
+        self._hasher = hasher or garbler.new_hasher()
         self._digits = _plan(len(numbers), shifts, width)
         wires = _by_digit(numbers)
         pads = garbler.pads(words(wires.labels)).view(BLOCK).reshape(2, *wires.shape)
@@ -76,9 +86,10 @@ class Receiver:
         values: NDArray[np.int64],
         shifts: Sequence[int],
         width: int,
+        hasher: Hasher | None = None,
     ) -> None:
         self._channel = evaluator.channel
-        self._hasher = evaluator.new_hasher()
+        self._hasher = hasher or evaluator.new_hasher()
         self._digits = _plan(len(numbers), shifts, width)
         wires = _by_digit(numbers)
         bits = to_bits(values, DEPTH * _count(len(numbers)))
