@@ -3,10 +3,10 @@
 import queue
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.protocols import group_sums
+from blindfair_services.protocols import signed_sums
 from blindfair_services.protocols.families import linear
 from tests import pair
 from tests.certification.cases import counted
@@ -37,14 +37,15 @@ def test_certification_takes_eleven_flights(frames):
     assert max(depth for _, depth in frames) == 11
 
 
-def test_group_sums_take_four_flights(frames):
-    case = counted((0, 50_000), (0, 50_000))
-    groupings = case.statement.groupings
+def test_a_signed_sum_takes_eight_flights(frames):
+    case = counted((0, 4000), (0, 4000))
+    layout = signed_sums.Layout(tuple(case.statement.groupings), 8000, (100,), None)
+    signs = np.ones((8000, 100), bool)
     pair.run_pair(
-        lambda run: group_sums.modeler(Garbler(run), case.held.bits, groupings, case.levels, 24),
-        lambda run: group_sums.regulator(Evaluator(run), case.kept.bits, groupings, 2, 24),
+        lambda run: signed_sums.Modeler(run, case.held, layout).sums(signs, run.progress),
+        lambda run: signed_sums.Regulator(run, case.kept, layout).sums(run.progress),
     )
-    assert max(depth for _, depth in frames) == 4
+    assert max(depth for _, depth in frames) == 8
 
 
 def test_the_traffics_shape_does_not_depend_on_secrets(frames):

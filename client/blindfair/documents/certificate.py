@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -12,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding as Serializati
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair.crypto import curve, identity
-from blindfair.documents.model_signature import model_signature as signature_of
+from blindfair.documents.model_signature import model_signature
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.documents.summary import summary
 from blindfair.documents.terms import Grouping, Policy, Terms
@@ -155,7 +154,7 @@ class Certificate(SignedDocument):
             absent=absent,
             table_schema=table_schema,
             scale=None if policy.covariance is None else model.scale,
-            model_signature=signature_of(model),
+            model_signature=model_signature(model),
             encoding=model.encoding,
             trees=model.trees,
             commitments=model.commitments,
@@ -203,14 +202,10 @@ class Certificate(SignedDocument):
             raise VerificationError("The certificate names another regulator than its signer.")
         if self.modeler.fingerprint != identity.fingerprint(self.modeler_root):
             raise VerificationError("The certificate's modeler does not match its fingerprint.")
-        if self.model_signature != signature_of(self.model, self.version):
+        if self.model_signature != model_signature(self.model, self.version):
             raise VerificationError("The certificate's model does not match its model signature.")
         if not all(map(curve.is_point, self.commitments)):
             raise VerificationError("The certificate holds a commitment that is not a valid point.")
-
-
-def model_signature(encoding: Encoding, commitments: Sequence[bytes]) -> str:
-    return signature_of(Committed(encoding=encoding, commitments=commitments))
 
 
 def spelled(moment: datetime) -> str:
