@@ -62,7 +62,8 @@ def test_a_home_is_mounted_only_by_its_own_party():
 
 
 def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
-    with Stack(TOGETHER, tmp_path, port_mapper()) as stack:
+    ports = port_mapper()
+    with Stack(TOGETHER, tmp_path, ports) as stack:
         stack.start()
         assert re.search(r"unconstrained .* fail\n", stack.run("demo"))
         assert len((stack.volume("demo-out") / "decisions.csv").read_text().split()) == 16_385
@@ -76,7 +77,13 @@ def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
         again = [*stack.services["demo"]["command"], "--rows=1000", "--json"]
         assert json.loads(stack.run("demo", *again))["certify"]["people"] == 1000
         assert {path.name: path.read_text() for path in stack.volume("trust").iterdir()} == roots
-        assert len(bf.Regulator(stack.volume("regulator")).cohorts()) == 4
+        regulator = bf.Regulator(stack.volume("regulator"))
+        assert len(regulator.cohorts()) == 4
+
+        (invitation,) = regulator.invite(regulator.cohorts()[0].terms.name, ["a visitor"])
+        assert "127.0.0.1:7404:7404" in stack.services["regulator"]["ports"]
+        assert invitation.link.startswith(ports("http://127.0.0.1:7404/#"))
+        assert bf.User(invitation.link).status().state == "invited"
 
 
 def test_each_party_comes_up_from_its_own_file(tmp_path):
@@ -101,6 +108,10 @@ def test_each_party_comes_up_from_its_own_file(tmp_path):
         authority = bf.Regulator(regulator.volume("home"), ports("127.0.0.1:7402"))
         authority.propose(bf.Terms(name="loans", attributes=[SEX], notice="For a test."))
         modeler.run("modeler", "blindfair", "cohort", "accept", "loans")
-        bf.User(authority.invite("loans", ["007"])[0]).submit({"sex": "Female"})
+        (invitation,) = authority.invite("loans", ["007"])
+        behind_proxy = ports("http://127.0.0.1:7404/")
+        link = invitation.link.replace("https://regulator.example/", behind_proxy)
+        bf.User(link).submit({"sex": "Female"})
+        assert bf.User(invitation).status().state == "submitted"
         bank = bf.Modeler(modeler.volume("home"), ports("127.0.0.1:7401"))
         eventually(lambda: bank.cohort("loans").submissions == 1)

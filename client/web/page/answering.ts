@@ -65,6 +65,7 @@ export class Answering {
       paragraph(say("submitted.later")),
       button(say("submitted.change"), "plain", () => this.answerAgain()),
       this.withdrawButton(),
+      paragraph(say("submitted.shared")),
     );
   }
 

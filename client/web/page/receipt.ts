@@ -44,24 +44,26 @@ export function receiptCheck(user: User): HTMLElement {
 }
 
 function outcomeCard(user: User, outcome: Outcome): HTMLElement {
-  const headline = `outcome.${outcome.result}`;
+  const miscounted = outcome.result === "matches" && !outcome.sound;
+  const headline = miscounted ? "outcome.miscounted" : `outcome.${outcome.result}`;
   const remarks = new Map(Object.entries(outcome.remarks));
   const features = Object.entries(outcome.features).flatMap(([name, value]) => [
     element("dt", {}, element("bdi", {}, name)),
     element("dd", {}, value ? element("bdi", {}, value) : say("outcome.blank")),
     remarks.has(name) && element("dd", { class: "risk", lang: "en" }, remarks.get(name)),
   ]);
-  const file = new Blob([JSON.stringify(outcome, null, 2)], { type: "application/json" });
+  const file = new Blob([outcome.json], { type: "application/json" });
   const save = { href: URL.createObjectURL(file), download: "outcome.json" };
   return card(
-    outcome.result === "matches" ? "good" : "bad",
+    outcome.sound ? "good" : "bad",
     say(isPhrase(headline) ? headline : "outcome.other"),
     paragraph(
       say("outcome.signed", { ...names(user), subject: outcome.subject, date: day(outcome.date) }),
     ),
     element("blockquote", { lang: "en", dir: "ltr" }, outcome.summary),
-    element("h3", {}, say("outcome.features")),
-    element("dl", {}, ...features),
+    paragraph(say("outcome.modeler")),
+    features.length > 0 && element("h3", {}, say("outcome.features")),
+    features.length > 0 && element("dl", {}, ...features),
     paragraph(element("a", save, say("outcome.save"))),
   );
 }

@@ -1,3 +1,4 @@
 export { BlindfairError, type Reason } from "./errors.js";
+export type { Outcome } from "./outcome.js";
 export type { Answers, Attribute, Purpose, Terms } from "./terms.js";
-export { type Options, type Outcome, type Party, type Status, User } from "./user.js";
+export { type Options, type Party, type Status, User } from "./user.js";

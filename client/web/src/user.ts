@@ -1,10 +1,10 @@
 // The client of a person who was invited. Only this code ever sees an answer.
 import { toBase64 } from "./bytes.js";
 import { Connection, fetchSite } from "./connection.js";
-import { BlindfairError, checking, trust } from "./errors.js";
+import { BlindfairError, trust } from "./errors.js";
 import { type Link, parseLink } from "./link.js";
+import { type Outcome, readOutcome } from "./outcome.js";
 import { split } from "./shares.js";
-import { checkDocument, type SignedDocument } from "./signing.js";
 import {
   type Answers,
   answerBits,
@@ -33,16 +33,6 @@ export interface Status {
   purposes: Purpose[];
   /** The modeler has yet to confirm the last change. */
   pending: boolean;
-}
-
-/** What the regulator signed about a receipt. Saved as JSON, it verifies offline. */
-export interface Outcome extends SignedDocument {
-  result: string;
-  summary: string;
-  subject: string;
-  date: string;
-  features: Record<string, string>;
-  remarks: Record<string, string>;
 }
 
 /** Protobuf's JSON leaves out fields that are zero. */
@@ -138,11 +128,7 @@ export class User {
   async challenge(receipt: string): Promise<Outcome> {
     const request = { dispute: { receiptJson: receipt } };
     const reply = await this.#connection.call<{ outcomeJson: string }>("Challenge", request);
-    return checking(async () => {
-      const outcome: Outcome = JSON.parse(reply.outcomeJson);
-      await checkDocument(outcome, "outcome", this.#connection.cohort.regulator);
-      return outcome;
-    });
+    return readOutcome(reply.outcomeJson, this.#connection.cohort.regulator);
   }
 
   get #credentials() {
