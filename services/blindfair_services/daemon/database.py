@@ -2,8 +2,9 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from blindfair_services.daemon.upgrade import OWNER
 from blindfair_services.daemon.vault import Vault
 
 _TURN_SECONDS = 60
+_LOOKUP_ROWS = 1000
 
 # Keys whose rows are deleted, and that may still be in the vault: a named key, or a person's slot.
 doomed_keys = sa.Table(
@@ -116,14 +118,33 @@ class Database:
 
     def bulk(self, statement: sa.Insert) -> Callable[[sa.Connection, list[dict[str, Any]]], None]:
         """For many rows of plain values: the driver gets them as they are, at half the cost."""
-        dialect = sqlite.dialect(paramstyle="named") if self.is_sqlite else self._engine.dialect
-        sql = str(statement.compile(dialect=dialect))
+        compiled = statement.compile(dialect=self._engine.dialect)
+        sql = str(compiled)
+        # SQLite's driver binds by place, and PostgreSQL's by name.
+        arrange = itemgetter(*compiled.positiontup) if compiled.positiontup else dict
 
         def execute(db: sa.Connection, rows: list[dict[str, Any]]) -> None:
             if rows:
-                db.exec_driver_sql(sql, rows)
+                db.exec_driver_sql(sql, list(map(arrange, rows)))
 
         return execute
+
+    def look_up(
+        self, db: sa.Connection, query: str, first: object, among: Sequence[bytes]
+    ) -> dict[bytes, Any]:
+        """`query` selects a key and a value, has {} for `first`, and ends in the key's column.
+
+        SQLAlchemy would take longer to build the list than the database takes to search it.
+        """
+        found: dict[bytes, Any] = {}
+        for start in range(0, len(among), _LOOKUP_ROWS):
+            some = among[start : start + _LOOKUP_ROWS]
+            if self.is_sqlite:
+                sql, values = f"{query.format('?')} IN (?{',?' * (len(some) - 1)})", (first, *some)
+            else:
+                sql, values = f"{query.format('%s')} = ANY(%s)", (first, list(some))
+            found.update(db.exec_driver_sql(sql, values).all())
+        return found
 
     def joined(self, column: sa.ColumnElement[bytes]) -> sa.ColumnElement[bytes]:
         """All rows' bytes in one value, in any order: far cheaper than fetching each row."""

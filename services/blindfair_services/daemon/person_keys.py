@@ -19,6 +19,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ class PersonKeys:
         if wrong.any() and self.alive(header["slot"][wrong]).any():  # not destroyed meanwhile
             raise disk.mismatch()
         alive = _alive(keys) & ~wrong
-        rows[~alive] = 0
+        rows[np.flatnonzero(~alive)] = 0
         return rows, alive
 
     def seal_each(self, slots: Slots, contents: Sequence[bytes]) -> list[bytes]:
@@ -141,13 +142,12 @@ class PersonKeys:
         seeds = keys.copy()
         seeds.view(_WORD)[::2] ^= nonces
         step = max(_PIECE_BYTES // (blocks * _KEY.itemsize), 1)
-        counters = np.zeros((min(step, count), blocks, 2), _WORD)
-        counters[:, :, 1] = np.arange(blocks)
+        counters = _counters(step, blocks)
         permute, checks = self._cipher.encryptor().update, np.empty(count, np.uint32)
         for start in range(0, count, step):
             piece = slice(start, start + step)
             x = seeds[piece].repeat(blocks).view(_WORD)
-            x ^= counters.reshape(-1)[: len(x)]
+            x ^= counters[: len(x)]
             x ^= np.frombuffer(permute(x.view(np.uint8).data), _WORD)
             pads = x.reshape(-1, 2 * blocks)
             checks[piece] = pads.view("<u4")[:, 0]
@@ -157,6 +157,14 @@ class PersonKeys:
 
 def headers(boxes: Bytes) -> NDArray[np.void]:
     return boxes[:, : HEADER.itemsize].view(HEADER)[:, 0]
+
+
+@lru_cache(maxsize=16)
+def _counters(rows: int, blocks: int) -> NDArray[np.uint64]:
+    """Each block's number within its row, in the block's second word."""
+    counters = np.zeros((rows, blocks, 2), _WORD)
+    counters[:, :, 1] = np.arange(blocks)
+    return counters.reshape(-1)
 
 
 def _alive(keys: NDArray[np.void]) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """One party's shares in memory, as a job uses them."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from blindfair_services.daemon.person_keys import Bytes, Slots
 _MOVED_ROWS = 8192
 
 
+@cache
 def layout(answer_bits: int, key_bytes: int) -> np.dtype[np.void]:
     """A person's record. The keys come last, so that a job that needs none can leave them off."""
     tag = [("subject", np.uint8, (KEY,)), ("fingerprint", np.uint8, (KEY,))]

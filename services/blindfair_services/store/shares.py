@@ -6,7 +6,7 @@ first byte of the subject, which keeps neighbours together on the disk, and the 
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -26,21 +26,13 @@ from blindfair_services.store.schema import shares
 
 __all__ = ["Bytes", "Change", "Records", "Share", "Shares", "last_change"]
 
-_LOOKUP_ROWS = 5000
+_RECALLED_ROWS = 5000
 _PAGE_BYTES = 1 << 20
 _FIRST_BYTES = 256
 
-Value = TypeVar("Value")
-
-_THESE = (
-    shares.c.cohort == sa.bindparam("cohort"),
-    shares.c.person.in_(sa.bindparam("people", expanding=True)),
-)
-_STAMPS = sa.select(shares.c.person, shares.c.stamp).where(*_THESE)
-_SLOTS = sa.select(shares.c.person, shares.c.slot).where(*_THESE, shares.c.slot.is_not(None))
-_WITHDRAWN = sa.select(shares.c.person, shares.c.withdrawal).where(
-    *_THESE, shares.c.withdrawal.is_not(None)
-)
+_STAMPS = "SELECT person, stamp FROM shares WHERE cohort = {} AND person"
+_SLOTS = "SELECT person, slot FROM shares WHERE cohort = {} AND slot IS NOT NULL AND person"
+_WITHDRAWN = "SELECT person, 1 FROM shares WHERE cohort = {} AND withdrawal IS NOT NULL AND person"
 
 
 class Share(NamedTuple):
@@ -68,6 +60,9 @@ class Shares:
                 index_elements=list(shares.primary_key), set_={"slot": insert.excluded.slot}
             )
         )
+        cut = sa.func.substr(shares.c.box, 1, sa.bindparam("box_bytes", type_=sa.Integer))
+        self._whole_page = _page_query(database.joined(shares.c.box))
+        self._cut_page = _page_query(database.joined(cut))
 
     def put(
         self, db: sa.Connection, cohort: StoredCohort, new: Sequence[Share], stamps: Sequence[int]
@@ -141,7 +136,7 @@ class Shares:
 
     def withdrawn(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> set[bytes]:
         people = _locate(self._vault, cohort, subjects)
-        found = _look_up(db, _WITHDRAWN, cohort, people)
+        found = self._database.look_up(db, _WITHDRAWN, cohort, people)
         return {one for one, person in zip(subjects, people, strict=True) if person in found}
 
     def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
@@ -150,7 +145,7 @@ class Shares:
             shares.c.cohort == cohort, shares.c.withdrawal.is_not(None)
         )
         with self._database.read() as db:
-            for rows in db.execution_options(yield_per=_LOOKUP_ROWS).execute(query).partitions():
+            for rows in db.execution_options(yield_per=_RECALLED_ROWS).execute(query).partitions():
                 yield [
                     ShareUpdate(
                         cohort=cohort, subject=unblind(who[-KEY:]), stamp=at, withdrawal=mac
@@ -172,31 +167,28 @@ class Shares:
         bits, people = cohort.terms.answer_bits, self._vault.people(cohort.id)
         width = layout(bits, bits * self._keys_per_bit * KEY if keys else 0).itemsize
         box_bytes = HEADER.itemsize + width
-        boxes = self._database.joined(sa.func.substr(shares.c.box, 1, box_bytes))
-        query = sa.select(sa.func.count(), boxes).where(
-            shares.c.cohort == cohort.id,
-            shares.c.person >= sa.bindparam("start"),
-            shares.c.person < sa.bindparam("end"),
-            shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0,
-            shares.c.stamp <= until,
-        )
-        content, slots = bytearray(), [np.empty(0, np.uint32)]
+        query = self._whole_page if keys else self._cut_page
+        wanted = {"cohort": cohort.id, "mask": purpose_mask([purpose]), "until": until}
+        wanted["box_bytes"] = box_bytes
+        rows, slots, filled = np.empty((0, width), np.uint8), [np.empty(0, np.uint32)], 0
         with self._database.read() as db:
             for start, end in _pages(people.capacity * box_bytes):
-                count, joined = db.execute(query, {"start": start, "end": end}).one()
+                count, joined = db.execute(query, wanted | {"start": start, "end": end}).one()
                 if len(joined or b"") != count * box_bytes:
                     raise disk.mismatch()
+                if not len(rows):  # room for all in this snapshot; what stays untouched is free
+                    rows = np.empty((people.capacity, width), np.uint8)
                 page = np.frombuffer(joined or b"", np.uint8).reshape(count, box_bytes)
-                rows, alive = people.open(page)
-                order = _by_subject(Records(rows, bits).subjects)
+                opened, alive = people.open(page)
+                order = _by_subject(Records(opened, bits).subjects)
                 order = order[alive[order]]
-                content += rows.take(order, axis=0).data
+                opened.take(order, axis=0, out=rows[filled : filled + len(order)], mode="clip")
                 slots.append(headers(page)["slot"][order])
-        rows = np.frombuffer(content, np.uint8).reshape(-1, width)
-        return Records(rows, bits, np.concatenate(slots))
+                filled += len(order)
+        return Records(rows[:filled], bits, np.concatenate(slots))
 
     def _find_slots(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Slots:
-        keys, known = self._vault.people(cohort), _look_up(db, _SLOTS, cohort, people)
+        keys, known = self._vault.people(cohort), self._database.look_up(db, _SLOTS, cohort, people)
         if known:  # a database that is older than the vault can name a destroyed key
             alive = keys.alive(np.fromiter(known.values(), np.uint32))
             known = {who: known[who] for who, exists in zip(known, alive, strict=True) if exists}
@@ -209,7 +201,7 @@ def last_change(database: Database, cohort: bytes, subjects: Sequence[bytes]) ->
     """The stamp of the latest submission or withdrawal by any of these people, or 0."""
     people = _locate(database.vault, cohort, subjects)
     with database.read() as db:
-        return max(_look_up(db, _STAMPS, cohort, people).values(), default=0)
+        return max(database.look_up(db, _STAMPS, cohort, people).values(), default=0)
 
 
 def _locate(vault: Vault, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
@@ -222,14 +214,14 @@ def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
     return {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0, **blanks}
 
 
-def _look_up(
-    db: sa.Connection, query: sa.Select[bytes, Value], cohort: bytes, people: list[bytes]
-) -> dict[bytes, Value]:
-    found: dict[bytes, Value] = {}
-    for start in range(0, len(people), _LOOKUP_ROWS):
-        some = people[start : start + _LOOKUP_ROWS]
-        found.update(db.execute(query, {"cohort": cohort, "people": some}).all())
-    return found
+def _page_query(boxes: sa.ColumnElement[bytes]) -> sa.Select[int, bytes]:
+    return sa.select(sa.func.count(), boxes).where(
+        shares.c.cohort == sa.bindparam("cohort"),
+        shares.c.person >= sa.bindparam("start"),
+        shares.c.person < sa.bindparam("end"),
+        shares.c.purposes.bitwise_and(sa.bindparam("mask")) != 0,
+        shares.c.stamp <= sa.bindparam("until"),
+    )
 
 
 def _pages(total_bytes: int) -> Iterator[tuple[bytes, bytes]]:
