@@ -9,11 +9,11 @@ can publish that secret for a signed message that does not open, and harms nobod
 One A may seal a batch: each message's `info` differs, and so does its key.
 """
 
-import hmac
-
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hmac import HMAC
 from nacl import bindings as sodium
 from nacl.exceptions import BadSignatureError
 
@@ -23,16 +23,17 @@ SENDER_BYTES, TAG_BYTES, SIGNATURE_BYTES = 32, 16, 64
 
 _KEM = b"HPKE-v1" + b"KEM\x00\x20"
 _SUITE = b"HPKE-v1" + b"HPKE\x00\x20\x00\x01\x00\x01"
+_NO_SALT = HMAC(b"", hashes.SHA256())
 
 
 class Encapsulation:
     """HPKE's key schedule, from a Diffie-Hellman secret and the two X25519 public keys."""
 
     def __init__(self, agreed: bytes, sender: bytes, recipient: bytes) -> None:
-        extracted = _extract(_KEM, b"", b"eae_prk", agreed)
+        extracted = _keyed(_extract(_KEM, _NO_SALT, b"eae_prk", agreed))
         shared = _expand(_KEM, extracted, b"shared_secret", sender + recipient, 32)
-        self._secret = _extract(_SUITE, shared, b"secret", b"")
-        self._mode = b"\0" + _extract(_SUITE, b"", b"psk_id_hash", b"")
+        self._secret = _keyed(_extract(_SUITE, _keyed(shared), b"secret", b""))
+        self._mode = b"\0" + _extract(_SUITE, _NO_SALT, b"psk_id_hash", b"")
 
     @classmethod
     def received(cls, sender: bytes, key: X25519PrivateKey) -> "Encapsulation":
@@ -52,7 +53,7 @@ class Encapsulation:
             return None
 
     def _cipher(self, info: bytes) -> tuple[AESGCM, bytes]:
-        context = self._mode + _extract(_SUITE, b"", b"info_hash", info)
+        context = self._mode + _extract(_SUITE, _NO_SALT, b"info_hash", info)
         key = _expand(_SUITE, self._secret, b"key", context, 16)
         return AESGCM(key), _expand(_SUITE, self._secret, b"base_nonce", context, 12)
 
@@ -82,10 +83,21 @@ def is_signed(sender: bytes, info: bytes, ciphertext: bytes, signature: bytes) -
     return curve.is_point(sender)
 
 
-def _extract(suite: bytes, salt: bytes, label: bytes, material: bytes) -> bytes:
-    return hmac.digest(salt, suite + label + material, "sha256")
+def _extract(suite: bytes, salt: HMAC, label: bytes, material: bytes) -> bytes:
+    return _mac(salt, suite + label + material)
 
 
-def _expand(suite: bytes, key: bytes, label: bytes, info: bytes, size: int) -> bytes:
+def _expand(suite: bytes, key: HMAC, label: bytes, info: bytes, size: int) -> bytes:
     """For up to 32 bytes, which is one block of HKDF."""
-    return hmac.digest(key, size.to_bytes(2) + suite + label + info + b"\1", "sha256")[:size]
+    return _mac(key, size.to_bytes(2) + suite + label + info + b"\1")[:size]
+
+
+def _keyed(key: bytes) -> HMAC:
+    """Copying this for each message of a batch costs a third as much as keying it again."""
+    return HMAC(key, hashes.SHA256())
+
+
+def _mac(keyed: HMAC, message: bytes) -> bytes:
+    mac = keyed.copy()
+    mac.update(message)
+    return mac.finalize()

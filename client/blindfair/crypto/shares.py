@@ -16,8 +16,9 @@ Version 1 has shorter hashes and no signature. Cohorts of version 1 still take i
 """
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 from hashlib import blake2b
+from struct import Struct
 from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -41,9 +42,9 @@ class SealedShare(NamedTuple):
 
     @classmethod
     def parse(cls, sealed: bytes, bits: int) -> "SealedShare | None":
-        for version in _HASH_BYTES:
-            if len(sealed) == sealed_share_size(bits, version):
-                return cls(*_cut(sealed, _field_sizes(bits, version)))
+        for version in reversed(_HASH_BYTES):
+            if len(sealed) == (layout := _sealed_layout(bits, version)).size:
+                return cls._make(layout.unpack(sealed))
         return None
 
     @property
@@ -65,7 +66,7 @@ def regulator_share_size(bits: int) -> int:
 
 
 def sealed_share_size(bits: int, version: int = 2) -> int:
-    return sum(_field_sizes(bits, version))
+    return _sealed_layout(bits, version).size
 
 
 class Splitter:
@@ -132,7 +133,7 @@ def open_share(
     if plain is None:
         return None
     size = _HASH_BYTES[sealed.version]
-    (purposes,), masks, keys, lacked = _cut(plain, (1, bits, bits * KEY, bits * size))
+    purposes, masks, keys, lacked = _plain_layout(bits, sealed.version).unpack(plain)
     hashes: list[bytes] = []
     for bit, held in enumerate(_key_hashes(keys, subject, sealed.version)):
         other = _nth(lacked, bit, size)
@@ -143,19 +144,17 @@ def open_share(
     return purposes, fingerprint[:KEY] + masks + keys
 
 
-def _field_sizes(bits: int, version: int) -> tuple[int, int, int, int]:
-    ciphertext = 1 + bits * (1 + KEY + _HASH_BYTES[version]) + TAG_BYTES
-    if version == 1:
-        return SENDER_BYTES, 0, ciphertext, 0
-    return SENDER_BYTES, _HASH_BYTES[version], ciphertext, SIGNATURE_BYTES
+@cache
+def _plain_layout(bits: int, version: int) -> Struct:
+    """Purposes, masks, the keys that the modeler holds, and the hashes of those that it lacks."""
+    return Struct(f"B {bits}s {bits * KEY}s {bits * _HASH_BYTES[version]}s")
 
 
-def _cut(content: bytes, sizes: tuple[int, ...]) -> list[bytes]:
-    fields, start = [], 0
-    for size in sizes:
-        fields.append(content[start : start + size])
-        start += size
-    return fields
+@cache
+def _sealed_layout(bits: int, version: int) -> Struct:
+    ciphertext = _plain_layout(bits, version).size + TAG_BYTES
+    fingerprint, signature = (0, 0) if version == 1 else (_HASH_BYTES[version], SIGNATURE_BYTES)
+    return Struct(f"{SENDER_BYTES}s {fingerprint}s {ciphertext}s {signature}s")
 
 
 def _info(version: int, cohort: bytes, subject: bytes, fingerprint: bytes) -> bytes:
