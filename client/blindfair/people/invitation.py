@@ -36,7 +36,7 @@ class CohortAddress:
 
     @cached_property
     def text(self) -> str:
-        return _encode(self.cohort + self.address.encode() + b"\0" + self.root)
+        return _to_base64url(self.cohort + self.address.encode() + b"\0" + self.root)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +54,7 @@ class Invitation:
             return text
         try:
             prefix, shared, personal = text[:_MAX_LENGTH].strip().split(".")
-            secret = _decode(personal)
+            secret = _from_base64url(personal)
             if prefix != _PREFIX or len(secret) <= KEY:
                 raise ValueError
             return cls(_parse_address(shared), secret[KEY:].decode(), secret[:KEY])
@@ -83,7 +83,7 @@ class Invitation:
         return self.page is not None and is_loopback(urlsplit(self.page.url).hostname or "")
 
     def __str__(self) -> str:
-        return f"{_PREFIX}.{self.cohort_address.text}.{_encode(self.token + self.subject.encode())}"
+        return f"{_PREFIX}.{self.cohort_address.text}.{_to_base64url(self.token + self.subject.encode())}"
 
 
 def parse_invitation(given: str | Invitation | Link) -> Invitation | Link:
@@ -102,14 +102,14 @@ def is_invitation(text: str) -> bool:
 
 @lru_cache(maxsize=16)
 def _parse_address(text: str) -> CohortAddress:
-    content = _decode(text)
+    content = _from_base64url(text)
     address, root = content[KEY:].split(b"\0", 1)
     return CohortAddress.of(content[:KEY], address.decode(), x509.load_der_x509_certificate(root))
 
 
-def _encode(content: bytes) -> str:
+def _to_base64url(content: bytes) -> str:
     return base64.urlsafe_b64encode(content).decode().rstrip("=")
 
 
-def _decode(text: str) -> bytes:
+def _from_base64url(text: str) -> bytes:
     return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)

@@ -192,7 +192,8 @@ def test_a_bad_connection_and_a_double_tap_lose_nothing_and_count_once(world, ph
     assert len(phone.posts("Submit")) == 1
     phone.press("Withdraw my answers")
     phone.button("Yes, erase them").dispatch_event("click", {"detail": 2})
-    assert "One moment" not in phone.text
+    phone.press("No, keep them")
+    phone.sees("Your answers have arrived")
     eventually(lambda: world.modeler.cohort(name).submissions == 2)
 
 
@@ -230,6 +231,13 @@ def test_a_receipt_gets_a_signed_outcome_and_the_registry_lists_the_model(world,
     outcome = bf.Outcome.load(download.value.path())
     outcome.verify(world.regulator.root)
     assert outcome.result == "matches" and outcome.summary in phone.text
+
+    (outside,) = world.modeler.sign_decisions(
+        cohort.name, cohort.table[:1], id="id", decision="repaid", system="vendor"
+    )
+    phone.page.get_by_label("Or paste").fill(outside.to_json())
+    phone.press("Check my receipt")
+    phone.sees("No fairness report covers this decision")
 
     registry = phone.page.get_by_text("See the certified models").get_attribute("href")
     entry = phone.page.locator("section", has_text=cohort.name)
