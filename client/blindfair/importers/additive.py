@@ -117,9 +117,8 @@ def candidates(
     varying = [effect for effect in ordered if not isinstance(effect, float)]
 
     sloped = any(isinstance(effect, _Slope) for effect in varying)
-    for bits, reach in (
-        _attempts(number_bits, len(varying)) if sloped else [(number_bits or 1, "wide")]
-    ):
+    unsloped: list[tuple[int, Reach]] = [(number_bits or 1, "wide")]
+    for bits, reach in _attempts(number_bits, len(varying)) if sloped else unsloped:
         parts = [own.part(bits, reach) if isinstance(own, _Slope) else own for own in varying]
         theta = [base + sum(part.offset for part in parts)]
         theta += [coefficient for part in parts for coefficient in part.coefficients]

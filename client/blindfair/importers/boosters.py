@@ -23,12 +23,12 @@ def read(model: object) -> tuple[Learner, list[str]] | None:
     if hasattr(booster, "model_to_string"):
         light = lightgbm_format.read_text(booster.model_to_string())
         return lightgbm_learner(light), lightgbm_names(light)
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
-    if not hasattr(booster, "save_raw"):
+    trees: object = model.get_booster() if hasattr(model, "get_booster") else model
+    if not hasattr(trees, "save_raw"):
         return None
-    saved = xgboost_format.read_json(json.loads(booster.save_raw("json")))
+    saved = xgboost_format.read_json(json.loads(trees.save_raw("json")))
     # XGBClassifier predicts with its best rounds, and a Booster with all of them.
-    rounds = None if booster is model else saved.best_rounds
+    rounds = None if trees is model else saved.best_rounds
     return xgboost_learner(saved, rounds, getattr(model, "missing", None)), saved.names
 
 

@@ -104,8 +104,8 @@ def _unwrapped(estimator: object) -> Unwrapped:
 def _classes(last: object) -> list[object]:
     if boosters.is_plain_booster(last):
         return [0, 1]
-    classes = getattr(last, "classes_", ())
-    if len(classes) != 2 or np.ndim(classes[0]):
+    classes: Sequence[object] = getattr(last, "classes_", ())
+    if len(classes) != 2 or isinstance(classes[0], np.ndarray):
         found = (
             f"has {len(classes)} classes or labels" if len(classes) else "is none, or is not fitted"
         )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from blindfair.errors import InputError
 from blindfair.families.grid import midway
@@ -50,10 +49,10 @@ class Learner:
         if frames.is_frame(given):
             columns = [_column(given, at, categories.get(at)) for at in range(given.shape[1])]
             matrix = np.array(columns).T
-        elif isinstance(given, sparse.sparray | sparse.spmatrix):
-            stored = sparse.coo_array(given)
+        elif hasattr(given, "tocoo"):
+            stored = given.tocoo()
             matrix = np.full(stored.shape, math.nan if self.absent_is_missing else 0.0)
-            matrix[stored.coords] = stored.data
+            matrix[stored.row, stored.col] = stored.data
         else:
             matrix = np.array(given, np.float64)
         missing = self.missing

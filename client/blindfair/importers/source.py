@@ -88,7 +88,7 @@ def at_probability(learner: Learner, probability: float, *, ties_favourable: boo
 
 def by_probability(of_second: Floats, second: bool, threshold: float | None) -> Flags:
     if threshold is None:
-        return (of_second > 0.5) == second
+        return of_second > 0.5 if second else of_second <= 0.5
     return (of_second if second else 1 - of_second) >= threshold
 
 

@@ -63,7 +63,8 @@ class _Spans:
         return bool((self.low + 1 < self.high).any())
 
     def middles(self) -> NDArray[np.int64]:
-        return (self.low >> 1) + (self.high >> 1) + (self.low & self.high & 1)  # cannot overflow
+        # The mean, rounded down, without a sum that could overflow.
+        return np.asarray((self.low & self.high) + ((self.low ^ self.high) >> 1))
 
     def halved(self, middles: NDArray[np.int64], at_middles: Floats) -> "_Spans":
         return _Spans(
