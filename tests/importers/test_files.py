@@ -225,3 +225,16 @@ def test_the_command(light, table, tmp_path):
     chances = light.predict_proba(categorised(X))[:, 1]
     assert (done["agreement"], done["favourable"]) == (1, np.mean(chances >= 0.7))
     assert (Model.load(tmp_path / "model.json").decide(X) == (chances >= 0.7)).all()
+
+
+def test_an_older_xgboosts_file_lacks_its_categories(table, tmp_path):
+    branches = categorised(X)[["age", "branch"]]
+    estimator = xgboost.XGBClassifier(n_estimators=3, enable_categorical=True, n_jobs=1)
+    document = json.loads(estimator.fit(branches, Y).get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(InputError, match="does not save the categories of 'branch'"):
+        from_file(tmp_path / "model.json", table, favourable=1)
+    codes = branches.assign(branch=branches["branch"].cat.codes)
+    model = load(tmp_path / "model.json", codes, favourable=1)
+    assert (model.decide(codes) == estimator.predict(branches)).all()

@@ -20,9 +20,10 @@ from blindfair.encoding import (
     NumberColumn,
     fit,
 )
-from blindfair.encoding.profiling import profiled
+from blindfair.encoding.profiling import profiled, sample_places
 from blindfair.errors import InputError
 from blindfair.families import Family, Linear
+from blindfair.families.public import Layout
 from blindfair.importers import readings
 from blindfair.importers.forest import Floats
 from blindfair.importers.learner import Line
@@ -33,6 +34,7 @@ from blindfair.importers.steps import Steps, find_steps
 
 WEIGHT_BITS = 16
 NUMBER_BITS = (12, 16)
+_HEADROOM = 1 / 64  # of the largest weight, for the intercept to move in
 _STRAIGHT = 1e-4  # of a line's whole rise: loose enough for an estimator that computes in 32 bits
 
 # The range that a number is clipped to: beyond the table's, the table's, or without its outliers.
@@ -132,7 +134,24 @@ def candidates(
             number_bits=bits,
             columns=profiled([part.column for part in parts], table),
         )
-        yield Linear.from_logits(encoding, theta, cutoff.score)
+        yield _rounded(encoding, np.array(theta), cutoff.score, table)
+
+
+def _rounded(encoding: Encoding, theta: Floats, cutoff: float, table: pl.DataFrame) -> Linear:
+    """The intercept takes back what rounding the other weights adds to the average row."""
+    levels = encoding.levels(table[sample_places(table.height, len(theta))])
+    average = encoding.design(levels).mean(axis=0)
+    top = (1 << (encoding.weight_bits - 1)) - 1
+    largest = max(abs(theta[0] - cutoff), np.abs(theta[1:]).max(initial=0)) or 1
+    unit = float(largest * (1 + _HEADROOM) / top)
+    weights = np.rint(theta[1:] / unit)
+    intercept = round((average @ theta - cutoff) / unit - average[1:] @ weights)
+    return Linear(
+        layout=Layout(encoding=encoding),
+        weights=(min(max(intercept, -top), top), *weights.astype(int).tolist()),
+        scale=unit / (1 << encoding.number_bits),
+        cutoff=cutoff,
+    )
 
 
 def _attempts(number_bits: int | None, columns: int) -> list[tuple[int, Reach]]:

@@ -138,7 +138,7 @@ def _xgboost_categories(saved: SavedXGBoost, frame: frames.Frame) -> Categories:
     found = {}
     for place in saved.categorical:
         declared = frames.declared_categories(frame, place)
-        if place in saved.categories:
+        if saved.categories and place in saved.categories:
             known = declared or sorted(set(map(frames.text, frames.values(frame, place))) - {""})
             names = saved.categories[place].names([str(category) for category in known])
             if names is None:
@@ -150,7 +150,17 @@ def _xgboost_categories(saved: SavedXGBoost, frame: frames.Frame) -> Categories:
             found[place] = names
         elif declared is not None:  # before XGBoost 3.1 the frame's own codes are all there is
             found[place] = declared
+        elif saved.categories is None and not _are_codes(_keys(frame, place)):
+            raise InputError(
+                f"XGBoost before 3.1 does not save the categories of {frames.names(frame)[place]!r}. "
+                "Put their codes 0, 1, 2 and so on into the table, or import the model from Python "
+                "with the frame that it was fitted on."
+            )
     return found
+
+
+def _are_codes(keys: set[str]) -> bool:
+    return keys == set(map(str, range(len(keys))))
 
 
 def _key(value: object) -> str:

@@ -12,7 +12,7 @@ from blindfair.importers import additive, ensemble
 from blindfair.importers.forest import Flags, Floats, Forest
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import NEGLIGIBLE
-from blindfair.importers.sample import Sample
+from blindfair.importers.sample import MIXED_ROWS, Sample
 from blindfair.importers.source import Cutoff, Source
 
 MIN_AGREEMENT = 1 - NEGLIGIBLE
@@ -29,8 +29,10 @@ class Converted:
     favourable: float  # the share of the table's rows that it decides favourably
 
     @property
-    def _worst(self) -> float:
-        return min(self.agreement, self.fresh_agreement)
+    def differing(self) -> float:
+        """The share of both kinds of row that it decides otherwise."""
+        agreeing = self.agreement * self.rows + self.fresh_agreement * MIXED_ROWS
+        return 1 - agreeing / (self.rows + MIXED_ROWS)
 
 
 def convert(
@@ -50,11 +52,13 @@ def convert(
         agreement = float(np.mean(decided == wanted))
         fresh = float(np.mean(family.decide(mixed.table) == wanted_mixed))
         tried.append(Converted(family, len(wanted), agreement, fresh, float(decided.mean())))
-        if tried[-1]._worst >= 1 - _AIM:
+        if tried[-1].differing <= _AIM and _passes(tried[-1]):
             break
-    if passing := [converted for converted in tried if _passes(converted)]:
-        return max(passing, key=lambda converted: converted._worst)
-    best = max(tried, key=lambda converted: converted._worst)
+    best = min(tried, key=lambda converted: (not _passes(converted), converted.differing))
+    # Later forms cost more or clip fresh rows sooner, so they must be clearly better.
+    for converted in tried:
+        if _passes(converted) and converted.differing <= best.differing + _AIM:
+            return converted
     cure = (
         "Leave out weight_bits and number_bits, or give more."
         if weight_bits or number_bits

@@ -15,7 +15,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from blindfair.errors import InputError
-from blindfair.importers.forest import AtMost, Forest, OneOf, Rule, Tree, bits_set, grow
+from blindfair.importers.forest import AtMost, Forest, Listed, OneOf, Rule, Tree, bits_set, grow
 
 ZERO = 1.0000000180025095e-35  # LightGBM reads anything no larger than this as 0
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a decision type; the next two name what is missing
@@ -96,7 +96,7 @@ class _Node(BaseModel):
 class _FeatureInfo(BaseModel):
     min_value: float
     max_value: float
-    values: list[int]
+    values: Listed[int]
 
 
 class _TreeInfo(BaseModel):
@@ -106,10 +106,10 @@ class _TreeInfo(BaseModel):
 class _Dump(BaseModel):
     objective: str = "custom"
     average_output: bool
-    feature_names: list[str]
+    feature_names: Listed[str]
     feature_infos: dict[str, _FeatureInfo]
-    tree_info: list[_TreeInfo]
-    pandas_categorical: list[list[object]] | None = None
+    tree_info: Listed[_TreeInfo]
+    pandas_categorical: Listed[list[object]] | None = None
 
 
 def read_json(document: object) -> SavedLightGBM:

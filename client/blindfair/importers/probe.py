@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Domain:
     counts: Counter[object]  # of the table's values, as the estimator is given them
     numbers: Floats | None  # each row's number or NaN, if it is a column of numbers
 
+    @cached_property
     def grid(self) -> Floats:
         """Numbers across the table's range, with those that the estimator names."""
         assert self.numbers is not None
@@ -61,7 +63,10 @@ class Domain:
         """The commonest first. A yes or no has both, whichever the table holds."""
         held = [value for value, _ in self.counts.most_common(MAX_TERMS + 1)]
         truths = [False, True] if self._is_truth() else []
-        return list(dict.fromkeys([*held, *self.stated.categories, *truths]))
+        # A code may be stated for all columns, and counts in those that hold its like.
+        kinds = {isinstance(value, str) for value in held if frames.text(value)}
+        codes = [code for code in self.stated.codes if isinstance(code, str) in kinds]
+        return list(dict.fromkeys([*held, *self.stated.categories, *(truths or codes)]))
 
     def unseen(self) -> list[object]:
         if self._is_truth():
@@ -194,7 +199,7 @@ class Probe:
             if domain.numbers is None:
                 usual[name], odd[name] = domain.categories()[: MAX_TERMS + 1], domain.unseen()
             else:
-                grid = domain.grid()
+                grid = domain.grid
                 usual[name], odd[name] = np.append(grid, grid[-1] + 1), domain.words()
         taken = dict(self._taken(usual))
         for name in usual.keys() - taken.keys():  # it takes only what the table holds

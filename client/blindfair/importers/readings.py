@@ -94,7 +94,7 @@ def _isolated(
 
 def _find_numbered_categories(probe: Probe) -> None:
     """A step that looks numbers up, one by one, reads them as categories."""
-    grids = {name: own.grid() for name, own in _number_domains(probe).items()}
+    grids = {name: own.grid for name, own in _number_domains(probe).items()}
     inner = {name: grid[1:-1] if len(grid) > 3 else grid for name, grid in grids.items()}
     for name, isolated in _isolated(probe, inner, plain_signature).items():
         unnamed = np.setdiff1d(isolated, [0, *probe.domains[name].number_codes()])
@@ -194,7 +194,7 @@ def _by_spelling(
 def _numbers(probe: Probe, signature: Signature, blank: Mapping[str, Floats]) -> dict[str, Numbers]:
     domains = _number_domains(probe)
     isolated = _isolated(probe, {name: _suspects(own) for name, own in domains.items()}, signature)
-    grids = _widest(probe, {name: own.grid() for name, own in domains.items()})
+    grids = _widest(probe, {name: own.grid for name, own in domains.items()})
     found = {}
     for name, domain in domains.items():
         assert domain.numbers is not None
@@ -220,7 +220,7 @@ def _suspects(domain: Domain) -> Floats:
     assert domain.numbers is not None
     counts = Counter(domain.numbers[~np.isnan(domain.numbers)].tolist())
     common = [number for number, count in counts.most_common(_COMMON) if count > 1]
-    return np.unique([*common, *domain.grid()[[0, -1]], 0])
+    return np.unique([*common, *domain.grid[[0, -1]], 0])
 
 
 def _codes(probe: Probe, name: str, numbers: Floats) -> dict[float | str, Floats]:

@@ -249,7 +249,14 @@ def from_points(
     """A scorecard from a table of features, bins and points. `cutoff` and more is favourable."""
     people = tables.read_table(table)
     tables.require_rows(people)
-    base, features = points_table.read(tables.read_table(card), people, special)
+    try:
+        bins = tables.read_table(card)
+    except InputError as error:
+        raise InputError(
+            "The file is no model of LightGBM or XGBoost, and cannot be read as a points table, "
+            f"which is best saved as CSV in UTF-8. {error}"
+        ) from None
+    base, features = points_table.read(bins, people, special)
     if cutoff is None:
         raise InputError("A points table needs a cutoff: the least favourable score, such as 600.")
     check_cutoff(cutoff)

@@ -124,14 +124,7 @@ def asking(frame: frames.Frame) -> Iterator[None]:
             yield
     except InputError as error:
         raise CannotScoreError(str(error)) from None
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        pl.exceptions.PolarsError,
-    ) as error:
+    except Exception as error:  # each library, and each user's own step, has its own kinds
         raise CannotScoreError(
             f"The estimator cannot score this table ({type(error).__name__}{_blanks(frame)}). "
             "Give the table that it was fitted on, in the same types, with no blank or category "

@@ -13,27 +13,27 @@ import numpy as np
 from pydantic import BaseModel
 
 from blindfair.errors import InputError
-from blindfair.importers.forest import AtMost, Forest, OneOf, Rule, Tree, grow, logit
+from blindfair.importers.forest import AtMost, Forest, Listed, OneOf, Rule, Tree, grow, logit
 
 
 class _Tree(BaseModel):
-    left_children: list[int]
-    right_children: list[int]
-    split_indices: list[int]
-    split_conditions: list[float]  # a leaf's value too
-    default_left: list[bool]
-    categories: list[int] = []
-    categories_nodes: list[int] = []
-    categories_segments: list[int] = []
-    categories_sizes: list[int] = []
+    left_children: Listed[int]
+    right_children: Listed[int]
+    split_indices: Listed[int]
+    split_conditions: Listed[float]  # a leaf's value too
+    default_left: Listed[bool]
+    categories: Listed[int] = []
+    categories_nodes: Listed[int] = []
+    categories_segments: Listed[int] = []
+    categories_sizes: Listed[int] = []
     tree_param: dict[str, str]
 
 
 class StoredCategories(BaseModel):
     """One feature's categories, in the order of their codes. XGBoost stores them from 3.1 on."""
 
-    values: list[int]
-    offsets: list[int] | None = None  # where each text starts among the bytes in `values`
+    values: Listed[int]
+    offsets: Listed[int] | None = None  # where each text starts among the bytes in `values`
 
     def names(self, known: list[str]) -> list[object] | None:
         """None if they cannot be told. `known` are the table's categories, in their order.
@@ -53,15 +53,15 @@ class StoredCategories(BaseModel):
 
 
 class _Categories(BaseModel):
-    enc: list[StoredCategories] = []
+    enc: Listed[StoredCategories] = []
 
 
 class _Trees(BaseModel):
-    trees: list[_Tree]
-    tree_info: list[int]  # each tree's class
-    iteration_indptr: list[int] = []  # each round's first tree
+    trees: Listed[_Tree]
+    tree_info: Listed[int]  # each tree's class
+    iteration_indptr: Listed[int] = []  # each round's first tree
     gbtree_model_param: dict[str, str]
-    cats: _Categories = _Categories()
+    cats: _Categories | None = None
 
 
 class _Plain(BaseModel):
@@ -70,7 +70,7 @@ class _Plain(BaseModel):
 
 class _Dart(BaseModel):
     gbtree: _Plain
-    weight_drop: list[float]
+    weight_drop: Listed[float]
 
 
 class _Objective(BaseModel):
@@ -79,8 +79,8 @@ class _Objective(BaseModel):
 
 class _Learner(BaseModel):
     attributes: dict[str, str] = {}
-    feature_names: list[str] = []
-    feature_types: list[str] = []
+    feature_names: Listed[str] = []
+    feature_types: Listed[str] = []
     gradient_booster: dict[str, object]
     learner_model_param: dict[str, str]
     objective: _Objective
@@ -99,7 +99,7 @@ class SavedXGBoost:
     names: list[str]  # none if it was fitted on an array
     width: int
     categorical: set[int]
-    categories: dict[int, StoredCategories]
+    categories: dict[int, StoredCategories] | None  # None before XGBoost 3.1
 
     def forest(self, rounds: int | None) -> Forest:
         return Forest(tuple(itertools.chain(*self.by_round[:rounds])), self.base)
@@ -124,7 +124,9 @@ def read_json(document: object) -> SavedXGBoost:
         names=learner.feature_names,
         width=int(learner.learner_model_param["num_feature"]),
         categorical={at for at, kind in enumerate(learner.feature_types) if kind == "c"},
-        categories={at: stored for at, stored in enumerate(model.cats.enc) if stored.values},
+        categories=None
+        if model.cats is None
+        else {at: own for at, own in enumerate(model.cats.enc) if own.values},
     )
 
 
