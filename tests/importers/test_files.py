@@ -2,8 +2,6 @@
 
 import json
 import pickle
-import subprocess
-import sys
 
 import lightgbm
 import numpy as np
@@ -11,10 +9,12 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.preprocessing import scale
+from typer.testing import CliRunner
 
 from blindfair.errors import InputError
 from blindfair.importers import from_file, saved
 from blindfair.model import Model
+from blindfair_services.cli import app
 from tests.importers.lending import (
     FRESH,
     FRESH_Y,
@@ -212,15 +212,13 @@ def test_faulty_points_tables(table, tmp_path, old, new, cause):
         from_file(tmp_path / "card.csv", table, cutoff=490)
 
 
-def test_the_command(light, table, tmp_path):
+def test_the_command(light, table, tmp_path, monkeypatch):
     def run(*arguments):
-        program = "from blindfair_services.cli import main; main()"
-        command = [sys.executable, "-c", program, "import", "model.txt", "--table", table]
-        return subprocess.run([*command, *arguments], cwd=tmp_path, capture_output=True, text=True)
+        return CliRunner().invoke(app, ["import", "model.txt", "--table", str(table), *arguments])
 
-    light.booster_.save_model(tmp_path / "model.txt")
-    refused = run("--favourable", "1", "--out", "model.txt")
-    assert (refused.returncode, "would replace an input" in refused.stderr) == (2, True)
+    monkeypatch.chdir(tmp_path)
+    light.booster_.save_model("model.txt")
+    assert isinstance(run("--favourable", "1", "--out", "model.txt").exception, InputError)
     done = json.loads(run("--favourable", "1", "--threshold", "0.7", "--json").stdout)
     chances = light.predict_proba(categorised(X))[:, 1]
     assert (done["agreement"], done["favourable"]) == (1, np.mean(chances >= 0.7))

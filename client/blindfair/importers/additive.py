@@ -34,7 +34,7 @@ from blindfair.importers.steps import Steps, find_steps
 
 WEIGHT_BITS = 16
 NUMBER_BITS = (12, 16)
-_HEADROOM = 1 / 64  # of the largest weight, for the intercept to move in
+_UNITS, _HEADROOM = 32, 1 / 32  # how many units are tried, and how much coarser the last is
 _STRAIGHT = 1e-4  # of a line's whole rise: loose enough for an estimator that computes in 32 bits
 
 # The range that a number is clipped to: beyond the table's, the table's, or without its outliers.
@@ -138,17 +138,23 @@ def candidates(
 
 
 def _rounded(encoding: Encoding, theta: Floats, cutoff: float, table: pl.DataFrame) -> Linear:
-    """The intercept takes back what rounding the other weights adds to the average row."""
-    levels = encoding.levels(table[sample_places(table.height, len(theta))])
-    average = encoding.design(levels).mean(axis=0)
+    """In the unit, of several that nearly fill the bits, which moves the table's scores least."""
+    design = encoding.design(encoding.levels(table[sample_places(table.height, len(theta))]))
+    exact = design @ theta - cutoff
     top = (1 << (encoding.weight_bits - 1)) - 1
     largest = max(abs(theta[0] - cutoff), np.abs(theta[1:]).max(initial=0)) or 1
-    unit = float(largest * (1 + _HEADROOM) / top)
-    weights = np.rint(theta[1:] / unit)
-    intercept = round((average @ theta - cutoff) / unit - average[1:] @ weights)
+
+    def weights_in(unit: float) -> Floats:
+        rest = np.rint(theta[1:] / unit)
+        # The intercept takes back what rounding the others adds to the average row.
+        intercept = np.rint(np.mean(exact / unit - design[:, 1:] @ rest))
+        return np.append(np.clip(intercept, -top, top), rest)
+
+    units: list[float] = (largest / top * np.linspace(1, 1 + _HEADROOM, _UNITS)).tolist()
+    unit = min(units, key=lambda unit: np.abs(design @ weights_in(unit) * unit - exact).mean())
     return Linear(
         layout=Layout(encoding=encoding),
-        weights=(min(max(intercept, -top), top), *weights.astype(int).tolist()),
+        weights=tuple(weights_in(unit).astype(int).tolist()),
         scale=unit / (1 << encoding.number_bits),
         cutoff=cutoff,
     )

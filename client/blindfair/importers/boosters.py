@@ -152,9 +152,9 @@ def _xgboost_categories(saved: SavedXGBoost, frame: frames.Frame) -> Categories:
             found[place] = declared
         elif saved.categories is None and not _are_codes(_keys(frame, place)):
             raise InputError(
-                f"XGBoost before 3.1 does not save the categories of {frames.names(frame)[place]!r}. "
-                "Put their codes 0, 1, 2 and so on into the table, or import the model from Python "
-                "with the frame that it was fitted on."
+                "XGBoost before 3.1 does not save the categories of "
+                f"{frames.names(frame)[place]!r}. Put their codes 0, 1, 2 and so on into the "
+                "table, or import the model from Python with the frame that it was fitted on."
             )
     return found
 
