@@ -7,11 +7,13 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from blindfair import tables
 from blindfair.errors import InputError
@@ -19,21 +21,21 @@ from blindfair.files import PathLike
 from blindfair.importers import (
     boosters,
     frames,
+    isolated,
     lightgbm_format,
     points_table,
     sample,
     xgboost_format,
 )
 from blindfair.importers.conversion import Converted, convert
-from blindfair.importers.forest import AtMost, Flags, Floats, Forest
+from blindfair.importers.forest import AtMost, Floats, Forest
 from blindfair.importers.learner import Learner, Line
 from blindfair.importers.pipeline import Stated
-from blindfair.importers.sample import Sample
+from blindfair.importers.sample import MIXED_ROWS, Sample
 from blindfair.importers.source import (
     Cutoff,
     Source,
     at_probability,
-    by_probability,
     check_cutoff,
     check_threshold,
     favours_second,
@@ -43,6 +45,7 @@ from blindfair.table_source import TableSource
 
 MAX_BYTES = 64 << 20
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
+_SAME_PROBABILITY = 1e-4  # XGBoost adds in 32 bits
 _MANY_CUTS, _MANY_VALUES = 5, 20  # with these, a table that no cut divides is in other units
 
 Probability = Callable[[Floats], Floats]  # of class 1, by the library itself
@@ -89,21 +92,12 @@ def from_file(
         tables.read_table(table), names, learner.width, learner, retype=True
     )
 
-    def decide(frame: frames.Frame) -> Flags:
-        assert probability is not None
-        return by_probability(probability(learner.numbers(frame, categories)), second, threshold)
-
     cut = at_probability(learner, threshold or 0.5, ties_favourable=bool(threshold) or not second)
-    source = Source(
-        learner,
-        None,
-        categories,
-        statements.columns,
-        second,
-        [cut],
-        decide if probability else None,
-    )
+    source = Source(learner, None, categories, statements.columns, second, [cut], None)
     _check_units(source, rows)
+    if probability:
+        with _parsing(path):
+            _check_reading(source, rows, probability)
     return convert(source, rows)
 
 
@@ -154,36 +148,29 @@ def _trees(
     content: bytes, rounds: int | None, missing: float | None
 ) -> tuple[Learner, list[str], Probability | None]:
     if content.startswith(b"{L"):  # XGBoost's binary JSON, which it writes unless told .json
-        content = _as_json(content)
+        if not find_spec("xgboost"):
+            raise InputError(
+                "The file is in XGBoost's binary format. Install xgboost, or save the model under "
+                "a name that ends in .json."
+            )
+        content = isolated.as_json(content)
     text = content.decode("utf-8-sig").lstrip().replace("\r\n", "\n")
     document = json.loads(text) if text.startswith("{") else None
     if document is not None and "learner" in document:
         saved = xgboost_format.read_json(document)
         rounds = _rounds(saved, rounds)
+        ask = partial(isolated.probabilities, "xgboost", text.encode(), rounds=rounds)
         learner = boosters.xgboost_learner(saved, rounds, missing)
-        return learner, saved.names, _xgboost_probability(text, rounds)
-    light = (
-        lightgbm_format.read_text(text) if document is None else lightgbm_format.read_json(document)
-    )
+        return learner, saved.names, ask if find_spec("xgboost") else None
+    is_text = document is None  # LightGBM cannot load its own JSON
+    light = lightgbm_format.read_text(text) if is_text else lightgbm_format.read_json(document)
     _refuse("LightGBM's trees", rounds=rounds, missing=missing)
-    learner = boosters.lightgbm_learner(light)
-    # LightGBM cannot load its own JSON.
+    ask = partial(isolated.probabilities, "lightgbm", text.encode(), rounds=0)
     return (
-        learner,
+        boosters.lightgbm_learner(light),
         boosters.lightgbm_names(light),
-        None if document else _lightgbm_probability(text),
+        ask if is_text else None,
     )
-
-
-def _as_json(content: bytes) -> bytes:
-    if not find_spec("xgboost"):
-        raise InputError(
-            "The file is in XGBoost's binary format. Install xgboost, or save the model under a "
-            "name that ends in .json."
-        )
-    import xgboost
-
-    return bytes(xgboost.Booster(model_file=bytearray(content)).save_raw("json"))
 
 
 def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
@@ -201,24 +188,16 @@ def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
     )
 
 
-def _xgboost_probability(text: str, rounds: int) -> Probability | None:
-    if not find_spec("xgboost"):
-        return None
-    import xgboost
-
-    booster = xgboost.Booster(model_file=bytearray(text.encode()))
-    return lambda features: boosters.probability(booster, features, rounds)
-
-
-def _lightgbm_probability(text: str) -> Probability:
-    import lightgbm
-
-    # With sizes it reads trees in threads, where a fault such as an edited line ends the process.
-    try:
-        booster = lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text))
-    except lightgbm.basic.LightGBMError as error:
-        raise ValueError("LightGBM cannot load it") from error
-    return lambda features: boosters.probability(booster, features)
+def _check_reading(source: Source, rows: Sample, probability: Probability) -> None:
+    """The trees as they were read here must give the probabilities that their library gives."""
+    both = (rows.given[:MIXED_ROWS], rows.mixed().given)
+    features = np.concatenate([source.features(frame, {}) for frame in both])
+    read = expit(source.learner.scorer.scores(features))
+    if not np.allclose(read, probability(features), rtol=0, atol=_SAME_PROBABILITY):
+        raise InputError(
+            "The model's own library scores it otherwise than its file reads here. Save it again "
+            "with a current release of that library, or import it with Model.from_sklearn."
+        )
 
 
 def _check_units(source: Source, rows: Sample) -> None:
