@@ -61,9 +61,7 @@ def on_the_cuts(model, table):
     """Rows of `table` with a number on each of the model's cuts, and a hair either side."""
     parts = []
     for place, column in enumerate(model.encoding.columns):
-        cuts = np.array(
-            model.trees.columns[place].cuts if model.trees else getattr(column, "cuts", ())
-        )
+        cuts = np.array(getattr(column, "cuts", ()))
         if not len(cuts):
             continue
         dtype = np.float32 if table[column.name].dtype == np.float32 else np.float64

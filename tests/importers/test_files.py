@@ -1,5 +1,6 @@
 """Saved models and points tables, through `from_file` and `blindfair import`."""
 
+import io
 import json
 import pickle
 
@@ -12,7 +13,7 @@ from sklearn.preprocessing import scale
 from typer.testing import CliRunner
 
 from blindfair.errors import InputError
-from blindfair.importers import from_file, saved
+from blindfair.importers import from_file, isolated, lightgbm_format, saved
 from blindfair.model import Model
 from blindfair_services.cli import app
 from tests.importers.lending import (
@@ -82,6 +83,17 @@ def extreme():
         max_depth=3, learning_rate=1, early_stopping_rounds=3, enable_categorical=True, n_jobs=1
     )
     return estimator.fit(categorised(X), Y, eval_set=[(categorised(FRESH), FRESH_Y)], verbose=False)
+
+
+@pytest.fixture(autouse=True)
+def in_process(request, monkeypatch):
+    """A process for each sound file would only cost time."""
+
+    def ask(arguments, given):
+        return isolated._answer(io.BytesIO(given), *arguments)
+
+    if request.function is not test_files_that_are_no_whole_model:
+        monkeypatch.setattr(isolated, "_ask", ask)
 
 
 def as_saved(rows):
@@ -157,6 +169,7 @@ def test_files_that_are_no_whole_model(light, extreme, table, tmp_path):
         (pickle.dumps(light), "is a pickle"),
         (text[: len(text) // 2].encode(), "cut short"),
         (text.replace("split_feature=", "split_feature=9", 1).encode(), "does not list"),
+        (text.replace("per_iteration=1", "per_iteration=-1").encode(), "damaged"),  # a crash
         (json.dumps(whole).encode(), "damaged"),
         (b'{"a": ' * 100_000, "damaged"),
         (b"{}", "not a model of LightGBM or XGBoost"),
@@ -236,3 +249,10 @@ def test_an_older_xgboosts_file_lacks_its_categories(table, tmp_path):
     codes = branches.assign(branch=branches["branch"].cat.codes)
     model = load(tmp_path / "model.json", codes, favourable=1)
     assert (model.decide(codes) == estimator.predict(branches)).all()
+
+
+def test_a_file_is_refused_if_its_library_reads_it_otherwise(light, table, tmp_path, monkeypatch):
+    light.booster_.save_model(tmp_path / "model.txt")
+    monkeypatch.setattr(lightgbm_format, "_DEFAULT_LEFT", 0)
+    with pytest.raises(InputError, match="scores it otherwise"):
+        from_file(tmp_path / "model.txt", table, favourable=1)

@@ -215,7 +215,9 @@ def test_a_file_or_a_polars_frame_serves_as_the_table(tmp_path):
 def test_the_public_cuts_of_whole_numbers_do_not_show_which_are_used(last):
     table = X[["late"]]
     cuts = [
-        imported(make_pipeline(StandardScaler(), last).fit(table, labels), table).trees.columns
+        imported(make_pipeline(StandardScaler(), last).fit(table, labels), table)
+        .encoding.columns[0]
+        .cuts
         for labels in (X["late"] > 0, X["late"] > 1)
     ]
     assert cuts[0] == cuts[1]

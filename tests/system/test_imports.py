@@ -33,7 +33,7 @@ def test_an_import_is_certified_and_decides(world, numbers, last):
         (make_pipeline(SimpleImputer(missing_values=-999), numbers), ["skill"]),
         (OneHotEncoder(), ["home"]),
     )
-    good = (table["skill"] + 3 * table["home"].is_null() > 5).to_numpy()
+    good = (table["skill"] + 3 * table["home"].is_null().cast(int) > 5).to_numpy()
     estimator = make_pipeline(columns, last).fit(features, good)
     cohort = world.cohort(table)
     model = convert(estimator, features, threshold=0.4).model

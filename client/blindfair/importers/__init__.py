@@ -1,11 +1,14 @@
 """Other libraries' models, read into a model family and checked against their own decisions.
 
-estimators.py, saved.py   a fitted estimator or a file as a `Source`
-pipeline.py, sample.py    what its steps say about the table, and the table as it takes it
-sklearn_models.py, boosters.py, *_format.py, points_table.py   each library's own rules
-probe.py, readings.py, steps.py   what the steps do to each column, measured
-additive.py, ensemble.py  the same model over the table's own columns
-conversion.py             the cut-off, and the check of agreement
+In the order of an import:
+
+    estimators.py, saved.py    a fitted estimator, or a file, as a `Source`
+    sklearn_models.py, boosters.py, *_format.py, points_table.py    each library's own rules
+    isolated.py                a file in its own library, to check how it was read
+    pipeline.py, sample.py     what the steps say about the table, and the table as they take it
+    probe.py, readings.py, steps.py    what the steps do to each column, measured
+    additive.py, ensemble.py   the same model over the table's own columns
+    conversion.py              the cut-off, and the check of agreement
 """
 
 from blindfair.importers.conversion import MIN_AGREEMENT, Converted

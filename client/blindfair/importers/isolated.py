@@ -1,4 +1,4 @@
-"""A saved model in its own library, in a process of its own: a damaged file can crash either one."""
+"""A saved model in its own library, run apart because a damaged file can crash the process."""
 
 import io
 import os
