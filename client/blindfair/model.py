@@ -132,7 +132,8 @@ class Model(Document):
         return self.family.decide(table)
 
     def decide_row(self, row: Mapping[str, str]) -> bool:
-        return self.family.decide_rows([self.encoding.select(row)])[0].favourable
+        inputs = self.family.layout.read_row(self.encoding.select(row))
+        return bool(self.decide_levels(np.array([inputs], np.uint16))[0])
 
     @property
     def classes_(self) -> NDArray[np.int64]:

@@ -1,5 +1,7 @@
 """Tree ensembles in the clear, against plain trees."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -92,33 +94,54 @@ def test_the_public_list_holds_tests_that_no_node_makes():
     assert len(family.encoding.columns[0].cuts) == TABLE["age"].n_unique() - 1
 
 
-def test_reasons_name_the_features_that_cost_most():
+def reasons(family, names, rows):
+    decided = family.decide_rows([dict(zip(names, map(str, row), strict=True)) for row in rows])
+    return [one.reasons for one in decided], {one.method for one in decided}
+
+
+def unprofiled(family):
+    columns = [column.model_copy(update={"profile": None}) for column in family.encoding.columns]
+    encoding = family.encoding.model_copy(update={"columns": tuple(columns)})
+    return replace(family, layout=family.layout.model_copy(update={"encoding": encoding}))
+
+
+def test_without_profiles_reasons_are_the_points_below_the_best():
     trees = [
         Cut("age", 30, -1.0, 0.5, True),
         Cut("debt", 1, Among("job", ["cook"], -0.25, 0.0), -3.0, False),
     ]
-    family = build_ensemble(trees, TABLE)
     rows = [(20, 2, "cook"), (20, 0, "cook"), (20, 0, "nurse"), (50, "", "nurse"), (50, 0, "cook")]
-    decided = family.decide_rows(
-        [dict(zip(TABLE.columns, map(str, row), strict=True)) for row in rows]
+    assert reasons(unprofiled(build_ensemble(trees, TABLE)), TABLE.columns, rows) == (
+        [("debt", "age"), ("age", "job"), ("age",), ("debt",), ()],
+        {"points-below-best", None},
     )
-    assert [one.reasons for one in decided] == [
-        ("debt", "age"),
-        ("age", "job"),
-        ("age",),
-        ("debt",),
-        (),
-    ]
-
-
-def test_a_linear_models_reasons_are_its_points_below_the_best():
     encoding = fit_encoding(TABLE, ["age", "job"])
-    theta = [-2.5 if term.name == "intercept" else 0 for term in encoding.terms]
-    names = [term.name for term in encoding.terms]
-    theta[names.index("age")], theta[names.index("job is blank")] = 2, 1
-    rows = [{"age": "18", "job": "cook"}, {"age": "60", "job": "cook"}, {"age": "18", "job": ""}]
-    decided = Linear.from_logits(encoding, theta).decide_rows(rows)
-    assert [one.reasons for one in decided] == [("age", "job"), ("job", "age"), ("age",)]
+    points = {"intercept": -2.5, "age": 2, "job is blank": 1}
+    linear = Linear.from_logits(encoding, [points.get(term.name, 0) for term in encoding.terms])
+    found, _ = reasons(unprofiled(linear), ["age", "job"], [(18, "cook"), (60, "cook"), (18, "")])
+    assert found == [("age", "job"), ("job", "age"), ("age",)]
+
+
+@pytest.mark.parametrize("kind", ["linear", "trees"])
+def test_lacking_what_nearly_everyone_lacks_is_not_the_main_reason(kind):
+    table = TABLE.select("age", heir=(pl.int_range(300) % 50 == 0).cast(int))
+    if kind == "trees":
+        trees = [Cut("heir", 0.5, 0.0, 10.0, True), Cut("age", 44, -1.0, 1.0, True)]
+        family = build_ensemble(trees, table)
+    else:
+        encoding = fit_encoding(table)
+        points = {"intercept": -1, "age": 2.5, "heir": 20}
+        family = Linear.from_logits(encoding, [points[term.name] for term in encoding.terms])
+    assert reasons(family, table.columns, [(20, 0)]) == (
+        [("age", "heir")],
+        {"points-below-average"},
+    )
+    assert reasons(unprofiled(family), table.columns, [(20, 0)])[0] == [("heir", "age")]
+
+
+def test_a_person_who_is_refused_though_above_average_still_gets_reasons():
+    family = build_ensemble([Cut("age", 44, -3.0, Cut("age", 67, -1.0, 1.0, True), True)], TABLE)
+    assert reasons(family, ["age"], [(60,)]) == ([("age",)], {"points-below-best"})
 
 
 def test_a_cutoff_moves_the_decisions_and_not_the_probabilities():

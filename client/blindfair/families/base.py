@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
-from blindfair.families.public import MAX_REASONS, Layout
+from blindfair.families.public import MAX_REASONS, Layout, ReasonMethod
+from blindfair.families.typical import typical_rows
 from blindfair.table_source import TableSource
 
 _MANY_ROWS = 100  # from here on, reading a column at a time is faster
@@ -22,6 +24,7 @@ Link = Literal["logit", "identity"]
 class Decided(NamedTuple):
     favourable: bool
     reasons: tuple[str, ...]  # features, the weightiest first; none for a favourable decision
+    method: ReasonMethod | None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -46,8 +49,8 @@ class Family(ABC):
     def scores(self, inputs: Inputs) -> NDArray[np.int64]: ...
 
     @abstractmethod
-    def points_lost(self, inputs: Inputs) -> NDArray[np.int64]:
-        """For each row and column, what it cost. A row's sum is its distance from the top score."""
+    def points_lost(self, inputs: Inputs, method: ReasonMethod) -> NDArray[np.float64]:
+        """For each row and column, what it cost against the best or the average of `typical`."""
 
     @abstractmethod
     def committed_values(self) -> tuple[int, ...]:
@@ -60,14 +63,27 @@ class Family(ABC):
         """`rows` come from `encoding.select`."""
         inputs = self._read_rows(rows)
         refused = np.flatnonzero(self.scores(inputs) < 0)
-        lost = self.points_lost(inputs[refused])
-        worst = np.argsort(-lost, axis=1, kind="stable")[:, :MAX_REASONS]
-        counts = np.count_nonzero(lost, axis=1)
+        decided = [Decided(True, (), None)] * len(rows)
         names = [column.name for column in self.encoding.columns]
-        decided = [Decided(True, ())] * len(rows)
-        for row, columns, count in zip(refused, worst.tolist(), counts, strict=True):
-            decided[row] = Decided(False, tuple(names[column] for column in columns[:count]))
+        for method in self._reason_methods:
+            lost = self.points_lost(inputs[refused], method)
+            worst = np.argsort(-lost, axis=1, kind="stable")[:, :MAX_REASONS]
+            counts = np.count_nonzero(lost >= 1, axis=1)
+            for row, columns, count in zip(refused, worst.tolist(), counts, strict=True):
+                decided[row] = Decided(False, tuple(names[at] for at in columns[:count]), method)
+            refused = refused[counts == 0]  # refused, though in no way below the average
         return decided
+
+    @cached_property
+    def typical(self) -> Inputs:
+        """People like those that the model was fitted to. Empty if its columns have no profiles."""
+        return np.array(list(map(self.layout.read_row, typical_rows(self.encoding))), np.uint16)
+
+    @property
+    def _reason_methods(self) -> list[ReasonMethod]:
+        if len(self.typical):
+            return ["points-below-average", "points-below-best"]
+        return ["points-below-best"]
 
     def _read_rows(self, rows: Sequence[Mapping[str, str]]) -> Inputs:
         if len(rows) < _MANY_ROWS or not self.encoding.columns:

@@ -4,7 +4,7 @@ A node's δ is the leftmost leaf of its right branch less the leftmost leaf of i
 The committed bits are every δ, the two parts of the constant, and the network's switches.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
@@ -17,7 +17,7 @@ from blindfair.families.base import Family, Inputs, blocks
 from blindfair.families.forest import CONSTANTS, PACKED_BITS, Forest, Test
 from blindfair.families.network import Network, network
 from blindfair.families.places import Tester
-from blindfair.families.public import Layout
+from blindfair.families.public import Layout, ReasonMethod
 
 _LEAF = -1
 _NEVER = Test(0, range(0))  # what a node gets from an unused input of the network
@@ -68,13 +68,14 @@ class Ensemble(Family):
             np.add.at(scores, rows, self._deltas[nodes] * right)
         return scores
 
-    def points_lost(self, inputs: Inputs) -> NDArray[np.int64]:
-        """Each turn costs the best leaf before it less the best leaf after it."""
+    def points_lost(self, inputs: Inputs, method: ReasonMethod) -> NDArray[np.float64]:
+        """Each turn costs the best, or the average, of the leaves before it less those after it."""
+        costs = self._below_best if method == "points-below-best" else self._below_average
         width = len(self.encoding.columns)
-        lost = np.zeros(len(inputs) * width, np.int64)
+        lost = np.zeros(len(inputs) * width)
         for rows, nodes, right in self._walk(inputs):
             cells = rows * width + self._tester.columns[nodes]
-            np.add.at(lost, cells, self._costs[2 * nodes + right])
+            np.add.at(lost, cells, costs[2 * nodes + right])
         return lost.reshape(-1, width)
 
     def _walk(self, inputs: Inputs) -> Iterator[tuple[Indexes, Indexes, NDArray[np.bool_]]]:
@@ -112,14 +113,26 @@ class Ensemble(Family):
         return np.array(roots), children
 
     @cached_property
-    def _costs(self) -> NDArray[np.int64]:
-        """Of each way out of each node, in the order of the children."""
-        gains = [[0, delta] for delta in self._deltas.tolist()]  # the most that each way can add
+    def _below_best(self) -> NDArray[np.float64]:
+        return self._costs(lambda node, left, right: max(left, right))
+
+    @cached_property
+    def _below_average(self) -> NDArray[np.float64]:
+        went = np.full(2 * len(self.tests), 0.5)  # so that a node that nobody reaches has odds too
+        for _, nodes, right in self._walk(self.typical):
+            np.add.at(went, 2 * nodes + right, 1)
+        chances = (went[1::2] / (went[::2] + went[1::2])).tolist()
+        return self._costs(lambda node, left, right: left + chances[node] * (right - left))
+
+    def _costs(self, worth: Callable[[int, float, float], float]) -> NDArray[np.float64]:
+        """Of each way out of each node, given what a node is worth by what its two ways are."""
+        ways = [[0.0, float(delta)] for delta in self._deltas]
+        worths = [0.0] * len(ways)
         for index, node in reversed(list(enumerate(self.forest.nodes))):
+            worths[index] = worth(index, *ways[index])
             if node.parent >= 0:
-                gains[node.parent][node.right] += max(gains[index])
-        by_way = np.array(gains, np.int64)
-        costs: NDArray[np.int64] = by_way.max(axis=1, keepdims=True) - by_way
+                ways[node.parent][node.right] += worths[index]
+        costs: NDArray[np.float64] = np.array(worths)[:, None] - ways
         return costs.reshape(-1)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family, Inputs, blocks
-from blindfair.families.public import Layout
+from blindfair.families.public import Layout, ReasonMethod
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -52,11 +53,15 @@ class Linear(Family):
             scores[rows] = inputs[rows] @ self._points
         return scores
 
-    def points_lost(self, inputs: Inputs) -> NDArray[np.int64]:
-        lost = np.empty((len(inputs), len(self.encoding.columns)), np.int64)
-        for index, (terms, best) in enumerate(self._best_points):
-            lost[:, index] = best - inputs[:, terms] @ self._points[terms]
-        return lost
+    def points_lost(self, inputs: Inputs, method: ReasonMethod) -> NDArray[np.float64]:
+        mark = self._best_points if method == "points-below-best" else self._average_points
+        return mark - self._by_column(inputs)
+
+    def _by_column(self, inputs: Inputs) -> NDArray[np.int64]:
+        points = np.empty((len(inputs), len(self._terms)), np.int64)
+        for index, terms in enumerate(self._terms):
+            points[:, index] = inputs[:, terms] @ self._points[terms]
+        return points
 
     @cached_property
     def _points(self) -> NDArray[np.int64]:
@@ -64,17 +69,23 @@ class Linear(Family):
         return np.array(self.weights, np.int64) << [term.shift for term in self.encoding.terms]
 
     @cached_property
-    def _best_points(self) -> list[tuple[slice, int]]:
-        """Each column's terms, and the most that any cell earns from them."""
-        best, start = [], 1
-        for column in self.encoding.columns:
-            terms = slice(start, start + column.width)
+    def _terms(self) -> list[slice]:
+        """Of each column."""
+        ends = accumulate((column.width for column in self.encoding.columns), initial=1)
+        return [slice(start, end) for start, end in pairwise(ends)]
+
+    @cached_property
+    def _average_points(self) -> NDArray[np.float64]:
+        return np.asarray(self._by_column(self.typical).mean(axis=0))
+
+    @cached_property
+    def _best_points(self) -> NDArray[np.float64]:
+        best = []
+        for column, terms in zip(self.encoding.columns, self._terms, strict=True):
             points = self._points[terms]
             if column.kind == "number":
                 ends = (repr(column.low), repr(column.high), "")
-                earned = [int(points @ column.encode(text)) for text in ends]
+                best.append(max(points @ column.encode(text) for text in ends))
             else:  # a cell sets one indicator, or none
-                earned = [0, *points.tolist()]
-            best.append((terms, max(earned)))
-            start = terms.stop
-        return best
+                best.append(points.max(initial=0))
+        return np.array(best, np.float64)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_REASONS = 4  # as in a lender's notice of adverse action
 
+ReasonMethod = Literal["points-below-average", "points-below-best"]
 FamilyName = Literal["linear", "scorecard", "trees"]
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _BATCH_CELLS = 20_000
 _BATCH_ROWS = 1000
+_PROVED_ROWS = 200  # a proof takes milliseconds, and a call has a deadline
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +97,7 @@ class ModelerDecisions(ChallengeKeeper):
         texts = {name: cells.text_of(value) for name, value in features.items()}
         applicant = pb.Applicant(subject=cells.text_of(subject), features=texts)
         request = pb.DecideRequest(decision=decision, applicants=[applicant], defer_proof=not prove)
-        return _unpacked(request, self._decide(request))[0]
+        return self._decide(request)[0]
 
     def decide_all(
         self,
@@ -123,28 +124,24 @@ class ModelerDecisions(ChallengeKeeper):
         certificate = Certificate.from_json(found.certificate_json)
         encoding = certificate.encoding
         decisions = Decisions(survey(encoding.columns, certificate.table_schema, frame))
-        size = max(min(_BATCH_ROWS, _BATCH_CELLS // (1 + len(encoding.columns))), 1)
+        most = _PROVED_ROWS if prove and certificate.model.proves_offline else _BATCH_ROWS
+        size = max(min(most, _BATCH_CELLS // (1 + len(encoding.columns))), 1)
 
-        def batch(start: int) -> pb.DecideRequest:
+        def decide_from(start: int) -> list[Decision]:
             request = pb.DecideRequest(decision=decision, defer_proof=not prove)
             rows = rows_as_text(frame[start : start + size], encoding)
             for subject, row in zip(subjects[start : start + size], rows, strict=True):
                 request.applicants.add(subject=subject, features=row)
-            return request
+            return self._decide(request)
 
-        if not subjects:
-            return decisions
-        # The daemon decides one batch while the last is unpacked and the next is made.
-        with ThreadPoolExecutor(1) as sender:
-            request = batch(0)
-            sent = sender.submit(self._decide, request)
-            for start in range(size, len(subjects) + size, size):
-                asked, request = request, batch(start)
-                answered = sent.result()
-                if request.applicants:
-                    sent = sender.submit(self._decide, request)
-                decisions += _unpacked(asked, answered)
+        # Two batches are under way, so that the daemon never waits. An error cancels the rest.
+        pool = ThreadPoolExecutor(2)
+        try:
+            for batch in pool.map(decide_from, range(0, len(subjects), size)):
+                decisions += batch
                 progress(len(decisions) / len(subjects))
+        finally:
+            pool.shutdown(cancel_futures=True)
         return decisions
 
     def prove(self, receipt: "Receipt") -> "Receipt":
@@ -159,18 +156,19 @@ class ModelerDecisions(ChallengeKeeper):
         with self.connection.call(ChallengeServiceStub) as service:
             return ChallengeState.of(service.ApproveClaims(request).state)
 
-    def _decide(self, request: pb.DecideRequest) -> pb.DecideResponse:
+    def _decide(self, request: pb.DecideRequest) -> list[Decision]:
         with self.connection.call(ModelerServiceStub) as modeler:
-            return modeler.Decide(request)
-
-
-def _unpacked(request: pb.DecideRequest, response: pb.DecideResponse) -> list[Decision]:
-    return [
-        Decision(
-            asked.subject, one.favourable, one.receipt_json, tuple(one.reasons), dict(one.remarks)
-        )
-        for asked, one in zip(request.applicants, response.decisions, strict=True)
-    ]
+            made = modeler.Decide(request).decisions
+        return [
+            Decision(
+                asked.subject,
+                one.favourable,
+                one.receipt_json,
+                tuple(one.reasons),
+                dict(one.remarks),
+            )
+            for asked, one in zip(request.applicants, made, strict=True)
+        ]
 
 
 class RegulatorChallenges(ChallengeKeeper):

@@ -1,9 +1,16 @@
 """A receipt, for the person that it is about."""
 
 from blindfair.documents.certificate import spelled
+from blindfair.families.public import ReasonMethod
 from blindfair.pages.layout import Cell, Line, Page, Section, Table
-from blindfair.receipt.statement import REASON_METHOD, Receipt
+from blindfair.receipt.statement import Receipt
 
+METHODS: dict[ReasonMethod | None, str] = {
+    "points-below-average": "Features are ranked by the points that each lost you against the "
+    "average of the people that the model was made for.",
+    "points-below-best": "Features are ranked by the points that each lost you against the best "
+    "score that the model gives.",
+}
 GLOSSARY = {
     "Modeler": "The organisation that made this decision, such as a lender or an employer.",
     "Certificate": "The regulator's signed record that one model passed a test of fairness.",
@@ -58,7 +65,9 @@ def _reasons(receipt: Receipt) -> Section:
         for place, name in enumerate(receipt.reasons, 1)
     ]
     table = Table("Reasons", [Cell("Reason"), Cell("Your value")], rows, figures=False)
-    text = f"{REASON_METHOD} The modeler signed these reasons. No proof covers them."
+    text = (
+        f"{METHODS[receipt.reason_method]} The modeler signed these reasons. No proof covers them."
+    )
     return Section("What counted most against you", text, table)
 
 

@@ -27,7 +27,7 @@ from blindfair.documents.certificate import Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer, canonical
 from blindfair.encoding import MAX_TERMS
 from blindfair.errors import InputError, RefusedError, VerificationError
-from blindfair.families.public import MAX_REASONS
+from blindfair.families.public import MAX_REASONS, ReasonMethod
 from blindfair.receipt.remarks import MAX_REMARK, remarks_on_all
 from blindfair.record import Binary, Name, now
 
@@ -48,11 +48,6 @@ Remarks = Annotated[
     dict[Name, Annotated[str, StringConstraints(max_length=MAX_REMARK)]],
     Field(max_length=MAX_TERMS, repr=False, description="on how features were read"),
 ]
-
-REASON_METHOD = (
-    "Features are ranked by the points that each lost against the best score that the model gives. "
-    "In a tree, a split loses the best leaf before it less the best leaf after it."
-)
 
 
 class UnprovenError(VerificationError):
@@ -77,7 +72,7 @@ class Receipt(SignedDocument):
         repr=False,
         description="the features that counted most against the person, the weightiest first",
     )
-    reason_method: Literal["points-below-best"] | None = None
+    reason_method: ReasonMethod | None = None
     remarks: Remarks = Field(default_factory=dict)
     proof: Binary | None = Field(default=None, repr=False)
 
@@ -141,7 +136,7 @@ class Receipt(SignedDocument):
                 features=row,
                 decision=spelled_decision(decided.favourable),
                 reasons=decided.reasons,
-                reason_method=None if decided.favourable else "points-below-best",
+                reason_method=decided.method,
                 remarks=remarks,
             ).sign(signer)
             for (subject, _), row, decided, remarks in judged
