@@ -59,8 +59,10 @@ def test_any_field_may_hold_anything(name):
 def test_only_the_first_bad_entry_of_a_list_is_looked_at(name):
     fields = document(name)
     for holder, key in list(places(fields)):
-        if isinstance(original := holder[key], list):
-            holder[key] = [{}] * 200
+        if isinstance(original := holder[key], list) or key == "features":
+            holder[key] = (
+                [{}] * 200 if isinstance(original, list) else {f"k{n}": {} for n in range(200)}
+            )
             with pytest.raises(ValidationError) as caught:
                 KINDS[name].model_validate(fields)
             assert caught.value.error_count() < 50
