@@ -18,7 +18,18 @@ from benchmarks import datasets
 from benchmarks.report import Report
 from benchmarks.workloads import Options
 
-SECTIONS = ("certify", "trees", "train", "audit", "network", "scale", "service", "web", "startup")
+SECTIONS = (
+    "certify",
+    "trees",
+    "train",
+    "audit",
+    "network",
+    "scale",
+    "service",
+    "storage",
+    "web",
+    "startup",
+)
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
