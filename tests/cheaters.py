@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 
 from blindfair_services.protocols import certification, families
+from blindfair_services.protocols.certification import counting
 from blindfair_services.protocols.families import linear
 from blindfair_services.protocols.families.link import LinkProver
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
@@ -84,6 +85,18 @@ def flips_one_sign(bits):
 @with_score_shares
 def randomises_decisions(bits):
     bits[-1] ^= np.random.default_rng(0).integers(0, 2, bits.shape[1], np.uint8)
+
+
+def shifts_two_counts(run, shares, statement, source):
+    """With two categories, this moves the groups' acceptances by −1,000 and 200."""
+    honest = counting.Modeler.counts
+
+    def counts(counter):
+        counter._shares[0, 2:4] += np.array([2 * 1000, -2 * 200]).astype(np.uint32)
+        return honest(counter)
+
+    with mock.patch.object(counting.Modeler, "counts", counts):
+        certification.modeler(run, shares, statement, source)
 
 
 def flips_share_bits(run, shares, statement, source):
@@ -177,6 +190,7 @@ CHEATERS = {
     "opens the committed model": (opens_the_committed_model, "equality"),
     "flips one score's sign": (flips_one_sign, "equality"),
     "randomises decisions": (randomises_decisions, "equality"),
+    "shifts two counts": (shifts_two_counts, "equality"),
     "flips share bits": (flips_share_bits, "equality"),
     "randomises share bits": (randomises_share_bits, "equality"),
     "uses its own submission's keys": (uses_its_own_keys, "equality"),

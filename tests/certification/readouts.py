@@ -1,6 +1,6 @@
 """Regulators that turn a certification into a readout, and the defences that they are up against.
 
-Each attack has the signature of `certification.regulator`. It garbles so that something which the
+Each attack has the signature of `certification.regulator`, for an exact cohort. It garbles so that something which the
 modeler sends would take one of a few hundred values, by the modeler's secrets, and then searches
 those values. It returns the secrets, or None if nothing that the modeler sent matches.
 """
@@ -19,14 +19,15 @@ import numpy as np
 from blindfair.crypto import curve
 from blindfair.errors import BlindfairError
 from blindfair_services.engine import equality
+from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.blocks import BLOCK, words
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
-from blindfair_services.engine.kernels import PRIME
+from blindfair_services.engine.products import NARROW
 from blindfair_services.engine.wires import Wires
 from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, release
-from blindfair_services.protocols.certification.tally import Tally
-from blindfair_services.protocols.families import link, scores
+from blindfair_services.protocols.certification import answers, counting, release
+from blindfair_services.protocols.certification.tally import Tally, counts_shape
+from blindfair_services.protocols.families import link
 from tests.cheaters import altered
 
 PEOPLE = 3  # whose answers an attack aims at
@@ -45,17 +46,36 @@ def trusting():
     return mock.patch.object(release, "is_listed", lambda *_: True)
 
 
-def _compute(run, shares, statement, source, labels, prepare=lambda answered: None):
+def _compute(run, shares, statement, source, labels, prepare=lambda *parts: None):
+    """As an honest regulator, up to the release."""
     garbler = Garbler(run)
     scored, answered = source(garbler), answers.Regulator(garbler, shares)
-    prepare(answered)
-    verdict = certification.circuit(garbler, statement, scored, answered, labels)
-    return garbler, verdict, scored, answered
+    counter = counting.Regulator(garbler, counts_shape(statement), statement.count_bits)
+    tally = Tally(garbler, statement, labels, counter)
+    prepare(scored, answered)
+    certification.stream(run, statement, scored, answered, tally)
+    checks, counts = scored.checks(), counter.counts()
+    return SimpleNamespace(
+        garbler=garbler,
+        checks=checks,
+        answered=answered,
+        counts=counts,
+        counted=counter.evidence(),
+        judge=lambda: tally.verdict(counts, garbler.zeros(1)),
+    )
 
 
-def _search_evidence(garbler, verdict, candidates):
+def _evidence(done, digest=None, **checks):
+    return [
+        b"".join(done.checks._replace(**checks)),
+        digest or done.answered.digest(),
+        done.counted,
+    ]
+
+
+def _search_evidence(done, candidates):
     """End as an honest regulator would, up to the modeler's point in the equality test."""
-    run = garbler.run
+    run, verdict = done.garbler.run, done.judge()
 
     def search(*_):
         point = run.channel.receive("equality point", 32)
@@ -67,9 +87,9 @@ def _search_evidence(garbler, verdict, candidates):
 
     try:
         with mock.patch.object(release, "equality", SimpleNamespace(verify=search)):
-            release.regulator(garbler, verdict, [])
-    except _DoneError as done:
-        return done.args[0]
+            release.regulator(done.garbler, verdict, [])
+    except _DoneError as found:
+        return found.args[0]
 
 
 class _DoneError(Exception):
@@ -92,32 +112,35 @@ def through_the_link_check(run, shares, statement, source, labels):
         return honest(party, bits, factors, modulus)
 
     with mock.patch.object(link, "product_modulo", marked):
-        garbler, verdict, scored, answered = _compute(run, shares, statement, source, labels)
-    checks, (candidates, bits) = scored.checks(), _all_weights(source)
+        done = _compute(run, shares, statement, source, labels)
+    candidates, bits = _all_weights(source)
 
     def evidence(weights):
         planes = [weight >> bit & 1 for bit in range(bits) for weight in weights]
         mark = sum(bit << place for place, bit in enumerate(planes))
-        tag = curve.scalar_bytes(int.from_bytes(checks.link, "little") + mark)
-        return [b"".join(checks._replace(link=tag)), answered.digest()]
+        tag = curve.scalar_bytes(int.from_bytes(done.checks.link, "little") + mark)
+        return _evidence(done, link=tag)
 
-    return _search_evidence(garbler, verdict, ((one, evidence(one)) for one in candidates))
+    return _search_evidence(done, ((one, evidence(one)) for one in candidates))
 
 
 def through_the_product_check(run, shares, statement, source, labels):
     """Adds 2^(bits·j) to the factor of the j-th weight."""
-    garbler, verdict, scored, answered = _compute(run, shares, statement, source, labels)
-    (candidates, bits), folded = _all_weights(source), scored.folded()
-    places = [1 << bits * place for place in range(len(folded))]
-    scored.folded = lambda: (folded + np.array(places, np.uint64)) % np.uint64(PRIME)
-    checks = scored.checks()
+    candidates, bits = _all_weights(source)
+    places = [1 << bits * place for place in range(len(source.keywords["model"].commitments))]
+
+    def mark(scored, _):
+        honest = scored.folded
+        scored.folded = lambda: (honest() + np.array(places, np.uint64)) % np.uint64(NARROW.prime)
+
+    done = _compute(run, shares, statement, source, labels, mark)
 
     def evidence(weights):
         mark = sum(place * weight for place, weight in zip(places, weights, strict=True))
-        share = scores._residue(int.from_bytes(checks.product, "little") - mark)
-        return [b"".join(checks._replace(product=share)), answered.digest()]
+        share = NARROW.residue(int.from_bytes(done.checks.product, "little") - mark)
+        return _evidence(done, product=share)
 
-    return _search_evidence(garbler, verdict, ((one, evidence(one)) for one in candidates))
+    return _search_evidence(done, ((one, evidence(one)) for one in candidates))
 
 
 def through_the_share_check(run, shares, statement, source, labels):
@@ -127,27 +150,24 @@ def through_the_share_check(run, shares, statement, source, labels):
     def flip(message, bits):
         message = bytearray(message)
         for place, bit in enumerate(bits):
-            message[16 * place] ^= bit
+            message[8 * place] ^= bit
         return message
 
     def change(label, message):
         return flip(message, [1] * wanted.size) if label == "share gaps" else message
 
-    def record(answered):
+    def record(_, answered):
         answered._digest = SimpleNamespace(update=lambda data: hashed.extend(bytes(data)))
 
-    garbler, verdict, scored, _ = _compute(
-        altered(run, change), shares, statement, source, labels, record
-    )
-    evidence = scored.evidence()
+    done = _compute(altered(run, change), shares, statement, source, labels, record)
     candidates = (
         (
             ((wanted ^ np.reshape(bits, wanted.shape)) @ [1, 2]).tolist(),
-            [evidence, hashlib.sha256(run.id + flip(hashed, bits)).digest()],
+            _evidence(done, hashlib.sha256(run.id + flip(hashed, bits)).digest()),
         )
         for bits in itertools.product((0, 1), repeat=wanted.size)
     )
-    return _search_evidence(garbler, verdict, candidates)
+    return _search_evidence(done, candidates)
 
 
 class _Replay(Evaluator):
@@ -163,40 +183,34 @@ class _Replay(Evaluator):
 
 
 def through_a_verdict_label(run, shares, statement, source, labels):
-    """Sends noise for the tally's gates, so that the output labels are a hash of its inputs.
+    """Sends noise for the gates that judge, so that the output labels are a hash of the counts.
 
-    The regulator must have listed PEOPLE people. It reads their answers and their decisions.
+    The regulator must have listed PEOPLE people. It reads each group's size and acceptances.
     """
-    seen, gates = {}, []
-
-    class Spoilt(Tally):
-        def add(self, rows, scores, answers):
-            if isinstance(self._party, Garbler):
-                seen.update(scores=scores, answers=answers, hasher=copy.copy(self._party.hasher))
-            super().add(rows, scores, answers)
+    gates, spoiling = [], False
 
     def change(label, message):
-        if label == "gates" and seen:
+        if label == "gates" and spoiling:
             gates.append(os.urandom(len(message)))
             return gates[-1]
         return message
 
-    with mock.patch.object(certification, "Tally", Spoilt):
-        garbler, verdict, scored, answered = _compute(
-            altered(run, change), shares, statement, source, labels
-        )
-    evidence = release._joined([scored.evidence(), answered.digest()])
+    done = _compute(altered(run, change), shares, statement, source, labels)
+    hasher, spoiling = copy.copy(done.garbler.hasher), True
+    verdict, evidence = done.judge(), release._joined(_evidence(done))
 
-    def output(given, accepted):
-        replay = _Replay(seen["hasher"], gates)
-        signs = seen["scores"][-1:] ^ garbler.constant(1 - np.array([accepted]))
-        bits = seen["answers"] ^ garbler.constant([np.array(given) >> bit & 1 for bit in (0, 1)])
-        tally = Tally(replay, statement, certification.Labels.blank(PEOPLE))
-        tally.add(slice(PEOPLE), Wires(replay, signs.labels), Wires(replay, bits.labels))
-        return words(tally.verdict(replay.zeros(1)).labels).tobytes()
+    def output(members, accepted):
+        replay, everyone = _Replay(hasher, gates), sum(accepted)
+        just_one = [n + everyone - 2 * a for n, a in zip(members, accepted, strict=True)]
+        bits = to_bits(np.array([[*members, *just_one, everyone]]), statement.count_bits)
+        counts = Wires(replay, (done.counts ^ done.garbler.constant(bits)).labels)
+        tally = Tally(replay, statement, certification.Labels.blank(PEOPLE), None)
+        return words(tally.verdict(counts, replay.zeros(1)).labels).tobytes()
 
-    guesses = itertools.product(
-        itertools.product((1, 2), repeat=PEOPLE), itertools.product((0, 1), repeat=PEOPLE)
+    guesses = (
+        ([women, PEOPLE - women], list(accepted))
+        for women in range(PEOPLE + 1)
+        for accepted in itertools.product(range(women + 1), range(PEOPLE - women + 1))
     )
     run.channel.send("verdict hashes", os.urandom(96))
     try:

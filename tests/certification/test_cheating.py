@@ -11,7 +11,7 @@ from blindfair.errors import CheckFailedError
 from blindfair_services.engine import equality, garbling, ot
 from blindfair_services.engine.blocks import words
 from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, release
+from blindfair_services.protocols.certification import answers, counting, release
 from blindfair_services.protocols.families import linear, link, scores
 from tests import cheaters
 from tests.certification.cases import Case, counted
@@ -36,6 +36,9 @@ def without(check, monkeypatch):
     """Both parties leave one check out."""
     if check == "opening":
         monkeypatch.setattr(link, "check_opening", lambda *arguments: None)
+    elif check == "count":
+        for side in (counting.Modeler, counting.Regulator):
+            monkeypatch.setattr(side, "evidence", lambda self: b"")
     elif check == "share":
         for side in (answers.Modeler, answers.Regulator):
             monkeypatch.setattr(side, "digest", lambda self: b"")
@@ -53,6 +56,7 @@ def without(check, monkeypatch):
         ("opens the committed model", UNFAIR, "link"),
         ("flips one score's sign", ONE_SHORT, "product"),
         ("randomises decisions", UNFAIR, "product"),
+        ("shifts two counts", UNFAIR, "count"),
         ("flips share bits", UNFAIR, "share"),
         ("randomises share bits", UNFAIR, "share"),
         ("uses its own submission's keys", UNFAIR, "share"),

@@ -20,16 +20,28 @@ def examples(count):
     return settings(max_examples=count, deadline=None, derandomize=True, database=None)
 
 
+class ClearCounter:
+    sums = 0
+
+    def add(self, wires, selected):
+        self.sums += selected.astype(int) @ wires.colours.T
+
+
 def circuit_verdict(case, margin=0):
     """The counting circuit alone, on clear bits."""
     clear, people = Clear(), len(case.answers)
     scores = clear.numbers(case.scores, case.encoding.score_bits)
-    tally = Tally(clear, case.statement, case.labelled)
+    counter = ClearCounter()
+    tally = Tally(clear, case.statement, case.labelled, counter)
     tally.add(
         slice(people), scores[:, :people], clear.constant((case.held.bits ^ case.kept.bits).T)
     )
     tally.add_missing(scores[:, people:])
-    wires = tuple(tally.verdict(clear.numbers(margin, 8)).colours.tolist())
+    wires = tuple(
+        tally.verdict(
+            clear.numbers(counter.sums, case.statement.count_bits), clear.numbers(margin, 8)
+        ).colours.tolist()
+    )
     return {(1, 0): "fail", (0, 1): "pass", (0, 0): "inconclusive"}[wires]
 
 

@@ -1,5 +1,6 @@
 """Altered regulators against the real modeler's daemon, and against one that lacks a defence."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -39,8 +40,9 @@ def read(world, attack):
 
     rows = sorted(range(PEOPLE), key=lambda row: cohort.invitations[row].handle)
     answers = [1 + (cohort.table["sex"][row] == "Male") for row in rows]
-    decisions = model.decide(cohort.table)[rows].astype(int).tolist()
-    return json.loads(text), {"share": answers, "label": [answers, decisions]}.get(attack, WEIGHTS)
+    accepted = list(itertools.compress(answers, model.decide(cohort.table)[rows]))
+    counts = [[among.count(answer) for answer in (1, 2)] for among in (answers, accepted)]
+    return json.loads(text), {"share": answers, "label": counts}.get(attack, WEIGHTS)
 
 
 @pytest.mark.parametrize("attack", ATTACKS)

@@ -9,8 +9,9 @@ and the modeler learns nothing.
 
     source.py    scores (from ../families), with evidence that they are the committed model's
     answers.py   answers, with evidence that they are the users' own
+    counting.py  counts, with evidence that they are right
     margin.py    the noise
-    tally.py     counts, which each rule's circuit judges
+    tally.py     what is counted, and each rule's circuit that judges it
     release.py   one test of all evidence, and then the verdict
 """
 
@@ -20,10 +21,10 @@ from blindfair.documents.certificate import Verdict
 from blindfair_services.engine.channel import Run
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.wires import Wires
-from blindfair_services.protocols.certification import answers, margin, release
+from blindfair_services.protocols.certification import answers, counting, margin, release
 from blindfair_services.protocols.certification.source import Scores
 from blindfair_services.protocols.certification.statement import Statement
-from blindfair_services.protocols.certification.tally import Labels, Tally
+from blindfair_services.protocols.certification.tally import Labels, Tally, counts_shape
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 
 __all__ = ["Labels", "Scores", "Statement", "modeler", "regulator"]
@@ -40,8 +41,12 @@ def modeler(
         raise ValueError("the shares do not match the statement")
     evaluator = Evaluator(run)
     scores, answered = source(evaluator), answers.Modeler(evaluator, shares)
-    verdict = circuit(evaluator, statement, scores, answered, Labels.blank(statement.rows))
-    release.modeler(evaluator, verdict, [scores.evidence(), answered.digest()])
+    counter = counting.Modeler(evaluator, counts_shape(statement), statement.count_bits)
+    tally = Tally(evaluator, statement, Labels.blank(statement.rows), counter)
+    stream(run, statement, scores, answered, tally)
+    evidence = [scores.evidence(), answered.digest()]
+    verdict = _judge(evaluator, statement, tally, counter)
+    release.modeler(evaluator, verdict, [*evidence, counter.evidence()])
 
 
 def regulator(
@@ -56,20 +61,23 @@ def regulator(
         raise ValueError("the shares or the labels do not match the statement")
     garbler = Garbler(run)
     scores, answered = source(garbler), answers.Regulator(garbler, shares)
-    verdict = circuit(garbler, statement, scores, answered, labels)
-    return release.regulator(garbler, verdict, [scores.evidence(), answered.digest()])
+    counter = counting.Regulator(garbler, counts_shape(statement), statement.count_bits)
+    tally = Tally(garbler, statement, labels, counter)
+    stream(run, statement, scores, answered, tally)
+    evidence = [scores.evidence(), answered.digest()]
+    verdict = _judge(garbler, statement, tally, counter)
+    return release.regulator(garbler, verdict, [*evidence, counter.evidence()])
 
 
-def circuit(
-    party: Party,
+def stream(
+    run: Run,
     statement: Statement,
     scores: Scores,
     answered: answers.Modeler | answers.Regulator,
-    labels: Labels,
-) -> Wires:
-    """Stream every row through the tally, and return the verdict's wires."""
-    coins = None if statement.exact else margin.toss(party)  # early, to save a round trip
-    tally, chunks, begun = Tally(party, statement, labels), _chunks(statement, scores.chunk_rows), 0
+    tally: Tally,
+) -> None:
+    """Take every row through the tally."""
+    chunks, begun = _chunks(statement, scores.chunk_rows), 0
     for done, rows in enumerate(chunks, 1):
         while begun < len(chunks) and chunks[begun].start < rows.start + scores.rows_ahead:
             scores.begin(chunks[begun])
@@ -80,14 +88,19 @@ def circuit(
             tally.add(rows, scores.take(rows), answered.take(rows))
         else:
             tally.add_missing(scores.take(rows))
-        party.run.progress(done / len(chunks))
-    return tally.verdict(party.zeros(1) if coins is None else margin.draw(coins)[:, 0])
+        run.progress(done / len(chunks))
+
+
+def _judge(party: Party, statement: Statement, tally: Tally, counter: counting.Counter) -> Wires:
+    coins = None if statement.exact else margin.toss(party)  # first, to save a round trip
+    counts = counter.counts()
+    return tally.verdict(counts, party.zeros(1) if coins is None else margin.draw(coins)[:, 0])
 
 
 def _chunks(statement: Statement, most_rows: int) -> list[slice]:
     """The rows that both hold; then, for the covariance clause alone, the missing ones."""
     parts = [(0, statement.people)]
-    wires_per_group = 2 * len({rule.rows for rule in statement.policy.rules})
+    wires_per_group = 2
     if statement.has_clause:
         parts.append((statement.people, statement.rows))
         wires_per_group += statement.score_bits

@@ -35,5 +35,9 @@ class Statement:
         return self.people + self.missing
 
     @property
+    def count_bits(self) -> int:
+        return max(self.people.bit_length(), 1)
+
+    @property
     def groups(self) -> int:
         return sum(grouping.size for grouping in self.groupings)

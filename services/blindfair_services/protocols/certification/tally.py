@@ -1,7 +1,7 @@
 """The circuit that counts each group's members and acceptances, and has every rule judge them.
 
 Which rows have which label is the regulator's secret, and so is how many of the missing rows do.
-They are inputs of the garbler, which cost nothing: a constant is such an input.
+The former are factors of the counter. The latter is an input of the garbler, as any constant is.
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from blindfair.rules import Rows
 from blindfair.rules.margin import MARGINS
-from blindfair_services.engine.arithmetic import add, any_of, number, resize, total
+from blindfair_services.engine.arithmetic import add, any_of, number, resize, subtract
 from blindfair_services.engine.wires import Backend, Wires, concatenate, stack
 from blindfair_services.protocols.certification.circuits import Chunk, circuit_for
 from blindfair_services.protocols.certification.circuits.base import Counted
+from blindfair_services.protocols.certification.counting import Counter
 from blindfair_services.protocols.certification.statement import Statement
 from blindfair_services.protocols.membership import membership, spans
 
@@ -36,38 +37,44 @@ class Labels:
         return self.favourable if rows == "favourable" else self.unfavourable
 
 
-class Tally:
-    """The evaluator passes blank labels: its wires are the same whatever the garbler's inputs."""
+def counts_shape(statement: Statement) -> tuple[int, int]:
+    """What a tally needs of its counter: each choice of rows, and the wires of `Tally.add`."""
+    return len({rule.rows for rule in statement.policy.rules}), 2 * statement.groups + 1
 
-    def __init__(self, party: Backend, statement: Statement, labels: Labels) -> None:
+
+class Tally:
+    """The evaluator passes blank labels: what it does is the same whatever they are."""
+
+    def __init__(
+        self, party: Backend, statement: Statement, labels: Labels, counter: Counter
+    ) -> None:
         self._party, self._statement, policy = party, statement, statement.policy
         self._circuits = [circuit_for(party, statement, rule) for rule in policy.rules]
         largest = max(statement.rows, 2 * policy.min_group, policy.min_accepted) + len(MARGINS)
         self._width = largest.bit_length() + 1  # with a sign
         self._selected = {rule.rows: labels.select(rule.rows) for rule in policy.rules}
-        # Each group's members, each group's acceptances, and the acceptances of everyone.
-        self._counts = party.zeros(self._width, len(self._selected), 2 * statement.groups + 1)
+        self._counter = counter
 
     def add(self, rows: slice, scores: Wires, answers: Wires) -> None:
-        members = membership(answers, self._statement.groupings).swapaxes(0, 1)
-        accepted = ~scores[-1, :, None]
-        counted = concatenate([members, members & accepted, accepted], 1)
-        among = [
-            counted if name == "all" else counted & self._party.constant(selected[rows, None])
-            for name, selected in self._selected.items()
-        ]
-        self._counts = add(self._counts, total([stack(among, 1)], self._width))
+        """Counts members, acceptances, and rows that are just one of the two, which needs no gate."""
+        members, accepted = membership(answers, self._statement.groupings), ~scores[-1:]
+        selected = np.stack([selected[rows] for selected in self._selected.values()])
+        self._counter.add(concatenate([members, members ^ accepted, accepted]), selected)
         for circuit in self._circuits:
-            circuit.add(Chunk(scores, members))
+            circuit.add(Chunk(scores, members.swapaxes(0, 1)))
 
     def add_missing(self, scores: Wires) -> None:
         for circuit in self._circuits:
             circuit.add(Chunk(scores, None))
 
-    def verdict(self, margin: Wires) -> Wires:
+    def verdict(self, counts: Wires, margin: Wires) -> Wires:
         """Two wires, "fail" and "pass". If neither is set, the verdict is inconclusive."""
         margin = resize(margin, self._width, signed=True)
-        counted = {name: self._counted(name) for name in self._selected}
+        counts = resize(counts, self._width)
+        counted = {
+            name: self._counted(counts[:, place], selected)
+            for place, (name, selected) in enumerate(self._selected.items())
+        }
         findings = [
             circuit.judge(counted[circuit.rule.rows], groups, margin)
             for circuit in self._circuits
@@ -82,12 +89,13 @@ class Tally:
         untestable = [circuit.untestable(counted[circuit.rule.rows]) for circuit in self._circuits]
         return stack([~met, met]) & ~any_of(stack(untestable))
 
-    def _counted(self, name: Rows) -> Counted:
+    def _counted(self, counts: Wires, selected: NDArray[np.bool_]) -> Counted:
         people, groups = self._statement.people, self._statement.groups
-        counts, selected = self._counts[:, list(self._selected).index(name)], self._selected[name]
+        members, just_one, accepted = counts[:, :groups], counts[:, groups:-1], counts[:, -1:]
+        twice_both = subtract(add(members, accepted), just_one)
         return Counted(
-            members=counts[:, :groups],
-            accepted=counts[:, groups:-1],
+            members=members,
+            accepted=resize(twice_both[1:], self._width),
             missing=number(self._party, int(selected[people:].sum()), self._width),
             people=number(self._party, int(selected[:people].sum()), self._width),
             people_accepted=counts[:, -1],
