@@ -15,7 +15,8 @@ Words = NDArray[np.uint64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PRIME = 2**61 - 1
-_PRIME, _ZERO, _ONE = np.uint64(PRIME), np.uint64(0), np.uint64(1)
+_ZERO, _ONE, _THREE, _FOUR = (np.uint64(number) for number in (0, 1, 3, 4))
+_HALF, _HALF_BITS = np.uint64(2**32 - 1), np.uint64(32)
 _FLAT, _TABLE = "u8[::1]", "u8[:, ::1]"
 _LANES = ("u4", "u8")
 
@@ -130,25 +131,49 @@ def unmask_rows(
                 shares[s, j] += pads[wire, j] + colour * corrections[wire, j]
 
 
-@compiled(f"u8({_TABLE}, {_FLAT}, {_FLAT}, {_FLAT})")
-def mask_modulo_prime(pads: Words, labels: Words, factors: Words, corrections: Words) -> np.uint64:
-    """`mask_rows` for one column and one sum, modulo PRIME."""
-    total = _ZERO
-    for i in range(len(factors)):
-        # Adding the residues of two words leaves a pad within 2^-120 of uniform.
-        pad0 = pads[0, 2 * i] % _PRIME + pads[0, 2 * i + 1] % _PRIME
-        pad1 = pads[1, 2 * i] % _PRIME + pads[1, 2 * i + 1] % _PRIME
-        at_colour0 = (labels[2 * i] & _ONE) * factors[i]
-        share = at_colour0 + _PRIME + _PRIME - pad0
-        total = (total + share) % _PRIME
-        corrections[i] = (factors[i] - at_colour0 + np.uint64(5) * _PRIME - share - pad1) % _PRIME
-    return total
+@compiled(f"{_TABLE}(u8, u8, {_TABLE}, {_FLAT}, {_TABLE}, {_TABLE})")
+def mask_modulo_prime(
+    bits: np.uint64, prime: np.uint64, pads: Words, labels: Words, factors: Words, gaps: Words
+) -> Words:
+    """`mask_rows` for one column, modulo a prime just under 2^bits. Each row of `gaps` is a sum.
+
+    `factors` has one row, or one for each sum. A share comes as the sums of two 32-bit halves.
+    """
+    ones, (sums, rows) = (_ONE << bits) - _ONE, gaps.shape
+    halves, excess = np.zeros((sums, 2), np.uint64), ones + _ONE - prime
+    for s in range(sums):
+        at, low, high = 2 * s * rows, _ZERO, _ZERO
+        pads0, pads1, zeros = pads[0, at:], pads[1, at:], labels[at:]
+        own, out = factors[s % len(factors)], gaps[s]
+        for i in range(rows):
+            # Each word's low bits are within excess/2^bits of uniform. Adding two squares that.
+            pad0 = (pads0[2 * i] & ones) + (pads0[2 * i + 1] & ones)
+            pad1 = (pads1[2 * i] & ones) + (pads1[2 * i + 1] & ones)
+            at_colour0 = (_ZERO - (zeros[2 * i] & _ONE)) & own[i]
+            share = at_colour0 + _THREE * prime - pad0
+            low, high = low + (share & _HALF), high + (share >> _HALF_BITS)
+            gap = own[i] + _FOUR * prime + pad0 - at_colour0 - at_colour0 - pad1
+            gap = (gap & ones) + excess * (gap >> bits)
+            out[i] = gap - prime if gap >= prime else gap
+        halves[s, 0], halves[s, 1] = low, high
+    return halves
 
 
-@compiled(f"u8({_FLAT}, {_FLAT}, {_FLAT})")
-def unmask_modulo_prime(pads: Words, labels: Words, corrections: Words) -> np.uint64:
-    total = _ZERO
-    for i in range(len(corrections)):
-        pad = pads[2 * i] % _PRIME + pads[2 * i + 1] % _PRIME
-        total = (total + pad + (labels[2 * i] & _ONE) * corrections[i]) % _PRIME
-    return total
+@compiled(f"{_TABLE}(u8, {_FLAT}, {_FLAT}, {_TABLE})")
+def unmask_modulo_prime(bits: np.uint64, pads: Words, labels: Words, gaps: Words) -> Words:
+    ones, (sums, rows) = (_ONE << bits) - _ONE, gaps.shape
+    halves = np.zeros((sums, 2), np.uint64)
+    for s in range(sums):
+        own, held, gap, low, high = (
+            pads[2 * s * rows :],
+            labels[2 * s * rows :],
+            gaps[s],
+            _ZERO,
+            _ZERO,
+        )
+        for i in range(rows):
+            share = (own[2 * i] & ones) + (own[2 * i + 1] & ones)
+            share += (_ZERO - (held[2 * i] & _ONE)) & gap[i] & ones
+            low, high = low + (share & _HALF), high + (share >> _HALF_BITS)
+        halves[s, 0], halves[s, 1] = low, high
+    return halves

@@ -10,13 +10,15 @@ evaluator lacks hides x. Nothing flows back to the garbler.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair_services.engine import kernels, ring
-from blindfair_services.engine.blocks import CACHE_BYTES, words
+from blindfair_services.engine.blocks import CACHE_BYTES, random_words, words
+from blindfair_services.engine.channel import Channel
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.kernels import PRIME, Words
 from blindfair_services.engine.ring import Shares
@@ -88,26 +90,67 @@ def _unmask(
     kernels.unmask_rows(pads, colours, corrections, shares)
 
 
-def product_modulo_prime(party: Party, numbers: Wires, factors: Words | None) -> int:
-    """A share of Σ number·factor modulo PRIME, for signed numbers of shape (bits, rows).
+@dataclass(frozen=True)
+class Field:
+    """The integers modulo a prime just under a power of two, of at most 61 bits."""
 
-    The garbler passes its factors, each below PRIME. A wire costs 8 bytes.
-    """
-    share = 0
+    prime: int
+
+    @property
+    def bits(self) -> int:
+        return self.prime.bit_length()
+
+    def random(self, *shape: int) -> Words:
+        """No value is likelier than (1 + prime/2^64)/prime."""
+        return (random_words(math.prod(shape)) % np.uint64(self.prime)).reshape(shape)
+
+    def residue(self, value: int) -> bytes:
+        return (value % self.prime).to_bytes(8, "little")
+
+    def mask(self, channel: Channel, pads: Words, wires: Wires, factors: Words) -> list[int]:
+        """The garbler's shares of Σ bit·factor along the second axis, from fresh `pads`.
+
+        `factors` are below the prime, in one row or in the wires' shape.
+        """
+        if factors.shape not in (wires.shape, (1, wires.shape[1])):
+            raise ValueError("the garbler needs one factor per wire")
+        gaps, bits, prime = (
+            np.empty(wires.shape, np.uint64),
+            *map(np.uint64, (self.bits, self.prime)),
+        )
+        halves = kernels.mask_modulo_prime(bits, prime, pads, words(wires.labels), factors, gaps)
+        ring.send_packed(channel, "prime product", gaps, self.bits)
+        return [low + (high << 32) for low, high in halves.tolist()]
+
+    def unmask(self, channel: Channel, pads: Words, wires: Wires) -> list[int]:
+        gaps = ring.receive_packed(channel, "prime product", wires.shape, np.uint64, self.bits)
+        halves = kernels.unmask_modulo_prime(np.uint64(self.bits), pads, words(wires.labels), gaps)
+        return [low + (high << 32) for low, high in halves.tolist()]
+
+
+WIDE, NARROW = Field(PRIME), Field(2**48 - 59)  # a wire costs 8 bytes, or 6
+
+
+def product_modulo_prime(
+    party: Party, numbers: Wires, factors: Words | None, field: Field = WIDE, *, signed: bool = True
+) -> int:
+    """A share of Σ number·factor, for numbers of shape (bits, rows). The garbler has the factors."""
     if isinstance(party, Garbler) and np.shape(np.asarray(factors)) != numbers.shape[1:]:
         raise ValueError("the garbler needs one factor per number")
-    for bit, wires in enumerate(numbers):
-        labels = words(wires.labels)
+    by_bit: list[int] = []
+    step = max(1, CACHE_BYTES // (16 * max(numbers.shape[1], 1)))
+    for start in range(0, len(numbers), step):
+        wires = numbers[start : start + step]
         if isinstance(party, Garbler) and factors is not None:
-            corrections = np.empty_like(factors)
-            pads = party.pads(labels).reshape(2, -1)
-            part = kernels.mask_modulo_prime(pads, labels, factors, corrections)
-            party.channel.send("prime product", corrections)
+            pads = party.pads(words(wires.labels)).reshape(2, -1)
+            by_bit += field.mask(party.channel, pads, wires, factors[None])
         elif isinstance(party, Evaluator):
-            corrections = party.channel.receive_array("prime product", wires.shape, np.uint64)
-            part = kernels.unmask_modulo_prime(party.pads(labels).reshape(-1), labels, corrections)
-        share += (-int(part) if bit == len(numbers) - 1 else int(part)) << bit
-    return share % PRIME
+            by_bit += field.unmask(
+                party.channel, party.pads(words(wires.labels)).reshape(-1), wires
+            )
+    if signed:
+        by_bit[-1] *= -1
+    return sum(share << bit for bit, share in enumerate(by_bit)) % field.prime
 
 
 def product_modulo(party: Party, bits: Wires, factors: Sequence[int] | None, modulus: int) -> int:
