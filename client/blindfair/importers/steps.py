@@ -10,6 +10,8 @@ from blindfair.importers.forest import Floats
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import Numbers, Signature
 
+_POINTS = 2_048  # a pipeline takes hardly longer for this many rows than for one
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -33,11 +35,12 @@ def find_steps(
     }
     while True:
         spans = {name: own for name, own in spans.items() if len(own.low) < most}
-        middles = {name: own.middles() for name, own in spans.items() if own.is_open()}
-        if not middles:
+        points = {name: own.points() for name, own in spans.items() if own.is_open()}
+        if not points:
             break
-        for name, found in marks({n: _numbers_at(own) for n, own in middles.items()}).items():
-            spans[name] = spans[name].halved(middles[name], found)
+        inner = {name: _numbers_at(own[:, 1:-1].ravel()) for name, own in points.items()}
+        for name, found in marks(inner).items():
+            spans[name] = spans[name].divided(points[name], found)
     ends = {
         name: np.append(np.sort(_numbers_at(own.low)), grids[name][-1])
         for name, own in spans.items()
@@ -62,16 +65,25 @@ class _Spans:
     def is_open(self) -> bool:
         return bool((self.low + 1 < self.high).any())
 
-    def middles(self) -> NDArray[np.int64]:
-        # The mean, rounded down, without a sum that could overflow.
-        return np.asarray((self.low & self.high) + ((self.low ^ self.high) >> 1))
+    def points(self) -> NDArray[np.int64]:
+        """A row for each stretch: its ends, and between them its middle, quarters and so on."""
+        points = np.column_stack([self.low, self.high])
+        while points.shape[1] == 2 or 2 * points.size <= _POINTS:
+            low, high = points[:, :-1], points[:, 1:]
+            middles = (low & high) + ((low ^ high) >> 1)  # a plain sum could overflow
+            points = np.insert(points, np.arange(1, points.shape[1]), middles, axis=1)
+        return points
 
-    def halved(self, middles: NDArray[np.int64], at_middles: Floats) -> "_Spans":
+    def divided(self, points: NDArray[np.int64], inner: Floats) -> "_Spans":
+        """`inner` are the signatures at the points between the ends."""
+        width = self.at_low.shape[1]
+        between = inner.reshape(len(points), -1, width)
+        marks = np.concatenate([self.at_low[:, None], between, self.at_high[:, None]], axis=1)
         return _Spans(
-            np.concatenate([self.low, middles]),
-            np.concatenate([middles, self.high]),
-            np.concatenate([self.at_low, at_middles]),
-            np.concatenate([at_middles, self.at_high]),
+            points[:, :-1].ravel(),
+            points[:, 1:].ravel(),
+            marks[:, :-1].reshape(-1, width),
+            marks[:, 1:].reshape(-1, width),
         ).uneven()
 
 
