@@ -83,7 +83,8 @@ class Invitation:
         return self.page is not None and is_loopback(urlsplit(self.page.url).hostname or "")
 
     def __str__(self) -> str:
-        return f"{_PREFIX}.{self.cohort_address.text}.{_to_base64url(self.token + self.subject.encode())}"
+        personal = _to_base64url(self.token + self.subject.encode())
+        return f"{_PREFIX}.{self.cohort_address.text}.{personal}"
 
 
 def parse_invitation(given: str | Invitation | Link) -> Invitation | Link:
