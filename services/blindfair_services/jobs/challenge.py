@@ -27,7 +27,7 @@ from blindfair_services.protocols import challenge
 from blindfair_services.store.certified import CertifiedModels
 from blindfair_services.store.challenges import STOPPED, ChallengeSuspensions, VerifiedDecisions
 
-RUN_SECONDS = 60  # the largest ensemble needs about a quarter of this
+RUN_SECONDS = 60  # 500 trees of 64 leaves, half the largest model, need 5 s of CPU
 _MOST_WAITING = 4  # each holds one of the public port's threads
 _WAIT_SECONDS = 30
 

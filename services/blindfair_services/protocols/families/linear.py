@@ -10,7 +10,8 @@ from blindfair.families.public import Committed
 from blindfair_services.engine import digit_product
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.engine.kernels import PRIME, Words
+from blindfair_services.engine.kernels import Words
+from blindfair_services.engine.products import NARROW
 from blindfair_services.engine.ring import Shares
 from blindfair_services.protocols.families.link import LinkProver, LinkVerifier
 from blindfair_services.protocols.families.scores import ScoreProver, ScoreVerifier
@@ -21,7 +22,7 @@ _ROWS_AHEAD = 16384  # enough traffic to fill a long link; under 10 MB of it is 
 # Limbs of ρ times 16-bit levels add up exactly in float64, for chunks of up to 2^16 rows.
 _MOST_ROWS = 1 << 16
 _LIMB_BITS = 21
-_LIMBS = np.arange(0, 61, _LIMB_BITS, dtype=np.uint64)[:, None]
+_LIMBS = np.arange(0, NARROW.bits, _LIMB_BITS, dtype=np.uint64)[:, None]
 
 
 def chunk_rows(encoding: Encoding) -> int:
@@ -29,6 +30,8 @@ def chunk_rows(encoding: Encoding) -> int:
 
 
 class LinearProver(ScoreProver):
+    field = NARROW  # a score has at most 40 bits
+
     def __init__(self, evaluator: Evaluator, model: Committed, opening: Opening) -> None:
         encoding, width = model.encoding, model.score_bits
         self.chunk_rows, self.rows_ahead = chunk_rows(encoding), _ROWS_AHEAD
@@ -43,6 +46,8 @@ class LinearProver(ScoreProver):
 
 
 class LinearVerifier(ScoreVerifier):
+    field = NARROW
+
     def __init__(self, garbler: Garbler, model: Committed, levels: Inputs) -> None:
         encoding, width = model.encoding, model.score_bits
         self.chunk_rows, self.rows_ahead = chunk_rows(encoding), _ROWS_AHEAD
@@ -56,10 +61,10 @@ class LinearVerifier(ScoreVerifier):
     def score_shares(self, rows: slice, rho: Words) -> Shares:
         limbs = rho >> _LIMBS & np.uint64((1 << _LIMB_BITS) - 1)
         folded = limbs.astype(np.float64) @ self._levels[rows].astype(np.float64)
-        self._folded = (self._folded + folded.astype(np.uint64)) % np.uint64(PRIME)
+        self._folded = (self._folded + folded.astype(np.uint64)) % np.uint64(NARROW.prime)
         return self._product.multiply(self._levels[rows])
 
     def folded(self) -> Words:
         shifts = _LIMBS.astype(object) + np.array(self._shifts, object)
-        factors = (self._folded.astype(object) << shifts).sum(axis=0) % PRIME
+        factors = (self._folded.astype(object) << shifts).sum(axis=0) % NARROW.prime
         return np.asarray(factors, np.uint64)

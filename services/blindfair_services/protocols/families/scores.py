@@ -4,7 +4,7 @@ In every family a score is Σ weight·x, over committed weights and some x for e
 
 1. The family gives additive shares of the scores. The modeler feeds its shares in by OT, and an
    adder gives the scores. Nothing so far makes it feed in the true ones.
-2. With a secret random ρ for each row, keyed products modulo 2^61 − 1 give shares of
+2. With a secret random ρ for each row, keyed products modulo a prime give shares of
    Σ ρ·score − Σ weight·(Σ ρ·x), which must be zero. The modeler's share is its evidence.
 
 A wrong score leaves Σ ρ·error, which the modeler cannot guess, whatever the rows hold.
@@ -14,13 +14,10 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import NamedTuple
 
-import numpy as np
-
 from blindfair_services.engine.arithmetic import add, from_shares, to_bits
-from blindfair_services.engine.blocks import random_words
 from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.engine.kernels import PRIME, Words
-from blindfair_services.engine.products import product_modulo_prime
+from blindfair_services.engine.kernels import Words
+from blindfair_services.engine.products import WIDE, product_modulo_prime
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.wires import Wires
 from blindfair_services.protocols.families.link import LinkProver, LinkVerifier
@@ -37,6 +34,7 @@ class Evidence(NamedTuple):
 class ScoreProver(ABC):
     """The modeler's side. Chunks of rows are begun in order, and taken in the same order."""
 
+    field = WIDE  # of the product check; its prime exceeds any error in a score
     chunk_rows: int  # the most that `begin` takes at once
     rows_ahead: int  # a chunk may be begun if it starts fewer rows than this after the next to take
 
@@ -55,12 +53,12 @@ class ScoreProver(ABC):
     def take(self, rows: slice) -> Wires:
         mine = self._begun.popleft()
         scores = add(mine, self._evaluator.zeros(*mine.shape))  # the garbler's share has label 0
-        self._share += product_modulo_prime(self._evaluator, scores, None)
+        self._share += product_modulo_prime(self._evaluator, scores, None, self.field)
         return scores
 
     def checks(self) -> Evidence:
-        self._share -= product_modulo_prime(self._evaluator, self._weights, None)
-        return Evidence(self._link.evidence(), _residue(self._share))
+        self._share -= product_modulo_prime(self._evaluator, self._weights, None, self.field)
+        return Evidence(self._link.evidence(), self.field.residue(self._share))
 
     def evidence(self) -> bytes:
         return b"".join(self.checks())
@@ -69,6 +67,7 @@ class ScoreProver(ABC):
 class ScoreVerifier(ABC):
     """The regulator's side."""
 
+    field = WIDE
     chunk_rows: int
     rows_ahead: int
 
@@ -85,22 +84,18 @@ class ScoreVerifier(ABC):
         """For each weight, Σ ρ·x over all rows modulo the prime, or this party's share of it."""
 
     def begin(self, rows: slice) -> None:
-        rho = random_words(rows.stop - rows.start) % np.uint64(PRIME)
+        rho = self.field.random(rows.stop - rows.start)
         self._begun.append((self.score_shares(rows, rho), rho))
 
     def take(self, rows: slice) -> Wires:
         share, rho = self._begun.popleft()
         scores = from_shares(self._garbler, share, self._width)
-        self._share += product_modulo_prime(self._garbler, scores, rho)
+        self._share += product_modulo_prime(self._garbler, scores, rho, self.field)
         return scores
 
     def checks(self) -> Evidence:
-        self._share -= product_modulo_prime(self._garbler, self._weights, self.folded())
-        return Evidence(self._link.evidence(), _residue(-self._share))
+        self._share -= product_modulo_prime(self._garbler, self._weights, self.folded(), self.field)
+        return Evidence(self._link.evidence(), self.field.residue(-self._share))
 
     def evidence(self) -> bytes:
         return b"".join(self.checks())
-
-
-def _residue(share: int) -> bytes:
-    return (share % PRIME).to_bytes(8, "little")
