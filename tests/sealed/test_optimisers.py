@@ -17,6 +17,7 @@ from blindfair_services.protocols import noise, sealed
 from blindfair_services.protocols.sealed import METHODS, Plan
 from blindfair_services.protocols.sealed.optimisers import Problem
 from blindfair_services.protocols.sealed.plan import Schedule
+from blindfair_services.protocols.signed_sums import Layout
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
 from tests.sealed.training import logits
 
@@ -54,9 +55,11 @@ def test_an_intersection_is_constrained_group_by_group():
     assert_as_good_as_slsqp(cohort, model, 0.005, matrix)
 
 
-def test_small_batches_over_several_epochs_converge():
-    cohort = synthetic(HALVES, people=1000)
-    model = cohort.train(Plan("lagrangian", 0.01, steps=60, batch=64))
+@pytest.mark.parametrize(("steps", "stride"), [(60, 1), (259, 8)])
+def test_small_batches_over_several_epochs_converge(steps, stride):
+    cohort, plan = synthetic(HALVES, people=1000), Plan("lagrangian", 0.01, steps=steps, batch=64)
+    assert Schedule.of(plan, 1000, 7).stride == stride
+    model = cohort.train(plan)
     assert_as_good_as_slsqp(cohort, model, 0.01)
 
 
@@ -174,3 +177,11 @@ def test_too_many_groups_are_refused():
     sealed.check_groupings(terms_of(64).groupings())
     with pytest.raises(InputError, match="fewer attributes"):
         sealed.check_groupings(terms_of(65).groupings())
+
+
+def test_a_very_wide_job_is_refused_before_it_pays():
+    layout = Layout(terms_of(2).groupings(), 100_000, (3000,), 0.03)
+    sealed.check_work(Plan("barrier", 0.1), layout, 2000)
+    sealed.check_work(Plan("barrier", 0.1, 2000, 65_536), layout, 50)
+    with pytest.raises(InputError, match="run out of time"):
+        sealed.check_work(Plan("barrier", 0.1, 2000), layout, 2000)

@@ -1,6 +1,5 @@
 """Training: its plan and cost, and each party's side. Only the modeler gets the model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from blindfair.crypto.shares import KEY
@@ -57,8 +56,13 @@ class Plan:
         if self.optimiser is None:
             targeted.check_size(people, self.groupings, self.rho)
 
-    def layout(self, people: int, columns: Sequence[int]) -> Layout:
-        return Layout(self.groupings, people, tuple(columns), None if self.cost.exact else self.rho)
+    def layout(self, people: int, shape: Shape) -> Layout:
+        """Raises if the job is too large to end in time."""
+        rho = None if self.cost.exact else self.rho
+        layout = Layout(self.groupings, people, tuple(shape.columns), rho)
+        if self.optimiser:
+            sealed.check_work(self.optimiser, layout, shape.terms)
+        return layout
 
 
 def plan_job(terms: Terms, spec: TrainSpec) -> Plan:
@@ -133,7 +137,7 @@ class ModelerTraining(Side):
                 encoding, levels = training_inputs.encoded(table, places)
                 columns = sealed.columns_for(encoding, noisy=not spec.exact)
                 shape = Shape(terms=len(encoding.terms), columns=[columns])
-        layout = plan.layout(len(places), shape.columns)
+        layout = plan.layout(len(places), shape)
         attempt.channel.send("shape", shape.SerializeToString())
         bits = match.records.bits
         shares = ModelerShares(bits, match.records.keys.reshape(*bits.shape, KEY))
@@ -168,7 +172,7 @@ class RegulatorTraining(Side):
         shape, people = receive(attempt.channel, "shape", Shape), len(match.records)
         check_shape(shape, plan)
         plan.check_size(people)
-        layout, bits = plan.layout(people, shape.columns), match.records.bits
+        layout, bits = plan.layout(people, shape), match.records.bits
         shares = RegulatorShares(bits, match.records.keys.reshape(*bits.shape, 2, KEY))
 
         run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())

@@ -35,12 +35,26 @@ from blindfair_services.protocols.sealed import constraints, release, signs
 from blindfair_services.protocols.sealed.constraints import Constraints
 from blindfair_services.protocols.sealed.landscape import Batch, Landscape
 from blindfair_services.protocols.sealed.optimisers import OPTIMISERS, Problem
-from blindfair_services.protocols.sealed.plan import METHODS, Plan, Schedule, check_groupings
+from blindfair_services.protocols.sealed.plan import (
+    METHODS,
+    Plan,
+    Schedule,
+    check_groupings,
+    check_work,
+)
 from blindfair_services.protocols.sealed.signs import columns_for
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.protocols.signed_sums import Layout, Progress
 
-__all__ = ["METHODS", "Plan", "check_groupings", "columns_for", "modeler", "regulator"]
+__all__ = [
+    "METHODS",
+    "Plan",
+    "check_groupings",
+    "check_work",
+    "columns_for",
+    "modeler",
+    "regulator",
+]
 
 
 def modeler(

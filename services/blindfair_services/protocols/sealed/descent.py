@@ -13,7 +13,7 @@ import numpy as np
 
 from blindfair_services.engine import arithmetic
 from blindfair_services.engine.wires import stack
-from blindfair_services.protocols.sealed.fixed_point import Fixed, Floats, Format, Private
+from blindfair_services.protocols.sealed.fixed_point import Fixed, Floats, Format, Private, Shared
 from blindfair_services.protocols.sealed.landscape import Batch
 from blindfair_services.protocols.sealed.plan import Schedule
 
@@ -22,8 +22,8 @@ STEPPED = Format(3, 14)  # φ after a step
 _RING = 32
 
 
-def descend(point: Fixed, batch: Batch, plan: Schedule) -> Fixed:
-    """φ − rate · (the batch's estimate of the gradient at φ)."""
+def descend(start: Shared, point: Fixed, batch: Batch, plan: Schedule) -> Fixed:
+    """start − rate · (the batch's estimate of the gradient at `point`)."""
     party, stairs = point.party, 2**plan.sigmoid_bits - 1
     logit = Format(3, plan.sigmoid_bits + 1)
     rows = Private.of(party, batch.rows.T, 4, 32 * math.sqrt(plan.terms) + 6 * plan.terms)
@@ -39,7 +39,7 @@ def descend(point: Fixed, batch: Batch, plan: Schedule) -> Fixed:
     drift = at_start @ pulls.share.view(np.int64) / 2**pulls.fraction - plan.rate * batch.slope
     bend = Private.of(party, plan.rate * batch.curvature, 10, 512)
     change = Private.of(party, drift, 18, 2048) - heights.times(pulls, _RING)
-    return (point.shared + change - point.times(bend, _RING)).fix(STEPPED)
+    return (start + change - point.times(bend, _RING)).fix(STEPPED)
 
 
 def stair_edges(offsets: Floats, stairs: int, logit: Format) -> Floats:

@@ -189,6 +189,10 @@ class Fixed:
     def reshape(self, rows: int, columns: int) -> "Fixed":
         return Fixed(self.wires.reshape(len(self.wires), rows, columns), self.fraction)
 
+    def floor(self, fraction: int) -> "Fixed":
+        """With fewer fraction bits, at no cost."""
+        return Fixed(self.wires[self.fraction - fraction :], fraction)
+
     def positive_part(self) -> "Fixed":
         return Fixed(self.wires & ~self.wires[-1], self.fraction)
 

@@ -31,10 +31,10 @@ _GRAM = Format(5, FINE)
 
 
 def lagrangian(problem: "Problem") -> Shared:
-    """The method of multipliers: each gradient step is followed by one update of λ."""
+    """The method of multipliers: each stride of gradient steps is followed by one update of λ."""
     point = problem.pull(problem.origin, problem.box, problem.rounds)
-    for _ in range(problem.steps):
-        point = problem.pull(problem.descend(point), problem.box, rounds=1)
+    for steps in problem.strides:
+        point = problem.pull(problem.descend(point, steps), problem.box, rounds=1)
     return problem.finish(problem.box)
 
 
@@ -72,7 +72,9 @@ class Problem:
         self._constraints, self._batches, self._plan = constraints, batches, plan
         normals = constraints.normals
         self._party, count = normals.party, normals.shape[0]
-        self.steps = plan.steps
+        whole, rest = divmod(plan.steps, plan.stride)
+        self.strides = ([rest] if rest else []) + [plan.stride] * whole
+        self.steps = len(self.strides)
         self.rounds = 2 + math.isqrt(3 * count)  # constraints that lean on each other settle slower
         self.origin = self._zeros(plan.terms, STEPPED)
         self.box: Polyline = (np.array([-plan.aim, plan.aim]),) * 2
@@ -85,12 +87,22 @@ class Problem:
         self._multipliers = self._zeros(count, _MULTIPLIER)
         self._slack = self._target = self._apply(self.box, constraints.offset)
 
-        self._taken, self._averaged = 0, math.ceil((0.5 if plan.momentum else 0.6) * plan.steps)
-        self._total = self._last = self.origin.shared
+        self._taken, self._averaged = 0, math.ceil((0.5 if plan.momentum else 0.6) * self.steps)
+        self._total = self._last = self._push = self.origin.shared
 
-    def descend(self, point: Shared) -> Fixed:
-        """A gradient step on the next batch, with no regard to the constraints."""
-        stepped = descend(point.fix(POINT), next(self._batches), self._plan)
+    def descend(self, point: Shared, steps: int = 1) -> Fixed:
+        """Gradient steps on the next batches. The result has not been pulled to the constraints."""
+        rounded = point.fix(POINT)
+        start = rounded.shared
+        if steps > 1:
+            # Within a stride λ rests. Each step takes its share of the last pull, so that the
+            # gradients are taken where the constraints hold, and the last step gives all back.
+            share = (self._push * (1 / self._plan.stride)).fix(STEPPED).shared
+            for _ in range(steps - 1):
+                inner = descend(start - share, rounded, next(self._batches), self._plan)
+                start, rounded = inner.shared, inner.floor(POINT.fraction)
+            start += share * (steps - 1)
+        stepped = descend(start, rounded, next(self._batches), self._plan)
         if momentum := self._plan.momentum:  # Nesterov's
             last, self._last = self._last, stepped.shared
             if self._taken:
@@ -116,7 +128,8 @@ class Problem:
             pressed = self._slack + self._multipliers.shared * self._plan.softness
             slack = self._apply(confine, pressed)
             self._slack, self._target = slack, slack * 2 - self._slack
-        return point.shared - self._multipliers @ normals
+        self._push = self._multipliers @ normals
+        return point.shared - self._push
 
     def finish(self, confine: Polyline) -> Shared:
         """The mean of the later steps, pulled until the multipliers rest."""

@@ -7,6 +7,7 @@ from typing import Literal, Self, get_args
 
 from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
+from blindfair_services.protocols.signed_sums import Layout
 
 Method = Literal["lagrangian", "projected", "barrier"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -17,6 +18,8 @@ MAX_ROWS_STEPPED = 2**27  # at 50 terms, about what fits the two hours that a jo
 MAX_CONSTRAINTS = 64
 FINEST = 5e-5  # integer weights are too coarse to promise a tighter bound than this
 LOOSEST = 8  # a larger bound would need logits with a spread of more than 16
+_FEWEST_UPDATES, _LONGEST_STRIDE = 32, 16
+_MAX_WORK = 64 * MAX_ROWS_STEPPED  # products of a row and a term, at about 50 bytes each
 _SMALL = 2048  # people; in a larger cohort a batch is too small a part to bear momentum
 _TINY = 768  # each decision counts for so much that the jitter of momentum would show
 
@@ -69,6 +72,7 @@ class Schedule:
     terms: int
     steps: int
     batch: int
+    stride: int  # steps for each update of the multipliers; a power of two
     sigmoid_bits: int
     momentum: float  # the share of the last move that a step repeats; a short binary fraction
     rate: float  # the step size, where 1 is Newton's
@@ -86,6 +90,11 @@ class Schedule:
         coasting = _TINY < people <= _SMALL and batch >= min(people, 1024)
         usual = max(min(163_840 // people, 40), -(-10_240 // max(batch, 160)))
         steps = plan.steps or (min(usual, 20) if coasting else usual)
+        # Updating the multipliers costs more than a small batch, and would follow its noise.
+        stride = 1
+        if plan.method == "lagrangian":
+            most = min(min(people, 1024) // batch, steps // _FEWEST_UPDATES, _LONGEST_STRIDE)
+            stride = 1 << max(most.bit_length() - 1, 0)
         bound = min(plan.constraint, LOOSEST)
         return cls(
             plan.method,
@@ -93,10 +102,24 @@ class Schedule:
             terms,
             steps,
             batch,
+            stride,
             sigmoid_bits=5 if people <= _TINY else 4 if people <= _SMALL else 3,
             momentum=11 / 16 if coasting else 0,
-            rate=0.8 / (1 + 4 * terms * (1 / batch - 1 / people)),
+            rate=0.8 / (1 + 4 * terms * (1 / (stride * batch) - 1 / people)) / stride,
             limit=max(bound, FINEST),
             aim=max(0.999 * bound - 1e-5, 0),
             softness=2.0 ** min(round(math.log2(max(bound, 2**-13))), -3),
+        )
+
+
+def check_work(plan: Plan, layout: Layout, terms: int) -> None:
+    """Call this before any budget is spent."""
+    schedule = Schedule.of(plan, layout.people, terms)
+    # In the same units: reading A from the sums, and each step's batch, curvature and pull.
+    reading = 3 * layout.groups * sum(layout.columns)
+    stepping = schedule.steps * (schedule.batch + terms + 8 * layout.groups)
+    if (reading + stepping) * terms > _MAX_WORK:
+        raise InputError(
+            f"With {terms:,} terms this training would run out of time. Use fewer features, steps "
+            "or rows a step. Nothing was spent."
         )
