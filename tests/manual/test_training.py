@@ -52,6 +52,9 @@ def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohor
     shown = blindfair("show model-frontier.json").out
     assert "'income' nearly gives sex away" in " ".join(shown.split())
 
+    drawn = Path("model-frontier.html").read_text()
+    assert all(f">{name}</text>" in drawn for name in ("Chosen", "old.json", "panel=Hired"))
+
     roots = {party: world.home(party) / f"{party}.pem" for party in ("modeler", "regulator")}
     assert (
         "the modeler signed"

@@ -162,4 +162,5 @@ def _chart(frontier: Frontier) -> Scatter | None:
         frontier.rule,
         points,
         frontier.chosen,
+        tuple((model.name, _point(model)) for model in frontier.in_use),
     )

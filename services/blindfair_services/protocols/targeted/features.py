@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from blindfair.encoding import BinColumn, CategoryColumn, binning, fit, matrix
-from blindfair.encoding.declared import Declared
+from blindfair.encoding import BinColumn, CategoryColumn, Encoding, NumberColumn, binning, matrix
 
 # Calls a function on every part of the table, and joins the results with one entry a person.
 Reader = Callable[[Callable[[pl.DataFrame], NDArray[Any]]], NDArray[Any]]
@@ -44,23 +43,28 @@ class Feature:
         return {int(np.abs(below - share).argmin()) for share in shares if len(below)}
 
 
-def read_features(
-    sample: pl.DataFrame, names: Sequence[str], declared: Declared, read: Reader
-) -> tuple[Feature, ...]:
-    """Bins and categories are chosen on `sample`. Columns that tell nobody apart are left out."""
-    fitted = fit.fit_each(sample, names, declared, _fit_bins)
-    columns = [column for column in fitted if isinstance(column, BinColumn | CategoryColumn)]
+def read_features(encoding: Encoding, sample: pl.DataFrame, read: Reader) -> tuple[Feature, ...]:
+    """The columns of a linear encoding, with numbers cut into fine bins on `sample`."""
+    columns = [
+        column if isinstance(column, CategoryColumn) else _binned(column, sample)
+        for column in encoding.columns
+        if isinstance(column, CategoryColumn | NumberColumn)
+    ]
     codes = read(lambda part: np.column_stack([_codes(column, part) for column in columns]))
     return tuple(Feature(column, own.copy()) for column, own in zip(columns, codes.T, strict=True))
 
 
-def _fit_bins(name: str, values: NDArray[np.float64], missing: fit.Codes) -> BinColumn | None:
+def _binned(column: NumberColumn, sample: pl.DataFrame) -> BinColumn:
     """Closed on the right, as a tree's tests are. They mirror the bins of the negated values."""
-    mirrored = binning.fit_number(name, -values, missing, _FINE_BINS)
-    if mirrored is None:
-        return None
-    cuts = tuple(0.0 - cut for cut in reversed(mirrored.cuts))
-    return BinColumn(name=mirrored.name, missing=missing, cuts=cuts, closed="right")
+    values = matrix.parse_with_codes(sample, column.name, column.missing)[0]
+    mirrored = binning.even_cuts(-values[~np.isnan(values)], _FINE_BINS)
+    return BinColumn(
+        name=column.name,
+        missing=column.missing,
+        profile=column.profile,
+        cuts=tuple(0.0 - cut for cut in reversed(mirrored)),
+        closed="right",
+    )
 
 
 def _codes(column: BinColumn | CategoryColumn, part: pl.DataFrame) -> NDArray[np.uint8]:

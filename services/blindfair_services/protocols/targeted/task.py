@@ -73,7 +73,10 @@ class Task:
         rivals: Sequence[Rival] = (),
     ) -> Self:
         """Bins and categories for the columns in `names` are chosen on `sample`."""
-        features = read_features(sample, names, declared, read)
+        encoding = fit_encoding(
+            sample, names, categorical=declared.categorical, missing=declared.missing
+        )
+        features = read_features(encoding, sample, read)
         for name in goal.keep:
             _named(features, name)
         for name in goal.monotone:
@@ -81,9 +84,6 @@ class Task:
                 raise InputError(f"Feature {name!r} holds categories. Only numbers are monotone.")
         linear = None
         if goal.family == "linear":
-            encoding = fit_encoding(
-                sample, names, categorical=declared.categorical, missing=declared.missing
-            )
             linear = encoding, read(encoding.levels)
         elif sum(map(_fewest_terms, features)) >= MAX_TERMS:
             raise InputError(
