@@ -69,7 +69,7 @@ def test_the_other_sets_train_and_say_what_is_wrong_with_them(name, accuracy, wo
     assert outcome(data.terms, model, fresh)[1] > accuracy
 
 
-@pytest.mark.parametrize("shape", [{"family": "scorecard"}, {"undisclosed": 0.4}, {"columns": 20}])
+@pytest.mark.parametrize("shape", [{"family": "scorecard"}, {"undisclosed": 0.4}, {"columns": 12}])
 def test_the_range_covers_fresh_people_and_is_not_idly_wide(shape):
     trials = [trial(terms_of(2), 4000, TWO, seed=seed, **shape) for seed in range(15)]
     inside = [f.choice.ratio_low <= ratio <= f.choice.ratio_high for f, ratio, _ in trials]

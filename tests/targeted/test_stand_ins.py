@@ -23,10 +23,8 @@ CODINGS = {
     "words": lambda woman, rng: np.where(woman, "blue", "green"),
     "zero and one": lambda woman, rng: woman.astype(int),
     "wrong for one in twelve": lambda woman, rng: (woman ^ (rng.random(PEOPLE) < 1 / 12)) * 7,
-    "odd and even codes": lambda woman, rng: 2 * rng.integers(0, 8, PEOPLE) + woman,
-    "forty first names": lambda woman, rng: (
-        (2 * rng.integers(0, 20, PEOPLE) + woman).astype(str).astype(object) + "x"
-    ),
+    "odd and even codes": lambda woman, rng: 2 * rng.integers(0, 20, PEOPLE) + woman,
+    "forty first names": lambda woman, rng: [f"name{rng.integers(20)}{one}" for one in woman],
     "a jittered number": lambda woman, rng: 1000 * woman + rng.normal(size=PEOPLE),
     "blank for men": lambda woman, rng: [rng.normal() if one else None for one in woman],
     "leave that only women take": lambda woman, rng: woman & (rng.random(PEOPLE) < 0.3),

@@ -15,7 +15,8 @@ from blindfair_services.protocols.targeted.features import Feature
 from blindfair_services.protocols.targeted.releases import NoisySums, release
 from blindfair_services.protocols.targeted.task import Task
 
-_FEW_VALUES = 24  # so many different numbers may be the codes of categories
+_FEW_VALUES = 50  # so many different numbers may be the codes of categories,
+_MOSTLY = 0.8  # if the common ones among them cover this share of the people
 _FEWEST_PEOPLE = 20  # fewer are lost in any noise
 _USUAL_INDICATORS = 256  # each adds noise to the others, so a wide table is read more coarsely
 # The share of people that a value needs, and where a number is cut. The last gives at most two
@@ -103,11 +104,14 @@ def survey(noisy_sums: NoisySums, layout: Layout, questions: Questions, task: Ta
 
 def _coarse_bins(feature: Feature, least: float, cuts: Sequence[float]) -> NDArray[np.intp]:
     """For each of the feature's codes, a bin from 0 up. Rare values share one."""
-    bins = np.arange(len(feature.counts))
-    if isinstance(feature.column, BinColumn) and len(bins) > min(_FEW_VALUES, 1 / least) + 1:
+    counts, fewest = feature.counts, max(least * len(feature.codes), _FEWEST_PEOPLE)
+    bins = np.arange(len(counts))
+    mostly_common = counts[counts >= fewest].sum() >= _MOSTLY * counts.sum()
+    are_codes = mostly_common and len(counts) - 1 <= _FEW_VALUES
+    if isinstance(feature.column, BinColumn) and not are_codes:
         bins[:-1] = np.searchsorted(sorted(feature.cuts_near(cuts)), bins[:-1])
-    people = np.bincount(bins, feature.counts)
-    rare = people[bins] < max(least * len(feature.codes), _FEWEST_PEOPLE)
+    people = np.bincount(bins, counts)
+    rare = people[bins] < fewest
     enough = feature.counts[rare].sum() >= _FEWEST_PEOPLE
     bins[rare] = -1 if enough else people.argmax()
     return np.unique(bins, return_inverse=True)[1]

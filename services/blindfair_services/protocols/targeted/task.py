@@ -136,4 +136,7 @@ def _named(features: Sequence[Feature], name: str) -> Feature:
         if cells.key(feature.name) == cells.key(name):
             return feature
     names = cells.listed([feature.name for feature in features])
-    raise InputError(f"The training table has no feature {name[:200]!r}. It has {names}.")
+    raise InputError(
+        f"The training table has no feature {name[:200]!r}; `load` may have withheld it or left it "
+        f"out. It has {names}."
+    )
