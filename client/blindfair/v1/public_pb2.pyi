@@ -393,10 +393,7 @@ class Dispute(_message.Message):
 
     RECEIPT_JSON_FIELD_NUMBER: _builtins.int
     CLAIM_FIELD_NUMBER: _builtins.int
-    OUTSIDE_RECEIPT_JSON_FIELD_NUMBER: _builtins.int
     receipt_json: _builtins.str
-    outside_receipt_json: _builtins.str
-    """A receipt for a decision that an outside system made."""
     @_builtins.property
     def claim(self) -> Global___Claim: ...
     def __init__(
@@ -404,13 +401,12 @@ class Dispute(_message.Message):
         *,
         receipt_json: _builtins.str = ...,
         claim: Global___Claim | None = ...,
-        outside_receipt_json: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "evidence", b"evidence", "outside_receipt_json", b"outside_receipt_json", "receipt_json", b"receipt_json"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "evidence", b"evidence", "receipt_json", b"receipt_json"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "evidence", b"evidence", "outside_receipt_json", b"outside_receipt_json", "receipt_json", b"receipt_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "evidence", b"evidence", "receipt_json", b"receipt_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_evidence: _TypeAlias = _typing.Literal["receipt_json", "claim", "outside_receipt_json"]  # noqa: Y015
+    _WhichOneofReturnType_evidence: _TypeAlias = _typing.Literal["receipt_json", "claim"]  # noqa: Y015
     _WhichOneofArgType_evidence: _TypeAlias = _typing.Literal["evidence", b"evidence"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_evidence) -> _WhichOneofReturnType_evidence | None: ...
 
@@ -453,22 +449,18 @@ class ChallengeResponse(_message.Message):
 
     OUTCOME_JSON_FIELD_NUMBER: _builtins.int
     BYTES_FIELD_NUMBER: _builtins.int
-    OUTSIDE_OUTCOME_JSON_FIELD_NUMBER: _builtins.int
     outcome_json: _builtins.str
     bytes: _builtins.int
     """Traffic between the two parties, both ways."""
-    outside_outcome_json: _builtins.str
-    """In place of outcome_json, for an outside system's receipt."""
     def __init__(
         self,
         *,
         outcome_json: _builtins.str = ...,
         bytes: _builtins.int = ...,
-        outside_outcome_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "outcome_json", b"outcome_json", "outside_outcome_json", b"outside_outcome_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "outcome_json", b"outcome_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
