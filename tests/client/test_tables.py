@@ -121,7 +121,7 @@ def test_odd_but_clear_files(saved, content, rows):
         ("id,age,,,\n1,30,a,b,c\n2,40,d,e,f\n3,50,g,h,i\n", "Column 5 has no name|has 5 cells"),
         ("id,sex,,,\np,F,a,b,c\nq,M,d,e,f\nr,F,g,h,i\n", "Column 5 has no name|has 5 cells"),
         ("id,,\n1,30,a\n2,40,d\n3,50,g\n", "Column 3 has no name|has 3 cells"),
-        ("a,b\n" + "1,2\n" * 400 + "3," + "x" * 20_000, "line 402 is over 10,000"),
+        ("a,b\n" + "1,2\n" * 400 + "3," + "x" * 20_000, "Row 401 .* over 10,000"),
         ("a,b\n" + "1,2\n" * 400 + "3," + "x" * 200_000, "Line 402 .* over 10,000"),
         (CLEAN + "010,x\n", "Line 5 has 2 cells"),
         (CLEAN + "010,x,1,5\n", "Line 5 has 4 cells"),

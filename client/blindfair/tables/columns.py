@@ -101,10 +101,11 @@ def numbers(table: pl.DataFrame, name: str) -> NDArray[np.float64]:
 def numerals(table: pl.DataFrame, name: str) -> pl.Series:
     """`texts`, with amounts such as $5 or 12% as plain numbers."""
     series = texts(table, name)
-    unread = series.cast(pl.Float64, strict=False).is_null()
-    if not series.filter(unread).str.contains("[0-9]").any():
+    distinct = series.unique().drop_nulls()
+    unread = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
+    if not unread.str.contains("[0-9]").any():
         return series
-    return amounts.plain(series)
+    return series.replace(distinct, amounts.plain(distinct))
 
 
 def parse_numbers(table: pl.DataFrame, name: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:

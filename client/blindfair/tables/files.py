@@ -69,7 +69,9 @@ def _delimited(content: bytes, options: Options, id: str | None) -> pl.DataFrame
     limits.check_shape((decoded.count("\n") or decoded.count("\r")) // 2, 0)  # some may be empty
     given = "\t" if options.separator in ("tab", "\\t") else options.separator
     separator = given or text.separator_of(decoded)
-    table = grid.table_in(text.rows(decoded, separator), options.header_row, padded=False)
+    rows = text.rows(decoded, separator)
+    del decoded  # it may be large
+    table = grid.table_in(rows, options.header_row, padded=False)
     # Where commas mark decimals, files are separated by something else: mostly by semicolons.
     usual = "." if separator == "," else "," if separator == ";" else None
     return decimals.made_plain(table, options.decimal, id, usual=usual, typed=False)

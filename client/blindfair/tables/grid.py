@@ -12,9 +12,8 @@ from blindfair.tables import limits
 Row = tuple[int, list[str]]  # its line or row number in the file, and its cells
 
 _SAMPLE = 60  # rows in which the header is looked for
-_BATCH_CELLS = 1 << 17
-_BATCH_ROWS = 4096
-_UNTRIMMED = f"^[{cells.SPACES}]|[{cells.SPACES}]$|^$"
+_BATCH_CELLS = 1 << 14
+_UNTRIMMED = (f"^(?:[{cells.SPACES}]|$)", f"[{cells.SPACES}]$")  # apart, each looks at one end
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 _HINT = "If the column names are on another line, give --header-row."
 
@@ -85,25 +84,21 @@ def _heads_numbers(row: list[str], below: Sequence[list[str]]) -> bool:
 
 
 def _body(rows: Iterator[Row], header_line: int, width: int, padded: bool) -> list[pl.Series]:
-    batches, height, size = [], 0, 0
-    while batch := list(itertools.islice(rows, min(_BATCH_ROWS, _BATCH_CELLS // width))):
+    batches: list[pl.Series] = []
+    height = 0
+    while True:
+        # One flat list, as millions of small ones would keep the garbage collector busy.
         flat: list[str] = []
-        for line, row in batch:
+        line = None
+        for line, row in itertools.islice(rows, _BATCH_CELLS // width):
             flat += row if len(row) == width else _fitted(line, row, header_line, width, padded)
-        # Before the texts are copied: a workbook may hold one huge text and use it everywhere.
-        if max(map(len, flat), default=0) > cells.MAX_CELL:
-            line = next(
-                line for line, row in batch if max(map(len, row), default=0) > cells.MAX_CELL
-            )
-            raise InputError(f"A cell on line {line} {limits.TOO_LONG}")
-        height, size = height + len(flat) // width, size + sum(map(len, flat))
+        height += len(flat) // width
         limits.check_shape(height, width)
-        limits.check_size(size)
-        series = trimmed(pl.Series(flat, dtype=pl.String))
-        batches.append([series.gather_every(width, position) for position in range(width)])
-    if not batches:
-        return [pl.Series(dtype=pl.String)] * width
-    return [pl.concat(parts, rechunk=True) for parts in zip(*batches, strict=True)]
+        batches.append(pl.Series(flat, dtype=pl.String))
+        if line is None:
+            break
+    cells_by_row = pl.concat(batches)
+    return [trimmed(cells_by_row.gather_every(width, position)) for position in range(width)]
 
 
 def _fitted(line: int, row: list[str], header_line: int, width: int, padded: bool) -> list[str]:
@@ -149,7 +144,8 @@ def check_names(names: list[str]) -> None:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Text without outer spaces, and null where nothing is left."""
-    if not text.str.contains(_UNTRIMMED).any():  # a copy of every column would double the memory
+    # A copy of every column would double the memory.
+    if not any(text.str.contains(pattern).any() for pattern in _UNTRIMMED):
         return text
     return text.str.strip_chars(cells.SPACES).replace("", None)
 

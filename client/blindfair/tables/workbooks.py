@@ -34,7 +34,7 @@ def read(content: bytes, sheet: str | None, header_row: int | None) -> pl.DataFr
             if sheet is not None and sheet not in sheets:
                 raise InputError(f"There is no sheet {sheet!r}, only {cells.listed(list(sheets))}.")
             rows = sheets[_only_table(sheets, hidden) if sheet is None else sheet]()
-            return grid.table_in(rows, header_row, padded=True)
+            return grid.table_in(_bounded(rows), header_row, padded=True)
     except (InputError, MemoryError):
         raise
     except Exception:  # on a damaged file, both libraries raise errors of every class
@@ -42,6 +42,18 @@ def read(content: bytes, sheet: str | None, header_row: int | None) -> pl.DataFr
             "This is not a workbook that can be read: it may be damaged or cut short. Unpack it if "
             "it is a zip archive, remove its password if it has one, or save it again as .xlsx."
         ) from None
+
+
+def _bounded(rows: Iterator[Row]) -> Iterator[Row]:
+    """Before any text is copied: a workbook may store one huge text and use it in every cell."""
+    size = 0
+    for number, row in rows:
+        lengths = list(map(len, row))
+        if max(lengths, default=0) > cells.MAX_CELL:
+            raise InputError(f"A cell in row {number} {limits.TOO_LONG}")
+        size += sum(lengths)
+        limits.check_size(size)
+        yield number, row
 
 
 def _only_table(sheets: Sheets, hidden: set[str]) -> str:
