@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
-from blindfair.model import Model, Table
+from blindfair.model import Model
+from blindfair.table_source import TableSource
 
 RIDGE = 1e-6
 
@@ -61,10 +62,10 @@ def fit(
     theta = np.zeros(design.shape[1]) if start is None else start
     current = loss(design, labels, theta, ridge)
     rounding = float(np.finfo(design.dtype).eps)
+    floor = max(1e-12, 100 * rounding)  # keeps collinear columns solvable, whatever the ridge
     for _ in range(_MAX_STEPS):
         slope = gradient(design, labels, theta, ridge)
-        # The floor keeps collinear columns solvable when the caller asks for no ridge.
-        step = np.linalg.solve(hessian(design, theta, np.maximum(ridge, 1e-12)), slope)
+        step = np.linalg.solve(hessian(design, theta, np.maximum(ridge, floor)), slope)
         gain = float(slope @ step)
         if gain < max(1e-9, 10 * rounding):
             return theta - step
@@ -82,7 +83,7 @@ def _logits(design: Design, theta: Floats) -> Floats:
 
 
 def fit_unconstrained(
-    table: Table, label: str, positive: object, columns: Sequence[str] | None = None
+    table: TableSource, label: str, positive: object, columns: Sequence[str] | None = None
 ) -> Model:
     """The best fit, with no regard to any rule. By default it reads all other columns."""
     from blindfair import tables

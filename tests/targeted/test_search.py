@@ -80,7 +80,7 @@ def test_the_range_covers_fresh_people_and_is_not_idly_wide(shape):
 
 def test_the_choice_is_the_least_constrained_candidate_with_a_margin():
     frontier, _, _ = trial(terms_of(2), 8000, TWO)
-    safe = [candidate for candidate in frontier.candidates if candidate.pass_chance >= 0.975]
+    safe = [candidate for candidate in frontier.candidates if candidate.pass_chance >= 0.96]
     assert 1 < len(safe) < len(frontier.candidates)
     assert frontier.choice == safe[0]
 

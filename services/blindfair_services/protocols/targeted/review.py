@@ -16,12 +16,13 @@ from blindfair_services.protocols.targeted.task import Task
 
 # A model meets the rule if it has a margin and this chance to pass. Less is asked of the
 # unconstrained one: it was not picked from many, and any other costs accuracy.
-_SURE, _SURE_UNCONSTRAINED = 0.975, 0.9
+_SURE, _SURE_UNCONSTRAINED = 0.96, 0.9
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
 # Where none is sure, giving up all of the lead in accuracy over a constant decision is worth this
 # much of the chance to pass.
 _PRICE, _LEAST_LEAD = 0.6, 0.005
 _HOPELESS = 0.05
+_SPACING_FAR, _SPACING_NEAR = 12, 2  # points of p% between the candidates that are shown
 # A fit gains by luck on its own rows: in simulations, about 0.3 times the root of its coefficients
 # times the decisions in which it differs from a constant. Half as much again is asked of it.
 _OPTIMISM = 0.45
@@ -95,7 +96,8 @@ class Review:
         accuracy = (self.decisions == self.task.labels[:, None]).mean(axis=0)
         shown, fairest = {chosen}, nearness[0]
         for place in sorted(range(1, count), key=lambda place: -accuracy[place]):
-            if nearness[place] >= fairest + 1 or place == chosen:
+            spacing = _SPACING_FAR if nearness[place] < -_SPACING_FAR else _SPACING_NEAR
+            if nearness[place] >= fairest + spacing or place == chosen:
                 shown.add(place)
                 fairest = max(fairest, nearness[place])
         return [0, *sorted(shown - {0}, key=lambda place: nearness[place])]

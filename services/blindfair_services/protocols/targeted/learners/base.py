@@ -12,7 +12,8 @@ from blindfair_services.protocols.instruments import Floats, Singles
 
 _PINNED = 1e3  # a ridge that holds a coefficient at 0
 _PINNING_ROUNDS = 8
-_EVIDENCE_ROUNDS = 2
+_EVIDENCE_ROUNDS = 3
+_BORROWED = 2  # coefficients' worth of evidence that each feature takes from all the others
 _STRONGEST_PRIOR = 100  # the precision of a coefficient, in logits
 
 
@@ -32,20 +33,19 @@ class Basis:
         design: Singles,
         labels: NDArray[np.bool_],
         directions: NDArray[np.int64],
-        *,
-        shrink: bool,
+        feature_of: NDArray[np.int64] | None = None,
     ) -> Self:
-        """With `shrink`, the ridge is the one that the labels make likeliest (MacKay 1992)."""
+        """Given the feature of each term but the first, coefficients are shrunk towards 0."""
         people, terms = design.shape
         ridge = np.full(terms, logistic.RIDGE)
-        if shrink:
+        if feature_of is not None:
             ridge[1:] = 1 / people
         start, freedom = logistic.fit(design, labels, ridge), float(terms)
-        for _ in range(_EVIDENCE_ROUNDS if shrink else 0):
-            freedom = terms - ridge @ np.diag(np.linalg.inv(logistic.hessian(design, start, ridge)))
-            precision = max(freedom - 1, 0.1) / (start[1:] @ start[1:] + 1e-6)
-            ridge[1:] = min(precision, _STRONGEST_PRIOR) / people
-            start = logistic.fit(design, labels, ridge, start)
+        if feature_of is not None:
+            for _ in range(_EVIDENCE_ROUNDS):
+                fitted = 1 - ridge * np.diag(np.linalg.inv(logistic.hessian(design, start, ridge)))
+                ridge[1:] = _precisions(start[1:], fitted[1:], feature_of) / people
+                start, freedom = logistic.fit(design, labels, ridge, start), fitted.sum()
 
         pinned = np.zeros(terms, np.bool_)
         for _ in range(_PINNING_ROUNDS):
@@ -55,6 +55,17 @@ class Basis:
             start = logistic.fit(design, labels, np.where(pinned, _PINNED, ridge), start * ~pinned)
         start[start * directions < 0] = 0
         return cls(design, directions, ridge, start, float(freedom))
+
+
+def _precisions(theta: Floats, fitted: Floats, feature_of: NDArray[np.int64]) -> Floats:
+    """For each feature, the prior that the labels make likeliest (MacKay 1992).
+
+    `fitted` says how far the labels, not the prior, settle each coefficient.
+    """
+    common = (theta @ theta + 1e-6) / max(fitted.sum(), 0.1)
+    squares = np.bincount(feature_of, theta**2) + _BORROWED * common
+    variances = squares / (np.bincount(feature_of, fitted) + _BORROWED)
+    return np.asarray(np.minimum(1 / variances, _STRONGEST_PRIOR)[feature_of], np.float64)
 
 
 class Learner(Protocol):

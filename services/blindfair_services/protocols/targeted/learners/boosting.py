@@ -14,8 +14,8 @@ from blindfair_services.protocols.targeted.task import Task
 
 _COMMON = {"objective": "binary", "num_threads": 1, "force_col_wise": True, "verbosity": -1}
 # A cut must gain a χ² of two standard errors. The ridge deals with those that are still luck.
-_CUTTING = {"num_leaves": 4, "learning_rate": 0.5, "min_gain_to_split": 4}
-_CUTTING_ROUNDS = 60
+_CUTTING = {"num_leaves": 4, "learning_rate": 0.5, "min_gain_to_split": 4, "min_data_in_leaf": 8}
+_CUTTING_ROUNDS = 120
 _GROWING = {"num_leaves": 8, "max_depth": 4, "learning_rate": 0.2, "lambda_l2": 10}
 _MOST_TREES = 80
 _PATIENCE = 8

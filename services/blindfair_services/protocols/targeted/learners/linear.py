@@ -27,7 +27,7 @@ class LinearLearner:
         for column in columns:  # a number's first term is its amount
             directions += [task.direction(column.name), *[0] * (column.width - 1)]
         design = self._encoding.design(self._levels[task.fitted]).astype(np.float32)
-        self.basis = Basis.fit(design, task.labels[task.fitted], np.array(directions), shrink=False)
+        self.basis = Basis.fit(design, task.labels[task.fitted], np.array(directions))
 
     def scores(self, theta: Floats) -> Floats:
         rounded = Linear.from_logits(self._encoding, theta)

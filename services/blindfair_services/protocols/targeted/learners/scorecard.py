@@ -22,7 +22,7 @@ from blindfair_services.protocols.targeted.learners.boosting import Booster
 from blindfair_services.protocols.targeted.learners.linear import linear_model
 from blindfair_services.protocols.targeted.task import Task
 
-_MOST_CUTS = 32  # of one number
+_MOST_CUTS = 64  # of one number
 _EVEN_BINS = (4, 16)  # the fewest and the most; between them, half the cube root of the rows
 _USUAL_TERMS = 600  # the numbers of a wide table get fewer cuts each
 
@@ -56,7 +56,12 @@ class ScorecardLearner:
         terms = [part.shape.astype(np.float32)[part.bins[task.fitted]] for part in self.card]
         design = np.hstack([np.ones((len(task.fitted), 1), np.float32), *terms])
         directions = np.array([0, *(sign for part in self.card for sign in part.directions)])
-        self.basis = Basis.fit(design, task.labels[task.fitted], directions, shrink=True)
+        feature_of = (
+            np.repeat(np.arange(len(self.card)), [len(p.directions) for p in self.card])
+            if self.card
+            else None
+        )
+        self.basis = Basis.fit(design, task.labels[task.fitted], directions, feature_of)
 
     def points(self, theta: Floats) -> list[Floats]:
         """Of each characteristic's bins."""
