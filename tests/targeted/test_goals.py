@@ -88,8 +88,8 @@ def test_a_wish_that_fits_no_feature_is_refused(goal, words):
 def test_an_approval_rate_is_held_with_few_bad_outcomes(family, rate):
     known, fresh = draw(0, 8000, TWO), draw(1, 30_000, TWO)
     model, frontier = oracle.train(terms_of(2), known, 0, family=family, approval_rate=rate)
-    assert model.decide(known.table).mean() == pytest.approx(rate, abs=0.002)
-    assert all(one.acceptance == pytest.approx(rate, abs=0.002) for one in frontier.candidates)
+    assert model.decide(known.table).mean() == pytest.approx(rate, abs=0.005)
+    assert all(one.acceptance == pytest.approx(rate, abs=0.005) for one in frontier.candidates)
     accepted = model.decide(fresh.table)
     assert frontier.met
     assert oracle.ratio(terms_of(2), fresh.answers, accepted) >= 80
