@@ -97,3 +97,13 @@ def test_it_cannot_recall_a_withdrawal_or_a_certificate_that_never_was(world):
     eventually(lambda: "was altered" in world.log("regulator").read_text() or stored())
     assert not stored()
     assert bf.User(cohort.invitations[0]).status().state == "submitted"
+
+
+def test_it_cannot_undo_a_finished_job_by_offering_it_again(world):
+    cohort = world.cohort()
+    trained = world.modeler.train(cohort.name, method="lagrangian", constraint=1, steps=1)
+    world.regulator.job(trained.id).wait()
+    ((stored,),) = world.query("modeler", "SELECT spec FROM jobs WHERE id = ?", trained.id)
+    with pytest.raises(bf.RefusedError, match="another job by this id"):
+        offer(world, trained.id, job_pb2.JobSpec.FromString(stored))
+    assert world.regulator.job(trained.id).people == 400

@@ -167,7 +167,9 @@ class Runner:
         with self._lock:
             if (known := self._book.spec(job)) not in (None, spec):
                 raise Refusal("job-id", "The other party reused a job's id.")
-            if known and side.kind.replayed and (before := self._book.status(job)).state == "done":
+            if known and (before := self._book.status(job)).state == "done":
+                if not side.kind.replayed:  # a new attempt would replace the stored result
+                    raise Refusal("job-id", "The other party offered a finished job again.")
                 reply = peer_pb2.OfferReply(replay=side.kind.disclosed(before.result))
                 channel.send("offer reply", reply.SerializeToString())
                 channel.flush()
