@@ -1,8 +1,8 @@
 """Regulators that turn a certification into a readout, and the defences that they are up against.
 
-Each attack has the signature of `certification.regulator`, for an exact cohort. It garbles so that something which the
-modeler sends would take one of a few hundred values, by the modeler's secrets, and then searches
-those values. It returns the secrets, or None if nothing that the modeler sent matches.
+Each attack has the signature of `certification.regulator`, for an exact cohort. It garbles so that
+something which the modeler sends would take one of a few hundred values, by the modeler's secrets,
+and then searches those values. It returns the secrets, or None if nothing that was sent matches.
 """
 
 import copy

@@ -56,7 +56,7 @@ class Tally:
         self._counter = counter
 
     def add(self, rows: slice, scores: Wires, answers: Wires) -> None:
-        """Counts members, acceptances, and rows that are just one of the two, which needs no gate."""
+        """Counts members, acceptances, and rows that are just one of the two: XOR is free."""
         members, accepted = membership(answers, self._statement.groupings), ~scores[-1:]
         selected = np.stack([selected[rows] for selected in self._selected.values()])
         self._counter.add(concatenate([members, members ^ accepted, accepted]), selected)
