@@ -152,13 +152,13 @@ class Deployment(LocalDaemons):
     def certify(self, cohort: Cohort, model: bf.Model, repeats: int = 1) -> Cost:
         """Each verdict is checked against the clear text."""
         people = cohort.people
-        truth = workloads.clear_verdict(cohort.terms, people.answers, model.decide(people.table))
+        truth = workloads.clear_verdicts(cohort.terms, people.answers, model.decide(people.table))
         cost = self.measure(lambda: self.modeler.certify(cohort.name, model), repeats)
         for job in cost.jobs:
-            if (job.verdict, job.people) != (truth, len(people)):
+            if job.verdict not in truth or job.people != len(people):
                 raise WrongResultError(
                     f"The verdict was {job.verdict} on {job.people} people, and in the clear it "
-                    f"is {truth} on {len(people)}."
+                    f"is {' or '.join(truth)} on {len(people)}."
                 )
         return cost
 

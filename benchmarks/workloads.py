@@ -11,7 +11,7 @@ import polars as pl
 
 from benchmarks import datasets, oracle
 from benchmarks.datasets import Dataset, People
-from blindfair import Attribute, AuditReport, Model, Terms, logistic
+from blindfair import Attribute, AuditReport, Model, Terms, logistic, rules
 from blindfair.encoding import fit_encoding
 
 _FIT_ROWS = 4096
@@ -114,6 +114,19 @@ def clear_verdict(terms: Terms, answers: np.ndarray, decisions: np.ndarray) -> s
         elif min(rates) < policy.ratio * max(rates):
             return "fail"
     return verdict
+
+
+def clear_verdicts(terms: Terms, answers: np.ndarray, decisions: np.ndarray) -> set[str]:
+    """Those that the noise gives more than once in a million attempts."""
+    if terms.exact_verdicts:
+        return {clear_verdict(terms, answers, decisions)}
+    counts = []
+    for grouping in terms.groupings(terms.policy.groupings):
+        groups, size = oracle.group_of(terms, grouping, answers), 1 + grouping.size
+        sizes, accepted = np.bincount(groups, None, size), np.bincount(groups, decisions, size)
+        counts.append({"all": rules.Counts(sizes[1:].tolist(), accepted[1:].tolist())})
+    chance = rules.pass_chance(rules.largest_margin(terms.policy, counts))
+    return {name for name, odds in (("pass", chance), ("fail", 1 - chance)) if odds > 1e-6}
 
 
 def check_audit(report: AuditReport, terms: Terms, people: People) -> None:

@@ -1,4 +1,4 @@
-"""Exact certification on the paper's five shapes, beside SPU."""
+"""Certification on the paper's five shapes, beside SPU."""
 
 from benchmarks import peer, workloads
 from benchmarks.deployment import Cost, deployed
@@ -17,16 +17,22 @@ def run(options: Options, report: Report) -> None:
                 cohort = daemons.gather(data.terms, data.split(0)[0])
                 daemons.load_features(cohort)
                 plain, lenient = workloads.models(cohort.people)
-                first = daemons.certify(cohort, plain)
-                cost = daemons.certify(cohort, lenient, options.repeats)
+                firsts = []
+                for _ in range(options.repeats):
+                    daemons.restart()
+                    firsts.append(daemons.certify(cohort, lenient))
+                cost = Cost.of(firsts)
+                later = daemons.certify(cohort, lenient, options.repeats)
+                best = daemons.certify(cohort, plain)
                 cases.append((name, cohort, lenient, cost))
                 shape = {
                     "n": len(cohort.people),
                     "terms": len(lenient.weights),
                     "groups": sum(grouping.size for grouping in cohort.terms.groupings()),
                 }
-                verdicts = f"{first.jobs[0].verdict}, {cost.jobs[0].verdict}"
-                rows.append({"data": data.name, **shape, **cost.row(), "verdicts": verdicts})
+                verdicts = f"{best.jobs[0].verdict}, {cost.jobs[0].verdict}"
+                rows.append({"data": data.name, **shape, **cost.row()})
+                rows[-1] |= {"later jobs, s": later.seconds, "verdicts": verdicts}
         daemons.restart(link)
         link.round_trip = round_trip
         _, cohort, model, _ = cases[0]
@@ -40,10 +46,11 @@ def run(options: Options, report: Report) -> None:
         "Certification",
         rows,
         "From request to signed result through the SDK, with TLS, storage, every check and fresh "
-        "keys. CPU is that of the three daemons, and memory each one's peak. Random data has the "
+        "keys, for the first job after the daemons start. "
+        "CPU is that of the three daemons, and memory each one's peak. Random data has the "
         "paper's n, d and p, all numeric. Numbers have 8 bits and weights 12; the terms include an "
         "intercept. The first verdict is the best fit's and the second, timed one a lenient "
-        "model's. All equal the clear text's. Round trips are the time that one run gains from a "
+        "model's. All fit the clear text's. Round trips are the time that one run gains from a "
         f"round trip of {1000 * round_trip:g} ms, divided by that.",
     )
 
@@ -58,7 +65,7 @@ def run(options: Options, report: Report) -> None:
         ]
         report.table("Certification by SPU", peer_rows, peer.NOTE)
     ratios = [
-        _compare(report, row["data"], cost, theirs.get(name), judge_bytes=name == "adult")
+        _compare(report, row["data"], cost, theirs.get(name), is_adult=name == "adult")
         for row, (name, _, _, cost) in zip(rows, cases, strict=True)
     ]
     if options.spu:
@@ -66,16 +73,16 @@ def run(options: Options, report: Report) -> None:
 
 
 def _compare(
-    report: Report, data: str, ours: Cost, theirs: dict[str, PeerCost] | None, judge_bytes: bool
+    report: Report, data: str, ours: Cost, theirs: dict[str, PeerCost] | None, is_adult: bool
 ) -> Row:
     cold = theirs and theirs["cold"].seconds / ours.seconds
     reused = theirs and theirs["reused"].seconds / ours.seconds
     sent = theirs and theirs["cold"].bytes / 1e6 / ours.megabytes
-    report.target(f"Certify {data}", cold, "at least", 3, "× as fast as SPU from cold")
+    times, most_bytes = (4, 0.55) if is_adult else (3, 1)
+    report.target(f"Certify {data}", cold, "at least", times, "× as fast as SPU from cold")
     report.target(f"Certify {data}", reused, "over", 1, "× as fast as SPU with keys reused")
-    if judge_bytes:
-        share = sent and 1 / sent
-        report.target(f"Certify {data}", share, "at most", 1, "× SPU's bytes from cold")
+    share = sent and 1 / sent
+    report.target(f"Certify {data}", share, "at most", most_bytes, "× SPU's bytes from cold")
     return {
         "data": data,
         "SPU's time, cold / ours": cold,

@@ -90,6 +90,10 @@ def trust(
 @app.command()
 def serve(home: HomeOption, attached: Annotated[bool, Option(hidden=True)] = False) -> None:
     """Run a party's daemon until it gets SIGTERM or SIGINT."""
+    from blindfair_services.daemon import memory
+
+    memory.configure()  # before the imports below, some of which start threads
+
     from blindfair_services.daemon import server
     from blindfair_services.daemon.home import Home
 

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+_KEPT_BYTES, _PIECE_BYTES = 80 << 20, 4 << 20  # what a job of some 20,000 rows needs
 _LARGE_SECONDS = 2
 
 
@@ -22,7 +23,14 @@ def configure() -> None:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         # A job's many short-lived arrays are reused from the heap, not mapped afresh each time.
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
+        _GLIBC.mallopt(_M_TOP_PAD, _KEPT_BYTES)
+
+
+def prepare() -> None:
+    """Touch the heap that is kept, for fresh pages can cost a first job more than its work."""
+    pieces = [b"\1" * _PIECE_BYTES for _ in range(_KEPT_BYTES // _PIECE_BYTES)]
+    del pieces
 
 
 @contextmanager
@@ -35,4 +43,4 @@ def released_after() -> Iterator[None]:
         if time.monotonic() - start > _LARGE_SECONDS:
             gc.collect()
             if _GLIBC:
-                _GLIBC.malloc_trim(0)
+                _GLIBC.malloc_trim(_KEPT_BYTES)

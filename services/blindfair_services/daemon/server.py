@@ -23,7 +23,7 @@ from blindfair.crypto.identity import Party
 from blindfair.documents.signing import Signer
 from blindfair.errors import InputError
 from blindfair.rpc.connection import CHANNEL_OPTIONS, Connection
-from blindfair_services.daemon import access, memory, telemetry
+from blindfair_services.daemon import access, telemetry
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import Guard, RateLimit
 from blindfair_services.daemon.health import Health
@@ -136,7 +136,6 @@ def serve(home: Home, role: Role) -> None:
     `role` adds its services to the daemon and yields a function that lets its jobs finish.
     """
     os.umask(0o077)
-    memory.configure()
     sys.setswitchinterval(0.0005)  # or a computing thread holds up the ones that move frames
     telemetry.configure(home.settings.log_level)
     stop = threading.Event()

@@ -16,6 +16,8 @@ from blindfair_services.engine.blocks import words
 from blindfair_services.engine.garbling import Party
 from blindfair_services.engine.wires import Backend, Bits, Wires, concatenate, stack
 
+_FEW = 32  # with so few numbers, a layer takes longer than its gates
+
 
 def to_bits(values: NDArray[np.integer[Any]], width: int) -> Bits:
     """The lowest `width` bits of each value in two's complement, as a new first axis."""
@@ -62,9 +64,12 @@ def subtract(x: Wires, y: Wires) -> Wires:
 
 
 def less(x: Wires, y: Wires, *, signed: bool = False) -> Wires:
-    """One wire for x < y, for equal widths. Width gates."""
+    """One wire for x < y, for equal widths. Width gates, or thrice that for a few numbers."""
     either = ~x ^ y
-    overflow = _carries(y, either, None)[-1]  # of y + (2^width − 1 − x)
+    if either.labels[0].size <= _FEW:
+        overflow = _highest_difference(~x & y, either)
+    else:
+        overflow = _carries(y, either, None)[-1]  # of y + (2^width − 1 − x)
     return overflow ^ x[-1] ^ y[-1] if signed else overflow
 
 
@@ -135,6 +140,18 @@ def times(x: Wires, factor: int, width: int) -> Wires:
     shifts = np.array([shift for shift in range(width) if factor >> shift & 1], np.intp)
     places = (place - shifts for place in range(width))
     return total([x[bits[(bits >= 0) & (bits < len(x))]] for bits in places], width)
+
+
+def _highest_difference(below: Wires, same: Wires) -> Wires:
+    """`below` at the highest bit that is not `same`, by merging neighbours: a layer a level."""
+    parts = stack([below, same], 1)
+    while len(parts) > 1:
+        paired = len(parts) // 2 * 2
+        lower, upper = parts[:paired:2], parts[1:paired:2]
+        passed = lower & upper[:, 1:]
+        merged = stack([upper[:, 0] ^ passed[:, 0], passed[:, 1]], 1)
+        parts = concatenate([merged, parts[paired:]])
+    return parts[0, 0]
 
 
 def _carries(x: Wires, either: Wires, carry: Wires | None) -> list[Wires]:

@@ -134,7 +134,7 @@ WIDE, NARROW = Field(PRIME), Field(2**48 - 59)  # a wire costs 8 bytes, or 6
 def product_modulo_prime(
     party: Party, numbers: Wires, factors: Words | None, field: Field = WIDE, *, signed: bool = True
 ) -> int:
-    """A share of Σ number·factor, for numbers of shape (bits, rows). The garbler has the factors."""
+    """A share of Σ number·factor, for numbers of shape (bits, rows). The garbler has factors."""
     if isinstance(party, Garbler) and np.shape(np.asarray(factors)) != numbers.shape[1:]:
         raise ValueError("the garbler needs one factor per number")
     by_bit: list[int] = []

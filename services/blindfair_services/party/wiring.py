@@ -17,9 +17,11 @@ from blindfair.v1 import (
 )
 from blindfair.v1.governance_pb2_grpc import add_GovernanceServiceServicer_to_server
 from blindfair_services import engine
+from blindfair_services.daemon import memory
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Daemon
+from blindfair_services.jobs import certification
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
@@ -146,6 +148,8 @@ def running(
                 apply(recalled.deliveries)
 
     engine.warm_up()
+    certification.warm_up()
+    memory.prepare()
     with (
         # Idle BLAS threads spin, and take the core that the link needs.
         threadpoolctl.threadpool_limits(1),
