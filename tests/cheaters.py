@@ -89,13 +89,13 @@ def randomises_decisions(bits):
 
 def shifts_two_counts(run, shares, statement, source):
     """With two categories, this moves the groups' acceptances by −1,000 and 200."""
-    honest = counting.Modeler.counts
+    honest = counting.CountProver.counts
 
     def counts(counter):
         counter._shares[0, 2:4] += np.array([2 * 1000, -2 * 200]).astype(np.uint32)
         return honest(counter)
 
-    with mock.patch.object(counting.Modeler, "counts", counts):
+    with mock.patch.object(counting.CountProver, "counts", counts):
         certification.modeler(run, shares, statement, source)
 
 

@@ -49,8 +49,8 @@ def trusting():
 def _compute(run, shares, statement, source, labels, prepare=lambda *parts: None):
     """As an honest regulator, up to the release."""
     garbler = Garbler(run)
-    scored, answered = source(garbler), answers.Regulator(garbler, shares)
-    counter = counting.Regulator(garbler, counts_shape(statement), statement.count_bits)
+    scored, answered = source(garbler), answers.ShareVerifier(garbler, shares)
+    counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
     tally = Tally(garbler, statement, labels, counter)
     prepare(scored, answered)
     certification.stream(run, statement, scored, answered, tally)

@@ -37,10 +37,10 @@ def without(check, monkeypatch):
     if check == "opening":
         monkeypatch.setattr(link, "check_opening", lambda *arguments: None)
     elif check == "count":
-        for side in (counting.Modeler, counting.Regulator):
+        for side in (counting.CountProver, counting.CountVerifier):
             monkeypatch.setattr(side, "evidence", lambda self: b"")
     elif check == "share":
-        for side in (answers.Modeler, answers.Regulator):
+        for side in (answers.ShareProver, answers.ShareVerifier):
             monkeypatch.setattr(side, "digest", lambda self: b"")
     else:
         for side in (scores.ScoreProver, scores.ScoreVerifier):

@@ -40,8 +40,8 @@ def modeler(
     if len(shares.bits) != statement.people:
         raise ValueError("the shares do not match the statement")
     evaluator = Evaluator(run)
-    scores, answered = source(evaluator), answers.Modeler(evaluator, shares)
-    counter = counting.Modeler(evaluator, counts_shape(statement), statement.count_bits)
+    scores, answered = source(evaluator), answers.ShareProver(evaluator, shares)
+    counter = counting.CountProver(evaluator, counts_shape(statement), statement.count_bits)
     tally = Tally(evaluator, statement, Labels.blank(statement.rows), counter)
     stream(run, statement, scores, answered, tally)
     evidence = [scores.evidence(), answered.digest()]
@@ -60,8 +60,8 @@ def regulator(
     if len(shares.bits) != statement.people or len(labels.favourable) != statement.rows:
         raise ValueError("the shares or the labels do not match the statement")
     garbler = Garbler(run)
-    scores, answered = source(garbler), answers.Regulator(garbler, shares)
-    counter = counting.Regulator(garbler, counts_shape(statement), statement.count_bits)
+    scores, answered = source(garbler), answers.ShareVerifier(garbler, shares)
+    counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
     tally = Tally(garbler, statement, labels, counter)
     stream(run, statement, scores, answered, tally)
     evidence = [scores.evidence(), answered.digest()]
@@ -73,7 +73,7 @@ def stream(
     run: Run,
     statement: Statement,
     scores: Scores,
-    answered: answers.Modeler | answers.Regulator,
+    answered: answers.ShareProver | answers.ShareVerifier,
     tally: Tally,
 ) -> None:
     """Take every row through the tally."""

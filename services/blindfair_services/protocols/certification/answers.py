@@ -21,7 +21,7 @@ from blindfair_services.engine.wires import Wires
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 
 
-class Modeler:
+class ShareProver:
     def __init__(self, evaluator: Evaluator, shares: ModelerShares) -> None:
         self._evaluator, self._shares = evaluator, shares
         self._begun: deque[Wires] = deque()
@@ -42,7 +42,7 @@ class Modeler:
         return self._digest.digest()
 
 
-class Regulator:
+class ShareVerifier:
     def __init__(self, garbler: Garbler, shares: RegulatorShares) -> None:
         self._garbler, self._shares = garbler, shares
         self._digest = hashlib.sha256(garbler.run.id)
@@ -62,3 +62,6 @@ class Regulator:
 
     def digest(self) -> bytes:
         return self._digest.digest()
+
+
+Modeler, Regulator = ShareProver, ShareVerifier

@@ -35,7 +35,7 @@ class Counter(Protocol):
     def counts(self) -> Wires: ...
 
 
-class Modeler:
+class CountProver:
     def __init__(self, evaluator: Evaluator, shape: tuple[int, int], width: int) -> None:
         self._evaluator, self._width = evaluator, width
         self._shares, self._keyed = np.zeros(shape, np.uint32), 0
@@ -60,7 +60,7 @@ class Modeler:
         return NARROW.residue(self._keyed)
 
 
-class Regulator:
+class CountVerifier:
     def __init__(self, garbler: Garbler, shape: tuple[int, int], width: int) -> None:
         self._garbler, self._width, self._keys = garbler, width, NARROW.random(*shape)
         self._shares, self._keyed = np.zeros(shape, np.uint32), 0
