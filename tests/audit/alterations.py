@@ -212,6 +212,20 @@ def regulators_readout():
     yield around(counting, "product", product)
 
 
+def holding_one():
+    """It claims to hold only the first person, reads the shape, and hangs up before it pays."""
+
+    def follow(original, channel, own):
+        return original(channel, own.keep(np.array([0])))
+
+    def checked_layout(plan, stated):
+        keep("shape", json.loads(stated))
+        raise JobError("The power failed.")
+
+    yield around(job.matching, "follow", follow)
+    yield patch.object(job, "checked_layout", checked_layout)
+
+
 def other_report():
     def build_report(original, setting, layout, tally):
         return original(setting, layout, replace(tally, counts=tally.counts[:, ::-1]))

@@ -10,6 +10,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.rpc.jobs import ENDED
+from blindfair_services.jobs.exact_audits import FREE_REFUSALS
 from tests.audit.alterations import STOLEN
 from tests.system.world import eventually
 
@@ -191,3 +192,24 @@ def test_a_shape_out_of_bounds_is_refused_before_anything_is_spent(scene):
         at.assert_caught("modeler", "message")
     assert at.world.regulator.cohort(at.name).budget_left == 1
     assert at.audit("modeler", "stated_shape", plan=bf.AuditPlan(), unmatched=[7]).unmatched == 7
+
+
+def test_what_the_regulator_hears_before_it_pays_is_of_no_one_person(scene):
+    at = scene()
+    table = at.table.with_columns(
+        job=pl.col("group").replace({"a": "x", "b": "y"}), good="selected"
+    )
+    columns = {"decision": "selected", "outcome": "good", "job_category": "job"}
+    at.world.modeler.load_decisions(at.name, table, id="id", **columns)
+    at.audit("regulator", "holding_one", plan=bf.AuditPlan())
+    shape = json.loads((at.world.folder / "regulator.shape").read_text())
+    assert (shape["cases"], shape["unmatched"]) == ([[True, True], [False, False]], [0, 0])
+
+
+def test_refused_exact_audits_are_not_free_for_ever(scene):
+    at = scene()
+    at.world.modeler.load_decisions(at.name, at.table[:40], id="id", decision="selected")
+    for reason in ["too few"] * (FREE_REFUSALS + 1) + ["suspended"]:
+        with pytest.raises(bf.RefusedError, match=reason):
+            at.world.regulator.audit(at.name, EXACT)
+    assert at.world.resume(at.name) == ["modeler"]

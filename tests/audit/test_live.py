@@ -11,6 +11,7 @@ import blindfair as bf
 from blindfair.pages import to_html
 from blindfair.record import now
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
+from blindfair_services.daemon.home import Home
 from tests.system.world import SEX, eventually, people
 
 SYSTEM = "Screening 2"
@@ -78,6 +79,9 @@ def test_an_outside_systems_decisions_are_counted_and_bound(daemons):
 
     both = hiring.audit(bf.AuditPlan(system=SYSTEM.upper(), max_applications=2))
     assert (both.people, both.live.over_cap) == (161, 0)
+    # Someone who was never handed their second receipt learns of it.
+    assert [hiring.challenge(row).audits[-1].other_decisions for row in (0, 2)] == [1, 0]
+    assert "Other decisions that it counted under this id: 1." in hiring.challenge(0).summary
     assert [one.result for one in hiring.challenge(0, changed).audits] == ["left-out", "counted"]
     assert (
         hiring.audit(bf.AuditPlan(system=SYSTEM, since=changed.date, until=late.date)).people == 1
@@ -127,6 +131,14 @@ def test_only_a_receipt_that_the_modeler_signed_gets_an_answer(daemons):
     for ask in show, daemons.regulator.challenge:
         with pytest.raises(bf.VerificationError, match="altered"):
             ask(invented)
+
+
+def test_a_receipt_for_no_cohort_is_not_taken_for_one_that_awaits_its_audit(daemons):
+    genuine = Hiring(daemons, 30).receipts[0]
+    signer = Home(daemons.home("modeler")).key("signer").as_signer()
+    astray = genuine.model_copy(update={"cohort_id": "0" * 32}).sign(signer)
+    results = [daemons.regulator.challenge(one).outcome.result for one in (genuine, astray)]
+    assert results == ["not-audited", "not-counted"]
 
 
 def test_the_log_follows_withdrawal(daemons):

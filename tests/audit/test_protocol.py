@@ -9,7 +9,8 @@ import blindfair
 from benchmarks.datasets import DEFAULT_FOLDER
 from blindfair.audit.source import Source
 from blindfair.errors import RefusedError
-from blindfair_services.jobs.applications import above_median, check_exact
+from blindfair_services.jobs.applications import above_median
+from blindfair_services.jobs.exact_audits import check_exact
 from blindfair_services.protocols import audit
 from blindfair_services.protocols.audit.layout import Case, Shape
 from tests.audit.examples import CITY, CITY_TERMS, WITH_OUTCOMES, layout_of, reported, terms_of

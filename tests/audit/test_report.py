@@ -264,6 +264,7 @@ def test_any_counts_give_a_coherent_report(counts, variance, references, exclude
         ([[50, 50], [1, 28]], 0, "unclear"),
         ([[5000, 5000], [4500, 5500]], 54, "holds"),
         ([[500, 500], [390, 610]], 54, "unclear"),
+        ([[5000, 5000], [4500, 5500], [0, 20]], 54, "unclear"),  # it may truly have 30
         ([[500, 500], [300, 700]], 54, "broken"),
         ([[5000, 5000], [4500, 5500], [5, 30]], 54, "unclear"),  # noise hides a group that counts
     ],

@@ -88,7 +88,7 @@ class Live(Record):
     logged_since: AwareDatetime  # the first such decision that the modeler logged for this cohort
     over_cap: int  # decisions left out, as their person had already had the most that count
     withdrawn: int  # decisions left out, as their person has withdrawn
-    outside_schema: int | None  # None for an outside system, which has no schema
+    outside_schema: int | None  # None if there is no schema, or for under 30 decisions
     certificate_digest: str | None = None
     rule: float | None = None  # the certificate's, in percent
     rule_finding: RuleFinding | None = None

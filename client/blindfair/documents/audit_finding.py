@@ -23,6 +23,7 @@ class AuditFinding(Record):
     result: AuditResult
     counted_favourable: bool | None = None
     counted_job_category: Name | None = None
+    other_decisions: int = Field(default=0, description="that it counted for the same person")
     sentence: str = Field(max_length=2000)
 
     @property

@@ -16,12 +16,12 @@ from blindfair_services.store.decision_log import Logged
 from blindfair_services.store.shares import Bytes
 from blindfair_services.store.tables import StoredTable
 
-MIN_EXACT_CELL = 30
+# Under this many decisions, a count of those outside the schema would speak of single people.
+_MIN_FOR_SCHEMA_COUNT = 30
 
 _ALL_CASES = [
     Case(selected, outcome) for outcome in (True, False, None) for selected in (True, False)
 ]
-_OUTCOME_WORDS = {True: " with a positive outcome", False: " with a negative outcome", None: ""}
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,11 +58,12 @@ class Applications:
         answer = np.stack([person, logged.jobs, logged.favourable], axis=1)
         different = np.sort(np.unique(answer, axis=0, return_index=True)[1])
         kept = different[_ranks(person[different]) < cap]
+        outside = int(logged.outside_schema[different].sum())
         log = LogShape(
             logged_since=logged.first,
             over_cap=len(different) - len(kept),
             withdrawn=logged.withdrawn,
-            outside_schema=int(logged.outside_schema[different].sum()),
+            outside_schema=outside if len(different) >= _MIN_FOR_SCHEMA_COUNT else None,
         )
         cases = _cases(logged.favourable[kept], None)
         source = Source(job_categories=logged.job_categories)
@@ -79,7 +80,7 @@ class Applications:
                 f"Someone has {most} applications, and the audit allows {slots}. The regulator "
                 "must raise --max-applications, or you must load fewer.",
             )
-        occurring = _occurring(self.cases[matched])
+        occurring = _occurring(self.cases)  # of everyone, as the regulator has a say in `people`
         jobs = max(len(self.source.job_categories), 1)
         shape = Shape(
             basis=self.basis,
@@ -100,33 +101,6 @@ def above_median(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
     # No score lies between the two middle ones, so the lower serves and nothing is rounded.
     above: NDArray[np.bool_] = scores > np.quantile(scores, 0.5, method="lower")
     return above
-
-
-def check_exact(shape: Shape, indexes: Indexes) -> None:
-    """Refuse exact counts that would give the groups of a few people whom the modeler can name."""
-    sizes = np.bincount(indexes.reshape(-1), minlength=1 + shape.classes)[1:]
-    names = shape.source.job_categories or ("",)
-    for name, by_case in zip(names, sizes.reshape(shape.jobs, -1).tolist(), strict=True):
-        where = f" in {name!r}" if name else ""
-        cure = "Merge small job categories" if name else "Wait for more decisions"
-        counts = dict(zip(shape.cases, by_case, strict=True))
-        for selected, word in (True, "selected"), (False, "rejected"):
-            if sum(n for case, n in counts.items() if case.selected == selected) < MIN_EXACT_CELL:
-                raise _too_few(word + where, cure)
-        for case, size in counts.items():
-            if 0 < size < MIN_EXACT_CELL:  # an empty cell exposes nobody
-                word = "selected" if case.selected else "rejected"
-                raise _too_few(
-                    word + _OUTCOME_WORDS[case.outcome] + where, "Leave out the outcomes"
-                )
-
-
-def _too_few(who: str, cure: str) -> Refusal:
-    return Refusal(
-        "too-few",
-        f"Too few people were {who} for an exact audit: the counts of fewer than {MIN_EXACT_CELL} "
-        f"could reveal their answers. {cure}, or ask for a noisy audit.",
-    )
 
 
 def _cases(selected: NDArray[np.bool_], outcome: bool | None) -> NDArray[np.uint8]:

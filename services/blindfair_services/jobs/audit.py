@@ -20,9 +20,10 @@ from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Identity
 from blindfair_services.engine.channel import Channel, Run
 from blindfair_services.jobs import matching
-from blindfair_services.jobs.applications import Applications, check_exact
+from blindfair_services.jobs.applications import Applications
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.audit_plan import Plan, plan_job
+from blindfair_services.jobs.exact_audits import ExactGuard, check_exact
 from blindfair_services.jobs.kind import JobKind
 from blindfair_services.jobs.side import Side
 from blindfair_services.protocols import audit
@@ -58,6 +59,7 @@ class ModelerAudit(Side):
     certificates: Certificates
     decision_log: DecisionLog
     bindings: Bindings
+    exact_guard: ExactGuard
 
     def play(self, attempt: Attempt) -> None:
         plan = plan_job(attempt.spec, self.cohorts, self.certificates)
@@ -66,19 +68,26 @@ class ModelerAudit(Side):
         until = _receive_end(channel, plan) if plan.source else None
         applications = self._from_log(plan, until) if until else self._from_table(plan)
         own = self.shares.load(cohort, "audit", keys=True)
+        # The regulator says which of the listed people it holds, and could say so of just one. So
+        # nothing that is sent or refused before it has paid may depend on its reply.
+        shape, indexes = applications.arrange(own.subjects, plan.plan.max_applications)
         match = matching.lead(channel, applications.subjects, own)
         people = match.records
-        shape, indexes = applications.arrange(people.subjects, plan.plan.max_applications)
         try:
-            layout = Layout(plan.plan, plan.resolved, shape)
+            Layout(plan.plan, plan.resolved, shape)
         except InputError as error:
             raise Refusal("too-large", str(error)) from None
         if plan.cost.exact:
-            check_exact(shape, indexes)
-        stated = shape.to_json().encode()
-        channel.send("shape", stated)
+            self.exact_guard.check(cohort.terms.name, attempt.status.id, shape, indexes)
+        outline = shape.outline().to_json().encode()
+        channel.send("shape", outline)
 
-        run = attempt.reserve(cohort, plan.cost, _agreed(match, stated, until))
+        run = attempt.reserve(cohort, plan.cost, _agreed(match, outline, until))
+        shape, indexes = applications.arrange(people.subjects, plan.plan.max_applications)
+        if plan.cost.exact:
+            check_exact(shape, indexes)
+        channel.send("shape", shape.to_json().encode())
+        layout = Layout(plan.plan, plan.resolved, shape)
         keeper = binding.Keeper(enabled=until is not None)
         shares = ModelerShares(people.bits, people.keys.reshape(len(people), -1, KEY))
         tally = audit.modeler(run, layout, cohort.terms.privacy, shares, indexes, keeper.watch)
@@ -143,10 +152,15 @@ class RegulatorAudit(Side):
         answered, key_slots = own.subjects.copy(), own.slots.copy()  # matching spoils `own`
         match = matching.follow(channel, own)
         people = match.records
-        stated = channel.receive_up_to("shape", _MAX_SHAPE_BYTES)
-        layout = checked_layout(plan, stated, len(people))
+        outline = channel.receive_up_to("shape", _MAX_SHAPE_BYTES)
+        agreed = checked_layout(plan, outline)
+        if not len(people):
+            raise Refusal("people", "No decision matches a submission for audits. Check the ids.")
 
-        run = attempt.reserve(cohort, plan.cost, _agreed(match, stated, until))
+        run = attempt.reserve(cohort, plan.cost, _agreed(match, outline, until))
+        layout = checked_layout(plan, channel.receive_up_to("shape", _MAX_SHAPE_BYTES))
+        if layout.shape.outline() != agreed.shape.outline():
+            raise CheckFailedError("message")
         keeper = binding.Keeper(enabled=until is not None)
         shares = RegulatorShares(people.bits, people.keys.reshape(len(people), -1, 2, KEY))
         tally = audit.regulator(run, layout, cohort.terms.privacy, shares, keeper.watch)
@@ -168,15 +182,12 @@ class RegulatorAudit(Side):
         attempt.commit(_result(report), bind)
 
 
-def checked_layout(plan: Plan, stated: bytes, people: int) -> Layout:
+def checked_layout(plan: Plan, stated: bytes) -> Layout:
     """The bounds on what the modeler may state, which also bound our time and memory."""
     try:
-        layout = Layout(plan.plan, plan.resolved, Shape.from_json(stated))
+        return Layout(plan.plan, plan.resolved, Shape.from_json(stated))
     except InputError:
         raise CheckFailedError("message") from None
-    if not people:
-        raise Refusal("people", "No decision matches a submission for audits. Check the ids.")
-    return layout
 
 
 def _send_end(channel: Channel, plan: Plan) -> datetime:
@@ -198,8 +209,8 @@ def _receive_end(channel: Channel, plan: Plan) -> datetime:
     return until
 
 
-def _agreed(match: matching.Match, stated: bytes, until: datetime | None) -> bytes:
-    return match.digest + stated + (until.isoformat().encode() if until else b"")
+def _agreed(match: matching.Match, outline: bytes, until: datetime | None) -> bytes:
+    return match.digest + outline + (until.isoformat().encode() if until else b"")
 
 
 def _setting(parties: Identity, plan: Plan, run: Run, until: datetime | None) -> Setting:

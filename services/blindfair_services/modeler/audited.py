@@ -117,7 +117,7 @@ class BindingService(audit_pb2_grpc.BindingServiceServicer):
     def ShowCounted(
         self, request: pb.ShowCountedRequest, context: Context
     ) -> pb.ShowCountedResponse:
-        """Only the slot that says what the receipt says, so the regulator learns no decision."""
+        """The slot that says what the receipt says, and the empty ones. So no other decision."""
         receipt: Receipt | OutsideReceipt
         if request.HasField("receipt_json"):
             receipt = Receipt.from_json(request.receipt_json)
@@ -130,7 +130,9 @@ class BindingService(audit_pb2_grpc.BindingServiceServicer):
         if audit is None:
             raise RefusedError("No such audit covers this receipt.")
         if (row := self.bindings.kept(audit, told.subject)) is not None:
-            for slot, (index, hashes) in enumerate(binding.modeler_slots(row, audit.slots)):
+            slots = dict(enumerate(binding.modeler_slots(row, audit.slots)))
+            empty = {slot: hashes for slot, (index, hashes) in slots.items() if index == 0}
+            for slot, (index, hashes) in slots.items():
                 if audit.says(index, told.job_category, told.favourable):
-                    return pb.ShowCountedResponse(slot=slot, hashes=hashes)
+                    return pb.ShowCountedResponse(slot=slot, hashes=hashes, empty=empty)
         return pb.ShowCountedResponse()

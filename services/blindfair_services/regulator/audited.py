@@ -1,6 +1,7 @@
 """A challenge's second question: did each audit count the decision that this person was given?"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from blindfair.documents.audit_finding import AuditFinding, AuditResult, summarise
 from blindfair.documents.outside import OutsideOutcome, OutsideReceipt
@@ -20,6 +21,12 @@ from blindfair_services.store.log import Log
 ANSWER_SECONDS = 10
 
 
+class Checked(NamedTuple):
+    result: AuditResult
+    shown: int = 0  # the index that the modeler showed, if any
+    others: int = 0  # the person's other slots that it did not show to be empty
+
+
 @dataclass
 class AuditChecker:
     identity: Identity
@@ -37,9 +44,10 @@ class AuditChecker:
             cohort = self.cohorts.get(bytes.fromhex(audit.cohort_id))
             if cohort is None or cohort.state == "expired":
                 continue
-            result, index = self._check(audit, receipt, told, reachable)
+            checked = self._check(audit, receipt, told, reachable)
+            result = checked.result
             reachable &= result != "no-answer"  # or a silent modeler would hold the call for long
-            findings.append(_finding(audit, told, result, index))
+            findings.append(_finding(audit, told, checked))
             self.log.count(actor, "check audit", 1, audit=audit.id, result=result)
         return tuple(findings)
 
@@ -50,6 +58,10 @@ class AuditChecker:
         counted = any(finding.result == "counted" for finding in audits)
         faulty = any(finding.faulty for finding in audits)
         found = summarise(audits) if audits else "No audit covers it so far."
+        if (receipt.cohort, receipt.cohort_id) not in {
+            (cohort.terms.name, cohort.id.hex()) for cohort in self.cohorts
+        }:
+            faulty, found = True, "It names no cohort of this regulator's, so no audit counts it."
         outcome = OutsideOutcome(
             result="not-counted" if faulty else "counted" if counted else "not-audited",
             summary=f"The modeler signed this {receipt.decision} decision. {found}",
@@ -61,25 +73,29 @@ class AuditChecker:
 
     def _check(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt, told: Told, ask: bool
-    ) -> tuple[AuditResult, int]:
-        """The result, and the index that the modeler showed; 0 if it showed none."""
+    ) -> Checked:
         row = self.bindings.kept(audit, told.subject)
         if row is None:
-            return "not-in-cohort", 0
+            return Checked("not-in-cohort")
         if not binding.was_listed(row):
-            return "left-out", 0
+            return Checked("left-out")
         shown = self._ask_modeler(audit, receipt) if ask else None
         if shown is None:
-            return "no-answer", 0
+            return Checked("no-answer")
         if not shown.hashes:
-            return "left-out", 0
+            return Checked("left-out")
         index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
         if index is None:
-            return "no-answer", 0
+            return Checked("no-answer")
         if audit.meaning(index) is None:
-            return "left-out", 0
+            return Checked("left-out")
         truly = audit.says(index, told.job_category, told.favourable)
-        return "counted" if truly else "counted-otherwise", index
+        # Or the modeler could pad a refused person's spare slots with acceptances.
+        empty = sum(
+            binding.shown_index(row, audit.index_bits, slot, shown.empty.get(slot, b"")) == 0
+            for slot in range(audit.slots)
+        )
+        return Checked("counted" if truly else "counted-otherwise", index, audit.slots - 1 - empty)
 
     def _ask_modeler(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt
@@ -96,8 +112,9 @@ class AuditChecker:
             return None
 
 
-def _finding(audit: BoundAudit, told: Told, result: AuditResult, index: int) -> AuditFinding:
-    job_category, favourable = audit.meaning(index) or (None, None)
+def _finding(audit: BoundAudit, told: Told, checked: Checked) -> AuditFinding:
+    result = checked.result
+    job_category, favourable = audit.meaning(checked.shown) or (None, None)
     counted = "favourable" if favourable else "unfavourable"
     counted += f", in the job category '{job_category}'" if job_category else ""
     ending = {
@@ -108,6 +125,11 @@ def _finding(audit: BoundAudit, told: Told, result: AuditResult, index: int) -> 
         "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
         "and have not withdrawn, compare that id with the one in your invitation.",
     }[result]
+    if checked.others:
+        ending += (
+            f" Other decisions that it counted under this id: {checked.others}. If you were given "
+            "fewer, tell the regulator."
+        )
     return AuditFinding(
         audit=audit.id,
         cohort=audit.cohort,
@@ -115,6 +137,7 @@ def _finding(audit: BoundAudit, told: Told, result: AuditResult, index: int) -> 
         result=result,
         counted_favourable=favourable,
         counted_job_category=job_category,
+        other_decisions=checked.others,
         sentence=f"The audit of {audit.issued:%Y-%m-%d} in cohort {audit.cohort} {ending}",
     )
 

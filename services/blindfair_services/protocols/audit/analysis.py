@@ -14,6 +14,7 @@ from blindfair_services.protocols.audit.comparison import Rates, Ratios, possibl
 from blindfair_services.protocols.audit.layout import Case, Counts, Layout, Tally
 
 SMALL_SHARE = Fraction(2, 100)
+SIZE_MARGIN = 3  # standard deviations by which noise may have moved a group across a rule's size
 
 
 def tables(layout: Layout, tally: Tally) -> list["GroupTable"]:
@@ -86,7 +87,8 @@ class GroupTable:
     def rule_finding(self, rule: Fraction, min_group: int) -> RuleFinding:
         """Whether every group of at least `min_group` has `rule` of the highest such rate."""
         rates = self.rates
-        large = rates.people >= min_group
+        margin = SIZE_MARGIN * math.sqrt(2 * rates.variance)
+        large, maybe_large = (rates.people + shift >= min_group for shift in (-margin, margin))
         ratios = Ratios.to_highest(rates, large)
         groups = np.flatnonzero(large & rates.shown).tolist()
         if ratios.divisor is None or len(groups) < 2:
@@ -96,7 +98,7 @@ class GroupTable:
         spans = [span for group in groups if (span := ratios.interval(group))]
         if any(span.is_below(float(rule)) for span in spans):
             return "broken"
-        all_measured = len(ratios.rivals) == large.sum()
+        all_measured = len(ratios.rivals) == maybe_large.sum()
         return "holds" if all_measured and all(span.low >= rule for span in spans) else "unclear"
 
     def _pairs(self, yes: Sequence[Case], no: Sequence[Case]) -> Counts:

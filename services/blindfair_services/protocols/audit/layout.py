@@ -43,11 +43,11 @@ class LogShape(Record):
     logged_since: AwareDatetime
     over_cap: Count
     withdrawn: Count
-    outside_schema: Count
+    outside_schema: Count | None
 
 
 class Shape(Record):
-    """All that the modeler tells the regulator about its decisions, before anything is spent."""
+    """All that the modeler tells the regulator about its decisions."""
 
     basis: Basis = "decisions"
     source: Source = Field(default_factory=Source)
@@ -66,6 +66,12 @@ class Shape(Record):
         if self.log and (self.cases != WITHOUT_OUTCOMES or self.basis != "decisions"):
             raise ValueError("a log holds only decisions")
         return self
+
+    def outline(self) -> Self:
+        """Without the counts. Only this is sent before the regulator has paid."""
+        blank = {"over_cap": 0, "withdrawn": 0, "outside_schema": None}
+        log = self.log and self.log.model_copy(update=blank)
+        return self.model_copy(update={"unmatched": (0,) * self.jobs, "log": log})
 
     @property
     def jobs(self) -> int:
