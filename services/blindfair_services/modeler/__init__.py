@@ -9,6 +9,7 @@ from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import ModelerAudit
 from blindfair_services.jobs.certification import ModelerCertification
 from blindfair_services.jobs.challenge import DecisionProver
+from blindfair_services.jobs.exact_audits import ExactGuard
 from blindfair_services.jobs.training import ModelerTraining
 from blindfair_services.modeler.audited import BindingService, CertifiedLog, SigningService
 from blindfair_services.modeler.decisions import Decider
@@ -51,7 +52,16 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     sides = [
         ModelerTraining(identity, database, cohorts, shares),
         ModelerCertification(cohorts, shares, stores.book, models),
-        ModelerAudit(identity, database, cohorts, shares, certificates, decision_log, bindings),
+        ModelerAudit(
+            identity,
+            database,
+            cohorts,
+            shares,
+            certificates,
+            decision_log,
+            bindings,
+            ExactGuard(stores.suspensions),
+        ),
     ]
     daemon.private.add(
         operator_pb2_grpc.add_ModelerServiceServicer_to_server,
