@@ -106,6 +106,14 @@ def test_an_honest_model_fits_a_fresh_sample_of_real_people(name):
         survey(linear, schema, rows[-150:])
 
 
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", datasets.NAMES)
+def test_no_real_feature_is_taken_for_an_attribute(name):
+    data = datasets.load(name)
+    attributes = {one.name: one.categories for one in data.terms.attributes}
+    assert revealing(data.people.table, attributes) == []
+
+
 def test_a_schema_shows_no_single_person():
     odd = {"income": 987654.0, "job": "Astronaut", "age": 117}
     table = pl.concat(
@@ -186,6 +194,7 @@ def test_a_column_that_plainly_holds_an_attribute_is_found():
     innocent_columns = {
         "owner": ["Yes", "No"],
         "grade": ["A", "B", "C"],
+        "charge_degree": ["F", "M"],
         "size": ["S", "M", "L"],
         "job": ["White collar", "Blue collar"],
         "white_collar": [0, 1],

@@ -11,6 +11,7 @@ _SAMPLE = 20_000  # cells
 _VALUES = 300  # the commonest
 # These say nothing about which question was answered.
 _GENERIC = {"yes", "no", "y", "n", "other", "others", "none", "unknown", "low", "medium", "high"}
+_USUAL_NAMES = (" sex ", " gender ", " race ", " ethnicity ")
 
 
 def revealing(table: pl.DataFrame, attributes: Mapping[str, Sequence[str]]) -> list[str]:
@@ -45,7 +46,9 @@ def _reveals(sample: pl.DataFrame, name: str, attribute: str, categories: Sequen
         return True
     initials = {f" {words[1]} " for words in telling}
     values = {words for words, _ in held}
-    if len(initials) == len(categories) and initials <= values and share(initials) > 0.9:
+    # F and M may as well be felony and misdemeanour, so initials need a telling name.
+    suggestive = named_after or any(word in _words(name) for word in _USUAL_NAMES)
+    if suggestive and len(initials) == len(categories) and share(initials) > 0.9:
         return True
     # As in "male single", or beside "Joint" and "Not available".
     mentioned = [category for category in telling if any(category in words for words in values)]

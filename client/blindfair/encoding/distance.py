@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from blindfair.encoding.profile import LEVELS, Profile, resolution, step
+from blindfair.encoding.profile import LEVELS, MIN_ROWS, Profile, resolution, step
 
 # Two samples of one population differ by this much about once in 100,000 comparisons.
 STANDARD_ERRORS = 4.5
@@ -60,13 +60,15 @@ class Amounts:
         exact = sum(added) - sum(removed)
         error = (len(added) + len(removed)) * resolution(profile.rows)
         ranged = max(profile.numbers - sum(map(profile.share_of, apart)), 0)
+        # No quantile lies nearer to an end than this, whatever its level.
+        margin = min(MIN_ROWS / max(ranged * profile.rows, 1), 0.5)
         least, greatest = 0.0, 1.0
         for level, quantile in zip(LEVELS, profile.quantiles, strict=False):
             unit = step(quantile, profile.spread)
             if quantile + unit <= value:
-                least = level
+                least = min(level, 1 - margin)
             elif quantile - unit > value:
-                greatest = min(greatest, level)
+                greatest = min(greatest, max(level, margin))
         return (
             (exact + ranged * least - error) / self.share,
             (exact + ranged * greatest + error) / self.share,

@@ -24,16 +24,18 @@ from blindfair.encoding.distance import (
     shares_differ,
 )
 from blindfair.encoding.lookalike import outline
-from blindfair.encoding.profile import COMMON, MIN_ROWS, Profile, resolution, step
+from blindfair.encoding.profile import Profile, resolution, step
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 
 # Limits for a column that has no profile of its own to compare.
 _CLIPPED = 0.25  # of the numbers lie beyond the model's range
+_SPARSE_LEEWAY = 10  # times the size of the numbers in that range
 _SQUEEZED = 0.01  # of the model's range holds all the numbers
 # The same for a range that `fit_encoding` has trimmed of outliers, as its steps show.
 _SQUEEZED_TRIMMED, _TRIMMED_STEPS = 0.1, 255
-_NEVER_SEEN, _POOLED = 0.08, 0.12  # of the rows hold one category that the model does not list
+_ENOUGH_ROWS, _MANY_ROWS = 100, 500
+_NEVER_SEEN, _POOLED = 0.08, 0.25  # of the rows hold one category that the model does not list
 
 
 def check(columns: Sequence[Column], schema: Schema) -> None:
@@ -116,15 +118,26 @@ def _unprofiled_number_faults(
         if len(column.cuts) >= 3 and _between_two_cuts(column, *inner):
             yield f"most of its values fall into one bin ({table.summary()})"
     elif ranged.rows >= 1:
-        below = ranged.up_to(column.low - 0.5 / column.density)[0]
-        above = 1 - ranged.up_to(column.high + 0.5 / column.density)[1]
-        clipped = exceeds(max(below, 0) + max(above, 0), _CLIPPED, 0, ranged.rows)
         span = column.high - column.low
-        trimmed = column.steps == _TRIMMED_STEPS != span
-        squeezed = 0 < table.spread < (_SQUEEZED_TRIMMED if trimmed else _SQUEEZED) * span
-        if clipped or (squeezed and ranged.rows >= (MIN_ROWS if trimmed else 1) / COMMON):
+        # Where most people have a few common values, training may have seen little of the rest.
+        sparse = ranged.share < table.numbers / 2
+        size = max(span, abs(column.low), abs(column.high))
+        leeway = _SPARSE_LEEWAY * size if sparse else 0.5 / column.density
+        below = ranged.up_to(column.low - leeway)[0]
+        above = 1 - ranged.up_to(column.high + leeway)[1]
+        clipped = exceeds(max(below, 0) + max(above, 0), _CLIPPED, 0, ranged.rows)
+        if clipped or _squeezes(column, table.spread, ranged.rows):
             low, high = cells.text_of(column.low), cells.text_of(column.high)
             yield f"it holds {table.summary()}, but the model's range is {low} to {high}"
+
+
+def _squeezes(column: NumberColumn, spread: float, rows: float) -> bool:
+    """It takes many rows to tell a narrow column from one whose tail did not show."""
+    span = column.high - column.low
+    trimmed = column.steps == _TRIMMED_STEPS and span != _TRIMMED_STEPS
+    if trimmed and rows >= _MANY_ROWS:
+        return 0 < spread < _SQUEEZED_TRIMMED * span
+    return rows >= _ENOUGH_ROWS and 0 < spread < _SQUEEZED * span
 
 
 def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
@@ -136,7 +149,7 @@ def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
     if column.kind == "number":
         # A small table may show only rounding noise, or a long tail's short end.
         alike = column.encode(repr(least)) == column.encode(repr(greatest))
-        return alike and (column.profile is None or amounts.rows >= 1 / COMMON)
+        return alike and (column.profile is None or amounts.rows >= _ENOUGH_ROWS)
     # A model may well have one or two cuts, both far out in a tail.
     judged = len(column.cuts) >= (1 if column.profile is None else 3)
     return judged and _between_two_cuts(column, least, greatest)
