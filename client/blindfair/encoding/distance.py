@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from blindfair.encoding.profile import LEVELS, MIN_ROWS, Profile, resolution, step
 
@@ -39,7 +40,7 @@ class Amounts:
     profile: Profile
     without: Collection[float]
 
-    @property
+    @cached_property
     def share(self) -> float:
         return max(self.profile.numbers - sum(map(self.profile.share_of, self.without)), 0)
 
@@ -54,25 +55,42 @@ class Amounts:
 
     def up_to(self, value: float) -> tuple[float, float]:
         """Bounds on the share of these numbers that are at most `value`."""
-        profile, apart = self.profile, set(self.profile.apart)
-        added = [profile.share_of(one) for one in apart - {*self.without} if one <= value]
-        removed = [profile.share_of(one) for one in {*self.without} - apart if one <= value]
-        exact = sum(added) - sum(removed)
-        error = (len(added) + len(removed)) * resolution(profile.rows)
-        ranged = max(profile.numbers - sum(map(profile.share_of, apart)), 0)
+        spikes = [share for one, share in self._spikes if one <= value]
+        exact, error = sum(spikes), len(spikes) * resolution(self.profile.rows)
         # No quantile lies nearer to an end than this, whatever its level.
-        margin = min(MIN_ROWS / max(ranged * profile.rows, 1), 0.5)
+        margin = min(MIN_ROWS / max(self._ranged * self.profile.rows, 1), 0.5)
         least, greatest = 0.0, 1.0
-        for level, quantile in zip(LEVELS, profile.quantiles, strict=False):
-            unit = step(quantile, profile.spread)
-            if quantile + unit <= value:
+        for level, lowest, highest in self._quantiles:
+            if highest <= value:
                 least = min(level, 1 - margin)
-            elif quantile - unit > value:
+            elif lowest > value:
                 greatest = min(greatest, max(level, margin))
         return (
-            (exact + ranged * least - error) / self.share,
-            (exact + ranged * greatest + error) / self.share,
+            (exact + self._ranged * least - error) / self.share,
+            (exact + self._ranged * greatest + error) / self.share,
         )
+
+    @cached_property
+    def _spikes(self) -> list[tuple[float, float]]:
+        """Values whose shares are added to the quantiles', or taken out of them."""
+        profile, apart = self.profile, set(self.profile.apart)
+        added = [(one, profile.share_of(one)) for one in apart - {*self.without}]
+        return added + [(one, -profile.share_of(one)) for one in {*self.without} - apart]
+
+    @cached_property
+    def _ranged(self) -> float:
+        profile = self.profile
+        return max(profile.numbers - sum(map(profile.share_of, set(profile.apart))), 0)
+
+    @cached_property
+    def _quantiles(self) -> list[tuple[float, float, float]]:
+        """Each level, and the bounds on its quantile before rounding."""
+        quantiles = self.profile.quantiles
+        units = [step(quantile, self.profile.spread) for quantile in quantiles]
+        return [
+            (level, quantile - unit, quantile + unit)
+            for level, quantile, unit in zip(LEVELS, quantiles, units, strict=False)
+        ]
 
 
 def ranges_differ(first: Amounts, second: Amounts) -> bool:
