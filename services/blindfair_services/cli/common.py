@@ -8,16 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import wrap
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from blindfair.cells import printable
 from blindfair.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 NEGATIVE, INCONCLUSIVE, INTERRUPTED = 1, 6, 130
 
@@ -43,7 +40,6 @@ Cohort = Annotated[str, typer.Argument(help="The cohort's name.")]
 IdColumn = Annotated[str, Option("--id", help="The column of subject ids.")]
 Job = Annotated[str, typer.Argument(help="The job's id.")]
 Kind = Annotated[str, Option(help="The kind of decision, where there are several.")]
-Sheet = Annotated[str | None, Option(help="The sheet of an Excel workbook.")]
 Trust = Annotated[Path, Option(help="The regulator's root certificate, regulator.pem.")]
 
 
@@ -96,14 +92,6 @@ def names(listed: str | None) -> list[str]:
 
 def groupings(listed: Iterable[str] | None) -> list[list[str]]:
     return [[name.strip() for name in grouping.split("+")] for grouping in listed or ()]
-
-
-def people_in(file: Path, sheet: str | None) -> "pl.DataFrame":
-    from blindfair import tables
-
-    table = tables.read_table(file, sheet=sheet)
-    tables.require_rows(table)
-    return table
 
 
 def check_output(out: Path, *inputs: Path) -> None:
