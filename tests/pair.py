@@ -2,6 +2,7 @@
 
 import os
 import queue
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -28,22 +29,28 @@ class Pipe:
         return frame
 
 
+def play(party, side, run, outgoing):
+    try:
+        threading.current_thread().name = party
+        result = side(run)
+        run.channel.flush()
+        return result
+    finally:
+        outgoing.put(None)
+
+
 def run_pair(modeler, regulator, *, modeler_channel=Channel):
     """Return both results, or raise the error of the side that failed first."""
     run_id, there, back = os.urandom(32), queue.SimpleQueue(), queue.SimpleQueue()
 
-    def play(side, channel, outgoing):
-        try:
-            result = side(Run(channel, run_id))
-            channel.flush()
-            return result
-        finally:
-            outgoing.put(None)
-
     with ThreadPoolExecutor(2) as pool:
         sides = [
-            pool.submit(play, modeler, modeler_channel(Pipe(there, back)), there),
-            pool.submit(play, regulator, Channel(Pipe(back, there)), back),
+            pool.submit(
+                play, "modeler", modeler, Run(modeler_channel(Pipe(there, back)), run_id), there
+            ),
+            pool.submit(
+                play, "regulator", regulator, Run(Channel(Pipe(back, there)), run_id), back
+            ),
         ]
     for side in reversed(sides):
         if side.exception() and not isinstance(side.exception(), PeerGoneError):
