@@ -24,8 +24,6 @@ from blindfair.table_source import TableSource
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
-Table = TableSource
-
 
 class Model(Document):
     """Also a fitted classifier in scikit-learn's style, whose class 1 is the favourable one."""

@@ -12,8 +12,10 @@ from blindfair.errors import CheckFailedError
 from blindfair.families.plain import Cut, build_ensemble
 from blindfair.people.disputes import dispute
 from blindfair.receipt import UnprovenError
-from blindfair.v1.peer_pb2 import AnswerChallengeRequest
+from blindfair.v1.peer_pb2 import AnswerChallengeRequest, DeliverRequest, Delivery
+from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
 from blindfair_services.cli import app
+from blindfair_services.daemon.home import Home
 from blindfair_services.engine import equality
 from blindfair_services.jobs.challenge import DecisionVerifier
 from blindfair_services.jobs.link import Link
@@ -195,3 +197,39 @@ def test_an_altered_modeler_gets_no_certificate_and_no_outcome_for_other_trees(t
                 with suppress(bf.InputError):
                     operator.resume_challenges(certificate.id)
         assert world.regulator.challenge(receipt).outcome.result == "matches"
+
+
+def minted(world, certificate, **changes):
+    """Signed by the regulator and delivered, with no certification behind it."""
+    signer = Home(world.home("regulator")).key("signer").as_signer()
+    forged = certificate.model_copy(update=changes).sign(signer)
+    request = DeliverRequest(deliveries=[Delivery(certificate_json=forged.to_json())])
+    with world.connection("regulator", "modeler").call(ModelerPeerServiceStub) as modeler:
+        modeler.Deliver(request)
+    return forged
+
+
+def test_a_second_certificate_for_a_model_escapes_neither_ration_nor_suspension(world, monkeypatch):
+    cohort, _, certificate = certify(world)
+    twin = minted(world, certificate, id="ab" * 16)
+    claim = bf.Claim({"income": 1, "skill": 1}, False, cohort.name)
+    request = AnswerChallengeRequest(certificate=twin.id, dispute=dispute(claim, "someone"))
+    altered = DecisionVerifier(world.connection("regulator", "modeler"), None, None)
+    monkeypatch.setattr(equality, "verify", wrong_guess)
+    altered._run(Link("modeler", 20), twin, {"income": "1", "skill": "1"}, request)
+    states = {one.certificate: one for one in world.modeler.challenges()}
+    assert (states[certificate.id].answered, states[twin.id].answered) == (1, 1)
+    assert "decision" in states[certificate.id].suspension
+
+
+def test_the_modeler_takes_no_other_public_part_for_its_commitments(world, certified):
+    _, _, certificate = certified
+    columns = certificate.encoding.columns
+    renamed = [
+        a.model_copy(update={"name": b.name}) for a, b in zip(columns, columns[::-1], strict=True)
+    ]
+    swapped = certificate.encoding.model_copy(update={"columns": tuple(renamed)})
+    with pytest.raises(bf.VerificationError, match="model signature"):
+        minted(world, certificate, id="cd" * 16, encoding=swapped)
+    with pytest.raises(bf.VerificationError, match="this id"):
+        minted(world, certificate, decision="another kind")

@@ -79,7 +79,11 @@ def _features(receipt: Receipt) -> Section:
         for row, name in zip(rows, receipt.features, strict=True):
             row.append(Cell(receipt.remarks.get(name, ""), tone="unsure"))
     table = Table("Features", header, rows, figures=False)
-    return Section("What the decision rests on", "The model reads nothing else.", table)
+    text = (
+        "The model reads nothing else. Any remarks are the modeler's own: `blindfair receipt "
+        "verify` and a challenge work out for themselves which values the model was not tested on."
+    )
+    return Section("What the decision rests on", text, table)
 
 
 def _value(text: str) -> Cell:

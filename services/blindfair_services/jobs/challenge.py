@@ -60,13 +60,13 @@ class DecisionVerifier:
         if (known := self._verified.get(certificate, features)) is not None:
             return Verified(known)
         with _held(self._waiting, 0), _held(self._running, _WAIT_SECONDS), memory.released_after():
-            if self._suspensions.reason(certificate.id):
+            if self._suspensions.reason(certificate):
                 return Verified(None, cause=_SUSPENDED)
             link = Link("modeler", RUN_SECONDS)
             try:
                 favourable = self._run(link, certificate, features, request)
             except CheckFailedError as error:
-                self._suspensions.suspend(certificate.id, _failed(error))
+                self._suspensions.suspend(certificate, _failed(error))
                 return Verified(None, link.channel.bytes, _SUSPENDED)
             except BlindfairError:
                 return Verified(None, link.channel.bytes)
@@ -122,22 +122,22 @@ class DecisionProver:
     def _prove(self, channel: Channel, request: Request) -> None:
         certificate, disputed = self._admit(request)
         features = disputed.features
-        if self._suspensions.reason(certificate.id):
+        if self._suspensions.reason(certificate):
             raise RefusedError("Challenges under this certificate are suspended.")
         opening = self._models.opening(certificate.model_signature)
         (decided,) = self._models.family(certificate).decide_rows([features])
         run_id = _run_id(channel, certificate, features)
-        run = Run(channel, run_id, expose=lambda: self._suspensions.expose(certificate.id))
+        run = Run(channel, run_id, expose=lambda: self._suspensions.expose(certificate))
         try:
             challenge.modeler(run, certificate.model, opening, decided.favourable)
         except BlindfairError as error:
             with suppress(UnavailableError):  # what `expose` wrote holds without this
                 if isinstance(error, CheckFailedError):
-                    self._suspensions.suspend(certificate.id, _failed(error))
-                elif self._suspensions.reason(certificate.id):
-                    self._suspensions.suspend(certificate.id, STOPPED)
+                    self._suspensions.suspend(certificate, _failed(error))
+                elif self._suspensions.reason(certificate):
+                    self._suspensions.suspend(certificate, STOPPED)
             raise
-        self._suspensions.clear(certificate.id)
+        self._suspensions.clear(certificate)
 
 
 def _run_id(channel: Channel, certificate: Certificate, features: Mapping[str, str]) -> bytes:

@@ -41,7 +41,7 @@ class ChallengeService(operator_pb2_grpc.ChallengeServiceServicer):
         self, request: pb.ResumeChallengesRequest, context: Context
     ) -> pb.ResumeChallengesResponse:
         certificate = self.certificates.get(request.certificate)
-        self.suspensions.resume(certificate.id, caller.get())
+        self.suspensions.resume(certificate, caller.get())
         return pb.ResumeChallengesResponse(state=self._state(certificate))
 
     def _state(self, certificate: Certificate) -> pb.ChallengeState:
@@ -49,6 +49,6 @@ class ChallengeService(operator_pb2_grpc.ChallengeServiceServicer):
             certificate=certificate.id,
             decision=certificate.decision,
             ration=self.claims.ration(certificate, by_operator=True),
-            suspension=self.suspensions.reason(certificate.id) or "",
+            suspension=self.suspensions.reason(certificate) or "",
             **self.claims.counts(certificate)._asdict(),
         )

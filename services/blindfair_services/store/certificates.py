@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from blindfair import cells
 from blindfair.documents.certificate import Certificate
-from blindfair.errors import InputError, RefusedError
+from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair_services.daemon import clock
 from blindfair_services.daemon.database import Database
 from blindfair_services.store.schema import certificates
@@ -22,6 +22,8 @@ class Certificates:
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
         """False if we have this certificate already, with the same end or an earlier one."""
         stored = _one(db, certificates.c.id == certificate.id)
+        if stored and stored.digest != certificate.digest:
+            raise VerificationError("Another certificate has this id already.")
         if stored and _end(stored) <= _end(certificate):
             return False
         row = {"id": certificate.id, "digest": certificate.digest}

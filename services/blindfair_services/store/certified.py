@@ -49,7 +49,8 @@ class CertifiedModels:
 
     def store_certificate(self, document: str) -> None:
         certificate = Certificate.from_json(document)
-        certificate.check_signature(self._regulator, "regulator")
+        # Its signature alone would let a regulator put another public part to our commitments.
+        certificate.verify(self._regulator)
         with self._database.write() as db:
             self._certificates.put(db, certificate)
         self._changes += 1

@@ -23,7 +23,7 @@ verified_decisions = sa.Table(
 challenge_suspensions = sa.Table(
     "challenge_suspensions",
     metadata,
-    sa.Column("certificate", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),  # its signature
     sa.Column("reason", sa.Text, nullable=False),
 )
 
@@ -59,7 +59,7 @@ class VerifiedDecisions:
 
 
 class ChallengeSuspensions:
-    """Certificates under which this party runs no challenge until its operator resumes them.
+    """Models of which this party runs no challenge, under any certificate, until its operator resumes them.
 
     A regulator that deviates can test one guess at the model in each run, so runs must not go on
     after a wrong one.
@@ -68,39 +68,41 @@ class ChallengeSuspensions:
     def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
 
-    def reason(self, certificate: str) -> str | None:
+    def reason(self, certificate: Certificate) -> str | None:
         query = sa.select(challenge_suspensions.c.reason).where(_of(certificate))
         with self._database.read() as db:
             reason: str | None = db.scalar(query)
         return reason
 
-    def expose(self, certificate: str) -> None:
+    def expose(self, certificate: Certificate) -> None:
         """From now on, any end of the run but `clear` leaves a suspension, a crash included."""
         with self._database.write() as db:
             self._put(db, certificate, STOPPED)
 
-    def clear(self, certificate: str) -> None:
+    def clear(self, certificate: Certificate) -> None:
         with self._database.write() as db:
             db.execute(sa.delete(challenge_suspensions).where(_of(certificate)))
 
-    def suspend(self, certificate: str, reason: str) -> None:
+    def suspend(self, certificate: Certificate, reason: str) -> None:
         with self._database.write() as db:
             self._put(db, certificate, reason)
-            self._log.add(db, DAEMON, "suspend challenges", certificate=certificate, reason=reason)
+            self._log.add(
+                db, DAEMON, "suspend challenges", certificate=certificate.id, reason=reason
+            )
 
-    def resume(self, certificate: str, actor: Caller) -> None:
+    def resume(self, certificate: Certificate, actor: Caller) -> None:
         with self._database.write() as db:
             if not db.execute(sa.delete(challenge_suspensions).where(_of(certificate))).rowcount:
                 raise InputError(
                     "Challenges under this certificate are not suspended here. If they get no "
                     "answer, ask the other party's operator to resume them there."
                 )
-            self._log.add(db, actor, "resume challenges", certificate=certificate)
+            self._log.add(db, actor, "resume challenges", certificate=certificate.id)
 
-    def _put(self, db: sa.Connection, certificate: str, reason: str) -> None:
-        row = {"certificate": certificate, "reason": reason}
+    def _put(self, db: sa.Connection, certificate: Certificate, reason: str) -> None:
+        row = {"model": certificate.model_signature, "reason": reason}
         db.execute(self._database.upsert(challenge_suspensions), row)
 
 
-def _of(certificate: str) -> sa.ColumnElement[bool]:
-    return challenge_suspensions.c.certificate == certificate
+def _of(certificate: Certificate) -> sa.ColumnElement[bool]:
+    return challenge_suspensions.c.model == certificate.model_signature

@@ -2,6 +2,7 @@
 
 Each answer tells one bit about the model, and about twenty bits for each secret number give it
 away. So the ration follows the model's size, and past it the modeler's operator approves.
+It belongs to the model and not to its certificate, of which a regulator could sign any number.
 
 What a claim was about is kept as digests under the cohort's key, which is destroyed at expiry.
 Only counts outlive the cohort. Both parties keep their own.
@@ -27,7 +28,7 @@ MOST_APPROVED = 10_000  # at once
 claim_counts = sa.Table(
     "claim_counts",
     metadata,
-    sa.Column("certificate", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),  # its signature
     sa.Column("answered", sa.BigInteger, nullable=False),
     sa.Column("refused", sa.BigInteger, nullable=False),  # since the last approval
     sa.Column("approved", sa.BigInteger, nullable=False),  # past the ration, and not yet used
@@ -115,8 +116,8 @@ class Claims:
         key = cohort_key(self._database, certificate)
         if key is None:
             return None
-        who = digest(key, "person", certificate.id, person)
-        question = digest(key, "claim", certificate.id, person, features)
+        who = digest(key, "person", certificate.model_signature, person)
+        question = digest(key, "claim", certificate.model_signature, person, features)
         rows = db.execute(sa.select(claim_digests).where(claim_digests.c.person == who))
         counted = {row.question: row.counted for row in rows}
         if question not in counted and len(counted) >= CLAIMS_PER_PERSON:
@@ -132,11 +133,11 @@ class Claims:
         }
 
     def _put(self, db: sa.Connection, certificate: Certificate, counts: Counts) -> None:
-        row = {"certificate": certificate.id, **counts._asdict()}
+        row = {"model": certificate.model_signature, **counts._asdict()}
         db.execute(self._database.upsert(claim_counts), row)
 
 
 def _counts(db: sa.Connection, certificate: Certificate) -> Counts:
-    query = sa.select(claim_counts).where(claim_counts.c.certificate == certificate.id)
+    query = sa.select(claim_counts).where(claim_counts.c.model == certificate.model_signature)
     row = db.execute(query).first()
     return Counts(row.answered, row.refused, row.approved) if row else Counts()

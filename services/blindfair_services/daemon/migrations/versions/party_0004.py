@@ -1,5 +1,8 @@
 """Rations and suspensions of challenges. Claims are kept as keyed digests, with their cohort."""
 
+import json
+from collections import Counter
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,9 +11,9 @@ down_revision = "party_0003"
 
 
 def upgrade() -> None:
-    op.create_table(
+    counts = op.create_table(
         "claim_counts",
-        sa.Column("certificate", sa.Text, primary_key=True),
+        sa.Column("model", sa.Text, primary_key=True),
         sa.Column("answered", sa.BigInteger, nullable=False),
         sa.Column("refused", sa.BigInteger, nullable=False),
         sa.Column("approved", sa.BigInteger, nullable=False),
@@ -30,12 +33,16 @@ def upgrade() -> None:
     )
     op.create_table(
         "challenge_suspensions",
-        sa.Column("certificate", sa.Text, primary_key=True),
+        sa.Column("model", sa.Text, primary_key=True),
         sa.Column("reason", sa.Text, nullable=False),
     )
     # Anyone could search the plain hashes in `claims`. Only their number is needed.
-    op.execute(
-        "INSERT INTO claim_counts (certificate, answered, refused, approved) "
-        "SELECT certificate, COUNT(*), 0, 0 FROM claims GROUP BY certificate"
+    by_certificate = sa.text(
+        "SELECT document, (SELECT COUNT(*) FROM claims WHERE certificate = id) FROM certificates"
     )
+    answered: Counter[str] = Counter()
+    for document, count in op.get_bind().execute(by_certificate):
+        answered[json.loads(document)["model_signature"]] += count
+    rows = [{"model": m, "answered": n, "refused": 0, "approved": 0} for m, n in answered.items()]
+    op.bulk_insert(counts, rows)
     op.drop_table("claims")
