@@ -117,7 +117,7 @@ class ModelerDecisions(ChallengeKeeper):
         from blindfair.encoding import rows_as_text
         from blindfair.encoding.survey import survey
 
-        frame = tables.read_table(table)
+        frame = tables.read_table(table, id=id)
         subjects = tables.subject_ids(frame, id)
         with self.connection.call(ModelerServiceStub) as modeler:
             found = modeler.GetEncoding(pb.GetEncodingRequest(decision=decision))

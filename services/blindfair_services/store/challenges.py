@@ -59,7 +59,7 @@ class VerifiedDecisions:
 
 
 class ChallengeSuspensions:
-    """Models of which this party runs no challenge, under any certificate, until its operator resumes them.
+    """Models of which this party runs no challenge until its operator resumes them.
 
     A regulator that deviates can test one guess at the model in each run, so runs must not go on
     after a wrong one.
