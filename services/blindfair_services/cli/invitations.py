@@ -138,7 +138,7 @@ def _read_people(
     """Each id's email address, if they are asked for."""
     from blindfair import tables
 
-    people = reading.table(table)
+    people = reading.table(table, id_column)
     ids = tables.subject_ids(people, id_column)
     if email is None:
         return dict.fromkeys(ids)
@@ -215,7 +215,8 @@ def _write_qr(invitation: "Invitation", path: Path) -> None:
 
     from blindfair import files
 
-    code = segno.make_qr(invitation.link or "", error="m")
+    # Trying all eight masks takes most of the time, and gains nothing on a link's random bytes.
+    code = segno.make_qr(invitation.link or "", error="m", mask=2)
     with files.writing(path, private=True) as file:
         code.save(file, kind=path.suffix[1:].lower(), scale=8, light="white")
 

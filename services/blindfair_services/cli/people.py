@@ -168,7 +168,7 @@ def _submit_table(
 
     invited = _read_invitations(invitations)
     client = client_of(next(iter(invited.values())).cohort_address)
-    answers = reading.table(table)
+    answers = reading.table(table, id)
     handles = [shares.handle(client.cohort_id, one) for one in tables.subject_ids(answers, id)]
     if strangers := [row for row, handle in enumerate(handles, 1) if handle not in invited]:
         raise InputError(
