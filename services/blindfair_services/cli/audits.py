@@ -141,7 +141,7 @@ def sign(
     with progress("Signing") as update:
         receipts = Modeler(home, address).sign_decisions(
             cohort,
-            reading.table(file),
+            reading.table(file, id_column),
             id=id_column,
             decision=decision,
             system=system,

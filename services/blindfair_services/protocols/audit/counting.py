@@ -85,7 +85,7 @@ def modeler_evaluates(
     progress: Progress,
     watch: Watch,
 ) -> Counted:
-    people = answers.Modeler(evaluator, shares)
+    people = answers.ShareProver(evaluator, shares)
     counts = np.zeros((layout.shape.classes, layout.cells), np.uint64)
     tags = np.zeros((layout.shape.classes, 1), np.uint64)
 
@@ -115,7 +115,7 @@ def regulator_garbles(
     progress: Progress,
     watch: Watch,
 ) -> Counted:
-    people, slots = answers.Regulator(garbler, shares), layout.plan.max_applications
+    people, slots = answers.ShareVerifier(garbler, shares), layout.plan.max_applications
     counts = np.zeros((layout.shape.classes, layout.cells), np.uint64)
     tags = np.zeros((layout.shape.classes, 1), np.uint64)
     one, rho = np.ones((1, 1), np.uint64), random_words(layout.cells)[:, None]
