@@ -81,7 +81,7 @@ def decide(
         files.check_distinct([out, out / _DECISIONS, out / _RECEIPTS], [table, home])
         with progress("Deciding") as update:
             decided = modeler.decide_all(
-                reading.table(table, id_column),
+                reading.table(table, id_column or "id"),
                 id=id_column or "id",
                 decision=kind,
                 prove=proof,
