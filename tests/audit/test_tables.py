@@ -91,9 +91,11 @@ def test_the_refused_need_no_outcome(daemons, cohort):
 
 def test_options_that_do_not_apply_are_refused(daemons, cohort):
     name, table = cohort
+    table = table.with_columns(stars=pl.col("score").clip(upper_bound=0))
     offers = {"decision": "result", "selected": "Offer"}
     for options, message in [
         ({"score": "score", "selected": 0.5}, "'high' or 'low'"),
+        ({"score": "stars"}, "nobody is beyond the median"),
         ({"decision": "stayed", "positive": "no"}, "use `selected`"),
         ({"decision": "stayed", "outcome": "Stayed"}, "two uses"),
         (offers | {"job_category": "sex"}, "No daemon may see"),

@@ -29,6 +29,7 @@ class Columns:
         if self.score:
             favourable = _direction(self.selected)
             upload.values = tables.numbers(table, column)
+            _check_split(upload.values, column, favourable)
         else:
             chosen = upload.flags(column, self.selected)
             favourable = _favourable(table, column, chosen, self.selected)
@@ -67,6 +68,16 @@ def _direction(selected: object) -> str:
             "To use a cut-off, load a column of decisions."
         )
     return direction
+
+
+def _check_split(scores: np.ndarray, name: str, direction: str) -> None:
+    """An audit of scores with nobody on the favourable side would spend its budget on nothing."""
+    best = scores.max(initial=-np.inf) if direction == "high" else scores.min(initial=np.inf)
+    if 2 * np.count_nonzero(scores == best) > len(scores):
+        raise InputError(
+            f"Over half of column {name!r} has the {direction}est score, so nobody is beyond the "
+            "median. Load a column of decisions instead."
+        )
 
 
 def _favourable(table: pl.DataFrame, name: str, flags: np.ndarray, given: object) -> str:
