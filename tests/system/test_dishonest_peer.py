@@ -80,7 +80,7 @@ def test_it_cannot_recall_a_withdrawal_or_a_certificate_that_never_was(world):
         person = store.person(first.cohort_address.cohort, first.handle)
     world.query(
         "modeler",
-        "UPDATE shares SET withdrawal = ?, stamp = ? WHERE person = ?",
+        "UPDATE shares SET withdrawal = ?, withdrawn_at = ? WHERE person = ?",
         *(bytes(16), start, person),
     )
     world.query(

@@ -227,3 +227,20 @@ def test_a_link_that_is_cut_or_goes_silent_ends_the_job(tmp_path):
                     operator.job(job.id).wait()
                 assert len(ledger(operator, cohort)) == paid
             assert not certificates(world.regulator, cohort)
+
+
+@pytest.mark.parametrize("party", ["modeler", "regulator"])
+def test_a_restored_party_learns_of_a_withdrawal_that_an_answer_followed(world, party, tmp_path):
+    cohort = world.cohort()
+    backup.back_up(Home(world.home(party)), tmp_path / "backup")
+    user = bf.User(cohort.invitations[0])
+    user.withdraw()
+    user.submit({"sex": "Male"})
+    eventually(lambda: not user.status().pending)
+    assert user.status().state == "submitted"
+
+    world.stop(party)
+    shutil.rmtree(world.home(party))
+    backup.restore(tmp_path / "backup", world.home(party))
+    world.revive()
+    eventually(lambda: getattr(world, party).cohort(cohort.name).submissions == 399)

@@ -107,12 +107,21 @@ class Database:
         """An INSERT that has the ON CONFLICT clauses, which the two dialects spell alike."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
-    def upsert(self, table: sa.Table, *, newer: str | None = None) -> sa.Insert:
-        """Insert or replace; with `newer`, replace only a row whose value there is smaller."""
+    def upsert(
+        self, table: sa.Table, *, newer: str | None = None, keep: Sequence[str] = ()
+    ) -> sa.Insert:
+        """Insert or replace; with `newer`, replace only a row whose value there is smaller.
+
+        A row that is replaced retains its values in the columns `keep`.
+        """
         insert = self.insert(table)
         return insert.on_conflict_do_update(
             index_elements=list(table.primary_key),
-            set_={c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key},
+            set_={
+                c.name: insert.excluded[c.name]
+                for c in table.columns
+                if not c.primary_key and c.name not in keep
+            },
             where=table.c[newer] < insert.excluded[newer] if newer else None,
         )
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from blindfair.crypto import shares
 from blindfair.crypto.shares import KEY, MAX_BATCH, SealedShare
 from blindfair.documents.terms import purpose_mask
-from blindfair.errors import BlindfairError, InputError, RefusedError
+from blindfair.errors import BlindfairError, InputError, RefusedError, UnavailableError
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.daemon import clock, telemetry
@@ -83,13 +83,17 @@ class Intake:
         if cohort.state == "expired":
             return
         check_tickets(cohort, [ticket])
-        with self.database.write() as db:
-            if cohort.state == "expired":
-                return
-            update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
-            update.withdrawal = _withdrawal_mac(cohort, update)
-            self.shares.withdraw(db, cohort, update)
-            self.outbox.put_withdrawal(db, update)
+        try:
+            with self.database.write() as db:
+                if cohort.state == "expired":
+                    return
+                update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
+                update.withdrawal = _withdrawal_mac(cohort, update)
+                self.shares.withdraw(db, cohort, update)
+                self.outbox.put_withdrawal(db, update)
+        except UnavailableError:
+            self.outbox.chore.wake()  # the write may stand, with only our key left to destroy
+            raise
         self.outbox.expedite(ticket.subject, cohort.id)
 
     def recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:

@@ -35,7 +35,8 @@ shares = sa.Table(
     sa.Column("purposes", sa.Integer, nullable=False),
     sa.Column("slot", sa.BigInteger),  # of the person's key
     sa.Column("notice", sa.Text),
-    sa.Column("withdrawal", sa.LargeBinary),
+    sa.Column("withdrawal", sa.LargeBinary),  # the MAC of the latest, kept over a later answer
+    sa.Column("withdrawn_at", sa.BigInteger),  # its stamp
     sa.Column("box", sa.LargeBinary),  # the sealed record
     sqlite_with_rowid=False,
     info=ERASED_WITH_COHORT,

@@ -32,7 +32,7 @@ _FIRST_BYTES = 256
 
 _STAMPS = "SELECT person, stamp FROM shares WHERE cohort = {} AND person"
 _SLOTS = "SELECT person, slot FROM shares WHERE cohort = {} AND slot IS NOT NULL AND person"
-_WITHDRAWN = "SELECT person, 1 FROM shares WHERE cohort = {} AND withdrawal IS NOT NULL AND person"
+_WITHDRAWN = "SELECT person, 1 FROM shares WHERE cohort = {} AND withdrawn_at = stamp AND person"
 
 
 class Share(NamedTuple):
@@ -53,7 +53,11 @@ class Change(NamedTuple):
 class Shares:
     def __init__(self, database: Database, keys_per_bit: int) -> None:
         self._database, self._vault, self._keys_per_bit = database, database.vault, keys_per_bit
-        self._put = database.bulk(database.upsert(shares, newer="stamp"))
+        self._put_withdrawal = database.bulk(database.upsert(shares, newer="stamp"))
+        # A restored party must still hear of a withdrawal that a new answer followed.
+        self._put = database.bulk(
+            database.upsert(shares, newer="stamp", keep=("withdrawal", "withdrawn_at"))
+        )
         insert = database.insert(shares)
         self._put_slots = database.bulk(
             insert.on_conflict_do_update(
@@ -81,6 +85,7 @@ class Shares:
                 "slot": slot,
                 "notice": cohort.notice_version,
                 "withdrawal": None,
+                "withdrawn_at": None,
                 "box": box if share.content else None,
             }
             for share, person, stamp, slot, box in zip(
@@ -108,8 +113,12 @@ class Shares:
         earlier = db.execute(sa.select(shares.c.stamp, shares.c.slot).where(*here)).first()
         if earlier and earlier.stamp >= update.stamp:
             return False
-        change = {"stamp": update.stamp, "withdrawal": update.withdrawal}
-        self._put(db, [_blank_row(cohort.id, person) | change])
+        change = {
+            "stamp": update.stamp,
+            "withdrawal": update.withdrawal,
+            "withdrawn_at": update.stamp,
+        }
+        self._put_withdrawal(db, [_blank_row(cohort.id, person) | change])
         if earlier and earlier.slot is not None:
             self._database.destroy_person_key(db, cohort.id, earlier.slot)
         blinded = self._vault.cohort_key(cohort.id).blind(update.subject)
@@ -131,7 +140,9 @@ class Shares:
         row = db.execute(sa.select(shares).where(*here)).first()
         if row is None or not row.stamp:
             return None
-        state = "withdrawn" if row.withdrawal else "submitted" if row.box else "unreadable"
+        state = "submitted" if row.box else "unreadable"
+        if row.withdrawn_at == row.stamp:
+            state = "withdrawn"
         return Change(state, row.stamp, row.purposes, row.notice)
 
     def withdrawn(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> set[bytes]:
@@ -141,7 +152,7 @@ class Shares:
 
     def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
         unblind = self._vault.cohort_key(cohort).unblind
-        query = sa.select(shares.c.person, shares.c.stamp, shares.c.withdrawal).where(
+        query = sa.select(shares.c.person, shares.c.withdrawn_at, shares.c.withdrawal).where(
             shares.c.cohort == cohort, shares.c.withdrawal.is_not(None)
         )
         with self._database.read() as db:
@@ -210,7 +221,7 @@ def _locate(vault: Vault, cohort: bytes, subjects: Sequence[bytes]) -> list[byte
 
 
 def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
-    blanks = dict.fromkeys(("slot", "notice", "withdrawal", "box"))
+    blanks = dict.fromkeys(("slot", "notice", "withdrawal", "withdrawn_at", "box"))
     return {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0, **blanks}
 
 

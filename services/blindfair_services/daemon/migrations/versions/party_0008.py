@@ -34,6 +34,7 @@ def upgrade() -> None:
         sa.Column("slot", sa.BigInteger),
         sa.Column("notice", sa.Text),
         sa.Column("withdrawal", sa.LargeBinary),
+        sa.Column("withdrawn_at", sa.BigInteger),
         sa.Column("box", sa.LargeBinary),
         sqlite_with_rowid=False,
     )
@@ -80,6 +81,7 @@ def _seal_shares(db: sa.Connection, vault: Vault, cohort: bytes, target: sa.Tabl
         sealed = [
             {"cohort": cohort, "person": row.subject[:1] + key.blind(row.subject)}
             | {"stamp": row.stamp, "purposes": row.purposes, "notice": row.notice}
+            | {"withdrawn_at": row.stamp if row.withdrawal else None}
             | {"withdrawal": row.withdrawal, "slot": slot, "box": box if row.record else None}
             for row, slot, box in zip(rows, slots.tolist(), boxes, strict=True)
         ]
