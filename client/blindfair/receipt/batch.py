@@ -9,6 +9,7 @@ from cryptography import x509
 
 from blindfair import files
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.outside import OutsideReceipt, is_outside
 from blindfair.errors import InputError, VerificationError
 from blindfair.receipt.outcome import Outcome
 from blindfair.receipt.remarks import remarks_on
@@ -17,6 +18,7 @@ from blindfair.receipt.verification import verify_under
 from blindfair.record import MAX_DOCUMENT_BYTES
 
 MAX_FAULTS = 100_000
+NEEDS_CERTIFICATE = "A receipt is checked against its --certificate. Give that too."
 
 
 @dataclass
@@ -30,6 +32,11 @@ class BatchCheck:
     @property
     def valid(self) -> bool:
         return self.proved == self.receipts
+
+    def add_fault(self, line: int, error: Exception) -> None:
+        self.faults[line] = str(error)
+        if len(self.faults) > MAX_FAULTS:
+            raise VerificationError(f"Over {MAX_FAULTS:,} lines fail. {error}") from None
 
 
 def verify_lines(
@@ -53,15 +60,30 @@ def verify_lines(
         except UnprovenError:
             found.unproven += 1
         except (InputError, VerificationError) as error:
-            found.faults[number] = str(error)
-            if len(found.faults) > MAX_FAULTS:
-                raise VerificationError(f"Over {MAX_FAULTS:,} lines fail. {error}") from None
+            found.add_fault(number, error)
             continue
         found.remarks.update(remarks_on(certificate, receipt.features).keys())
     if not found.receipts:
         raise InputError(f"{path} holds no receipt. Check the path.")
     if unused and not found.faults:
         raise InputError(f"Outcome {min(unused) + 1} is about no receipt in {path}. Leave it out.")
+    return found
+
+
+def verify_outside_lines(path: files.PathLike, modeler_root: x509.Certificate) -> BatchCheck:
+    """For the receipts that `blindfair sign` writes, which have only the modeler's signature."""
+    found = BatchCheck()
+    for number, line in _lines(path):
+        if not found.receipts and not is_outside(line):
+            raise InputError(NEEDS_CERTIFICATE)
+        found.receipts += 1
+        try:
+            OutsideReceipt.from_json(line).verify(modeler_root)
+            found.proved += 1
+        except (InputError, VerificationError) as error:
+            found.add_fault(number, error)
+    if not found.receipts:
+        raise InputError(f"{path} holds no receipt. Check the path.")
     return found
 
 

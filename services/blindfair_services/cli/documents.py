@@ -46,17 +46,11 @@ def verify(
     from blindfair.record import now
 
     document = None if receipts.holds_many(file) else _load(file)
-    if document is None or isinstance(document, bf.Receipt):
-        if certificate is None:
-            raise InputError("A receipt is checked against its --certificate. Give that too.")
-        return receipts.verify(file, certificate, trust, outcome, as_json)
+    if document is None or isinstance(document, bf.Receipt | bf.OutsideReceipt):
+        return receipts.verify(file, trust, certificate, outcome, as_json)
     if certificate or outcome:
         raise InputError("--certificate and --outcome apply only to receipts. Leave them out.")
     root = bf.load_root(trust)
-    if isinstance(document, bf.OutsideReceipt):  # --trust is then modeler.pem
-        document.verify(root)
-        text = f"Valid: the modeler signed this {document.decision} decision of {document.system}."
-        return show(as_json, {"valid": True, "format": document.format}, text)
     party: Party = "modeler" if isinstance(document, bf.Frontier) else "regulator"
     if isinstance(document, bf.Certificate):
         document.verify(root)
@@ -79,9 +73,11 @@ def show_document(
     as_json: Json = False,
 ) -> None:
     """Print a file as tables, or convert it. This does not check its signature."""
-    from blindfair import Receipt, files, pages
+    from blindfair import OutsideReceipt, Receipt, files, pages
 
     document = receipts.one_receipt(file) if receipts.holds_many(file) else _load(file)
+    if isinstance(document, OutsideReceipt):
+        raise InputError("An outside system's receipt has no page. Use `blindfair verify` on it.")
     if not isinstance(document, pages.Showable):
         raise InputError("Only receipts, certificates, audit reports and frontiers can be shown.")
     forms = {path: form for path, form in ((html, pages.to_html), (csv, pages.to_csv)) if path}

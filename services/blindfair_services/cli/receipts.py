@@ -49,18 +49,22 @@ def one_receipt(file: Path) -> "Receipt":
 @receipts.command()
 def verify(
     receipt: Annotated[Path, Argument(help="A receipt, or a .jsonl file with one on each line.")],
-    certificate: Annotated[Path, Option(help="The certificate that the receipt names.")],
     trust: Trust,
+    certificate: Annotated[Path | None, Option(help="The one that the receipt names.")] = None,
     outcome: Outcomes = None,
     as_json: Json = False,
 ) -> None:
     """Check that the certified model made this decision. No daemon is needed.
 
     Exits 1 if anything is off, and 6 if a tree model's receipt still needs its challenge.
+    An outside system's receipts have no certificate, and for them --trust is modeler.pem.
     """
     import blindfair as bf
     from blindfair.receipt.batch import verify_lines
 
+    if certificate is None:
+        _verify_outside(receipt, trust, outcome, as_json)
+        return
     issued, root = bf.Certificate.load(certificate), bf.load_root(trust)
     outcomes = [bf.Outcome.load(path) for path in outcome or ()]
     if holds_many(receipt):
@@ -85,6 +89,22 @@ def prove(
     proved = Modeler(home, address).prove(one_receipt(receipt))
     files.write(receipt, proved.to_json(), private=True)
     show(as_json, proved, f"Added the proof to {receipt}.")
+
+
+def _verify_outside(file: Path, trust: Path, outcomes: list[Path] | None, as_json: bool) -> None:
+    from blindfair import OutsideReceipt, files, load_root
+    from blindfair.documents.outside import is_outside
+    from blindfair.receipt.batch import NEEDS_CERTIFICATE, verify_outside_lines
+
+    if outcomes or not (holds_many(file) or is_outside(files.read(file))):
+        raise InputError(NEEDS_CERTIFICATE)
+    if holds_many(file):
+        _show_batch(verify_outside_lines(file, load_root(trust)), as_json)
+        return
+    receipt = OutsideReceipt.load(file)
+    receipt.verify(load_root(trust))
+    text = f"Valid: the modeler signed this {receipt.decision} decision of {receipt.system}."
+    show(as_json, {"valid": True, "format": receipt.format}, text)
 
 
 def _show_one(
