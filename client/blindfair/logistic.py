@@ -33,13 +33,13 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def loss(design: Design, labels: Labels, theta: Floats, ridge: Ridge = RIDGE) -> float:
-    logits = _logits(design, theta)
+    logits = logits_of(design, theta)
     softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
     return float(np.mean(softplus - labels * logits) + ridge * theta @ theta / 2)
 
 
 def gradient(design: Design, labels: Labels, theta: Floats, ridge: Ridge = RIDGE) -> Floats:
-    residuals = (sigmoid(_logits(design, theta)) - labels).astype(design.dtype)
+    residuals = (sigmoid(logits_of(design, theta)) - labels).astype(design.dtype)
     return np.asarray(residuals @ design / len(design) + ridge * theta)
 
 
@@ -47,7 +47,7 @@ def hessian(design: Design, theta: Floats, ridge: Ridge = RIDGE) -> Floats:
     total = np.zeros((len(theta), len(theta)))
     for start in range(0, len(design), _BLOCK):
         block = design[start : start + _BLOCK]
-        chance = sigmoid(_logits(block, theta))
+        chance = sigmoid(logits_of(block, theta))
         weighted = block * np.sqrt(chance * (1 - chance)).astype(design.dtype)[:, None]
         total += weighted.T @ weighted
     return total / len(design) + ridge * np.eye(len(theta))
@@ -78,7 +78,7 @@ def fit(
     return theta
 
 
-def _logits(design: Design, theta: Floats) -> Floats:
+def logits_of(design: Design, theta: Floats) -> Floats:
     return np.asarray(design @ theta.astype(design.dtype), np.float64)
 
 

@@ -14,7 +14,7 @@ from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
 from blindfair.tables import read_table
 from blindfair_services.protocols import noise, sealed
-from blindfair_services.protocols.sealed import METHODS, Plan
+from blindfair_services.protocols.sealed import METHODS, Plan, landscape
 from blindfair_services.protocols.sealed.optimisers import Problem
 from blindfair_services.protocols.sealed.plan import Schedule
 from blindfair_services.protocols.signed_sums import Layout
@@ -41,6 +41,12 @@ def test_each_method_meets_several_constraints_as_well_as_slsqp(method, bound):
     cohort = synthetic((0, 0.6, 0.3, 0.095, 0.005), HALVES, features=8, weight_bits=14)
     model = cohort.train(Plan(method, bound, steps=10, batch=2500))
     assert_as_good_as_slsqp(cohort, model, bound)
+
+
+def test_a_tall_table_in_single_precision_does_as_well(monkeypatch):
+    monkeypatch.setattr(landscape, "_TALL", 0)
+    cohort = synthetic(HALVES)
+    assert_as_good_as_slsqp(cohort, cohort.train(Plan("lagrangian", 0.002, steps=16)), 0.002)
 
 
 def test_those_who_do_not_answer_are_not_a_group():

@@ -72,7 +72,7 @@ class SumsSeenError(Exception):
 
 def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
     cohort, seen = synthetic([0] + [0.05] * 20, [0] + [0.05] * 20, people=400, features=30), {}
-    sum_signs = signed_sums.Modeler.sums
+    sum_signs = signed_sums.SumEvaluator.sums
 
     def watch_signs(summer, signs, progress):
         seen["signs"] = 2 * signs.astype(int) - 1
@@ -83,7 +83,7 @@ def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
         party.channel.flush()
         raise SumsSeenError
 
-    monkeypatch.setattr(signed_sums.Modeler, "sums", watch_signs)
+    monkeypatch.setattr(signed_sums.SumEvaluator, "sums", watch_signs)
     monkeypatch.setattr(constraints, "build", watch_sums)
     with pytest.raises(SumsSeenError):
         cohort.train(Plan("lagrangian", 0.01), DEFAULT_RHO)

@@ -67,7 +67,7 @@ def spy(original, run, shares, layout, *args):
         return original(run, shares, layout, *args)
     if order("flip answers"):
         shares = ModelerShares(shares.bits ^ np.array([1, 0], np.uint8), shares.keys)
-    summer = signed_sums.Modeler(run, shares, layout)
+    summer = signed_sums.SumEvaluator(run, shares, layout)
     entries = np.arange(layout.people)[:, None] == victims
     if size := order("entry"):
         wires = summer._evaluator.evaluator_input(to_bits(size * entries.T, WIDE_BITS))
@@ -83,7 +83,7 @@ def spy(original, run, shares, layout, *args):
 # The defences, each of which can be taken out.
 
 
-@around(signed_sums.Regulator, "sums")
+@around(signed_sums.SumGarbler, "sums")
 def sums(original, summer, progress):
     if not order("wide entries"):
         return original(summer, progress)

@@ -26,11 +26,11 @@ def errors_of(people, columns, rho):
     signs = [rng.random((people, count)) < np.linspace(0, 1, count) for count in columns]
 
     def modeler(run):
-        summer = signed_sums.Modeler(run, ours, layout)
+        summer = signed_sums.SumEvaluator(run, ours, layout)
         return [summer.sums(own, lambda _: None) for own in signs]
 
     def regulator(run):
-        summer = signed_sums.Regulator(run, theirs, layout)
+        summer = signed_sums.SumGarbler(run, theirs, layout)
         return [summer.sums(lambda _: None) for _ in signs]
 
     return [

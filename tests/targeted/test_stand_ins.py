@@ -27,6 +27,9 @@ CODINGS = {
     "forty first names": lambda woman, rng: [f"name{rng.integers(20)}{one}" for one in woman],
     "a jittered number": lambda woman, rng: 1000 * woman + rng.normal(size=PEOPLE),
     "blank for men": lambda woman, rng: [rng.normal() if one else None for one in woman],
+    "days of that leave": lambda woman, rng: (
+        rng.integers(30, 300, PEOPLE) * (woman & (rng.random(PEOPLE) < 0.3))
+    ),
     "leave that only women take": lambda woman, rng: woman & (rng.random(PEOPLE) < 0.3),
 }
 
@@ -63,6 +66,15 @@ def test_adults_relationship_is_found_when_it_is_spread_over_indicators():
     known, _ = adult().split(0)
     spread = People(known.table.to_dummies("relationship"), known.labels, known.answers)
     assert withheld(spread) == ["relationship_Husband", "relationship_Wife"]
+
+
+def test_a_value_that_is_split_into_rare_ones_is_found():
+    people, rng = draw(0, 4 * PEOPLE, [0.35, 0.65]), np.random.default_rng(1)
+    wife = (people.answers[:, 0] == 1) & (rng.random(len(people)) < 0.2)
+    kinds = np.where(
+        wife, rng.choice(list("abcde"), len(people)), rng.choice(list("xyz"), len(people))
+    )
+    assert withheld(with_column(people, kinds)) == ["x"]
 
 
 def test_a_kept_stand_in_is_used_and_recorded():

@@ -111,7 +111,7 @@ def demo(
             )
         else:
             source = demo_data.adult(id_column, label, positive, names(sensitive), names(ignore))
-        split = demo_data.split(source, rows, reading.table(source.path))
+        split = demo_data.split(source, rows, reading.table(source.path, source.id))
         kept = split.training.named_features(wishes.keep)
         choices = story.Choices(
             rule, method, constraint, steps, batch, exact, family, kept, approval_rate

@@ -10,6 +10,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+# OpenDP's prelude takes seconds to import, and these submodules do not.
+from opendp.domains import atom_domain, vector_domain
+from opendp.measurements import make_gaussian
+from opendp.metrics import l2_distance
+from opendp.mod import enable_features
+
 from blindfair.errors import InputError
 
 MAX_VARIANCE = 2.0**110  # draws then stay far inside 64 bits, where OpenDP would saturate
@@ -17,12 +23,6 @@ MAX_VARIANCE = 2.0**110  # draws then stay far inside 64 bits, where OpenDP woul
 
 def sample(variance: float, shape: int | tuple[int, ...]) -> NDArray[np.int64]:
     """Independent discrete Gaussian draws around 0."""
-    # OpenDP's prelude takes seconds to import, and these submodules do not.
-    from opendp.domains import atom_domain, vector_domain
-    from opendp.measurements import make_gaussian
-    from opendp.metrics import l2_distance
-    from opendp.mod import enable_features
-
     if not 0 < variance <= MAX_VARIANCE:
         raise InputError("No noise can be drawn for this privacy budget. Choose a usual one.")
     enable_features("contrib")

@@ -89,11 +89,13 @@ class Layout:
         return 1 + (self.people + math.ceil(_NOISE_DEVIATIONS * deviation)).bit_length()
 
 
-class Modeler:
+class SumEvaluator:
+    """The modeler's side."""
+
     def __init__(self, run: Run, shares: ModelerShares, layout: Layout) -> None:
         self._evaluator, self._layout = Evaluator(run), layout
         self._columns = iter(layout.columns)
-        answered = answers.Modeler(self._evaluator, shares)
+        answered = answers.ShareProver(self._evaluator, shares)
         self._members = _members(self._evaluator, answered, shares.bits.shape[1], layout)
         run.expose()
         equality.prove(run, "share", answered.digest())
@@ -119,11 +121,13 @@ class Modeler:
         return _noisy_table(total.T, everyone.astype(np.uint64), layout)
 
 
-class Regulator:
+class SumGarbler:
+    """The regulator's side."""
+
     def __init__(self, run: Run, shares: RegulatorShares, layout: Layout) -> None:
         self._garbler, self._layout = Garbler(run), layout
         self._columns = iter(layout.columns)
-        answered = answers.Regulator(self._garbler, shares)
+        answered = answers.ShareVerifier(self._garbler, shares)
         self._members = _members(self._garbler, answered, shares.bits.shape[1], layout)
         run.expose()
         equality.verify(run, "share", answered.digest())
@@ -147,7 +151,10 @@ def group_rows(groupings: Sequence[Grouping]) -> list[slice]:
 
 
 def _members(
-    party: Party, answered: answers.Modeler | answers.Regulator, answer_bits: int, layout: Layout
+    party: Party,
+    answered: answers.ShareProver | answers.ShareVerifier,
+    answer_bits: int,
+    layout: Layout,
 ) -> NDArray[np.uint32]:
     """Additive shares of who is in each group, of shape (people, groups)."""
     shares = np.empty((layout.people, layout.groups), np.uint32)

@@ -33,7 +33,7 @@ from blindfair_services.engine.wires import Wires
 from blindfair_services.protocols import signed_sums
 from blindfair_services.protocols.sealed import constraints, release, signs
 from blindfair_services.protocols.sealed.constraints import Constraints
-from blindfair_services.protocols.sealed.landscape import Batch, Landscape
+from blindfair_services.protocols.sealed.landscape import Batch, Landscape, design_of
 from blindfair_services.protocols.sealed.optimisers import OPTIMISERS, Problem
 from blindfair_services.protocols.sealed.plan import (
     METHODS,
@@ -67,14 +67,14 @@ def modeler(
     plan: Plan,
 ) -> Model:
     schedule = Schedule.of(plan, layout.people, len(encoding.terms))
-    design = encoding.design(levels)
+    design = design_of(encoding, levels)
     landscape = Landscape(design, labels, schedule)
     if layout.rho is None:
         chosen, restoring = signs.exact(encoding, levels)
     else:
         variance = 2 * layout.variance(*layout.columns)
-        chosen, restoring = signs.instrumental(design, design @ landscape.start, variance)
-    sums = signed_sums.Modeler(run, shares, layout).sums(chosen, _summing(run))
+        chosen, restoring = signs.instrumental(design, landscape.logits, variance)
+    sums = signed_sums.SumEvaluator(run, shares, layout).sums(chosen, _summing(run))
 
     garbler = Garbler(run)
     read = constraints.readout(restoring, design, landscape.start, landscape.axes)
@@ -91,7 +91,7 @@ def modeler(
 
 def regulator(run: Run, shares: RegulatorShares, layout: Layout, terms: int, plan: Plan) -> None:
     schedule = Schedule.of(plan, layout.people, terms)
-    sums = signed_sums.Regulator(run, shares, layout).sums(_summing(run))
+    sums = signed_sums.SumGarbler(run, shares, layout).sums(_summing(run))
 
     evaluator = Evaluator(run)
     bounds = constraints.build(evaluator, sums, layout, np.zeros((*layout.columns, terms + 2)))

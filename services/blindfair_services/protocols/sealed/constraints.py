@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blindfair.logistic import Design
 from blindfair_services.engine.arithmetic import from_shares, resize
 from blindfair_services.engine.garbling import Party
 from blindfair_services.engine.ring import Shares
@@ -35,10 +36,10 @@ class Constraints:
     normals: Fixed  # (constraints, terms): A·P
 
 
-def readout(restoring: Floats, design: Floats, start: Floats, axes: Floats) -> Floats:
+def readout(restoring: Floats, design: Design, start: Floats, axes: Floats) -> Floats:
     """The modeler's map from a group's sums to 1/n of: its size, Σ(x − x̄)·θ₀ and Σ(x − x̄)·P."""
     size = restoring[:, :1]
-    centred = restoring - size * design.mean(axis=0)
+    centred = restoring - size * design.mean(axis=0, dtype=np.float64)
     return np.column_stack([size, centred @ start, centred @ axes]) / len(design)
 
 

@@ -14,11 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair import logistic
+from blindfair.encoding import Encoding
+from blindfair.logistic import Design
 from blindfair_services.protocols.instruments import blocks
 from blindfair_services.protocols.sealed.fixed_point import Floats
 from blindfair_services.protocols.sealed.plan import Schedule
 
 _WIDEST_START = 6  # the standard deviation of the starting logits
+_TALL = 1 << 17  # rows
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -44,14 +47,22 @@ class Batch:
         return cls(*(np.zeros(shape) for shape in shapes))
 
 
+def design_of(encoding: Encoding, levels: NDArray[np.uint16]) -> Design:
+    """A tall one is in single precision, which holds it exactly in half the memory."""
+    design = np.empty(levels.shape, np.float32 if len(levels) > _TALL else np.float64)
+    for block in blocks(levels):
+        design[block] = encoding.design(levels[block])
+    return design
+
+
 class Landscape:
-    def __init__(self, design: Floats, labels: NDArray[np.bool_], schedule: Schedule) -> None:
+    def __init__(self, design: Design, labels: NDArray[np.bool_], schedule: Schedule) -> None:
         self._design, self._schedule = design, schedule
         self.optimum = logistic.fit(design, labels)
         # Labels that a line separates have an optimum far out, where the loss is flat.
-        spread = float((design @ self.optimum).std())
+        spread = float(logistic.logits_of(design, self.optimum).std())
         self.start = self.optimum * _WIDEST_START / max(spread, _WIDEST_START)
-        self._logits = design @ self.start
+        self.logits = logistic.logits_of(design, self.start)
         self._root = np.linalg.cholesky(self._metric())
         self.axes = np.linalg.inv(self._root).T  # P
         self._slope = logistic.gradient(design, labels, self.start) @ self.axes
@@ -75,7 +86,7 @@ class Landscape:
             order = generator.permutation(people)
             for first in range(0, people - size + 1, size):
                 chosen = order[first : first + size]
-                rows, logits = self._design[chosen] @ self.axes, self._logits[chosen]
+                rows, logits = self._design[chosen] @ self.axes, self.logits[chosen]
                 curvature = self._hessian - (rows.T * _bend(logits)) @ rows / size
                 # Golden steps spread a row's offsets evenly, so its rounding errors cancel.
                 turned = (offsets[chosen] + epoch * _GOLDEN) % 1
@@ -83,7 +94,7 @@ class Landscape:
 
     def _metric(self) -> Floats:
         """The Hessian, raised where the constraint may pull a row from a flat tail to the bend."""
-        size = np.maximum(np.abs(self._logits), 1e-6)
+        size = np.maximum(np.abs(self.logits), 1e-6)
         steepest = np.tanh(size / 2) / (2 * size)  # Jaakkola and Jordan's bound on the loss
         weights = np.maximum(0.6 * _bend(size) + 0.4 * steepest, 0.02)
         schedule = self._schedule

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
+from blindfair.logistic import Design
 from blindfair_services.protocols import instruments
 from blindfair_services.protocols.instruments import Floats, Instruments, Whitener
 from blindfair_services.protocols.signed_sums import Signs
@@ -31,7 +32,7 @@ def exact(encoding: Encoding, levels: NDArray[np.uint16]) -> tuple[Signs, Floats
     return signs, restoring
 
 
-def instrumental(design: Floats, scores: Floats, variance: float) -> tuple[Signs, Floats]:
+def instrumental(design: Design, scores: Floats, variance: float) -> tuple[Signs, Floats]:
     """For sums whose noise has this variance."""
     whitener = Whitener(design)
     chosen = Instruments(design, whitener, scores, design.shape[1])

@@ -46,7 +46,7 @@ def columns_for(task: Task, questions: Questions) -> tuple[int, int]:
 def modeler(
     run: Run, shares: ModelerShares, layout: Layout, task: Task, questions: Questions
 ) -> tuple[Model, Frontier]:
-    summer, stages = signed_sums.Modeler(run, shares, layout), iter(_stages(run))
+    summer, stages = signed_sums.SumEvaluator(run, shares, layout), iter(_stages(run))
 
     def noisy_sums(signs: Signs) -> NDArray[np.int64]:
         return ring.open_shares(run.channel, summer.sums(signs, next(stages)), layout.width)
@@ -55,7 +55,7 @@ def modeler(
 
 
 def regulator(run: Run, shares: RegulatorShares, layout: Layout) -> None:
-    summer = signed_sums.Regulator(run, shares, layout)
+    summer = signed_sums.SumGarbler(run, shares, layout)
     for stage in _stages(run):
         ring.send_share(run.channel, summer.sums(stage), layout.width)
         run.channel.flush()

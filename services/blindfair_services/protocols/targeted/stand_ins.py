@@ -2,7 +2,7 @@
 
 Fair training seeks out whatever tells the groups apart, so with such a feature it would decide by
 the attribute. A feature stands in for one if it is tied to a group beyond doubt, and either
-explains half of who is in the group or has a common value that only the group's members have.
+explains half of who is in the group or has common values that only the group's members have.
 "Explains" is R², among the people who disclosed the attribute. Names and codings play no part.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from blindfair.documents.terms import Grouping
@@ -19,7 +20,9 @@ from blindfair_services.protocols.targeted.survey import Survey
 
 _FALSE_ALARMS = 0.002  # the chance that noise alone ties any feature to any group
 _MOST = 0.5  # of who is in a group, explained by all of a feature's values
-_COMMON = 0.08  # and by one value: 14% of everyone for a group of two thirds, 4% for the rest
+_COMMON = (
+    0.08  # and by values of its own: 14% of everyone for a group of two thirds, 4% for the rest
+)
 # A value's leak is its people from other groups, as a share of what chance would give.
 _LEAK = 0.05
 _LEAK_ALLOWED_FOR_NOISE = 0.1
@@ -55,7 +58,7 @@ def find(survey: Survey, groupings: Sequence[Grouping]) -> dict[int, str]:
             if not len(excess) or surprise < special.chdtri(len(excess), _FALSE_ALARMS / tests):
                 continue
             explained = (excess @ excess - np.trace(by_chance)) / contrast.disclosed**2
-            if explained / contrast.spread >= _MOST or _has_own_value(survey, span, contrast):
+            if explained / contrast.spread >= _MOST or _has_own_values(survey, span, contrast):
                 found.setdefault(place, contrast.attribute)
     return dict(sorted(found.items()))
 
@@ -70,17 +73,33 @@ def could_miss_a_copy(survey: Survey, groupings: Sequence[Grouping]) -> bool:
     return min(clearest.values()) < 6**2  # the test asks for about four deviations
 
 
-def _has_own_value(survey: Survey, span: slice, contrast: _Contrast) -> bool:
+def _has_own_values(survey: Survey, span: slice, contrast: _Contrast) -> bool:
     whitener = survey.whitener
     values = whitener.covariance[span] @ whitener.axes
     values = np.vstack([-values.sum(axis=0), values])  # the first value has no indicator
     shares = np.r_[1 - whitener.mean[span].sum(), whitener.mean[span]]
-    others_by_chance = np.maximum(shares * contrast.disclosed * (1 - contrast.share), 1)
-    purity = np.clip(values @ contrast.excess / others_by_chance, 0, 1)
-    deviation = np.sqrt(np.sum(values @ contrast.errors * values, axis=1)) / others_by_chance
-    alone = 1 - purity <= _LEAK + np.minimum(deviation, _LEAK_ALLOWED_FOR_NOISE)
-    odds = shares / np.maximum(1 - shares, 1e-9) * (1 - contrast.share) / contrast.share
-    return bool(np.any(alone & (deviation <= _BLURRED) & (purity**2 * odds >= _COMMON)))
+
+    def leaks(sets: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """For each set of values: its leak, the deviation of that, and whether it is common."""
+        directions, share = sets @ values, sets @ shares
+        by_chance = np.maximum(share * contrast.disclosed * (1 - contrast.share), 1)
+        purity = np.clip(directions @ contrast.excess / by_chance, 0, 1)
+        variance = np.sum(directions @ contrast.errors * directions, axis=1)
+        odds = share / np.maximum(1 - share, 1e-9) * (1 - contrast.share) / contrast.share
+        return 1 - purity, np.sqrt(np.abs(variance)) / by_chance, purity**2 * odds >= _COMMON
+
+    # Each value, and all but the commonest: an amount that is 0 for everyone outside the group.
+    single = np.eye(len(shares))
+    leak, deviation, common = leaks(np.vstack([single, 1 - single[shares.argmax()]]))
+    alone = leak <= _LEAK + np.minimum(deviation, _LEAK_ALLOWED_FOR_NOISE)
+    if np.any(alone & common & (deviation <= _BLURRED)):
+        return True
+    # The values that leak least, taken together. Noise helped to pick them, so it is held
+    # against them.
+    leak, deviation, common = leaks(single[np.argsort(leak[:-1])].cumsum(axis=0))
+    return bool(
+        np.any(common & (leak + 2 * deviation <= _LEAK + _LEAK_ALLOWED_FOR_NOISE) & (leak <= _LEAK))
+    )
 
 
 def _contrasts(survey: Survey, groupings: Sequence[Grouping]) -> Iterator[_Contrast]:
