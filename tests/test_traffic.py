@@ -115,8 +115,8 @@ def training_sums():
     ours, theirs = share_answers(TERMS, ANSWERS, np.random.default_rng(0))
     signs = np.arange(3 * len(ANSWERS)).reshape(-1, 3) % 5 < 2
     run_pair(
-        lambda run: signed_sums.Modeler(run, ours, layout).sums(signs, lambda _: None),
-        lambda run: signed_sums.Regulator(run, theirs, layout).sums(lambda _: None),
+        lambda run: signed_sums.SumEvaluator(run, ours, layout).sums(signs, lambda _: None),
+        lambda run: signed_sums.SumGarbler(run, theirs, layout).sums(lambda _: None),
     )
 
 
