@@ -15,6 +15,7 @@ from blindfair.people.invitation import CohortAddress, Invitation, parse_invitat
 from blindfair.people.link import CohortPage, Link
 from blindfair_services.daemon import pki
 
+VECTORS = Path(__file__).parents[1] / "vectors"
 TOKEN = os.urandom(16)
 ADDRESS = CohortAddress.of(
     os.urandom(16), "regulator.example:7400", pki.make_root("regulator", "R").certificate
@@ -58,9 +59,16 @@ def test_a_link_over_plain_http_is_refused():
 
 def test_a_link_to_a_cohort_of_the_first_release_keeps_its_meaning():
     """The page's tests read the same vector."""
-    vector = json.loads((Path(__file__).parents[1] / "vectors/briefing.json").read_text())
+    vector = json.loads((VECTORS / "briefing.json").read_text())
     link, briefing = Link.parse(vector["link"]), Briefing.from_json(vector["briefing"])
     briefing.verify(link.cohort_address.digest)
     assert briefing.cohort.version == 1
     assert link.handle == shares.handle(briefing.cohort.proposal.id, vector["subject_id"])
     assert briefing.cohort.proposal.terms.notice_version == vector["notice_version"]
+
+
+def test_the_page_and_the_daemons_agree_on_which_verdicts_are_exact():
+    sex = bf.Attribute(name="sex", categories=("Female", "Male"))
+    for vector in json.loads((VECTORS / "exact_verdicts.json").read_text()):
+        exact = vector.pop("exact")
+        assert bf.Terms(name="a", notice="A.", attributes=[sex], **vector).exact_verdicts == exact

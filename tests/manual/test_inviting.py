@@ -196,10 +196,11 @@ def test_a_letter_of_ones_own_goes_over_tls_with_a_login(invite, monkeypatch):
         (["Envoyer"], "JSON object"),
     ],
 )
-def test_wording_that_would_misinform_is_refused(blindfair, phrases, cause):
+def test_wording_that_would_misinform_is_refused(world, blindfair, phrases, cause):
     Path("own.json").write_text(blindfair("page wording").out)
     Path("bad.json").write_text(json.dumps(phrases))
-    export = "page export www --regulator https://authority.example --wording"
+    roots = " ".join(f"{world.home(party)}/{party}.pem" for party in ("modeler", "regulator"))
+    export = f"page export www {roots} --regulator https://authority.example --wording"
     blindfair(export, "bad.json").refused(2, cause)
     assert not Path("www").exists()
     assert blindfair(export, "own.json").code == 0

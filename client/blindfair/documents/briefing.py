@@ -21,7 +21,6 @@ class Briefing(SignedDocument):
     signed_cohort: str  # the very text that the modeler signed
     countersignature: Signature
     cohort_id: Binary
-    exact_verdicts: bool
     regulator_root: Binary  # DER
     call_key: Binary = Field(min_length=32, max_length=32)  # X25519, for crypto/envelope.py
 

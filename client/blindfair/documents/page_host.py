@@ -54,10 +54,18 @@ class PageHost(Record):
             raise InputError("The modeler may not host the page. Name another host, or none.")
 
 
+class Fingerprints(Record):
+    regulator: str
+    modeler: str
+
+
 class Site(Record):
     """site.json, which lies beside the page. It is all that differs between two hosts' copies."""
 
     format: Literal["blindfair.site"] = "blindfair.site"
     version: Literal[1] = 1
     regulator: PageUrl | None = None  # its web port, if that is not where the page is
+    # A third party's own word on who the parties are. The regulator, which makes the links, could
+    # otherwise make up a modeler of the same name, and open both shares.
+    pin: Fingerprints | None = None
     wording: dict[str, str] = Field(default_factory=dict)  # in place of the page's own

@@ -48,6 +48,9 @@ class WebConnection:
         text = self._fetch(f"{self._api}cohorts/{self._page.digest.hex()}")
         briefing = Briefing.from_json(text)
         briefing.verify(self._page.digest)
+        named, pin = briefing.cohort.proposal, self._site.pin
+        if pin and (pin.regulator, pin.modeler) != (named.regulator, named.modeler):
+            raise VerificationError("The link names other parties than the page's host knows.")
         return briefing
 
     @contextmanager
@@ -66,9 +69,12 @@ class WebConnection:
         return method
 
     @cached_property
+    def _site(self) -> Site:
+        return Site.from_json(self._fetch(f"{self._page.url}site.json"))
+
+    @cached_property
     def _api(self) -> str:
-        site = Site.from_json(self._fetch(f"{self._page.url}site.json"))
-        return f"{site.regulator or self._page.url}api/"
+        return f"{self._site.regulator or self._page.url}api/"
 
     def _exchange(self, method: str, message: bytes) -> dict[str, Any]:
         seen = 0

@@ -43,7 +43,7 @@ async function partsFor(link: string | null): Promise<Child[]> {
   // A host that sends no headers cannot forbid framing, so the page does.
   if (!isSecureContext || window.top !== window) return [failure("error.unsafe")];
   const site = await fetchSite(location.href);
-  useWording(site.wording);
+  useWording(site.wording ?? {});
   const registryUrl = new URL("registry", site.regulator).href;
   // In a new tab, as leaving this one would lose the link.
   const registry = paragraph(
@@ -52,7 +52,7 @@ async function partsFor(link: string | null): Promise<Child[]> {
   if (link === null) {
     return [card("plain", say("error.noLinkHeading"), paragraph(say("error.no-link"))), registry];
   }
-  const user = await User.open(link, { regulatorUrl: site.regulator });
+  const user = await User.open(link, { site });
   const host = new URL(user.terms.page_host?.url ?? site.regulator);
   if (host.origin !== location.origin) return [failure("error.wrong-host")];
   return [new Answering(user, await user.status()).element, receiptCheck(user), registry];

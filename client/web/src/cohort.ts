@@ -17,7 +17,6 @@ interface Briefing extends SignedDocument {
   signed_cohort: string;
   countersignature: Signature;
   cohort_id: string;
-  exact_verdicts: boolean;
   regulator_root: string;
   call_key: string;
 }
@@ -33,7 +32,6 @@ export interface Cohort {
   id: Uint8Array;
   terms: Terms;
   noticeVersion: string;
-  exactVerdicts: boolean;
   regulator: Certificate;
   modeler: Certificate;
   shareKey: Uint8Array;
@@ -62,7 +60,6 @@ export function readBriefing(text: string, digest: Uint8Array): Promise<Cohort> 
       id: fromBase64(briefing.cohort_id),
       terms,
       noticeVersion: toHex(sha256(utf8(terms.notice))).slice(0, 16),
-      exactVerdicts: terms.privacy.exact || briefing.exact_verdicts,
       regulator,
       modeler,
       shareKey: fromBase64(cohort.share_key),

@@ -98,19 +98,27 @@ export class Connection {
   }
 }
 
+export interface Fingerprints {
+  regulator?: string;
+  modeler?: string;
+}
+
 /** site.json, which lies beside the page. */
 export interface Site {
+  /** The URL of the regulator's web port. */
   regulator: string;
-  wording: Record<string, string>;
+  /** The only parties whose cohorts this host serves. */
+  pin?: Fingerprints | null;
+  wording?: Record<string, string>;
 }
 
 export async function fetchSite(page: string): Promise<Site> {
   const content = contentOf(await fetchBytes(new URL("site.json", page)));
   return checking(async () => {
-    const site: { regulator: string | null; wording: Site["wording"] } = JSON.parse(
+    const site: Omit<Site, "regulator"> & { regulator: string | null } = JSON.parse(
       toText(content),
     );
-    return { regulator: new URL(site.regulator ?? ".", page).href, wording: site.wording };
+    return { ...site, regulator: new URL(site.regulator ?? ".", page).href };
   });
 }
 

@@ -1,3 +1,4 @@
+export type { Fingerprints, Site } from "./connection.js";
 export { BlindfairError, type Reason } from "./errors.js";
 export type { Outcome } from "./outcome.js";
 export type { Answers, Attribute, Purpose, Terms } from "./terms.js";

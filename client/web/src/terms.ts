@@ -17,8 +17,26 @@ export interface Terms {
   purposes: Purpose[];
   expires: string;
   privacy: { epsilon: number; delta: number; exact: boolean; verdict_epsilon?: number };
+  policy: {
+    rule: number;
+    covariance: number | null;
+    equal_opportunity?: number;
+    equalised_odds?: number;
+    min_disclosed?: number;
+  };
   max_attempts: number;
   page_host?: { name: string; url: string } | null;
+}
+
+/** Also under rules that noise cannot serve, as Terms.exact_verdicts has it. */
+export function hasExactVerdicts({ privacy, policy }: Terms): boolean {
+  const percentages = [
+    policy.rule,
+    policy.equal_opportunity,
+    policy.equalised_odds,
+    policy.min_disclosed,
+  ];
+  return privacy.exact || policy.covariance !== null || percentages.includes(100);
 }
 
 /** Attribute to category, both spelled as in the terms. Null, or leaving it out, declines. */

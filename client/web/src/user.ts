@@ -1,6 +1,6 @@
 // The client of a person who was invited. Only this code ever sees an answer.
 import { toBase64 } from "./bytes.js";
-import { Connection, fetchSite } from "./connection.js";
+import { Connection, type Fingerprints, fetchSite, type Site } from "./connection.js";
 import { BlindfairError, trust } from "./errors.js";
 import { type Link, parseLink } from "./link.js";
 import { type Outcome, readOutcome } from "./outcome.js";
@@ -8,6 +8,7 @@ import { split } from "./shares.js";
 import {
   type Answers,
   answerBits,
+  hasExactVerdicts,
   type Purpose,
   purposeMask,
   purposesIn,
@@ -15,10 +16,10 @@ import {
 } from "./terms.js";
 
 export interface Options {
-  /** The regulator's web_url. By default, it is read from site.json beside the link's page. */
-  regulatorUrl?: string;
+  /** In place of site.json beside the link's page. */
+  site?: Site;
   /** The parties' fingerprints, if you know them from elsewhere. */
-  pin?: { regulator?: string; modeler?: string };
+  pin?: Fingerprints;
 }
 
 export interface Party {
@@ -56,15 +57,16 @@ export class User {
   /** Fetches the cohort, and checks it against the link. */
   static async open(link: string, options: Options = {}): Promise<User> {
     const parsed = parseLink(link);
-    const url =
-      options.regulatorUrl?.replace(/\/?$/, "/") ?? (await fetchSite(parsed.page)).regulator;
+    const site = options.site ?? (await fetchSite(parsed.page));
+    const url = site.regulator.replace(/\/?$/, "/");
     const user = new User(parsed, await Connection.open(url, parsed.digest));
     for (const party of ["regulator", "modeler"] as const) {
-      const pinned = options.pin?.[party]?.toLowerCase();
-      trust(
-        !pinned || pinned === user[party].fingerprint,
-        `This is not the ${party} that you pinned.`,
-      );
+      for (const pinned of [site.pin?.[party], options.pin?.[party]]) {
+        trust(
+          !pinned || pinned.toLowerCase() === user[party].fingerprint,
+          `This is not the pinned ${party}.`,
+        );
+      }
     }
     return user;
   }
@@ -83,8 +85,7 @@ export class User {
 
   /** Whether results for this purpose may lack noise, and so reveal an answer. */
   isExact(purpose: Purpose): boolean {
-    const { exactVerdicts, terms } = this.#connection.cohort;
-    return purpose === "certification" ? exactVerdicts : terms.privacy.exact;
+    return purpose === "certification" ? hasExactVerdicts(this.terms) : this.terms.privacy.exact;
   }
 
   async status(): Promise<Status> {

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import vector from "../../../tests/vectors/briefing.json" with { type: "json" };
+import verdicts from "../../../tests/vectors/exact_verdicts.json" with { type: "json" };
 import { readBriefing } from "../src/cohort.js";
 import { parseLink } from "../src/link.js";
 import { readOutcome } from "../src/outcome.js";
-import { answerBits, purposeMask, type Terms } from "../src/terms.js";
+import { answerBits, hasExactVerdicts, purposeMask, type Terms } from "../src/terms.js";
 
 const { digest } = parseLink(vector.link);
 
@@ -38,6 +39,12 @@ test("no other signed document passes for an outcome", async () => {
 test("every cut of a link is refused", () => {
   for (let length = 0; length < vector.link.length; length++) {
     assert.throws(() => parseLink(vector.link.slice(0, length)), { reason: "broken-link" });
+  }
+});
+
+test("the page warns of exact verdicts whenever the daemons make them", () => {
+  for (const { privacy, policy, exact } of verdicts) {
+    assert.equal(hasExactVerdicts({ ...terms, privacy, policy } as Terms), exact);
   }
 });
 

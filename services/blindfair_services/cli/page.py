@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from blindfair.errors import InputError
 from blindfair_services.cli.common import Json, group, show
 
 app = group("")
@@ -23,18 +24,30 @@ def wording() -> None:
 @page.command()
 def export(
     folder: Annotated[Path, Argument(help="The folder to write.")],
+    roots: Annotated[
+        list[Path], Argument(help="regulator.pem and modeler.pem, each from that party itself.")
+    ],
     regulator: Annotated[str, Option(help="The regulator's web_url.")],
     wording: Annotated[Path | None, Option(help="Phrases in place of the page's own.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Write the page as static files, for the host that a cohort's terms name."""
+    """Write the page as static files, for the host that a cohort's terms name.
+
+    The page then opens only cohorts of these two parties.
+    """
     import hashlib
 
     from blindfair import files
+    from blindfair.crypto import identity
+    from blindfair.documents.page_host import Fingerprints
     from blindfair_services import site
 
-    contents = site.page_files(wording, regulator)
-    files.check_distinct([folder / name for name in contents], [wording])
+    loaded = [identity.load_root(path) for path in roots]
+    if sorted(map(identity.party_of, loaded)) != ["modeler", "regulator"]:
+        raise InputError("Give two root certificates: regulator.pem and modeler.pem.")
+    pin = Fingerprints(**{identity.party_of(root): identity.fingerprint(root) for root in loaded})
+    contents = site.page_files(wording, regulator, pin)
+    files.check_distinct([folder / name for name in contents], [wording, *roots])
     files.make_folder(folder)
     for name, content in contents.items():
         files.write(folder / name, content)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import TypeAdapter, ValidationError
 
 from blindfair import cells, files
-from blindfair.documents.page_host import Site
+from blindfair.documents.page_host import Fingerprints, Site
 from blindfair.errors import InputError
 
 MEDIA_TYPES = {
@@ -32,9 +32,11 @@ def bundled(name: str) -> bytes:
     return (resources.files(__name__) / "bundle" / name).read_bytes()
 
 
-def page_files(wording: Path | None, regulator: str | None = None) -> dict[str, bytes]:
-    """`regulator` is its web port's URL, for a page that is served from elsewhere."""
-    site = Site(regulator=regulator, wording=_read_wording(wording) if wording else {})
+def page_files(
+    wording: Path | None, regulator: str | None = None, pin: Fingerprints | None = None
+) -> dict[str, bytes]:
+    """A page that is served from elsewhere needs the regulator's URL and both fingerprints."""
+    site = Site(regulator=regulator, pin=pin, wording=_read_wording(wording) if wording else {})
     found = {name: bundled(name) for name in ("index.html", "page.js", "page.css")}
     if site.regulator:
         origin = urlsplit(site.regulator)._replace(path="").geturl()

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from blindfair.crypto.envelope import Envelope
+from blindfair.crypto.identity import fingerprint
 from blindfair.documents.briefing import Acknowledgement
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
@@ -49,6 +50,18 @@ class Forger:
             "the regulator's key for the modeler's share": self._linked(own_key),
             "a made-up modeler": self._linked(own_modeler),
         }
+
+    def cohort_with_a_twin_modeler(self):
+        """Sound in itself. Only the real modeler's fingerprint shows it up."""
+        twin, cohort = pki.make_root("modeler", "Demo modeler"), self.true.cohort
+        proposal = cohort.proposal.model_copy(update={"modeler": fingerprint(twin.certificate)})
+        changes = {
+            "proposal": proposal.sign(self._signer),
+            "modeler_root": twin.certificate.public_bytes(Encoding.DER),
+            "share_key": self._public,
+        }
+        twins = cohort.model_copy(update=changes).sign(pki.make_signer(twin).as_signer())
+        return self._linked(twins)
 
     def briefing_with_our_key(self):
         """It passes every check, so that the checks on replies can be reached."""

@@ -1,6 +1,7 @@
 """The web port's address, TLS and limits, without a daemon behind it."""
 
 import os
+import select
 import socket
 import ssl
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from cryptography import x509
 import blindfair as bf
 from blindfair_services.daemon import guard, pki, settings
 from blindfair_services.local import free_ports
-from blindfair_services.regulator.web import listener, routes
+from blindfair_services.regulator.web import connections, listener, routes
 from blindfair_services.regulator.web.listener import Listener, default_port
 
 
@@ -104,15 +105,40 @@ def test_only_our_own_proxy_names_the_caller(monkeypatch, proxy, other):
         assert status(port, forwarded="192.0.2.2") == other
 
 
-def test_stalled_connections_keep_nobody_out(monkeypatch):
-    monkeypatch.setattr(listener, "MAX_CONNECTIONS", 4)
-    monkeypatch.setattr(routes, "BODY_SECONDS", 0.05)
+@pytest.mark.parametrize("tls", [False, True])
+def test_the_address_with_the_most_silent_connections_loses_its_own(monkeypatch, tmp_path, tls):
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    file = tmp_path / "tls.pem"
+    file.write_bytes(pki.make_daemon(pki.make_root("regulator", "An authority")).to_pem())
+    secured = {"web_certificate": file, "web_key": file, "web_url": "https://a.example"}
+    server, port = serving(**secured if tls else {})
+    with server, ExitStack() as stack:
+        slow_phone, *flood = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), 10, (source, 0)))
+            for source in ["127.0.0.2", *["127.0.0.1"] * 9]
+        )
+        assert [one.recv(1) for one in flood[:6]] == [b""] * 6
+        assert select.select([slow_phone, *flood[6:]], [], [], 0)[0] == []
+
+
+def test_closed_connections_give_their_places_back(monkeypatch):
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
+    server, port = serving()
+    with server, socket.create_connection(("127.0.0.1", port)) as first:
+        for _ in range(8):
+            with socket.create_connection(("127.0.0.1", port), 10) as other:
+                other.sendall(b"GET /site.json HTTP/1.0\r\n\r\n")
+                assert b" 200 " in other.makefile("rb").read()
+        assert select.select([first], [], [], 0)[0] == []
+
+
+@pytest.mark.parametrize(("limit", "value"), [("_LARGE_BODIES", 1), ("BODY_SECONDS", 0.05)])
+def test_a_stalled_body_is_given_up(monkeypatch, limit, value):
+    monkeypatch.setattr(routes, limit, value)
     server, port = serving()
     with server, ExitStack() as stack:
-        stalled = []
-        for _ in range(6):
-            stalled.append(stack.enter_context(socket.create_connection(("127.0.0.1", port), 10)))
-            assert status(port, "/") == 200
-        assert stalled[0].recv(1) == b""
-        stalled[-1].sendall(b"POST /api/Submit HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
-        assert b" 408 " in stalled[-1].recv(100)
+        stalled = [stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in "ab"]
+        for one in stalled:
+            one.sendall(b"POST /api/Submit HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n")
+        assert b" 408 " in select.select(stalled, [], [], 20)[0][0].recv(100)

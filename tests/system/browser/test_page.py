@@ -9,10 +9,12 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
+import pytest
 
 import blindfair as bf
 from blindfair.documents.page_host import PageHost
 from blindfair.people.link import Link
+from blindfair.people.web_connection import WebConnection
 from blindfair.record import now
 from blindfair_services.cli import page as page_commands
 from tests.system.browser.forgeries import FORGED_REPLIES, Forger
@@ -286,7 +288,8 @@ def test_a_third_party_hosts_a_translated_page(world, phone, tmp_path):
     wording = tmp_path / "he.json"
     phrases = {"language": "he", "direction": "rtl", "form.send": "שליחה"}
     wording.write_text(json.dumps(phrases, ensure_ascii=False), "utf-8-sig")
-    page_commands.export(tmp_path / "www/fair", world.web_url, wording)
+    roots = [world.home(party) / f"{party}.pem" for party in ("modeler", "regulator")]
+    page_commands.export(tmp_path / "www/fair", roots, world.web_url, wording)
     with static_host(tmp_path / "www") as url:
         _, link = one_link(world, page_host=PageHost(name="Civic Trust", url=f"{url}fair"))
         assert link.startswith(f"{url}fair/#")
@@ -300,6 +303,18 @@ def test_a_third_party_hosts_a_translated_page(world, phone, tmp_path):
         phone.open(link.replace(f"{url}fair/", world.web_url), "not the one that the invitation")
         unnamed = Link.parse(one_link(world)[1])
         phone.open(str(unnamed).replace(world.web_url, f"{url}fair/"), "not the one that the")
+
+        twin_link, briefing = Forger(world, link).cohort_with_a_twin_modeler()
+        page = Link.parse(twin_link).cohort_address
+        briefing.verify(page.digest)
+        phone.page.route(f"**/{page.digest.hex()}", lambda to: to.fulfill(body=briefing.to_json()))
+        phone.open(twin_link, UNTRUSTED)
+        in_python = WebConnection(page)
+        assert in_python._site.pin
+        in_python._fetch = lambda url: briefing.to_json()
+        with pytest.raises(bf.VerificationError, match="other parties"):
+            assert in_python.briefing
+
         (tmp_path / "www/frame.html").write_text(f'<iframe src="{link}"></iframe>')
         phone.page.goto(f"{url}frame.html")
         phone.page.frame_locator("iframe").get_by_text("not opened in a safe way").wait_for()

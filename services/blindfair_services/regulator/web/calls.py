@@ -92,7 +92,6 @@ class SealedCalls:
             signed_cohort=cohort.canonical("signature").decode(),
             countersignature=cohort.signature,
             cohort_id=cohort.proposal.id,
-            exact_verdicts=cohort.proposal.terms.exact_verdicts,
             regulator_root=self._identity.roots["regulator"].public_bytes(Encoding.DER),
             call_key=self._key.public_key().public_bytes_raw(),
         )

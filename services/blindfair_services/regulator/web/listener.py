@@ -16,12 +16,12 @@ from blindfair.errors import InputError
 from blindfair_services.daemon import telemetry
 from blindfair_services.daemon.server import cannot_listen
 from blindfair_services.daemon.settings import Settings
+from blindfair_services.regulator.web.connections import IDLE_SECONDS, accept_forever
 
 # Without web_listen, the page is this far from the public port. So each home on a host has a port
 # of its own that survives restarts, and it is not among those that the next home would be given.
 PORT_OFFSET = 10_080
-MAX_CONNECTIONS = 512  # leaves file descriptors for the database and the other ports
-IDLE_SECONDS = 15
+_BACKLOG = 1024
 _LAST_PORT = 65_535
 
 
@@ -69,7 +69,9 @@ class Listener:
         host, _, port = address.rpartition(":")
         family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
         try:
-            bound = socket.create_server((host.strip("[]"), int(port)), family=family)
+            bound = socket.create_server(
+                (host.strip("[]"), int(port)), family=family, backlog=_BACKLOG
+            )
         except OSError:
             if settings.web_listen or settings.web_url:
                 raise cannot_listen(address) from None
@@ -89,36 +91,20 @@ class Listener:
             shutdown_timeout=2,
         )
         loop = asyncio.new_event_loop()
-        server = loop.run_until_complete(self._start(runner))
+        loop.run_until_complete(runner.setup())
+        assert runner.server is not None
+        accepting = loop.create_task(accept_forever(self.socket, self.tls, runner.server))
         thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
         thread.start()
         telemetry.log.info("page", url=self.url)
         try:
             yield
         finally:
-            loop.call_soon_threadsafe(server.close)
+            loop.call_soon_threadsafe(accepting.cancel)
             asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
-
-    async def _start(self, runner: web.AppRunner) -> asyncio.Server:
-        await runner.setup()
-        handlers = runner.server
-        assert handlers is not None
-
-        def accept() -> asyncio.Protocol:
-            # The oldest makes room, or idle connections could keep everyone else out.
-            connections = [one for one in handlers.connections if one.transport]
-            for oldest in connections[: -MAX_CONNECTIONS + 1]:
-                oldest.force_close()
-            return handlers()
-
-        return await asyncio.get_running_loop().create_server(
-            accept,
-            sock=self.socket,
-            ssl=self.tls,
-            ssl_handshake_timeout=IDLE_SECONDS if self.tls else None,
-        )
+            self.socket.close()
 
 
 def default_port(public_port: int) -> int:

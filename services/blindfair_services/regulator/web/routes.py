@@ -5,7 +5,6 @@ import gzip
 import ipaddress
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -19,6 +18,7 @@ from blindfair_services.daemon import guard
 from blindfair_services.daemon.access import Caller
 from blindfair_services.daemon.server import MAX_CALLS, MAX_PUBLIC_MESSAGE_BYTES
 from blindfair_services.daemon.settings import Settings
+from blindfair_services.daemon.waiting_room import WaitingRoom
 from blindfair_services.regulator.web import registry
 from blindfair_services.regulator.web.calls import METHODS, SERVICE, SealedCalls
 
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 BODY_SECONDS = 30
 _SMALL_BODY = 64 << 10  # holds any one person's answers
-_LARGE_BODIES = 32  # read at once, which bounds their memory
+_LARGE_BODIES = 64  # read at once, which bounds their memory
 _HEADERS = {
     "Content-Security-Policy": site.POLICY,
     "Referrer-Policy": "no-referrer",
@@ -50,7 +50,7 @@ class Routes:
         self._compressed = {name: gzip.compress(content) for name, content in self._files.items()}
         self._threads = ThreadPoolExecutor(MAX_CALLS, "web")
         self._running = 0
-        self._large_bodies = asyncio.Semaphore(_LARGE_BODIES)
+        self._large_bodies = WaitingRoom(_LARGE_BODIES)
 
     def application(self) -> web.Application:
         application = web.Application(
@@ -138,23 +138,30 @@ class Routes:
         size = request.content_length
         if size is not None and size > MAX_PUBLIC_MESSAGE_BYTES:
             raise web.HTTPRequestEntityTooLarge(MAX_PUBLIC_MESSAGE_BYTES, size)
-        small = size is not None and size <= _SMALL_BODY
         try:
-            async with (
-                asyncio.timeout(BODY_SECONDS),
-                nullcontext() if small else self._large_bodies,
-            ):
-                return await request.read()
+            async with asyncio.timeout(BODY_SECONDS) as deadline:
+                if size is not None and size <= _SMALL_BODY:
+                    return await request.read()
+                with self._large_bodies.place(self._address(request), partial(_end, deadline)):
+                    return await request.read()
         except TimeoutError:
             raise web.HTTPRequestTimeout from None
 
     def _identify(self, request: web.Request) -> Callable[[], Caller]:
+        return partial(self._rate_limit.admit, self._address(request))
+
+    def _address(self, request: web.Request) -> str:
         """A caller can write X-Forwarded-For too. Only our proxy's entry, the last, is believed."""
         address = request.remote or ""
         if address and self._proxy and ipaddress.ip_address(address) in self._proxy:
             forwarded = ",".join(request.headers.getall("X-Forwarded-For", ()))
             address = forwarded.rpartition(",")[2].strip() or address
-        return partial(self._rate_limit.admit, address)
+        return address
+
+
+def _end(deadline: asyncio.Timeout) -> None:
+    if not deadline.expired():
+        deadline.reschedule(0)
 
 
 def _registry_page(html: str) -> web.Response:
