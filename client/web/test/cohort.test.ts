@@ -44,7 +44,10 @@ test("every cut of a link is refused", () => {
 
 test("the page warns of exact verdicts whenever the daemons make them", () => {
   for (const { privacy, policy, exact } of verdicts) {
-    assert.equal(hasExactVerdicts({ ...terms, privacy, policy } as Terms), exact);
+    assert.equal(
+      hasExactVerdicts({ ...terms, privacy: { ...terms.privacy, ...privacy }, policy }),
+      exact,
+    );
   }
 });
 
