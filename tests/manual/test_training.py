@@ -100,3 +100,12 @@ def test_a_wish_that_cannot_be_honoured_costs_nothing(world, blindfair, cohort, 
     blindfair(f"train {cohort} {words} --home", world.home("modeler")).refused(2, cause)
     after = world.regulator.cohort(cohort)
     assert (after.budget_left, after.state) == (before.budget_left, before.state)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model-frontier.json"])
+def test_a_model_in_use_is_never_overwritten(world, blindfair, table, cohort, name):
+    old = bf.fit_unconstrained(table, "repaid", 1, ["tenure"])
+    old.save(name)
+    said = blindfair(f"train {cohort} --against {name} --home", world.home("modeler"))
+    said.refused(2, "input")
+    assert bf.Model.load(name) == old

@@ -28,7 +28,7 @@ CODINGS = {
     "a jittered number": lambda woman, rng: 1000 * woman + rng.normal(size=PEOPLE),
     "blank for men": lambda woman, rng: [rng.normal() if one else None for one in woman],
     "days of that leave": lambda woman, rng: (
-        rng.integers(30, 300, PEOPLE) * (woman & (rng.random(PEOPLE) < 0.3))
+        rng.integers(30, 300, PEOPLE) * (woman & (rng.random(PEOPLE) < 0.4))
     ),
     "leave that only women take": lambda woman, rng: woman & (rng.random(PEOPLE) < 0.3),
 }

@@ -52,6 +52,7 @@ class Frontier(SignedDocument):
     approval_rate: Share | None = None
     monotone: dict[Name, Literal[1, -1]] = Field(default_factory=dict)
     stand_ins: tuple[StandIn, ...] = ()
+    withheld: list[Name] = Field(default_factory=list)  # the stand-ins that no candidate reads
     kept: tuple[Name, ...] = ()  # features that the modeler asked to use, stand-ins or not
     people: int = Field(ge=1)
     rho: float = Field(gt=0)  # the zero-concentrated privacy that the training spent
@@ -71,8 +72,3 @@ class Frontier(SignedDocument):
     @property
     def choice(self) -> Candidate:
         return self.candidates[self.chosen]
-
-    @property
-    def withheld(self) -> list[str]:
-        """The stand-ins that no candidate reads."""
-        return [found.column for found in self.stand_ins if found.column not in self.kept]

@@ -87,9 +87,12 @@ def train(
     It also writes the frontier of accuracy against disparity, and exits 1 if no model on it is
     expected to meet the rule.
     """
-    from blindfair import Modeler
+    from blindfair import Modeler, pages
 
-    check_output(out)
+    check_output(out)  # first, as the frontier's names need a file's name
+    in_use = [Path(name) for name in against or () if Path(name).is_file()]
+    for path in (out, *(_frontier_file(out).with_suffix(suffix) for suffix in pages.SUFFIXES)):
+        check_output(path, *in_use)
     started = Modeler(home, address).train(
         cohort,
         rule=rule,
@@ -111,6 +114,10 @@ def train(
         wait=False,
     )
     results.report(started, finding, out, as_json, detach=detach)
+
+
+def _frontier_file(out: Path) -> Path:
+    return out.with_name(f"{out.stem}-frontier.json")
 
 
 def _directions(options: list[str]) -> dict[str, Literal["increasing", "decreasing"]]:
@@ -135,7 +142,7 @@ def finding(job: "Training", out: Path | None) -> results.Finding:
         job.model.save(out)
         lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")
         if frontier:
-            lines.append(results.publish(frontier, out.with_name(f"{out.stem}-frontier.json")))
+            lines.append(results.publish(frontier, _frontier_file(out)))
     code = NEGATIVE if frontier and not frontier.met else 0
     fields = {"frontier": frontier, "features": read, "withheld": withheld}
     return results.Finding(fields, lines, frontier, code)

@@ -77,6 +77,7 @@ def train(
         family=goal.family,
         approval_rate=goal.approval_rate,
         monotone={f.name: sign for f in task.features if (sign := task.direction(f.name))},
+        withheld=[task.features[place].name for place in withheld],
         kept=tuple(feature.name for feature in task.features if task.is_kept(feature.name)),
         stand_ins=tuple(
             StandIn(column=task.features[place].name, attribute=attribute)
