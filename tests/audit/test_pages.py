@@ -17,9 +17,10 @@ from blindfair.audit import AuditReport
 from blindfair.crypto.identity import load_root
 from blindfair.documents.frontier import Candidate, Frontier
 from blindfair.documents.terms import Policy
-from blindfair.errors import VerificationError
-from blindfair.pages import terminal, to_csv, to_html
+from blindfair.errors import InputError, VerificationError
+from blindfair.pages import publish, terminal, to_csv, to_html
 from blindfair.pages.audit_findings import finding
+from blindfair_services.cli.audits import check_forms
 from tests.audit.examples import city_report, report_of, terms_of
 from tests.client.certified import REGULATOR, certify
 
@@ -257,3 +258,11 @@ def test_pages_in_chromium(tmp_path):
     ratios = [row.impact_ratio for row in city_report().rows]
     for width in 360, 1100:
         assert seen["city", width]["dots"] == pytest.approx(ratios, abs=0.005)
+
+
+def test_an_audit_replaces_only_an_earlier_audits_files(tmp_path):
+    (tmp_path / "results.csv").write_text("id,decision\n")
+    with pytest.raises(InputError, match=r"would replace .*results\.csv"):
+        check_forms(tmp_path / "results.json")
+    publish(city_report(), tmp_path / "audit")
+    check_forms(tmp_path / "audit.json")
