@@ -149,6 +149,16 @@ def test_the_ration_is_the_models_size_and_then_the_modeler_approves(world, cert
         people[4].challenge(asked)
 
 
+def test_the_operator_cannot_use_up_the_peoples_claims(world, certified):
+    cohort, _ = certified
+    for number in range(3):
+        world.regulator.challenge(claim(cohort, 0), f"someone-{number}")
+    with pytest.raises(bf.RefusedError, match="used up"):
+        world.regulator.challenge(claim(cohort, 0), "one more")
+    person = bf.User(cohort.invitations[0])
+    assert person.challenge(claim(cohort, 0)).outcome.result == "does-not-match"
+
+
 def test_the_answer_to_a_claim_gives_no_reasons(world, certified):
     cohort, certificate = certified
     assert decide(world, cohort, 0).reasons == ("skill",)

@@ -20,7 +20,9 @@ def list_challenges(home: HomeOption, address: Address = None, as_json: Json = F
 
     states = ChallengeKeeper(home, address).challenges()
     header = ["certificate", "kind", "ration", "answered", "refused", "approved", "suspended"]
-    show(as_json, states, *columns(header, [list(dict(state).values()) for state in states]))
+    table = columns(header, [list(dict(state).values()) for state in states])
+    note = "Half of a ration is for people, and half for the regulator's operator."
+    show(as_json, states, *table, "", note)
 
 
 @challenges.command()

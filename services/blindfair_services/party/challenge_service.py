@@ -45,10 +45,13 @@ class ChallengeService(operator_pb2_grpc.ChallengeServiceServicer):
         return pb.ResumeChallengesResponse(state=self._state(certificate))
 
     def _state(self, certificate: Certificate) -> pb.ChallengeState:
+        counts = self.claims.counts(certificate)
         return pb.ChallengeState(
             certificate=certificate.id,
             decision=certificate.decision,
-            ration=self.claims.ration(certificate, by_operator=True),
+            ration=self.claims.ration(certificate),
             suspension=self.suspensions.reason(certificate) or "",
-            **self.claims.counts(certificate)._asdict(),
+            answered=counts.answered,
+            refused=counts.refused,
+            approved=counts.approved,
         )

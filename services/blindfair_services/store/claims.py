@@ -30,6 +30,7 @@ claim_counts = sa.Table(
     metadata,
     sa.Column("model", sa.Text, primary_key=True),  # its signature
     sa.Column("answered", sa.BigInteger, nullable=False),
+    sa.Column("by_operator", sa.BigInteger, nullable=False),  # of those answered
     sa.Column("refused", sa.BigInteger, nullable=False),  # since the last approval
     sa.Column("approved", sa.BigInteger, nullable=False),  # past the ration, and not yet used
 )
@@ -46,6 +47,7 @@ claim_digests = sa.Table(
 
 class Counts(NamedTuple):
     answered: int = 0
+    by_operator: int = 0
     refused: int = 0
     approved: int = 0
 
@@ -66,10 +68,9 @@ class Claims:
     def __init__(self, database: Database, log: Log, limit: int) -> None:
         self._database, self._log, self._limit = database, log, limit
 
-    def ration(self, certificate: Certificate, *, by_operator: bool) -> int:
-        """The regulator's operator has as many again, which the modeler's users cannot use up."""
-        for_people = min(self._limit, certificate.model.secret_numbers)
-        return 2 * for_people if by_operator else for_people
+    def ration(self, certificate: Certificate) -> int:
+        """Half is for people and half for the regulator's operator. Neither can use the other's."""
+        return 2 * min(self._limit, certificate.model.secret_numbers)
 
     def counts(self, certificate: Certificate) -> Counts:
         with self._database.read() as db:
@@ -88,14 +89,18 @@ class Claims:
             claim = self._recall(db, certificate, person, features)
             if claim and claim["counted"]:
                 return True
-            answered, refused, approved = _counts(db, certificate)
-            if answered < self.ration(certificate, by_operator=by_operator):
-                counts = Counts(answered + 1, refused, approved)
-            elif approved:
-                counts = Counts(answered + 1, refused, approved - 1)
+            counts, ration = _counts(db, certificate), self.ration(certificate)
+            own = counts.by_operator if by_operator else counts.answered - counts.by_operator
+            within = own < ration // 2 and counts.answered < ration
+            covered = within or counts.approved > 0
+            if covered:
+                counts = counts._replace(
+                    answered=counts.answered + 1,
+                    by_operator=counts.by_operator + by_operator,
+                    approved=counts.approved if within else counts.approved - 1,
+                )
             else:
-                counts = Counts(answered, refused + 1, approved)
-            covered = counts.answered > answered
+                counts = counts._replace(refused=counts.refused + 1)
             self._put(db, certificate, counts)
             if claim:
                 db.execute(self._database.upsert(claim_digests), {**claim, "counted": covered})
@@ -106,7 +111,7 @@ class Claims:
         if not 0 <= count <= MOST_APPROVED:
             raise InputError(f"Approve from 0 to {MOST_APPROVED:,} claims at once.")
         with self._database.write() as db:
-            self._put(db, certificate, Counts(_counts(db, certificate).answered, 0, count))
+            self._put(db, certificate, _counts(db, certificate)._replace(refused=0, approved=count))
             self._log.add(db, actor, "approve claims", certificate=certificate.id, count=count)
 
     def _recall(
@@ -140,4 +145,4 @@ class Claims:
 def _counts(db: sa.Connection, certificate: Certificate) -> Counts:
     query = sa.select(claim_counts).where(claim_counts.c.model == certificate.model_signature)
     row = db.execute(query).first()
-    return Counts(row.answered, row.refused, row.approved) if row else Counts()
+    return Counts(row.answered, row.by_operator, row.refused, row.approved) if row else Counts()

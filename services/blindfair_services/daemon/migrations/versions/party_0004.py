@@ -15,6 +15,7 @@ def upgrade() -> None:
         "claim_counts",
         sa.Column("model", sa.Text, primary_key=True),
         sa.Column("answered", sa.BigInteger, nullable=False),
+        sa.Column("by_operator", sa.BigInteger, nullable=False),
         sa.Column("refused", sa.BigInteger, nullable=False),
         sa.Column("approved", sa.BigInteger, nullable=False),
     )
@@ -43,6 +44,9 @@ def upgrade() -> None:
     answered: Counter[str] = Counter()
     for document, count in op.get_bind().execute(by_certificate):
         answered[json.loads(document)["model_signature"]] += count
-    rows = [{"model": m, "answered": n, "refused": 0, "approved": 0} for m, n in answered.items()]
+    rows = [
+        {"model": m, "answered": n, "by_operator": 0, "refused": 0, "approved": 0}
+        for m, n in answered.items()
+    ]
     op.bulk_insert(counts, rows)
     op.drop_table("claims")
