@@ -86,7 +86,7 @@ class Landscape:
             order = generator.permutation(people)
             for first in range(0, people - size + 1, size):
                 chosen = order[first : first + size]
-                rows, logits = self._design[chosen] @ self.axes, self.logits[chosen]
+                rows, logits = self._design[chosen].astype(float) @ self.axes, self.logits[chosen]
                 curvature = self._hessian - (rows.T * _bend(logits)) @ rows / size
                 # Golden steps spread a row's offsets evenly, so its rounding errors cancel.
                 turned = (offsets[chosen] + epoch * _GOLDEN) % 1
