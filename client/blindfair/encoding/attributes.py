@@ -1,14 +1,15 @@
 """Finding the columns that plainly hold a sensitive attribute, whatever they are called."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from blindfair import cells, tables
 
-_SAMPLE = 20_000  # cells
-_VALUES = 300  # the commonest
+_SAMPLE = 5_000  # cells
+_VALUES = 60  # the commonest
 # These say nothing about which question was answered.
 _GENERIC = {"yes", "no", "y", "n", "other", "others", "none", "unknown", "low", "medium", "high"}
 _USUAL_NAMES = (" sex ", " gender ", " race ", " ethnicity ")
@@ -16,43 +17,50 @@ _USUAL_NAMES = (" sex ", " gender ", " race ", " ethnicity ")
 
 def revealing(table: pl.DataFrame, attributes: Mapping[str, Sequence[str]]) -> list[str]:
     """The names of such columns. `attributes` gives each attribute's categories."""
-    sample = table.gather_every(1 + table.height // _SAMPLE)
-    return [
-        name
-        for name in table.columns
-        if any(_reveals(sample, name, *attribute) for attribute in attributes.items())
-    ]
+    found = []
+    for series in table.gather_every(1 + table.height // _SAMPLE):
+        name, shares = _words(series.name), _shares(series)
+        if any(
+            _reveals(name, shares, _words(attribute), list(map(_words, categories)))
+            for attribute, categories in attributes.items()
+        ):
+            found.append(series.name)
+    return found
 
 
-def _reveals(sample: pl.DataFrame, name: str, attribute: str, categories: Sequence[str]) -> bool:
-    if _words(name) == _words(attribute):
+def _shares(series: pl.Series) -> dict[str, float]:
+    """The commonest values, as words, with their shares of the cells that are not blank."""
+    texts = tables.texts(series.to_frame(), series.name).drop_nulls()
+    counts: Counter[str] = Counter()
+    for text, count in tables.counted(texts, _VALUES):
+        counts[_words(text)] += count
+    return {words: count / len(texts) for words, count in counts.items()}
+
+
+def _reveals(name: str, shares: dict[str, float], attribute: str, categories: list[str]) -> bool:
+    if name == attribute:
         return True
-    named_after = _words(attribute) in _words(name)
-    telling = [_words(text) for text in categories if not _is_generic(text)]
-    indicator_names = {f"{start}{words.lstrip()}" for words in telling for start in (" ", " is ")}
-    if _words(name) in indicator_names or (named_after and any(w in _words(name) for w in telling)):
-        return sample[name].drop_nulls().n_unique() <= 2  # such as sex_Female
-    if sample[name].dtype.is_numeric() and not named_after:
-        return False
-
-    counts = tables.counted(tables.texts(sample, name))
-    filled = sum(count for _, count in counts)
-    held = [(_words(text), count) for text, count in counts[:_VALUES]]
+    named_after = attribute in name
+    telling = [category for category in categories if not _is_generic(category.strip())]
+    names_a_category = any(
+        name in (category, f" is{category}") or (named_after and category in name)
+        for category in telling
+    )
+    if names_a_category and len(shares) <= 2:  # an indicator, such as sex_Female
+        return True
 
     def share(values: set[str]) -> float:
-        return sum(count for words, count in held if words in values) / max(filled, 1)
+        return sum(shares.get(words, 0) for words in values)
 
-    if share(set(map(_words, categories)) if named_after else set(telling)) > 0.9:
+    if share(set(categories if named_after else telling)) > 0.9:
         return True
-    initials = {f" {words[1]} " for words in telling}
-    values = {words for words, _ in held}
     # F and M may as well be felony and misdemeanour, so initials need a telling name.
-    suggestive = named_after or any(word in _words(name) for word in _USUAL_NAMES)
-    if suggestive and len(initials) == len(categories) and share(initials) > 0.9:
+    suggestive = named_after or any(word in name for word in _USUAL_NAMES)
+    if suggestive and share({f" {category[1]} " for category in telling}) > 0.9:
         return True
     # As in "male single", or beside "Joint" and "Not available".
-    mentioned = [category for category in telling if any(category in words for words in values)]
-    mentioning = {words for words in values if any(category in words for category in mentioned)}
+    mentioned = [category for category in telling if any(category in words for words in shares)]
+    mentioning = {words for words in shares if any(category in words for category in mentioned)}
     return len(mentioned) > 1 and share(mentioning) > (0.1 if named_after else 0.5)
 
 
@@ -63,5 +71,4 @@ def _words(text: str) -> str:
 
 
 def _is_generic(category: str) -> bool:
-    key = _words(category).strip()
-    return len(key) < 2 or key in _GENERIC or cells.number(key) is not None
+    return len(category) < 2 or category in _GENERIC or cells.number(category) is not None

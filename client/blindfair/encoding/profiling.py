@@ -29,7 +29,7 @@ SAMPLE_ROWS = 30_000
 SAMPLE_CELLS = 6_000_000
 SPIKE = 0.15  # a number this common is set apart, or it would fill the quantiles
 _HUGE = 1e299
-_COUNTED = 500  # the commonest spellings
+_COUNTED = 200  # the commonest spellings
 # A published profile stands until this share of the rows, and this many, contradict it.
 _CHANGE, _CHANGED_ROWS = 0.02, 10
 
@@ -91,8 +91,9 @@ class Measures:
         texts = tables.texts(table, name)
         if not is_category and texts.n_unique() > MAX_COMMON:
             texts = tables.numerals(table, name)
-        values = tables.parse_numbers(table, name)[0]
+        table = texts.to_frame()
         amounts, code_places, words = matrix.parse_with_codes(table, name, codes)
+        values = tables.parse_numbers(table, name)[0] if codes else amounts
         kind: Kind
         if texts.null_count() == len(texts):
             kind = "empty"
@@ -181,11 +182,9 @@ class Measures:
 
 
 def _commonest(texts: pl.Series) -> Counter[str]:
-    counted = texts.drop_nulls().rename("text").value_counts()
-    top = counted.sort("count", "text", descending=[True, False]).head(_COUNTED)
     spelled: dict[str, str] = {}
     counts: Counter[str] = Counter()
-    for text, count in top.iter_rows():
+    for text, count in tables.counted(texts, _COUNTED):
         counts[spelled.setdefault(cells.key(text), cells.spelling(text))] += count
     return counts
 

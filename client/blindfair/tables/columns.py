@@ -122,10 +122,10 @@ def parse_numbers(table: pl.DataFrame, name: str) -> tuple[NDArray[np.float64], 
     return np.where(unusable, np.nan, values), unusable & series.is_not_null().to_numpy()
 
 
-def counted(series: pl.Series) -> list[tuple[str, int]]:
+def counted(series: pl.Series, most: int | None = None) -> list[tuple[str, int]]:
     """Each text and how often it occurs, commonest first."""
-    counts = series.drop_nulls().rename("text").value_counts().rows()
-    return sorted(counts, key=lambda pair: (-pair[1], pair[0]))
+    counts = series.drop_nulls().rename("text").value_counts()
+    return counts.sort("count", "text", descending=[True, False])[:most].rows()
 
 
 def require_rows(table: pl.DataFrame) -> None:
