@@ -116,6 +116,7 @@ def test_odd_but_clear_files(saved, content, rows):
     [
         ("", "empty"),
         ("id,town\n1,Самара\n".encode("cp1251"), "--encoding"),
+        ("id,town\n1,Łódź\n".encode("cp1250"), "--encoding"),
         (CLEAN.encode() + b"010,\xff,1\n", "--encoding"),
         ("id,age\n1,30\n".encode("utf-16-le"), "--encoding"),
         ("id,age,,,\n1,30,a,b,c\n2,40,d,e,f\n3,50,g,h,i\n", "Column 5 has no name|has 5 cells"),
@@ -158,6 +159,8 @@ def test_a_faulty_file_is_refused_with_its_cause(saved, content, message):
         ("a|b,c\n1|2,x\n", {"separator": "|"}, [("1", "2,x")]),
         ("a\tb\n1\t2\n", {"separator": "tab"}, [("1", "2")]),
         ("By,Ann\nid,sex\np,F\n", {"header_row": 2}, [("p", "F")]),
+        ("Loans, March\nid,age\n1,30\n", {"id": "id"}, [("1", "30")]),
+        ("Report:,Loans\nDate:,2026\n\nid,age\n1,30\n", {"id": "ID"}, [("1", "30")]),
         ("2025,2026\n1,2\n", {"header_row": 1}, [("1", "2")]),
     ],
 )

@@ -80,6 +80,17 @@ def test_the_schema_covers_features_alone_and_a_reload_adds_nothing(world):
     assert world.regulator.load(name, fewer, **options).table_schema == loaded.table_schema
 
 
+def test_a_table_whose_key_is_gone_can_be_replaced(world):
+    table = people(100)
+    name, _ = world.open(table["id"])
+    first = world.regulator.load(name, table, id="id")
+    folder = world.home("regulator") / "vault" / world.regulator.cohort(name).id
+    (key,) = folder.glob("table-*.key")
+    key.unlink()
+    world.restart("regulator")
+    assert world.regulator.load(name, table, id="id").table_schema == first.table_schema
+
+
 def test_declarations_reach_training(world, run, tmp_path):
     table = people(600)
     unscored = np.arange(600) % 7 == 0

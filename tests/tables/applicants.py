@@ -19,6 +19,8 @@ def applicants(count, seed):
             "owner": rng.integers(0, 2, count),
             "job": rng.choice(JOBS, count, p=[0.55, 0.15, 0.2, 0.1]),
             "country": rng.choice(["United States", "Mexico"], count, p=[0.9, 0.1]),
+            "zone": rng.choice([1, 2, 3, 4], count, p=[0.55, 0.24, 0.14, 0.07]),
+            "late": (rng.random(count) < 0.07).astype(int),
         }
     )
 
@@ -51,7 +53,6 @@ PLAIN_DISAGREEMENTS = {
     "date of birth": pl.format("{}-03-04", 2026 - age).alias("age"),
     "one and two": pl.col("owner") + 1,
     "yes and no": pl.col("owner").replace_strict({0: "No", 1: "Yes"}),
-    "true and false": pl.col("owner").cast(bool),
     "codes": job.replace_strict(JOBS, [1, 2, 3, 4]),
     "initials": job.str.head(1),
     "one hyphen": job.replace("Self-employed", "Self employed"),
@@ -61,7 +62,11 @@ PLAIN_DISAGREEMENTS = {
     "empty categories": pl.lit(None, pl.String).alias("job"),
 }
 SUBTLE_DISAGREEMENTS = {
-    "another currency": income * 2,
+    "another currency": income * 1.5,
+    "one code": pl.col("zone").replace(4, 0),
+    "merged codes": pl.col("zone").replace(4, 3),
+    "a flag never set": pl.lit(0).alias("late"),
+    "blanks for all but zeros": pl.when(pl.col("gain") == 0).then(0).alias("gain"),
     "band numbers": (age // 20).alias("age"),
     "all the same": pl.lit(40).alias("age"),
     "swapped": job.replace({"Clerk": "Driver", "Driver": "Clerk"}),

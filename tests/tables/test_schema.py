@@ -40,6 +40,29 @@ def test_a_fresh_sample_fits():
         fitness.check(LINEAR, schema_of(THEIRS.drop("age")))
 
 
+def test_other_ways_to_write_the_same_numbers_fit():
+    written = THEIRS.with_columns(
+        pl.format("${}", "income").alias("income"), pl.col("owner").cast(bool)
+    )
+    fitness.check(LINEAR, schema_of(written))
+    fitness.check(fit_encoding(written).columns, SCHEMA)
+    encoding = fit_encoding(OURS)
+    assert (encoding.levels(written) == encoding.levels(THEIRS)).all()
+    assert fit_encoding(written).columns[0].name == "income"
+
+
+def test_one_person_cannot_change_a_columns_kind():
+    def sparse(filled):
+        return pl.DataFrame({"conviction": ["fraud"] * filled + [None] * (1000 - filled)}).cast(
+            pl.String
+        )
+
+    none, five = schema_of(sparse(0)), schema_of(sparse(5))
+    assert schema_of(sparse(1)) == schema_of(sparse(5), none) == none
+    assert schema_of(sparse(4), five) == five
+    assert schema_of(sparse(40), none).columns["conviction"].kind == "category"
+
+
 def test_ordinary_drift_fits():
     later = THEIRS.with_columns(pl.col("income") * 1.15, pl.col("age") + 3, every(50, "debt", None))
     fitness.check(LINEAR, schema_of(later))
@@ -78,7 +101,7 @@ def test_a_look_alike_category_is_refused(twin):
     column = CategoryColumn(name="country", reference=twin, categories=["United States", "Mexico"])
     with pytest.raises(InputError, match="the table's spelling"):
         fitness.check([column], SCHEMA)
-    assert "who have 'United States'" in SCHEMA.remarks({"country": twin})["country"]
+    assert "which has 'United States'" in SCHEMA.remarks({"country": twin})["country"]
 
 
 def test_signs_and_digits_keep_categories_apart():

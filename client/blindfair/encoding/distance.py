@@ -13,7 +13,7 @@ KOLMOGOROV = 2.5
 # What is allowed on top for drift. For shares, the unit is Cohen's h: 0.35 is 40% against 57%.
 DRIFT = 0.35
 SLIGHT_DRIFT = 0.1
-MIN_SHIFT = 0.25  # of the people, who would have to move for two ranges to agree
+MIN_SHIFT = 0.15  # of the people, who would have to move for two ranges to agree
 
 
 def exceeds(share: float, other: float, drift: float, *rows: float) -> bool:

@@ -111,7 +111,10 @@ def numbers_in(table: pl.DataFrame, name: str, missing: Codes = ()) -> NDArray[n
     if tables.is_categorical(series):
         return None
     if not faulty.any():
-        return None if series.dtype == pl.String and _are_codes(series) else values
+        if series.dtype.is_numeric():
+            return values
+        texts = tables.texts(table, name)
+        return None if tables.holds_truths(texts) or _are_codes(texts) else values
     if _is_stray(tables.texts(table, name).filter(faulty), values[~np.isnan(values)]):
         hint = " Or declare the text with --missing, or the column with --categorical."
         tables.refuse_faulty(table, name, faulty, hint)

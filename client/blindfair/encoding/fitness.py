@@ -28,6 +28,8 @@ from blindfair.encoding.profile import Profile, resolution, step
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 
+_FEW = 12  # different numbers
+
 # Limits for a column that has no profile of its own to compare.
 _CLIPPED = 0.25  # of the numbers lie beyond the model's range
 _SPARSE_LEEWAY = 10  # times the size of the numbers in that range
@@ -99,12 +101,27 @@ def _range_faults(own: Profile, table: Profile, codes: set[float]) -> Iterator[s
     for without in (codes, codes | {*own.apart, *table.apart}):
         if ranges_differ(Amounts(own, without), Amounts(table, without)):
             yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
+    spikes, rows = codes | {*own.apart, *table.apart}, (own.rows, table.rows)
     for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
-        for value in {*one.apart} - codes:
+        rest, other_rest = _share_beside(one, spikes), _share_beside(other, spikes)
+        if not other_rest and exceeds(rest, other.unlisted_limit, SLIGHT_DRIFT, *rows):
+            yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
+        # A column of a few numbers is a list of codes, and each must be on both sides.
+        few = len(other.common) <= _FEW and not other.rare
+        for value in {*one.apart, *(one.by_number if few else ())} - codes:
             share = one.share_of(value)
-            stray = not other.covers(value) and value not in other.apart
-            if stray and exceeds(share, other.unlisted_limit, 0, own.rows, table.rows):
+            known = value in other.by_number if few else other.covers(value)
+            drift = 0 if value in one.apart else SLIGHT_DRIFT
+            if not (known or value in other.apart) and exceeds(
+                share, other.unlisted_limit, drift, *rows
+            ):
                 yield f"only {where} has the value {cells.text_of(value)}, in {share:.0%} of rows"
+
+
+def _share_beside(profile: Profile, spikes: set[float]) -> float:
+    """Of the rows that are not blank and hold none of these numbers."""
+    others = (share for text, share in profile.common.items() if cells.number(text) not in spikes)
+    return profile.rare + sum(others)
 
 
 def _unprofiled_number_faults(

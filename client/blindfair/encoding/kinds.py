@@ -38,7 +38,7 @@ def unusable(table: pl.DataFrame, name: str) -> Literal["date", "identifier"] | 
         return "date"
     if len(texts) < _MIN_IDS or texts.n_unique() < 0.95 * len(texts):
         return None
-    if texts.cast(pl.Float64, strict=False).null_count() > len(texts) / 2:
+    if tables.numerals(sample, name).cast(pl.Float64, strict=False).count() < len(texts) / 2:
         return "identifier"
     # Amounts may all differ too, so whole numbers need a further sign.
     long_and_even = _share(texts, "^[0-9]{9,}$") == 1 and texts.str.len_bytes().n_unique() == 1

@@ -89,13 +89,13 @@ class Measures:
         cls, table: pl.DataFrame, name: str, codes: tuple[float | str, ...], is_category: bool
     ) -> "Measures":
         texts = tables.texts(table, name)
-        if not is_category and texts.n_unique() > MAX_COMMON:
+        if not is_category and (texts.n_unique() > MAX_COMMON or tables.holds_truths(texts)):
             texts = tables.numerals(table, name)
         table = texts.to_frame()
         amounts, code_places, words = matrix.parse_with_codes(table, name, codes)
         values = tables.parse_numbers(table, name)[0] if codes else amounts
         kind: Kind
-        if texts.null_count() == len(texts):
+        if texts.count() < min(MIN_ROWS, len(texts)):
             kind = "empty"
         elif is_category:
             kind = "category"
@@ -116,7 +116,7 @@ class Measures:
         return Profile(
             kind=self.kind,
             rows=self._rough_rows,
-            blanks=self._rounded(self.blanks),
+            blanks=1 if self.kind == "empty" else self._rounded(self.blanks),
             numbers=self._rounded(len(self.numbers)),
             # Sorted after rounding, so that the order shows nothing finer than the shares do.
             common=dict(sorted(shares.items(), key=lambda item: (-item[1], item[0]))),
@@ -128,22 +128,31 @@ class Measures:
 
     def agree_with(self, old: Profile) -> bool:
         """Whether `old` describes these cells too, but for a few rows."""
-        if (old.kind, old.missing) != (self.kind, self._missing):
+        if old.missing != self._missing or not self._could_be(old.kind):
             return False
         if not 0.5 <= old.rows / self.rows <= 2:
             return False
         slack = max(_CHANGE, _CHANGED_ROWS / self.rows) + resolution(old.rows) / 2
         shares = [(old.blanks, self.blanks), (old.numbers, len(self.numbers))]
-        if self.kind in ("number", "category"):
+        has_values = old.kind in ("number", "category")
+        if has_values:
             counts = {cells.key(text): count for text, count in self.counts.items()}
             if not old.by_key.keys() <= counts.keys():
                 return False
             shares += [(old.by_key.get(key, COMMON), count) for key, count in counts.items()]
         if any(abs(share - count / self.rows) > slack for share, count in shares):
             return False
-        return self.kind not in ("number", "category") or _quantiles_hold(
-            old, self._without(old.apart)
-        )
+        return not has_values or _quantiles_hold(old, self._without(old.apart))
+
+    def _could_be(self, kind: Kind) -> bool:
+        """Whether a few rows could tip the column into that kind."""
+        filled = self.rows - self.blanks
+        if kind == self.kind:
+            return True
+        if "empty" in (kind, self.kind):
+            return filled < MIN_ROWS + _CHANGED_ROWS
+        evenly_mixed = abs(len(self.numbers) - filled / 2) < _CHANGED_ROWS
+        return {kind, self.kind} == {"number", "category"} and evenly_mixed
 
     @property
     def _rough_rows(self) -> int:

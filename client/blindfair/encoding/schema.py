@@ -49,12 +49,12 @@ def remark(profile: Profile | None, text: str) -> str:
         return "not a column of the table that the model was certified on"
     if not lies_outside(profile, text):
         return ""
-    people = "the people that the model was certified on"
+    table = "the table that the model was certified on"
     if not cells.key(text):
-        return f"blank, which is rare or absent among {people}"
+        return f"blank, which is rare or absent in {table}"
     if profile.kind == "number" and profile.quantiles and cells.number(text) is not None:
         low, high = cells.text_of(profile.quantiles[0]), cells.text_of(profile.quantiles[-1])
-        return f"outside the range {low} to {high} of {people}"
+        return f"outside the range {low} to {high} of {table}"
     shape = outline(text)
     twin = next((common for common in profile.common if outline(common) == shape), None)
-    return f"rare or absent among {people}" + (f", who have {twin!a}" if twin else "")
+    return f"rare or absent in {table}" + (f", which has {twin!a}" if twin else "")

@@ -4,6 +4,7 @@ from blindfair.table_source import TableSource
 from blindfair.tables.columns import (
     column,
     counted,
+    holds_truths,
     is_categorical,
     labels,
     numbers,
@@ -22,6 +23,7 @@ __all__ = [
     "as_frame",
     "column",
     "counted",
+    "holds_truths",
     "is_categorical",
     "labels",
     "numbers",

@@ -48,7 +48,7 @@ def read(path: PathLike, options: Options, id: str | None) -> pl.DataFrame:
             return parquet.read(content)
         if content.startswith((workbooks.ZIP, workbooks.OLD_EXCEL)):
             options.allow("a workbook", "sheet", "header_row")
-            table = workbooks.read(content, options.sheet, options.header_row)
+            table = workbooks.read(content, options.sheet, options.header_row, id)
             return decimals.made_plain(table, None, id, usual=".", typed=True)
         options.allow("a text file", "header_row", "separator", "decimal", "encoding")
         return _delimited(content, options, id)
@@ -71,7 +71,7 @@ def _delimited(content: bytes, options: Options, id: str | None) -> pl.DataFrame
     separator = given or text.separator_of(decoded)
     rows = text.rows(decoded, separator)
     del decoded  # it may be large
-    table = grid.table_in(rows, options.header_row, padded=False)
+    table = grid.table_in(rows, options.header_row, id, padded=False)
     # Where commas mark decimals, files are separated by something else: mostly by semicolons.
     usual = "." if separator == "," else "," if separator == ";" else None
     return decimals.made_plain(table, options.decimal, id, usual=usual, typed=False)

@@ -18,7 +18,9 @@ _TOTALS = ("total", "totals", "total:", "grand total", "sum")
 _HINT = "If the column names are on another line, give --header-row."
 
 
-def table_in(rows: Iterator[Row], header_row: int | None, *, padded: bool) -> pl.DataFrame:
+def table_in(
+    rows: Iterator[Row], header_row: int | None, id: str | None, *, padded: bool
+) -> pl.DataFrame:
     """`padded`: a row's last cells may be left out if they are empty, as in a workbook."""
     rows = itertools.dropwhile(lambda row: row[0] < (header_row or 0), rows)
     sample = list(itertools.islice((row for row in rows if _filled(row[1])), _SAMPLE))
@@ -26,7 +28,7 @@ def table_in(rows: Iterator[Row], header_row: int | None, *, padded: bool) -> pl
         raise InputError("The table is empty. Check that it is the right file.")
     if header_row not in (None, sample[0][0]):
         raise InputError(f"Line {header_row} is empty. Give the line of the column names.")
-    place = 0 if header_row else _header_place(sample)
+    place = 0 if header_row else _header_place(sample, id)
     line, header = sample[place]
     names = [name.strip(cells.SPACES) for name in header[: _extent(header)]]
     limits.check_shape(0, len(names))
@@ -44,9 +46,14 @@ def table_in(rows: Iterator[Row], header_row: int | None, *, padded: bool) -> pl
     return _people_only(table)
 
 
-def _header_place(sample: Sequence[Row]) -> int:
+def _header_place(sample: Sequence[Row], id: str | None) -> int:
     """A row is passed over only on evidence: a wrong guess would turn a person into the header."""
     rows = [row for _, row in sample]
+    for place, row in enumerate(rows if id else ()):
+        below = rows[place + 1 : place + 2]
+        as_wide = all(2 * _filled(row) > _extent(person) for person in below)
+        if cells.key(id or "") in map(cells.key, row) and as_wide:
+            return place
     widest = max(map(_filled, rows))
     if widest == 1 and max(map(_extent, rows)) == 1:
         notes = 0

@@ -21,7 +21,8 @@ def read_table(
 ) -> pl.DataFrame:
     """A frame whose columns hold text, categories, integers or floats, with null for a blank.
 
-    The options settle what a file leaves open. The column `id` is never read as numbers.
+    The options settle what a file leaves open. The name `id` marks the header, and its column
+    is never read as numbers.
     """
     options = files.Options(sheet, header_row, separator, decimal, encoding)
     if isinstance(source, str | os.PathLike):

@@ -12,7 +12,7 @@ from blindfair.tables.grid import Row
 SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE = 1 << 15  # characters
 # No Western text has these. They are another code page, or UTF-8 with a damaged byte.
-_NOT_WESTERN = re.compile("[À-ÿ]{4}|[ÂÃ][\xa0-\xbf]|â€|[ƒ‚„][^\x00-\x7f]")
+_NOT_WESTERN = re.compile("[À-ÿ]{4}|[ÂÃ][\xa0-\xbf]|â€|[ƒ‚„£¥][À-ÿ]|[a-z][³¹¾][a-z]")
 
 
 def decode(content: bytes, encoding: str | None) -> str:

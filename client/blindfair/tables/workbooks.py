@@ -26,7 +26,7 @@ _GLANCE = 200  # rows that show whether a sheet holds a table
 Sheets = Mapping[str, Callable[[], Iterator[Row]]]
 
 
-def read(content: bytes, sheet: str | None, header_row: int | None) -> pl.DataFrame:
+def read(content: bytes, sheet: str | None, header_row: int | None, id: str | None) -> pl.DataFrame:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
@@ -34,7 +34,7 @@ def read(content: bytes, sheet: str | None, header_row: int | None) -> pl.DataFr
             if sheet is not None and sheet not in sheets:
                 raise InputError(f"There is no sheet {sheet!r}, only {cells.listed(list(sheets))}.")
             rows = sheets[_only_table(sheets, hidden) if sheet is None else sheet]()
-            return grid.table_in(_bounded(rows), header_row, padded=True)
+            return grid.table_in(_bounded(rows), header_row, id, padded=True)
     except (InputError, MemoryError):
         raise
     except Exception:  # on a damaged file, both libraries raise errors of every class

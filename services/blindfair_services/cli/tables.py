@@ -204,7 +204,8 @@ def _certification_lines(loaded: "LoadedCertification", preview: bool) -> list[s
     return [
         *state,
         *_schema_lines(loaded.table_schema),
-        "The modeler can read this schema. To keep a column out of it, load with --ignore.",
+        "The modeler can read this schema, and a certificate publishes the columns that its model "
+        "reads. To keep a column out, load with --ignore.",
         *_withheld_lines(loaded),
         *loaded.warnings,
     ]

@@ -1,12 +1,14 @@
 """Loading and deleting an operator's tables."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from blindfair.crypto.identity import Party
 from blindfair.errors import InputError
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon import memory
+from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.vault import Key
@@ -87,9 +89,11 @@ class TableLoader:
         """What the modeler may have read so far, also about a table of an earlier release."""
         if self.party != "regulator":
             return None
-        if tables.CERTIFICATION in tables.sizes(self.database, cohort.id):
-            with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as old:
-                return old.published
+        with (
+            suppress(Refusal),  # there is no table, or it has been erased
+            tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as old,
+        ):
+            return old.published
         with self.database.read() as db:
             return table_schemas.find(db, cohort.id, self._key(cohort))
 

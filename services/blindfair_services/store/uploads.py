@@ -71,7 +71,9 @@ def discarded_on_error(database: Database, cohort: bytes, upload: bytes) -> Iter
         yield
     except Exception:
         with database.write() as db:
-            erase(database, db, cohort, upload)
+            # A write can fail after it has committed, and then this is the table in use.
+            if not db.scalar(sa.select(sa.exists().where(data_tables.c.upload == upload))):
+                erase(database, db, cohort, upload)
         raise
 
 
