@@ -218,6 +218,16 @@ def test_workbook_cells_of_every_type(tmp_path):
     assert read_table(Path(__file__).parents[1] / "tables" / "people.xls").rows() == rows
 
 
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:B2", "Applicants")
+        sheet.write_column("A3", ["id", 1, 2, 3])
+        sheet.write("B3", "job")
+        sheet.merge_range("B4:B5", "Clerk")
+    assert read_table(tmp_path / "t.xlsx").rows() == [("1", "Clerk"), ("2", "Clerk"), ("3", None)]
+
+
 def test_a_formula_with_no_stored_value_is_not_a_blank(tmp_path):
     book = openpyxl.Workbook()
     for row in (["id", "x"], [1, 2], [2, "=B2*2"]):

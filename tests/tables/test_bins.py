@@ -99,7 +99,7 @@ def test_fitted_bins_are_even_and_a_common_value_takes_only_one():
     assert len(rest) == 9 and 95 <= min(rest) <= max(rest) <= 105
 
 
-@pytest.mark.parametrize("code", [99999999, 8888, 999, 0, -1])
+@pytest.mark.parametrize("code", [99999999, 8888, 999, 1, 0, -1])
 def test_a_code_for_no_score_is_not_a_score(code):
     rng = np.random.default_rng(1)
     score, unscored = rng.integers(520, 831, 2000), rng.random(2000) < 0.15
@@ -117,6 +117,7 @@ def test_several_codes_are_found_and_a_long_tail_is_none():
         9998,
         9999,
     )
+    assert placeholders.find(np.array([*range(80), *[-7, -8, -9] * 5], float)) == (-9, -8, -7)
     tail = np.random.default_rng(2).lognormal(3, 1.5, 20_000).round()
     assert placeholders.find(tail) == ()
 
@@ -142,6 +143,13 @@ def test_dates_and_identifiers_are_left_out():
         "loan_id": [1000 + 7 * row for row in rows],
         "phone": [5550100000 + 13 * row for row in rows],
         "pay": [20_000 + 7 * row for row in rows],
+        "credit_index": [20_000 + 7 * row for row in rows],
+        "rate": [f"{row / 7:.4f}%" for row in rows],
         "year": [1960 + row % 40 for row in rows],
     }
-    assert [column.name for column in fit_encoding(table).columns] == ["pay", "year"]
+    assert [column.name for column in fit_encoding(table).columns] == [
+        "pay",
+        "credit_index",
+        "rate",
+        "year",
+    ]

@@ -52,7 +52,7 @@ def check(columns: Sequence[Column], schema: Schema) -> None:
 
 def _faults(column: Column, table: Profile | None) -> Iterator[str]:
     if table is None:
-        yield "the table lacks a column of that name"
+        yield "the table lacks a column of that name, or it was kept out or holds an attribute"
         return
     if table.kind in ("date", "identifier"):
         yield f"it holds {table.kind}s, which are not features"
@@ -127,6 +127,11 @@ def _share_beside(profile: Profile, spikes: set[float]) -> float:
 def _unprofiled_number_faults(
     column: NumberColumn | BinColumn, table: Profile, codes: set[float]
 ) -> Iterator[str]:
+    if column.kind == "number":
+        spikes = [value for value in {*table.apart} - codes if table.share_of(value)]
+        # One such value may be a code, which the model's range leaves out on purpose.
+        if sum(not column.low <= value <= column.high for value in spikes) > 1:
+            yield _other_range(column, table)
     if not table.quantiles:
         return
     ranged = Amounts(table, codes | {*table.apart})
@@ -144,8 +149,12 @@ def _unprofiled_number_faults(
         above = 1 - ranged.up_to(column.high + leeway)[1]
         clipped = exceeds(max(below, 0) + max(above, 0), _CLIPPED, 0, ranged.rows)
         if clipped or _squeezes(column, table.spread, ranged.rows):
-            low, high = cells.text_of(column.low), cells.text_of(column.high)
-            yield f"it holds {table.summary()}, but the model's range is {low} to {high}"
+            yield _other_range(column, table)
+
+
+def _other_range(column: NumberColumn, table: Profile) -> str:
+    low, high = cells.text_of(column.low), cells.text_of(column.high)
+    return f"it holds {table.summary()}, but the model's range is {low} to {high}"
 
 
 def _squeezes(column: NumberColumn, spread: float, rows: float) -> bool:

@@ -25,7 +25,9 @@ _SEPARATED = "|".join(
 _DATE = rf"(?i)^({_SEPARATED})([ t][0-9]{{1,2}}:.*)?$"
 # A spreadsheet drops the 0 from 01022020.
 _DIGIT_DATE = f"^({_YEAR}{_MONTH}{_DAY}|([1-9]|{_DAY}){_DAY}{_YEAR})$"
-_ID_NAME = re.compile(r"(\b|_)(?i:id|no|nr|ref|key|row|index|number|ssn|account)\W*$|[a-z]I[dD]$")
+_ID_NAME = re.compile(
+    r"(\b|_)(?i:id|no|nr|ref|number|ssn)\W*$|[a-z]I[dD]$|^(?i:index|row|key|account)$"
+)
 
 
 def unusable(table: pl.DataFrame, name: str) -> Literal["date", "identifier"] | None:

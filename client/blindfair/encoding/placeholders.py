@@ -11,8 +11,8 @@ MIN_REPEATS = 3
 MIN_AMOUNTS = 8  # different values; with fewer, the column may be a scale or a list of codes
 FAR = 5  # times the span of the amounts
 
-_USUAL = re.compile(r"0|-[1-9]|-?(9{2,}[0-9]?|8{3,}|7{3,})")
-_NEGATIVE = re.compile(r"-9{2,}[0-9]?")
+_USUAL = re.compile(r"[01]|-[1-9]|-?(9{2,}[0-9]?|8{3,}|7{3,})")
+_NEGATIVE = re.compile(r"-[3-9]|-9{2,}[0-9]?")  # -1 and -2 may be steps of a scale
 
 
 def find(values: NDArray[np.float64]) -> tuple[float, ...]:

@@ -79,7 +79,7 @@ class Profile(Record):
     def unlisted_limit(self) -> float:
         """The greatest share that a value can have without being listed."""
         listed_from = max(COMMON, MIN_ROWS / self.rows)
-        return min(listed_from, self.rare + resolution(self.rows) / 2)
+        return min(listed_from, self.rare + max(resolution(self.rows) / 2, MIN_ROWS / self.rows))
 
     def share_of(self, code: float | str) -> float:
         """Of a number or a text's key; 0 if it is not common."""

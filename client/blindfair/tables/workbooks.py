@@ -8,9 +8,10 @@ import io
 import itertools
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
+from xml.etree import ElementTree
 
 import polars as pl
 
@@ -23,6 +24,7 @@ ZIP, OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 _SHEET_ROWS = 1 << 20  # Excel's own limit
 _GLANCE = 200  # rows that show whether a sheet holds a table
 
+Merge = tuple[int, int, int]  # its first and last row, from 1, and its first column, from 0
 Sheets = Mapping[str, Callable[[], Iterator[Row]]]
 
 
@@ -104,7 +106,42 @@ def _open_new(content: bytes) -> tuple[Sheets, set[str]]:
             yield number, [_text(value) for value in values]
 
     hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
-    return {sheet.title: partial(rows, sheet.title) for sheet in book.worksheets}, hidden
+    return {
+        sheet.title: partial(_unmerged, partial(rows, sheet.title), partial(_merges, sheet))
+        for sheet in book.worksheets
+    }, hidden
+
+
+def _merges(sheet: Any) -> Iterator[Merge]:
+    """A streamed sheet does not offer them: they follow its last row."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                column, first, _, last = range_boundaries(element.attrib["ref"])
+                yield first or 1, last or _SHEET_ROWS, (column or 1) - 1
+            element.clear()
+
+
+def _unmerged(
+    rows: Callable[[], Iterator[Row]], merges: Callable[[], Iterable[Merge]]
+) -> Iterator[Row]:
+    """A cell that is merged down over several people holds its value for each of them."""
+    starts: dict[int, dict[int, int]] = {}
+    for first, last, column in merges():
+        if first < last:
+            starts.setdefault(first, {})[column] = last
+    carried: dict[int, tuple[int, str]] = {}
+    for number, row in rows():
+        carried = {column: held for column, held in carried.items() if held[0] >= number}
+        for column, (_, text) in carried.items() if any(row) else ():
+            row += [""] * (column + 1 - len(row))
+            row[column] = text
+        for column, last in starts.get(number, {}).items():
+            if column < len(row):
+                carried[column] = last, row[column]
+        yield number, row
 
 
 def _numbered(sheet: Any, values_only: bool) -> Iterator[tuple[int, Any]]:
@@ -140,7 +177,9 @@ def _with_results(values: Sequence[object], results: Sequence[Any]) -> list[obje
 def _open_old(content: bytes) -> tuple[Sheets, set[str]]:
     import xlrd
 
-    book = xlrd.open_workbook(file_contents=content, ragged_rows=True, logfile=io.StringIO())
+    book = xlrd.open_workbook(
+        file_contents=content, ragged_rows=True, formatting_info=True, logfile=io.StringIO()
+    )
 
     def value_of(cell: Any) -> object:
         if cell.ctype == xlrd.XL_CELL_DATE:
@@ -153,8 +192,14 @@ def _open_old(content: bytes) -> tuple[Sheets, set[str]]:
         for number, row in enumerate(book.sheet_by_name(name).get_rows(), 1):
             yield number, [_text(value_of(cell)) for cell in row]
 
+    def merges(name: str) -> list[Merge]:
+        return [(top + 1, end, left) for top, end, left, _ in book.sheet_by_name(name).merged_cells]
+
     hidden = {sheet.name for sheet in book.sheets() if sheet.visibility}
-    return {name: partial(rows, name) for name in book.sheet_names()}, hidden
+    return {
+        name: partial(_unmerged, partial(rows, name), partial(merges, name))
+        for name in book.sheet_names()
+    }, hidden
 
 
 def _text(value: object) -> str:
