@@ -64,7 +64,7 @@ class Numeric(Named):
     def read(self, text: str) -> float | str | None:
         """The cell's number or code, or None for a blank. Other text is an error."""
         value = code_of(text)
-        if value == "" or value in self.missing:
+        if not text.strip(cells.SPACES) or value in self.missing:
             return None
         if isinstance(value, str) and value not in self.codes:
             fault = cells.why_not_a_number(text.strip(cells.SPACES))
