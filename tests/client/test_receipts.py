@@ -320,7 +320,7 @@ def test_a_receipt_signs_its_reasons_and_names_values_outside_the_schema():
     receipt = issue({"income": "1", "job": "Clerk."}, certificate)
     assert receipt.reasons == ("income", "job")
     assert "outside the range 3 to 8." in receipt.remarks["income"]
-    assert "who have 'clerk'" in receipt.remarks["job"]
+    assert "which has 'clerk'" in receipt.remarks["job"]
     assert accepted(receipt, certificate)
     rejected(receipt.model_copy(update={"reasons": ("job",)}), "altered", certificate)
 
