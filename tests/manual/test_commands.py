@@ -85,7 +85,7 @@ def test_load_and_train_say_which_columns_and_rows_count(modeler, cohort):
     said = modeler(f"load {cohort.name} t.csv --label repaid --positive 1 --name wide").out
     assert "405 rows, of which 5 match no submission" in said
     assert "Features: income, skill.\n" in said
-    assert "nearly unique: branch, mail.\n" in said
+    assert "dates or identifiers: branch, mail.\n" in said
     assert "may see an attribute: sex.\n" in said
     said = modeler(f"train {cohort.name} --table wide --method projected --constraint 0.1").out
     assert "left out: 5." in said and "The model reads: income, skill." in said
@@ -134,7 +134,9 @@ def test_a_bad_place_for_output_costs_nothing(world, modeler, regulator, cohort)
     before = world.modeler.cohort(cohort.name).ledger
     modeler(f"train {cohort.name} --out nowhere/model.json").refused(2, "Cannot write")
     regulator(f"audit {cohort.name} --out nowhere/audit.json").refused(2, "Cannot write")
-    modeler(f"certify {cohort.name} model.json --out ./model.json").refused(2, "replace an input")
+    modeler(f"certify {cohort.name} model.json --out ./model.json").refused(
+        2, "overwrite the input"
+    )
     assert world.modeler.cohort(cohort.name).ledger == before
     assert bf.Model.load("model.json") == cohort.fair
 

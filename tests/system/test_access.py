@@ -3,33 +3,44 @@
 import shutil
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
 import grpc
 import pytest
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 import blindfair as bf
+from blindfair import v1
 from blindfair.crypto import identity
 from blindfair.crypto.identity import PARTIES
 from blindfair.rpc.connection import VERSION_HEADER, Connection
-from blindfair.v1 import audit_pb2, coordinator_pb2, operator_pb2, peer_pb2, public_pb2
+from blindfair.v1 import operator_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 from blindfair_services.daemon import pki
 from blindfair_services.daemon.home import Home
 
 METHODS = [
     f"/{service.full_name}/{method.name}"
-    for module in (audit_pb2, coordinator_pb2, operator_pb2, peer_pb2, public_pb2)
-    for service in module.DESCRIPTOR.services_by_name.values()
+    for stub in sorted(Path(v1.__file__).parent.glob("*_pb2.py"))
+    for service in import_module(f"blindfair.v1.{stub.stem}").DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ]
+AT_BOTH = ("OperatorService", "ChallengeService", "SchemaService", "GovernanceService/ListKinds")
+RULINGS = "GovernanceService/ExchangeRulings"
 # Written out again, so that a change to the daemon's table has to be made twice.
 ALLOWED = {
-    ("modeler", "modeler-operator"): ("OperatorService", "ModelerService", "SigningService"),
-    ("modeler", "regulator"): ("PeerService", "ModelerPeerService", "BindingService"),
+    ("modeler", "modeler-operator"): (*AT_BOTH, "ModelerService", "SigningService"),
+    ("modeler", "regulator"): ("PeerService", "ModelerPeerService", "BindingService", RULINGS),
     ("modeler", "coordinator"): ("RoundService",),
-    ("regulator", "regulator-operator"): ("OperatorService", "RegulatorService"),
-    ("regulator", "modeler"): ("PeerService", "RegulatorPeerService"),
+    ("regulator", "regulator-operator"): (
+        *AT_BOTH,
+        "RegulatorService",
+        "InvitationService",
+        "GovernanceService/Govern",
+        "GovernanceService/Lift",
+    ),
+    ("regulator", "modeler"): ("PeerService", "RegulatorPeerService", "SchemaService", RULINGS),
     ("regulator", "coordinator"): ("RoundService",),
     ("regulator", "public"): ("PublicService",),
     ("coordinator", "modeler"): ("CoordinatorService/RunJob",),
