@@ -96,6 +96,8 @@ def parse_with_codes(
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.bool_]]:
     """For each cell: its amount or NaN, its place in `codes` or -1, and whether it is faulty."""
     values, faulty = tables.parse_numbers(table, name)
+    if faulty.any() and tables.holds_truths(tables.texts(table, name)):
+        values, faulty = tables.parse_numbers(numerals(table, name).to_frame(), name)
     code_places = np.full(len(values), -1, np.int32)
     if not codes:
         return values, code_places, faulty
@@ -108,6 +110,14 @@ def parse_with_codes(
         code_places[faulty] = look_up(texts, name, lambda text: place_of.get(code_of(text), -1))
     is_code = code_places >= 0
     return np.where(is_code, np.nan, values), code_places, faulty & ~is_code
+
+
+def numerals(table: pl.DataFrame, name: str) -> pl.Series:
+    """The texts that a column of numbers reads. True and False, if alone, are 1 and 0."""
+    texts = tables.numerals(table, name)
+    if tables.holds_truths(texts):
+        return texts.str.to_lowercase().replace({"true": "1", "false": "0"})
+    return texts
 
 
 def refuse_faulty(columns: Sequence[Column], table: pl.DataFrame) -> None:
@@ -129,5 +139,5 @@ def rows_as_text(source: tables.TableSource, columns: Sequence[Column]) -> list[
 
 def _as_read(column: Column, table: pl.DataFrame) -> pl.Series:
     """A receipt must hold the number that was read, in a form that a single row may have."""
-    read = tables.numerals if isinstance(column, Numeric) else tables.texts
+    read = numerals if isinstance(column, Numeric) else tables.texts
     return read(table, column.name)

@@ -90,7 +90,7 @@ class Measures:
     ) -> "Measures":
         texts = tables.texts(table, name)
         if not is_category and (texts.n_unique() > MAX_COMMON or tables.holds_truths(texts)):
-            texts = tables.numerals(table, name)
+            texts = matrix.numerals(table, name)
         table = texts.to_frame()
         amounts, code_places, words = matrix.parse_with_codes(table, name, codes)
         values = tables.parse_numbers(table, name)[0] if codes else amounts

@@ -99,12 +99,10 @@ def numbers(table: pl.DataFrame, name: str) -> NDArray[np.float64]:
 
 
 def numerals(table: pl.DataFrame, name: str) -> pl.Series:
-    """`texts`, with amounts such as $5 or 12%, and a column of True and False, as plain numbers."""
+    """`texts`, with amounts such as $5 or 12% as plain numbers."""
     series = texts(table, name)
     distinct = series.unique().drop_nulls()
     unread = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
-    if holds_truths(distinct):
-        return series.replace(distinct, [cells.key(text) for text in distinct])
     if not unread.str.contains("[0-9]").any():
         return series
     return series.replace(distinct, amounts.plain(distinct))

@@ -56,8 +56,8 @@ def separator_of(text: str) -> str:
         raise InputError("It is not clear what separates the cells. Say so with --separator.")
     # A stray ; or | in a table of one column does not make it the separator.
     lines = [line for line in sample.splitlines() if line]
-    split = sum(dialect.delimiter in line for line in lines)
-    return dialect.delimiter if dialect.delimiter and 4 * split > len(lines) else ","
+    found = dialect.delimiter or ","
+    return found if 4 * sum(found in line for line in lines) > len(lines) else ","
 
 
 def rows(text: str, separator: str) -> Iterator[Row]:
