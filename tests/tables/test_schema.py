@@ -63,6 +63,11 @@ def test_one_person_cannot_change_a_columns_kind():
     assert schema_of(sparse(40), none).columns["conviction"].kind == "category"
 
 
+def test_a_history_of_accepted_people_fits_all_applicants():
+    booked = OURS.filter(pl.col("income") > pl.col("income").quantile(0.22))
+    fitness.check(fit_encoding(booked).columns, SCHEMA)
+
+
 def test_ordinary_drift_fits():
     later = THEIRS.with_columns(pl.col("income") * 1.15, pl.col("age") + 3, every(50, "debt", None))
     fitness.check(LINEAR, schema_of(later))

@@ -13,7 +13,10 @@ KOLMOGOROV = 2.5
 # What is allowed on top for drift. For shares, the unit is Cohen's h: 0.35 is 40% against 57%.
 DRIFT = 0.35
 SLIGHT_DRIFT = 0.1
-MIN_SHIFT = 0.15  # of the people, who would have to move for two ranges to agree
+# The share of the people who would have to move for two ranges to agree. Other units move the
+# middle. A lender's history of accepted people only lacks a tail.
+CENTRAL_SHIFT, TAIL_SHIFT = 0.15, 0.25
+_MIDDLE = (0.35, 0.65)
 
 
 def exceeds(share: float, other: float, drift: float, *rows: float) -> bool:
@@ -102,7 +105,8 @@ def ranges_differ(first: Amounts, second: Amounts) -> bool:
         for point in amounts.points:
             unit = step(point, amounts.profile.spread)
             for value in (point, point + unit, math.nextafter(point - unit, -math.inf)):
-                (low, high), (other_low, other_high) = first.up_to(value), second.up_to(value)
-                if max(low - other_high, other_low - high) > max(MIN_SHIFT, chance):
+                (_, behind), (ahead, _) = sorted([first.up_to(value), second.up_to(value)])
+                central = behind >= _MIDDLE[0] and ahead <= _MIDDLE[1]
+                if ahead - behind > max(CENTRAL_SHIFT if central else TAIL_SHIFT, chance):
                     return True
     return False
