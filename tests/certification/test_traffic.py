@@ -42,8 +42,8 @@ def test_a_signed_sum_takes_eight_flights(frames):
     layout = signed_sums.Layout(tuple(case.statement.groupings), 8000, (100,), None)
     signs = np.ones((8000, 100), bool)
     pair.run_pair(
-        lambda run: signed_sums.Modeler(run, case.held, layout).sums(signs, run.progress),
-        lambda run: signed_sums.Regulator(run, case.kept, layout).sums(run.progress),
+        lambda run: signed_sums.SumEvaluator(run, case.held, layout).sums(signs, run.progress),
+        lambda run: signed_sums.SumGarbler(run, case.kept, layout).sums(run.progress),
     )
     assert max(depth for _, depth in frames) == 8
 
