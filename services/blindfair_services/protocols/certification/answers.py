@@ -62,6 +62,3 @@ class ShareVerifier:
 
     def digest(self) -> bytes:
         return self._digest.digest()
-
-
-Modeler, Regulator = ShareProver, ShareVerifier
