@@ -23,6 +23,8 @@ SECTIONS = (
     "trees",
     "train",
     "audit",
+    "importing",
+    "schema",
     "network",
     "scale",
     "service",

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
 
 app = group("")
-challenges = group("See the ration of challenges, approve more, or lift a suspension.")
+challenges = group("See the ration of claims, approve more, or resume.")
 app.add_typer(challenges, name="challenges")
 
 CertificateId = Annotated[str, Argument(help="The certificate's id.")]

@@ -31,7 +31,7 @@ def import_model(
     reading: Reading = PLAIN,
     as_json: Json = False,
 ) -> None:
-    """Modeler: turn saved trees or a scorecard into a model to certify.
+    """Modeler: turn saved trees or a scorecard into a model.
 
     It is refused unless it decides as its source on 99.9% of rows. The options for reading a
     table apply to --table. No daemon is needed.
