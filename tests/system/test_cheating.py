@@ -92,7 +92,7 @@ def test_a_swapped_model_and_a_superseded_certificate_are_found_out(world):
     honest = world.modeler.decide(person.invitation.subject, features, decision=cohort.name).receipt
     signer = Home(world.home("modeler")).key("signer").as_signer()
 
-    swapped = honest.model_copy(update={"decision": "favourable"}).sign(signer)
+    swapped = honest.model_copy(update={"decision": "favourable", "reasons": ()}).sign(signer)
     assert person.challenge(swapped).outcome.result == "does-not-match"
     with world.alter("modeler", lie=True):
         assert person.challenge(swapped).outcome.result == "no-answer"
@@ -112,24 +112,22 @@ def test_arbitrary_bytes_move_a_count_by_at_most_one(world):
     hostile, rng = cohort.invitations[:12], random.Random(0)
     client = client_of(hostile[0].cohort_address)
     request = client.split(hostile, [rng.randrange(4) for _ in hostile], 7)
-    for number, submission in enumerate(request.submissions):
-        bits, keys = submission.regulator_share[:2], submission.regulator_share[2:]
-        if number % 3 == 0:
-            submission.sealed_share = rng.randbytes(len(submission.sealed_share))
-        elif number % 3 == 1:
-            submission.regulator_share = bits + rng.randbytes(len(keys))
-        else:
-            submission.regulator_share = rng.randbytes(len(bits)) + keys
+    for submission in request.submissions:
+        submission.regulator_share = rng.randbytes(2) + submission.regulator_share[2:]
     client.send(request)
 
     report = world.regulator.audit(cohort.name, bf.AuditPlan(exact=True)).report
-    assert report.people == 400 - 8
-    assert all(194 <= row.people <= 198 for row in report.rows)
+    assert report.people == 400
+    assert all(194 <= row.people <= 206 for row in report.rows)
     assert sum(row.people for row in report.rows) + report.undisclosed["sex"] == report.people
     certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
-    assert (certificate.people, certificate.missing) == (392, 8)
+    assert (certificate.people, certificate.missing) == (400, 0)
 
-    request.submissions[0].regulator_share += b"x"
+    first = request.submissions[0]
+    first.regulator_share = rng.randbytes(len(first.regulator_share))
+    with pytest.raises(bf.InputError, match="do not belong together"):
+        client.send(request)
+    first.regulator_share += b"x"
     with pytest.raises(bf.InputError, match="does not fit"):
         client.send(request)
 
@@ -139,8 +137,8 @@ def test_a_sealed_share_cannot_be_moved_to_another_subject(world):
     client = client_of(cohort.invitations[0].cohort_address)
     request = client.split(cohort.invitations[:1], [1], 7)
     request.submissions[0].ticket.CopyFrom(ticket(cohort.invitations[1]))
-    client.send(request)
-    assert world.modeler.certify(cohort.name, cohort.fair).certificate.missing == 1
+    with pytest.raises(bf.InputError, match="do not belong together"):
+        client.send(request)
 
 
 def test_a_hostile_coordinator_starts_spends_and_learns_nothing(world):
@@ -183,11 +181,9 @@ def test_a_look_alike_category_is_pointed_out(world):
         assert outcome.kind == decided.receipt.kind == cohort.name
         remarks.append(outcome.remarks.get("job"))
     unlisted = "not a category that the model lists, so read as other"
-    assert remarks == [
-        None,
-        rf"spelled 'nur\u2060se'; {unlisted}",
-        rf"spelled 'nurs\u0435'; {unlisted}",
-    ]
+    assert remarks[0] is None
+    for remark, spelling in zip(remarks[1:], (r"nur\u2060se", r"nurs\u0435"), strict=True):
+        assert remark.startswith(f"spelled '{spelling}'; {unlisted}; rare or absent")
 
 
 def test_a_modeler_that_stalls_past_the_expiry_gets_nothing(world):
