@@ -13,7 +13,7 @@ app = group("")
 
 @app.command()
 def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
-    """Run three daemons to practise on, with sample tables and a link to try.
+    """Run three daemons to practise on, with samples and a link.
 
     They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
     """
