@@ -145,7 +145,7 @@ def unload(
 def schema(
     cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
-    """Show what a model must fit: the columns of the regulator's table."""
+    """Show the columns of the regulator's table."""
     from blindfair.operators.features import SchemaReader
 
     published = SchemaReader(home, address).schema(cohort)
@@ -201,12 +201,14 @@ def _certification_lines(loaded: "LoadedCertification", preview: bool) -> list[s
         state = ["Nothing was stored. This would be the schema:"]
     else:
         state = [*_count_lines(loaded), _ENDED if loaded.complete else _NOT_ENDED]
+    unnamed = [name for name in loaded.features if not loaded.table_schema.find(name)]
     return [
         *state,
         *_schema_lines(loaded.table_schema),
         "The modeler can read this schema, and a certificate publishes the columns that its model "
         "reads. To keep a column out, load with --ignore.",
         *_withheld_lines(loaded),
+        *_listing("No model can read these until they have a short, printable name", unnamed),
         *loaded.warnings,
     ]
 
