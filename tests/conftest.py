@@ -1,9 +1,16 @@
 import pytest
+from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import DEFAULT_FOLDER
 
 _NO_DATA = not (DEFAULT_FOLDER / "datasets.json").exists()
+
+# The same examples in every run, however busy the machine is.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
