@@ -24,10 +24,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets, oracle
 from benchmarks.datasets import Dataset, People
+from benchmarks.pair import run_pair, share_answers
 from blindfair.documents.frontier import FamilyName
 from blindfair.encoding import fit_encoding
 from blindfair_services.protocols import targeted
-from tests.pair import run_pair, share_answers
 
 BOUNDS = (0.8, 0.92, 1.0)  # on a group's rate over everyone's
 ALLOWED_LOSS = 0.5  # points of accuracy

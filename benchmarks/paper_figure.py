@@ -14,10 +14,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import datasets, slsqp
+from benchmarks.sealed_pair import logits, train
 from blindfair.documents.terms import Policy, Privacy
 from blindfair.encoding import fit_encoding
 from blindfair_services.protocols import sealed
-from tests.sealed.training import logits, train
 
 BOUNDS = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1)
 STYLES = {

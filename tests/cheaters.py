@@ -10,12 +10,12 @@ from unittest import mock
 
 import numpy as np
 
+from benchmarks.pair import run_pair
 from blindfair_services.protocols import certification, families
 from blindfair_services.protocols.certification import counting
 from blindfair_services.protocols.families import linear
 from blindfair_services.protocols.families.link import LinkProver
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
-from tests.pair import run_pair
 
 
 class Altered:

@@ -15,17 +15,17 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from benchmarks import pair
+from benchmarks.pair import run_pair, share_answers
 from blindfair.families.opened import commit
 from blindfair_services.engine import equality
 from blindfair_services.engine.channel import Channel
 from blindfair_services.protocols import audit, challenge, signed_sums
 from blindfair_services.protocols.sealed import Plan
-from tests import pair
 from tests.audit.examples import layout_of, terms_of
 from tests.certification.cases import counted
 from tests.families.cheaters import example
 from tests.families.secure import secure_scores
-from tests.pair import run_pair, share_answers
 from tests.sealed.cohorts import synthetic
 
 PINNED = Path(__file__).parent / "vectors/traffic.json"

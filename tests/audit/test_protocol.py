@@ -7,6 +7,7 @@ from fairlearn import metrics
 
 import blindfair
 from benchmarks.datasets import DEFAULT_FOLDER
+from benchmarks.pair import run_pair, share_answers
 from blindfair.audit.source import Source
 from blindfair.errors import RefusedError
 from blindfair_services.jobs.applications import above_median
@@ -14,7 +15,6 @@ from blindfair_services.jobs.exact_audits import check_exact
 from blindfair_services.protocols import audit
 from blindfair_services.protocols.audit.layout import Case, Shape
 from tests.audit.examples import CITY, CITY_TERMS, WITH_OUTCOMES, layout_of, reported, terms_of
-from tests.pair import run_pair, share_answers
 
 THREE_JOBS = Shape(source=Source(job_categories=("a", "b", "c")), unmatched=(0, 0, 0))
 

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.pair import run_pair, share_answers
 from blindfair.crypto.commitment import Opening
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
 from blindfair.families.public import Committed
 from blindfair_services.engine.channel import Channel
 from blindfair_services.protocols import certification, families
-from tests.pair import run_pair, share_answers
 
 SEX = Attribute(name="sex", categories=("f", "m"))
 RACE = Attribute(name="race", categories=tuple("abcde"))

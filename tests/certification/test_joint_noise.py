@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.pair import run_pair
 from blindfair import Privacy
 from blindfair.rules import margin
 from blindfair_services.engine.arithmetic import from_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.protocols import joint_noise
 from tests.engine.clear import Clear, value
-from tests.pair import run_pair
 
 DISTANCE = Privacy().draw_distance
 LAPLACE = joint_noise.laplace(margin.EPSILON, margin.DELTA / 3)

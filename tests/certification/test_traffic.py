@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from benchmarks import pair
 from blindfair_services.protocols import signed_sums
 from blindfair_services.protocols.families import linear
-from tests import pair
 from tests.certification.cases import counted
 
 

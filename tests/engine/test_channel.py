@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from benchmarks.pair import run_pair
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine.channel import FRAME_BYTES
-from tests.pair import run_pair
 
 
 def test_messages_arrive_whole_whatever_the_frames():

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from benchmarks.pair import run_pair
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import equality
-from tests.pair import run_pair
 
 ORDER_2 = (2**255 - 20).to_bytes(32, "little")
 BAD_POINTS = {

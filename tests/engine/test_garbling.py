@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.pair import run_pair
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import and_gates, arithmetic, digit_product, products, ring
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import PRIME
-from tests.pair import run_pair
 
 rng = np.random.default_rng(1)
 

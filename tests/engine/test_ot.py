@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from benchmarks.pair import run_pair
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import base_ot, blocks, kernels, ot
 from blindfair_services.engine.blocks import words
 from tests.cheaters import altered
-from tests.pair import run_pair
 
 rng = np.random.default_rng(2)
 

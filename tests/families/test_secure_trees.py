@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.pair import run_pair
 from blindfair.crypto.commitment import Opening
 from blindfair.errors import CheckFailedError
 from blindfair.families import Ensemble
@@ -17,7 +18,6 @@ from blindfair_services.protocols.families import link
 from tests.families.cheaters import TREE_CHEATERS, example
 from tests.families.ensembles import people, raw_outputs, tree
 from tests.families.secure import secure_scores
-from tests.pair import run_pair
 from tests.system import world
 
 TABLE = people(150)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks import slsqp
+from benchmarks.sealed_pair import train
 from blindfair.documents.terms import Attribute, Terms
 from blindfair.encoding import Encoding, fit_encoding
-from tests.sealed.training import train
 
 
 @dataclass

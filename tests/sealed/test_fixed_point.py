@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from benchmarks.pair import run_pair
 from blindfair_services.engine.arithmetic import from_bits, to_bits
 from blindfair_services.engine.blocks import BLOCK, from_bytes
 from blindfair_services.engine.garbling import Evaluator, Garbler
@@ -17,7 +18,6 @@ from blindfair_services.protocols.sealed.fixed_point import (
     inverse,
     truncate,
 )
-from tests.pair import run_pair
 
 FORM, DROP = Format(3, 8), 22
 TOP = 2 ** (FORM.bits - 1)

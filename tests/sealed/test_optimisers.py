@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks import slsqp
+from benchmarks.sealed_pair import logits
 from blindfair import logistic
 from blindfair.documents.terms import Privacy
 from blindfair.encoding import fit_encoding
@@ -19,7 +20,6 @@ from blindfair_services.protocols.sealed.optimisers import Problem
 from blindfair_services.protocols.sealed.plan import Schedule
 from blindfair_services.protocols.signed_sums import Layout
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
-from tests.sealed.training import logits
 
 HALVES = (0, 0.6, 0.4)
 

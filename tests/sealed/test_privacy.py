@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import oracle
+from benchmarks.sealed_pair import logits
 from blindfair import logistic
 from blindfair.documents.terms import Privacy
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
@@ -14,7 +15,6 @@ from blindfair_services.engine.garbling import Garbler
 from blindfair_services.protocols import signed_sums
 from blindfair_services.protocols.sealed import Plan, constraints
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
-from tests.sealed.training import logits
 
 DEFAULT_RHO = Privacy().rho / 5
 VILLAGES, BOUND = 20, 0.1

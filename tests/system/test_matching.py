@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.pair import run_pair
 from blindfair.errors import CheckFailedError
 from blindfair_services.jobs import matching
 from blindfair_services.store.shares import Records
-from tests.pair import run_pair
 
 numbers = st.sets(st.integers(0, 40))
 

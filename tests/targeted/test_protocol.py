@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import oracle
+from benchmarks.pair import run_pair, share_answers
 from blindfair.documents.frontier import Frontier
 from blindfair.errors import InputError
 from blindfair_services.engine import ring
 from blindfair_services.protocols import signed_sums, targeted
 from blindfair_services.protocols.signed_sums import Layout
-from tests.pair import run_pair, share_answers
 from tests.targeted.cohorts import RHO, draw, terms_of
 
 CROSSED = terms_of(5, 4, groupings=[["a0"], ["a1"], ["a0", "a1"]])

@@ -46,7 +46,8 @@ def check(columns: Sequence[Column], schema: Schema) -> None:
         if fault := next(_faults(column, schema.find(column.name)), None):
             raise InputError(
                 f"The model's column {column.name!r} does not fit the regulator's table: {fault}. "
-                "See `blindfair schema`, and agree on the column's name, units and spelling."
+                "See `blindfair schema`, and agree on the column's name, units and spelling. "
+                "If the people differ, train or import the model with a table like the regulator's."
             )
 
 

@@ -19,7 +19,6 @@ from blindfair_services.cli.common import (
     JobId,
     Json,
     Text,
-    check_output,
     given,
     group,
     groupings,
@@ -137,7 +136,7 @@ def sign(
     """
     from blindfair import Modeler, files
 
-    check_output(out, file)
+    files.check_writable(out)
     with progress("Signing") as update:
         receipts = Modeler(home, address).sign_decisions(
             cohort,
@@ -164,12 +163,12 @@ def finding(job: "Audit", out: Path | None) -> results.Finding:
 
 def check_forms(out: Path) -> None:
     """The report's CSV file and page are named after `out`, and replace only their like."""
-    from blindfair import AuditReport, pages
+    from blindfair import AuditReport, files, pages
 
     stem = out.with_suffix("") if out.suffix in pages.SUFFIXES else out
     report, *others = forms = [Path(f"{stem}{suffix}") for suffix in pages.SUFFIXES]
     for path in forms:
-        check_output(path)
+        files.check_writable(path)
     if taken := next((path for path in others if path.exists()), None):
         try:
             AuditReport.load(report)

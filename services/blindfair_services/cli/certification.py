@@ -16,7 +16,6 @@ from blindfair_services.cli.common import (
     JobId,
     Json,
     Kind,
-    check_output,
     group,
 )
 
@@ -46,9 +45,9 @@ def certify(
     as_json: Json = False,
 ) -> None:
     """Modeler: ask for a certificate. Exits 0 on a pass, 1 on a fail, 6 if inconclusive."""
-    from blindfair import Model, Modeler
+    from blindfair import Model, Modeler, files
 
-    check_output(out, model)
+    files.check_writable(out)
     modeler = Modeler(home, address)
     started = modeler.certify(cohort, Model.load(model), decision=kind, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)

@@ -94,15 +94,6 @@ def groupings(listed: Iterable[str] | None) -> list[list[str]]:
     return [[name.strip() for name in grouping.split("+")] for grouping in listed or ()]
 
 
-def check_output(out: Path, *inputs: Path) -> None:
-    """Before any work is done, or any budget spent."""
-    from blindfair import files
-
-    files.check_writable(out)
-    if out.exists() and any(path.exists() and path.samefile(out) for path in inputs):
-        raise InputError(f"Writing {out} would replace an input. Choose another path.")
-
-
 def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for pair in given or ():

@@ -12,7 +12,6 @@ from blindfair_services.cli.common import (
     HomeOption,
     Job,
     Json,
-    check_output,
     columns,
     group,
     show,
@@ -54,10 +53,11 @@ def follow(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Wait for a job, or fetch its result again."""
+    from blindfair import files
     from blindfair.operators.common import Operator
 
     if out:
-        check_output(out)
+        files.check_writable(out)
     found = Operator(home, address).job(job)
     results.report(found, _FINDINGS[found.kind], out, as_json)
 
@@ -76,10 +76,11 @@ def retry(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Fetch a stored result, or else run again and pay again."""
+    from blindfair import files
     from blindfair.operators.common import Operator
 
     if out:
-        check_output(out)
+        files.check_writable(out)
     retried = Operator(home, address).job(job).retry()
     results.report(retried, _FINDINGS[retried.kind], out, as_json)
 

@@ -17,7 +17,6 @@ from blindfair_services.cli.common import (
     HomeOption,
     JobId,
     Json,
-    check_output,
     group,
 )
 
@@ -87,12 +86,13 @@ def train(
     It also writes the frontier of accuracy against disparity, and exits 1 if no model on it is
     expected to meet the rule.
     """
-    from blindfair import Modeler, pages
+    from blindfair import Modeler, files, pages
 
-    check_output(out)  # first, as the frontier's names need a file's name
+    files.check_writable(out)  # first, as the frontier's names need a file's name
     in_use = [Path(name) for name in against or () if Path(name).is_file()]
     for path in (out, *(_frontier_file(out).with_suffix(suffix) for suffix in pages.SUFFIXES)):
-        check_output(path, *in_use)
+        files.check_writable(path)
+        files.check_distinct([path], in_use)
     started = Modeler(home, address).train(
         cohort,
         rule=rule,

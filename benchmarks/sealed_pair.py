@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from benchmarks.pair import run_pair, share_answers
 from blindfair_services.protocols import sealed
 from blindfair_services.protocols.signed_sums import Layout
-from tests.pair import run_pair, share_answers
 
 
 def train(terms, answers, encoding, levels, labels, plan, rho=None, groupings=()):
