@@ -5,6 +5,9 @@ RUN python -m venv /opt/blindfair \
     && /opt/blindfair/bin/pip install --no-cache-dir "/source[postgres]"
 
 FROM python:3.11-slim
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -r /var/lib/apt/lists
 COPY --from=build /opt/blindfair /opt/blindfair
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --no-create-home blindfair \

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from blindfair_services.cli.common import Json, Text, check_output, group, names, progress, show
+from blindfair_services.cli.common import Json, Text, group, names, progress, show
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 app = group("")
@@ -36,10 +36,11 @@ def import_model(
     It is refused unless it decides as its source on 99.9% of rows. The options for reading a
     table apply to --table. No daemon is needed.
     """
+    from blindfair import files
     from blindfair.importers import from_file
     from blindfair.model import Model
 
-    check_output(out, file, table)
+    files.check_writable(out)
     with progress("Importing"):
         converted = from_file(
             file,

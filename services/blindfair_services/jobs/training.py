@@ -21,6 +21,7 @@ from blindfair_services.jobs.side import Side
 from blindfair_services.protocols import instruments, sealed, targeted
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.targeted.learners import boosting
 from blindfair_services.store import tables, wishes
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.ledger import Cost
@@ -106,7 +107,8 @@ class ModelerTraining(Side):
         terms, spec = self.cohorts.for_job(request.spec.cohort).terms, request.spec.train
         wished = Wishes.from_json(request.wishes_json) if request.wishes_json else Wishes()
         if plan_job(terms, spec).optimiser is None:
-            _goal(terms, spec, wished)
+            if _goal(terms, spec, wished).family != "linear":
+                boosting.check_installed()
         else:
             wished.refuse_for(spec.method)
         for in_use in wished.against:

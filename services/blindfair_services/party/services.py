@@ -102,7 +102,7 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
         return pb.CohortStatus(
             proposal_json=cohort.proposal.to_json(),
             state="suspended" if suspension else cohort.state,
-            suspension=suspension,
+            suspension=suspension or "",
             submissions=self.shares.count(cohort.id),
             ledger=self.ledger.entries(cohort.id),
             tables=tables.sizes(self.database, cohort.id),

@@ -1,11 +1,13 @@
 """LightGBM on the features' codes. It sees labels, and nothing that depends on an answer."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from blindfair.encoding import BinColumn
+from blindfair.errors import InputError
 from blindfair.importers import lightgbm_format
 from blindfair.importers.forest import AtMost, Forest
 from blindfair_services.protocols.instruments import Floats, Singles
@@ -20,6 +22,17 @@ _GROWING = {"num_leaves": 8, "max_depth": 4, "learning_rate": 0.2, "lambda_l2": 
 _MOST_TREES = 80
 _PATIENCE = 8
 _FOLDS = 3
+
+
+def check_installed() -> None:
+    """Before anything is spent: LightGBM's wheels leave OpenMP to the system."""
+    try:
+        importlib.import_module("lightgbm")
+    except OSError:
+        raise InputError(
+            "Scorecards and trees need the OpenMP library on the modeler's host. Install libgomp1 "
+            "(Debian, Ubuntu) or libomp (Homebrew), or train the family 'linear'."
+        ) from None
 
 
 class Booster:
