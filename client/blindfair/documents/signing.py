@@ -5,25 +5,39 @@ documents outlive the rotation of signing keys.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import rfc8785
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from nacl import bindings as sodium
+from pydantic_core import PydanticSerializationError, to_json
 
 from blindfair import files
 from blindfair.crypto import identity
 from blindfair.errors import InputError, VerificationError
 from blindfair.record import Binary, Record, VerbatimRecord
 
+_DOMAIN = b"blindfair signed document\0"
+_UNWRITABLE = "The document holds broken Unicode, or a whole number beyond 2^53. Correct it."
+
 
 @dataclass(frozen=True, repr=False)
 class Signer:
     key: Ed25519PrivateKey
     certificate: bytes  # DER, issued by the party's root for the role "<party>-signer"
+
+    def sign(self, content: bytes) -> bytes:
+        """The signature on a document's canonical bytes. libsodium's is OpenSSL's, but sooner."""
+        return sodium.crypto_sign(_DOMAIN + content, self._secret)[: sodium.crypto_sign_BYTES]
+
+    @cached_property
+    def _secret(self) -> bytes:
+        return sodium.crypto_sign_seed_keypair(self.key.private_bytes_raw())[1]
 
 
 class Signature(Record):
@@ -38,9 +52,23 @@ def canonical(value: Any, version: int) -> bytes:
     try:
         return rfc8785.dumps(value)
     except (rfc8785.CanonicalizationError, UnicodeError):
-        raise InputError(
-            "The document holds broken Unicode, or a whole number beyond 2^53. Correct it."
-        ) from None
+        raise InputError(_UNWRITABLE) from None
+
+
+def in_canonical_order(keys: Iterable[str]) -> list[str]:
+    """RFC 8785 sorts by UTF-16 code units, and Python by code points."""
+    return sorted(keys, key=lambda key: key.encode("utf-16-be"))
+
+
+def canonical_as_ordered(value: Any) -> bytes:
+    """RFC 8785, many times as fast, for a value whose keys are all `in_canonical_order` already.
+
+    Its only numbers must be small whole ones.
+    """
+    try:
+        return to_json(value)
+    except PydanticSerializationError:
+        raise InputError(_UNWRITABLE) from None
 
 
 class Document(VerbatimRecord):
@@ -69,10 +97,11 @@ class SignedDocument(Document):
         return canonical(fields, self.version)
 
     def signed_bytes(self) -> bytes:
-        return b"blindfair signed document\0" + self.canonical("signature")
+        return _DOMAIN + self.canonical("signature")
 
     def sign(self, signer: Signer) -> Self:
-        signature = Signature(signer=signer.certificate, value=signer.key.sign(self.signed_bytes()))
+        value = signer.sign(self.canonical("signature"))
+        signature = Signature(signer=signer.certificate, value=value)
         return self.model_copy(update={"signature": signature})
 
     def check_signature(self, root: x509.Certificate, party: identity.Party) -> None:

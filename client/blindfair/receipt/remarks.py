@@ -1,6 +1,7 @@
 """Where a person's features are not read as they stand, or lie outside what was tested."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 from blindfair import cells
@@ -8,6 +9,9 @@ from blindfair.documents.certificate import Certificate
 from blindfair.encoding import BinColumn, Column, NumberColumn
 
 MAX_REMARK = 12 * cells.MAX_CELL  # it may spell out each character of a cell as an escape
+_PLAIN_AMOUNT = re.compile(
+    r"-?[0-9]{1,30}(?:\.[0-9]+)?"
+)  # `float` reads these as `cells.number` does
 
 
 def remarks_on(certificate: Certificate, features: Mapping[str, str]) -> dict[str, str]:
@@ -52,10 +56,9 @@ def _doubtful(certificate: Certificate, column: Column, texts: set[str]) -> set[
         if not profile or profile.kind != "number" or not profile.quantiles:
             return texts
         low, high = max(low, profile.quantiles[0]), min(high, profile.quantiles[-1])
-    return {
+    codes = column.codes
+    return texts.difference(
         text
-        for text in texts
-        if (value := cells.number(text)) is None
-        or not low <= value <= high
-        or value in column.codes
-    }
+        for text in filter(_PLAIN_AMOUNT.fullmatch, texts)
+        if low <= (value := float(text)) <= high and value not in codes
+    )

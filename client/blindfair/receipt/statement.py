@@ -13,6 +13,7 @@ Secret trees have no such proof. Their receipts are verified by a challenge.
 """
 
 import json
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from operator import mul
@@ -24,7 +25,13 @@ from blindfair import cells
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening
 from blindfair.documents.certificate import Certificate, Hex, spelled
-from blindfair.documents.signing import SignedDocument, Signer, canonical
+from blindfair.documents.signing import (
+    SignedDocument,
+    Signer,
+    canonical,
+    canonical_as_ordered,
+    in_canonical_order,
+)
 from blindfair.encoding import MAX_TERMS
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.families.public import MAX_REASONS, ReasonMethod
@@ -127,20 +134,38 @@ class Receipt(SignedDocument):
         judged = zip(
             people, rows, family.decide_rows(rows), remarks_on_all(certificate, rows), strict=True
         )
-        return [
-            cls(
-                certificate=certificate.digest,
-                kind=certificate.decision,
-                subject=subject,
-                date=date,
-                features=row,
-                decision=spelled_decision(decided.favourable),
-                reasons=decided.reasons,
-                reason_method=decided.method,
-                remarks=remarks,
-            ).sign(signer)
-            for (subject, _), row, decided, remarks in judged
-        ]
+        # What all share is written once, which leaves little but the signature to do for each.
+        shared = cls(
+            certificate=certificate.digest,
+            kind=certificate.decision,
+            subject="nobody",
+            date=date,
+            features={},
+            decision="favourable",
+        ).written()
+        statement = {
+            name: shared[name] for name in in_canonical_order(shared.keys() - {"signature"})
+        }
+        names = in_canonical_order(column.name for column in certificate.encoding.columns)
+        signed_by = b64encode(signer.certificate).decode()
+        receipts = []
+        for (subject, _), row, decided, remarks in judged:
+            own: dict[str, object] = {
+                "subject": subject,
+                "features": row,
+                "decision": spelled_decision(decided.favourable),
+                "reasons": list(decided.reasons),
+                "reason_method": decided.method,
+                "remarks": remarks,
+            }
+            ordered = statement | own
+            ordered["features"] = {name: row[name] for name in names}
+            if remarks:
+                ordered["remarks"] = {name: remarks[name] for name in names if name in remarks}
+            value = b64encode(signer.sign(canonical_as_ordered(ordered))).decode()
+            own["signature"] = {"signer": signed_by, "value": value}
+            receipts.append(cls.from_written(shared | own))
+        return receipts
 
     @property
     def favourable(self) -> bool:

@@ -62,14 +62,17 @@ class CertifiedLog:
                 receipt.subject,
                 receipt.date,
                 receipt.favourable,
-                # A value outside the schema always has a remark, which is quicker to look for.
-                outside_schema=bool(
-                    receipt.remarks and outside_schema(certificate, receipt.features)
-                ),
+                outside_schema=_lies_outside(certificate, receipt),
             )
             for receipt in receipts
         ]
         self.log.record(auditing, certificate_source(certificate.digest), entries)
+
+
+def _lies_outside(certificate: Certificate, receipt: Receipt) -> bool:
+    # A value outside the schema always has a remark, so the others need no look.
+    remarked = {name: receipt.features[name] for name in receipt.remarks}
+    return bool(remarked and outside_schema(certificate, remarked))
 
 
 @dataclass

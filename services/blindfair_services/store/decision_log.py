@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from itertools import groupby
 
 import numpy as np
@@ -58,7 +59,7 @@ def system_source(name: str) -> str:
     return f"system {cells.key(name)}"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Entry:
     subject: str = field(repr=False)
     date: datetime
@@ -144,8 +145,9 @@ class DecisionLog:
         self, db: sa.Connection, cohort: bytes, source: str, job_category: str, batch: list[Entry]
     ) -> None:
         number = secrets.randbits(63)
+        micros = cache(clock.micros)  # a certified model's batch has one date
         entries = np.array(
-            [(number, clock.micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
+            [(number, micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
         )
         row = {"cohort": cohort, "source": source, "id": number, "job_category": job_category}
         db.execute(sa.insert(batches), row | {"dates": entries["date"].tobytes()})
