@@ -170,6 +170,14 @@ class VerbatimRecord(Record):
         whole = info.include is None and info.exclude is None
         return self.__dict__[_WRITTEN] if whole and _WRITTEN in self.__dict__ else dump(self)
 
+    @classmethod
+    def from_written(cls, fields: dict[str, Any]) -> Self:
+        """The inverse of `written`. The record keeps `fields`, so do not change them later."""
+        try:
+            return cls.model_validate(fields, context=_FROM_JSON)
+        except ValidationError as error:
+            raise InputError(f"{cls.__name__} is not valid: {explain(error)}") from None
+
     def written(self) -> dict[str, Any]:
         """The JSON value, as a file holds it."""
         return self.model_dump(mode="json")

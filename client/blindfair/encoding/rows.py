@@ -24,9 +24,12 @@ def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, st
                 fault = "is given twice" if matches else "is missing"
                 raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
             name = matches[0]
-        if cells.is_nan(row[name]):
-            raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
-        selected[column.name] = cells.text_of(row[name])
+        value = row[name]
+        if type(value) is not str:
+            if cells.is_nan(value):
+                raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
+            value = cells.text_of(value)
+        selected[column.name] = value
     return selected
 
 

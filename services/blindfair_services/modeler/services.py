@@ -76,17 +76,16 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
                 request.decision, request.applicants, not request.defer_proof, caller.get()
             )
         )
-        return pb.DecideResponse(
-            decisions=[
-                pb.Decision(
-                    favourable=receipt.favourable,
-                    receipt_json=receipt.to_json(),
-                    remarks=receipt.remarks,
-                    reasons=receipt.reasons,
-                )
-                for receipt in receipts
-            ]
-        )
+        response = pb.DecideResponse()
+        for receipt in receipts:
+            response.decisions.add(
+                favourable=receipt.favourable,
+                receipt_json=receipt.to_json(),
+                # Most have neither, and protobuf is slow to copy even an empty collection.
+                remarks=receipt.remarks or None,
+                reasons=receipt.reasons or None,
+            )
+        return response
 
     def Prove(self, request: pb.ProveRequest, context: Context) -> pb.ProveResponse:
         receipt = self.decider.prove(Receipt.from_json(request.receipt_json))
