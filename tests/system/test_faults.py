@@ -150,13 +150,16 @@ def test_a_restored_party_forgets_no_spending_withdrawal_or_revocation(world, pa
     backup.restore(tmp_path / "backup", world.home(party))
     world.revive()
 
+    operator = getattr(world, party)
+    eventually(lambda: certificates(operator, cohort)[0].ended)
+    with pytest.raises(bf.RefusedError, match="revo"):
+        world.modeler.certify(cohort.name, cohort.fair)
+    world.regulator.lift(certificate.id)
     with pytest.raises(bf.RefusedError, match="attempts"):
         world.modeler.certify(cohort.name, cohort.fair)
     with pytest.raises(bf.RefusedError, match="budget"):
         world.regulator.audit(cohort.name)
-    operator = getattr(world, party)
     eventually(lambda: operator.cohort(cohort.name).submissions == 399)
-    eventually(lambda: certificates(operator, cohort)[0].ended)
     assert len(ledger(operator, cohort)) == 3
     assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1)).people == 399
 

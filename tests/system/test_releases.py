@@ -7,14 +7,16 @@ import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
+from blindfair.encoding.schema import Schema
 from blindfair_services.daemon import backup
 from tests.system.world import World, people
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("fixtures/*/model.json"))
+WITH_TREES = RELEASES[1:]
 
 
-def test_the_first_release_is_kept():
-    assert RELEASES[0].name == "0.1.0"
+def test_every_release_is_kept():
+    assert [release.name for release in RELEASES] == ["0.1.0", "0.2.0"]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -54,3 +56,29 @@ def test_keys_and_databases(release, tmp_path):
         certified = modeler.certify(name, bf.Model.load(release / "model.json"))
         assert (certified.verdict, certified.people) == ("pass", 199)
         assert modeler.train(name).people == 199
+
+
+@pytest.mark.parametrize("release", WITH_TREES, ids=lambda path: path.name)
+def test_trees_rulings_and_logged_decisions(release, tmp_path):
+    folder, table = release / "trees", people(200)
+    root, model = bf.load_root(folder / "regulator.pem"), bf.Model.load(folder / "model.json")
+    receipt, certificate = (
+        bf.Receipt.load(folder / "receipt.json"),
+        bf.Certificate.load(folder / "certificate.json"),
+    )
+    bf.verify_receipt(receipt, certificate, root, bf.Outcome.load(folder / "outcome.json"))
+    bf.AuditReport.load(folder / "audit.json").check_signature(root, "regulator")
+    bf.OutsideOutcome.load(folder / "outside-outcome.json").verify(root)
+    assert model.decide(table).tolist() == (table["skill"] >= 5).to_list()
+    assert bf.Model.load(folder / "scorecard.json").score(table, table["repaid"]) > 0.5
+
+    for party in PARTIES:
+        backup.restore(folder / f"{party}.tar.gz", tmp_path / party).renew()
+    with World(tmp_path) as world:
+        modeler, regulator, name = world.modeler, world.regulator, certificate.cohort.name
+        assert modeler.schema(name) == Schema.from_json((folder / "schema.json").read_text())
+        for stored in (receipt, bf.OutsideReceipt.load(folder / "outside-receipt.json")):
+            assert [one.result for one in regulator.challenge(stored).outcome.audits] == ["counted"]
+        fresh = modeler.decide("007", {"income": 3, "skill": 9}).receipt
+        assert regulator.challenge(fresh).outcome.result == "matches"
+        assert modeler.certify(name, model).verdict == "pass"  # so the revocation is still lifted
