@@ -95,7 +95,9 @@ def test_declarations_reach_training(world, run, tmp_path):
     table = people(600)
     unscored = np.arange(600) % 7 == 0
     table = table.with_columns(
-        score=np.where(unscored, 99999999, 520 + 3 * table["income"].to_numpy()),
+        score=np.where(
+            unscored, 99999999, 520 + 30 * table["skill"].to_numpy() + np.arange(600) % 29
+        ),
         branch=np.arange(600) % 3 + 1,
         months=np.where(unscored, "n/a", (np.arange(600) % 40).astype(str)),
     )
