@@ -165,9 +165,9 @@ class VerbatimRecord(Record):
             record.__dict__[_WRITTEN] = fields
         return record
 
-    @model_serializer(mode="wrap", when_used="json")
+    @model_serializer(mode="wrap")
     def _write_as_read(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        whole = info.include is None and info.exclude is None
+        whole = info.mode == "json" and info.include is None and info.exclude is None
         return self.__dict__[_WRITTEN] if whole and _WRITTEN in self.__dict__ else dump(self)
 
     @classmethod
