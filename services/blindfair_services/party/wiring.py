@@ -141,11 +141,15 @@ def running(
     )
 
     def recall() -> None:
+        known = set(stores.certificates.documents())  # to verify all again would slow a first job
         with peer.call(peer_pb2_grpc.PeerServiceStub) as other:
             for recalled in other.Recall(peer_pb2.RecallRequest()):
                 if cohorts.get(recalled.cohort):
                     ledger.merge(recalled.cohort, recalled.ledger)
-                apply(recalled.deliveries)
+                if news := [
+                    one for one in recalled.deliveries if one.certificate_json not in known
+                ]:
+                    apply(news)
 
     engine.warm_up()
     certification.warm_up()

@@ -24,6 +24,8 @@ class CertifiedModels:
         self._changes = 0  # to the certificates; a key of the cache below
         self._latest = lru_cache(32)(lambda decision, _: certificates.latest(decision))
         self._family = lru_cache(8)(self._open_family)
+        # A certificate comes with its job's result, and again from the outbox.
+        self.store_certificate = lru_cache(8)(self._store_certificate)
         self.opening = lru_cache(32)(self._load_opening)
 
     def latest(self, decision: str) -> Certificate:
@@ -47,7 +49,7 @@ class CertifiedModels:
         row = {"signature": model_signature(model), "opening": opening.to_bytes()}
         db.execute(sa.insert(openings), row)
 
-    def store_certificate(self, document: str) -> None:
+    def _store_certificate(self, document: str) -> None:
         certificate = Certificate.from_json(document)
         # Its signature alone would let a regulator put another public part to our commitments.
         certificate.verify(self._regulator)
