@@ -46,7 +46,9 @@ def _first_jobs(options: Options, report: Report) -> None:
         sealed = {"method": "lagrangian", "constraint": 0.01, "budget": 0.1}
         jobs = {
             "certification": lambda: daemons.modeler.certify(cohort.name, model),
-            "targeted training": lambda: daemons.modeler.train(cohort.name),
+            "targeted training": lambda: daemons.modeler.train(
+                cohort.name, family="linear", budget=0.5 / (1 + repeats)
+            ),
             "sealed training": lambda: daemons.modeler.train(other.name, **sealed),
             "audit": lambda: daemons.regulator.audit(other.name, AuditPlan(budget=0.1)),
         }

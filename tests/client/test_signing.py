@@ -5,7 +5,10 @@ import json
 from pathlib import Path
 
 import pytest
+import rfc8785
 from cryptography import x509
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import Field
 
 import blindfair as bf
@@ -100,3 +103,31 @@ def test_a_changed_copy_or_file_is_altered(proposal, root, change):
     for document in (copy, Proposal.from_json(json.dumps(proposal.written() | change))):
         with pytest.raises(bf.VerificationError, match="altered"):
             document.check_signature(root.certificate, "regulator")
+
+
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers(1 - 2**53, 2**53 - 1)
+    | st.text()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.floats(-1000, 1000)
+)
+
+
+@settings(max_examples=300)
+@given(
+    st.recursive(
+        SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=5
+    )
+)
+def test_canonical_bytes_are_the_librarys(value):
+    assert canonical(value, 2) == rfc8785.dumps(value)
+
+
+@pytest.mark.parametrize(
+    "value", [2**53, "\ud800", float("nan")], ids=["large", "surrogate", "NaN"]
+)
+def test_what_has_no_canonical_form_is_refused(value):
+    with pytest.raises(bf.InputError):
+        canonical({"value": value}, 2)

@@ -50,9 +50,28 @@ def canonical(value: Any, version: int) -> bytes:
     if version == 1:
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
     try:
-        return rfc8785.dumps(value)
+        return _plainly_canonical(value) or rfc8785.dumps(value)
     except (rfc8785.CanonicalizationError, UnicodeError):
         raise InputError(_UNWRITABLE) from None
+
+
+def _plainly_canonical(value: Any) -> bytes | None:
+    """Python's own encoder is many times as fast, and writes RFC 8785 for nearly every document."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        plain = json.loads(text, parse_float=_plain_number, parse_int=_plain_number)
+    except ValueError:
+        return None
+    if not text.isascii() and max(text) > "\uffff":  # such keys sort differently
+        return None
+    return json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def _plain_number(text: str) -> float:
+    number = float(text)
+    if "e" in text or abs(number) >= 2**53:
+        raise ValueError("Python and RFC 8785 spell this number differently")
+    return int(number) if number.is_integer() else number
 
 
 def in_canonical_order(keys: Iterable[str]) -> list[str]:

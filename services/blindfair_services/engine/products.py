@@ -11,6 +11,7 @@ evaluator lacks hides x. Nothing flows back to the garbler.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.kernels import PRIME, Words
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.wires import Wires
+
+_WIDE_PAD_BLOCKS = 3  # one more than the modulus takes, so that a pad is nearly uniform
 
 
 def product(
@@ -154,22 +157,31 @@ def product_modulo_prime(
 
 
 def product_modulo(party: Party, bits: Wires, factors: Sequence[int] | None, modulus: int) -> int:
-    """A share of Σ bit·factor, for a few thousand wires and a modulus of up to 256 bits."""
-    labels, colours, share = words(bits.labels), bits.colours.reshape(-1).tolist(), 0
+    """A share of Σ bit·factor, for some thousand wires and a modulus of up to 256 bits."""
+    labels, colours, share = words(bits.labels), bits.colours.reshape(-1).astype(bool), 0
     if isinstance(party, Garbler) and factors is not None:
-        pads0, pads1 = (integers(pads.tobytes(), 48) for pads in party.pads(labels, 3))
-        sent = []
-        for colour, factor, pad0, pad1 in zip(colours, factors, pads0, pads1, strict=True):
-            kept = colour * factor - pad0
-            sent.append((((1 - colour) * factor - kept - pad1) % modulus).to_bytes(32, "little"))
-            share += kept
-        party.channel.send("wide product", b"".join(sent))
+        pads0, pads1 = party.pads(labels, _WIDE_PAD_BLOCKS)
+        signs = colours.tolist()
+        hashes = (integers(pads.tobytes(), 16 * _WIDE_PAD_BLOCKS) for pads in (pads0, pads1))
+        gaps = [
+            ((h0 - h1 - factor if colour else h0 - h1 + factor) % modulus).to_bytes(32, "little")
+            for colour, factor, h0, h1 in zip(signs, factors, *hashes, strict=True)
+        ]
+        party.channel.send("wide product", b"".join(gaps))
+        share = sum(compress(factors, signs)) - _sum_of_rows(pads0)
     elif isinstance(party, Evaluator):
-        pads = integers(party.pads(labels, 3).tobytes(), 48)
-        corrections = integers(party.channel.receive("wide product", 32 * len(colours)), 32)
-        share = sum(pads) + sum(c * d for c, d in zip(colours, corrections, strict=True))
+        share = _sum_of_rows(party.pads(labels, _WIDE_PAD_BLOCKS))
+        received = party.channel.receive_array("wide product", (len(colours), 4), np.uint64)
+        share += _sum_of_rows(received[colours])
     return share % modulus
 
 
+def _sum_of_rows(rows: Words) -> int:
+    """Each row is one number, lowest word first."""
+    limbs = rows.view(np.uint32).sum(axis=0, dtype=np.uint64).tolist()
+    return sum(int(limb) << 32 * place for place, limb in enumerate(limbs))
+
+
 def integers(data: bytes, size: int) -> list[int]:
-    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+    numbers = np.frombuffer(data, f"V{size}").tolist()
+    return list(map(int.from_bytes, numbers, repeat("little")))
