@@ -35,7 +35,7 @@ def _programs(options: Options, report: Report) -> None:
 
 def _first_jobs(options: Options, report: Report) -> None:
     data, rows = options.adult(), []
-    repeats = min(options.repeats, 3)  # each targeted training spends a fifth of the budget
+    repeats = min(options.repeats, 3)  # each targeted training spends privacy budget
     with deployed() as daemons:
         cohort, other = (daemons.gather(data.terms, data.split(0)[0]) for _ in range(2))
         daemons.load_features(cohort)

@@ -29,7 +29,7 @@ def run(options: Options, report: Report) -> None:
         model = ensemble(large.people.table, [_complete(DEPTH)] * trees)
         biggest = ensemble(large.people.table, [_ragged(64, seed) for seed in range(most_trees)])
         wide = _cohort(daemons, many, _SCORECARD_FEATURES)
-        daemons.certify(small, model)  # connects
+        first = daemons.certify(small, model)
         cases = [
             (f"{trees} trees of depth {DEPTH}", small, model, options.repeats),
             (f"{trees} trees of depth {DEPTH}", large, model, options.repeats),
@@ -39,7 +39,8 @@ def run(options: Options, report: Report) -> None:
         costs = [daemons.certify(*case) for _, *case in cases]
         challenges = [_challenge(daemons, cohort, options.repeats) for cohort in (small, large)]
         rate = _decide(daemons, small, large.table, options.repeats)
-    rows = [
+    rows: list[Row] = [{"model": f"{cases[0][0]}, first job", "n": few, **first.row()}]
+    rows += [
         {"model": name, "n": len(cohort.people), **cost.row()}
         for (name, cohort, _, _), cost in zip(cases, costs, strict=True)
     ]
@@ -64,7 +65,7 @@ def run(options: Options, report: Report) -> None:
         "`decide_all` through the SDK: reading the table, deciding, reasons, remarks and a signed "
         "receipt for each person.",
     )
-    _against_spu(options, report, Shape("Trees", few, FEATURES, 1), trees, costs[0])
+    _against_spu(options, report, Shape("Trees", few, FEATURES, 1), trees, first)
     report.target("Certify 100 trees on 16,384 rows", costs[1].seconds, "under", 10, "s")
     report.target("Certify 500 trees on 16,384 rows", costs[2].seconds, "under", 180, "s")
     report.target("The same, a daemon's memory", max(costs[2].peaks) / 1e9, "under", 1, "GB")

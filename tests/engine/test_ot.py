@@ -94,7 +94,7 @@ def test_transpose_agrees_with_numpy():
 
 def test_the_hash_follows_its_definition_and_never_repeats_a_tweak():
     key = hashlib.sha256(b"session" + b"purpose").digest()[:16]
-    aes = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
+    aes = Cipher(algorithms.AES(key), modes.ECB()).decryptor()
 
     def permute(block):
         return int.from_bytes(aes.update(block.to_bytes(16, "little")), "little")

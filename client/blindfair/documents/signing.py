@@ -69,7 +69,7 @@ def _plainly_canonical(value: Any) -> bytes | None:
 
 def _plain_number(text: str) -> float:
     number = float(text)
-    if "e" in text or abs(number) >= 2**53:
+    if abs(number) >= 2**53 or 1e-9 <= abs(number) < 1e-4:  # such as 1e-05
         raise ValueError("Python and RFC 8785 spell this number differently")
     return int(number) if number.is_integer() else number
 

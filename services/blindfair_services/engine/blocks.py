@@ -1,12 +1,15 @@
 """Arrays of 128-bit blocks, and the fixed-key AES that stretches and hashes them.
 
-With π for AES under a public key that is fresh for each run and purpose:
+With π for AES decryption under a public key that is fresh for each run and purpose:
 
     expand(s, i) = π(s ⊕ i) ⊕ s ⊕ i     for independent secret seeds s
     hash(x, i)   = expand(π(x), i)      for labels, which are correlated by Δ
 
 Up to the public term i, `hash` is the tweakable circular correlation robust hash of Guo, Katz,
 Wang and Yu, "Efficient and Secure Multiparty Computation from Fixed-Key Block Ciphers" (2020).
+
+π is computed in CBC mode, whose chaining is then undone: OpenSSL has its widest vector code for
+that mode, and none for ECB.
 """
 
 import hashlib
@@ -71,7 +74,8 @@ class Hasher:
 
     def __init__(self, session: bytes, purpose: str) -> None:
         key = hashlib.sha256(session + purpose.encode()).digest()[:16]
-        self._permute = Cipher(algorithms.AES(key), modes.ECB()).encryptor().update_into
+        self._decrypt = Cipher(algorithms.AES(key), modes.CBC(bytes(16))).decryptor().update_into
+        self._chain = np.zeros(2, np.uint64)  # the last block that went in
         self._tweak = 0
         self._allocate(0)
 
@@ -82,15 +86,17 @@ class Hasher:
         plain, cipher = self._plain[:size], self._cipher[:size]
         kernels.add_tweaks(seeds, self._tweak, width, plain)
         self._tweak += count * width
-        self._permute(self._plain_bytes[: 8 * size], self._cipher_bytes)
-        cipher ^= plain
+        self._decrypt(self._plain_bytes[: 8 * size], self._cipher_bytes)
+        kernels.unchain(plain, self._chain, True, cipher)
         return cipher.reshape(copies, count, 2 * width)
 
     def hash(self, labels: Words, width: int = 1) -> Words:
         if labels.size * width > self._size:
             self._allocate(labels.size * width)
-        self._permute(labels.reshape(-1).view(np.uint8).data, self._cipher_bytes)
-        return self.expand(self._cipher[: labels.size].reshape(labels.shape), width)
+        flat, permuted = labels.reshape(-1), self._cipher[: labels.size]
+        self._decrypt(flat.view(np.uint8).data, self._cipher_bytes)
+        kernels.unchain(flat, self._chain, False, permuted)
+        return self.expand(permuted.reshape(labels.shape), width)
 
     def _allocate(self, size: int) -> None:
         self._size = size

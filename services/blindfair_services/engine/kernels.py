@@ -51,6 +51,18 @@ def add_tweaks(seeds: Words, first: int, width: int, out: Words) -> None:
                 out[start + np.uint64(2 * j + 1)] = high
 
 
+@compiled(f"void({_FLAT}, {_FLAT}, b1, {_FLAT})")
+def unchain(inputs: Words, chain: Words, add_input: bool, out: Words) -> None:
+    """From CBC's π(x) ⊕ (the block before x) to π(x), or to π(x) ⊕ x. Advances `chain`."""
+    if len(out):
+        own, later, rest = _ZERO - np.uint64(add_input), inputs[2:], out[2:]
+        for half in range(2):
+            out[half] ^= chain[half] ^ own & inputs[half]
+            chain[half] = inputs[len(inputs) - 2 + half]
+        for i in range(len(rest)):
+            rest[i] ^= inputs[i] ^ own & later[i]
+
+
 @compiled(f"void({_TABLE}, {_FLAT})")
 def transpose(columns: Words, rows: Words) -> None:
     """Turn 128 strings of n bits into n blocks. Overwrites `columns`."""
