@@ -107,7 +107,7 @@ def test_collinear_separable_and_one_sided_data(ridge, threshold):
     assert np.array_equal(design @ theta > 0, x > threshold)
 
 
-@pytest.mark.skipif(not (DEFAULT_FOLDER / "datasets.json").exists(), reason="no data folder")
+@pytest.mark.real_data
 @pytest.mark.parametrize("name", ["adult", "bank", "compas", "german", "sqf"])
 def test_the_integer_model_is_as_accurate_as_scikit_learn(name):
     facts = json.loads((DEFAULT_FOLDER / "datasets.json").read_text())[name]

@@ -162,3 +162,22 @@ def test_a_signal_leaves_no_daemon_no_key_and_no_traceback(tmp_path, number):
         running.send_signal(number)
         assert (running.communicate()[0], running.returncode) == (b"", 128 + number)
     assert daemons() == 0 and not list(tmp_path.iterdir())
+
+
+def test_a_swallowed_signal_still_stops_the_command_and_lets_it_clean_up():
+    program = """
+import signal, time
+from blindfair_services.cli.common import unwinding_on_signals
+with unwinding_on_signals():
+    try:
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except SystemExit:
+            pass
+        time.sleep(30)
+    finally:
+        time.sleep(0.3)
+        print("clean")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (143, "clean\n", "")

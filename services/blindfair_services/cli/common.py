@@ -138,7 +138,28 @@ def _plain(record: Any) -> Any:
     return record.model_dump(mode="json")
 
 
-def unwind_on_signals() -> None:
-    """So that the daemons are stopped and their keys removed, as on Ctrl-C."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """So that the daemons are stopped and their keys removed.
+
+    An import can swallow the exit, so it is raised again until something is unwinding.
+    """
+    caught: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        caught.append(number)
+        signal.signal(signal.SIGALRM, insist)
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+        sys.exit(128 + number)
+
+    def insist(*_: object) -> None:
+        if sys.exception() is None:
+            sys.exit(128 + caught[0])
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        if caught:
+            signal.setitimer(signal.ITIMER_REAL, 0)

@@ -15,7 +15,7 @@ from blindfair_services.cli.common import (
     names,
     progress,
     show,
-    unwind_on_signals,
+    unwinding_on_signals,
 )
 from blindfair_services.cli.decisions import write_decisions
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
@@ -97,8 +97,7 @@ def demo(
     if constraint is None and method != "targeted":
         constraint = DEFAULT_CONSTRAINT
 
-    unwind_on_signals()
-    with progress("Starting three daemons") as update, ExitStack() as stack:
+    with unwinding_on_signals(), progress("Starting three daemons") as update, ExitStack() as stack:
         if not modeler:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="blindfair-demo-"))
             local = stack.enter_context(LocalDaemons(Path(folder)))

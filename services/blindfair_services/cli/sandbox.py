@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from blindfair_services.cli.common import group, say, unwind_on_signals
+from blindfair_services.cli.common import group, say, unwinding_on_signals
 
 app = group("")
 
@@ -21,9 +21,8 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
     from blindfair_services.daemon.home import claim_folder
     from blindfair_services.local import LocalDaemons
 
-    unwind_on_signals()
     claim_folder(folder)
-    with LocalDaemons(folder) as local:
+    with unwinding_on_signals(), LocalDaemons(folder) as local:
         from blindfair_services.demo import samples
 
         written = samples.write(folder)

@@ -12,7 +12,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -184,4 +184,5 @@ def _sum_of_rows(rows: Words) -> int:
 
 def integers(data: bytes, size: int) -> list[int]:
     numbers = np.frombuffer(data, f"V{size}").tolist()
-    return list(map(int.from_bytes, numbers, repeat("little")))
+    orders: repeat[Literal["little"]] = repeat("little")
+    return list(map(int.from_bytes, numbers, orders))
