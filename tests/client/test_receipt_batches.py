@@ -7,7 +7,6 @@ import pytest
 import rfc8785
 
 from blindfair.crypto.commitment import Opening
-from blindfair.documents.signing import canonical_as_ordered, in_canonical_order
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair.errors import InputError
 from blindfair.families.opened import opened
@@ -34,12 +33,6 @@ def issue_all(people):
 
 def person(text="yes", subject="7"):
     return subject, {"income": "3"} | dict.fromkeys(NAMES, text)
-
-
-def test_every_character_is_written_as_the_library_writes_it():
-    text = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x10100), 0x10FFFF]))
-    value = {key: [text, None, True, 2] for key in in_canonical_order([*NAMES, "", text])}
-    assert canonical_as_ordered(value) == rfc8785.dumps(value)
 
 
 def test_each_receipt_has_its_own_signature_on_the_standard_bytes():

@@ -125,6 +125,12 @@ def test_canonical_bytes_are_the_librarys(value):
     assert canonical(value, 2) == rfc8785.dumps(value)
 
 
+def test_every_character_is_written_and_sorted_as_the_library_does():
+    text = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x10100), 0x10FFFF]))
+    value = {key: [text, None, True, 2] for key in ["\ufb33", "😀", "z", "é", "9", "10", "", text]}
+    assert canonical(value, 2) == rfc8785.dumps(value)
+
+
 @pytest.mark.parametrize(
     "value", [2**53, "\ud800", float("nan")], ids=["large", "surrogate", "NaN"]
 )

@@ -5,7 +5,6 @@ documents outlive the rotation of signing keys.
 """
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Self
@@ -23,7 +22,6 @@ from blindfair.errors import InputError, VerificationError
 from blindfair.record import Binary, Record, VerbatimRecord
 
 _DOMAIN = b"blindfair signed document\0"
-_UNWRITABLE = "The document holds broken Unicode, or a whole number beyond 2^53. Correct it."
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,44 +48,36 @@ def canonical(value: Any, version: int) -> bytes:
     if version == 1:
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
     try:
-        return _plainly_canonical(value) or rfc8785.dumps(value)
-    except (rfc8785.CanonicalizationError, UnicodeError):
-        raise InputError(_UNWRITABLE) from None
+        try:
+            return to_json(_arranged(value))  # several times as fast as the library
+        except _UnusualNumberError:
+            return rfc8785.dumps(value)
+    except (rfc8785.CanonicalizationError, PydanticSerializationError, UnicodeError):
+        raise InputError(
+            "The document holds broken Unicode, or a whole number beyond 2^53. Correct it."
+        ) from None
 
 
-def _plainly_canonical(value: Any) -> bytes | None:
-    """Python's own encoder is many times as fast, and writes RFC 8785 for nearly every document."""
-    try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
-        plain = json.loads(text, parse_float=_plain_number, parse_int=_plain_number)
-    except ValueError:
-        return None
-    if not text.isascii() and max(text) > "\uffff":  # such keys sort differently
-        return None
-    return json.dumps(plain, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+class _UnusualNumberError(Exception):
+    """Encoders differ on how to spell it, as with 1e-05, or it has no canonical form."""
 
 
-def _plain_number(text: str) -> float:
-    number = float(text)
-    if abs(number) >= 2**53 or 1e-9 <= abs(number) < 1e-4:  # such as 1e-05
-        raise ValueError("Python and RFC 8785 spell this number differently")
-    return int(number) if number.is_integer() else number
-
-
-def in_canonical_order(keys: Iterable[str]) -> list[str]:
-    """RFC 8785 sorts by UTF-16 code units, and Python by code points."""
-    return sorted(keys, key=lambda key: key.encode("utf-16-be"))
-
-
-def canonical_as_ordered(value: Any) -> bytes:
-    """RFC 8785, many times as fast, for a value whose keys are all `in_canonical_order` already.
-
-    Its only numbers must be small whole ones.
-    """
-    try:
-        return to_json(value)
-    except PydanticSerializationError:
-        raise InputError(_UNWRITABLE) from None
+def _arranged(value: Any) -> Any:
+    """The same JSON value, such that a compact encoder writes it as RFC 8785 does."""
+    if isinstance(value, dict):
+        # RFC 8785 sorts by UTF-16 code units, which for ASCII is Python's own order.
+        order = None if "".join(value).isascii() else lambda key: key.encode("utf-16-be")
+        return {
+            key: item if isinstance(item := value[key], str) else _arranged(item)
+            for key in sorted(value, key=order)
+        }
+    if isinstance(value, (list, tuple)):
+        return [_arranged(item) for item in value]
+    if isinstance(value, (int, float)) and not isinstance(value, bool):
+        if value and not 1e-4 <= abs(value) < 2**53:
+            raise _UnusualNumberError
+        return value if value % 1 else int(value)
+    return value
 
 
 class Document(VerbatimRecord):

@@ -12,7 +12,6 @@ two lies in that range and the other is negative.
 Secret trees have no such proof. Their receipts are verified by a challenge.
 """
 
-import json
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -25,13 +24,7 @@ from blindfair import cells
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening
 from blindfair.documents.certificate import Certificate, Hex, spelled
-from blindfair.documents.signing import (
-    SignedDocument,
-    Signer,
-    canonical,
-    canonical_as_ordered,
-    in_canonical_order,
-)
+from blindfair.documents.signing import SignedDocument, Signer, canonical
 from blindfair.encoding import MAX_TERMS
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.families.public import MAX_REASONS, ReasonMethod
@@ -42,8 +35,6 @@ if TYPE_CHECKING:
     from blindfair.families.base import Family
 
 CLOCK_SKEW = timedelta(minutes=5)
-
-_compact = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
 
 Decision = Literal["favourable", "unfavourable"]
 Features = Annotated[
@@ -143,10 +134,7 @@ class Receipt(SignedDocument):
             features={},
             decision="favourable",
         ).written()
-        statement = {
-            name: shared[name] for name in in_canonical_order(shared.keys() - {"signature"})
-        }
-        names = in_canonical_order(column.name for column in certificate.encoding.columns)
+        unsigned = {name: value for name, value in shared.items() if name != "signature"}
         signed_by = b64encode(signer.certificate).decode()
         receipts = []
         for (subject, _), row, decided, remarks in judged:
@@ -158,12 +146,8 @@ class Receipt(SignedDocument):
                 "reason_method": decided.method,
                 "remarks": remarks,
             }
-            ordered = statement | own
-            ordered["features"] = {name: row[name] for name in names}
-            if remarks:
-                ordered["remarks"] = {name: remarks[name] for name in names if name in remarks}
-            value = b64encode(signer.sign(canonical_as_ordered(ordered))).decode()
-            own["signature"] = {"signer": signed_by, "value": value}
+            value = signer.sign(canonical(unsigned | own, shared["version"]))
+            own["signature"] = {"signer": signed_by, "value": b64encode(value).decode()}
             receipts.append(cls.from_written(shared | own))
         return receipts
 
@@ -176,9 +160,6 @@ class Receipt(SignedDocument):
         fields = self.written() | {"proof": None}
         for name in without:
             fields.pop(name, None)
-        # With no fraction to write and only ASCII keys to sort, this is RFC 8785, and much faster.
-        if self.version > 1 and "".join(self.features).isascii():
-            return _compact(fields).encode()
         return canonical(fields, self.version)
 
     def with_proof(self, certificate: Certificate, opening: Opening) -> Self:
