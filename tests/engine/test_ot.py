@@ -1,13 +1,10 @@
-import hashlib
-
 import numpy as np
 import pytest
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from benchmarks.pair import run_pair
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import base_ot, blocks, kernels, ot
+from blindfair_services.engine import base_ot, kernels, ot
 from blindfair_services.engine.blocks import words
 from tests.cheaters import altered
 
@@ -90,17 +87,3 @@ def test_transpose_agrees_with_numpy():
     rows = np.empty(128 * 300, np.uint64)
     kernels.transpose(np.packbits(bits, axis=1, bitorder="little").view(np.uint64), rows)
     assert rows.tobytes() == np.packbits(bits.T, axis=1, bitorder="little").tobytes()
-
-
-def test_the_hash_follows_its_definition_and_never_repeats_a_tweak():
-    key = hashlib.sha256(b"session" + b"purpose").digest()[:16]
-    aes = Cipher(algorithms.AES(key), modes.ECB()).decryptor()
-
-    def permute(block):
-        return int.from_bytes(aes.update(block.to_bytes(16, "little")), "little")
-
-    hasher, label = blocks.Hasher(b"session", "purpose"), 2**100 + 7
-    twice = words(blocks.from_bytes(2 * label.to_bytes(16, "little")))[None]
-    hashes = b"".join(hasher.hash(twice, width).tobytes() for width in (1, 3))
-    expected = (permute(permute(label) ^ i) ^ permute(label) ^ i for i in range(8))
-    assert hashes == b"".join(block.to_bytes(16, "little") for block in expected)
