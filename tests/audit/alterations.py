@@ -3,11 +3,15 @@
 import json
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from unittest.mock import patch
 
 import numpy as np
 
+from blindfair.audit import AuditReport
 from blindfair.errors import JobError
+from blindfair.record import now
+from blindfair_services.daemon import clock, pki
 from blindfair_services.engine import equality, ring
 from blindfair_services.engine.arithmetic import from_bits
 from blindfair_services.engine.blocks import words
@@ -161,6 +165,18 @@ def stated_shape(**fields):
     )
 
 
+def another_shape_once_paid():
+    """It names another column than the one that was agreed."""
+    stated = []
+
+    def to_json(original, shape):
+        stated.append(shape)
+        other = shape.source.model_copy(update={"column": "another"})
+        return original(shape if len(stated) == 1 else shape.model_copy(update={"source": other}))
+
+    yield around(Shape, "to_json", to_json)
+
+
 def miscounting(subject, how):
     """It feeds in something else for one person, and later answers challenges as best it can."""
     subject, place = bytes.fromhex(subject), []
@@ -212,17 +228,23 @@ def regulators_readout():
     yield around(counting, "product", product)
 
 
-def holding_one():
-    """It claims to hold only the first person, reads the shape, and hangs up before it pays."""
+def claiming_one():
+    """It claims to hold only the first person."""
 
     def follow(original, channel, own):
         return original(channel, own.keep(np.array([0])))
+
+    yield around(job.matching, "follow", follow)
+
+
+def holding_one():
+    """It claims one person, reads the shape, and hangs up before it pays."""
 
     def checked_layout(plan, stated):
         keep("shape", json.loads(stated))
         raise JobError("The power failed.")
 
-    yield around(job.matching, "follow", follow)
+    yield from claiming_one()
     yield patch.object(job, "checked_layout", checked_layout)
 
 
@@ -231,6 +253,25 @@ def other_report():
         return original(setting, layout, replace(tally, counts=tally.counts[:, ::-1]))
 
     yield around(job, "build_report", build_report)
+
+
+def disowned_report(how):
+    """The counts are true, but nobody could hold the regulator to them."""
+    stranger = pki.make_signer(pki.make_root("regulator", "Another")).as_signer()
+
+    def sign(original, report, signer):
+        return report if how == "unsigned" else original(report, stranger)
+
+    yield around(AuditReport, "sign", sign)
+
+
+def ending_the_period(seconds_from_now):
+    def send_end(channel, plan):
+        micros = clock.micros(now() + timedelta(seconds=seconds_from_now))
+        channel.send("period", np.array([micros], "<i8"))
+        return clock.moment(micros)
+
+    yield patch.object(job, "_send_end", send_end)
 
 
 # Defences to take away, at both parties.
