@@ -25,7 +25,7 @@ def honest_error(daemons, cohort, cheater, attack, plan=None, **details):
         (status,) = eventually(
             lambda: [one for one in honest.jobs() if one.id == job.id and one.state in ENDED]
         )
-    return status.error
+    return status.error or ""
 
 
 def test_the_shape_stays_as_it_was_agreed(daemons, cohort):
