@@ -128,9 +128,10 @@ def test_lightgbms_ordered_and_unused_categories_are_told_from_the_table(table, 
 def test_xgboosts_files_with_and_without_xgboost(extreme, table, tmp_path, monkeypatch):
     for name in ("model.json", "model.ubj"):
         extreme.save_model(tmp_path / name)
-        assert_alike(load(tmp_path / name, table, favourable=1), extreme, categorised(FRESH))
+        model = load(tmp_path / name, table, favourable=1, missing=np.nan)
+        assert_alike(model, extreme, categorised(FRESH))
     monkeypatch.setattr(saved, "find_spec", lambda name: None)
-    model = load(tmp_path / "model.json", table, favourable=0, threshold=0.3)
+    model = load(tmp_path / "model.json", table, favourable=0, threshold=0.3, missing=np.nan)
     wanted = extreme.predict_proba(categorised(FRESH))[:, 0] >= 0.3
     assert np.mean(model.decide(FRESH) == wanted) >= 0.999
     with pytest.raises(InputError, match="garbled the categories of 'city'"):
@@ -142,7 +143,7 @@ def test_a_boosters_file_does_not_say_which_rounds_decide(extreme, table, tmp_pa
     best = extreme.best_iteration + 1
     with pytest.raises(InputError, match=f"--rounds {best} or --rounds {best + 3}"):
         from_file(tmp_path / "model.json", table, favourable=1)
-    model = load(tmp_path / "model.json", table, favourable=1, rounds=best)
+    model = load(tmp_path / "model.json", table, favourable=1, rounds=best, missing=np.nan)
     assert_alike(model, extreme, categorised(FRESH))
 
 
@@ -151,6 +152,30 @@ def test_xgboosts_missing_value_is_given_beside_its_file(table, tmp_path):
     estimator.save_model(tmp_path / "model.json")
     model = load(tmp_path / "model.json", table, favourable=1, missing=NO_FILE)
     assert_alike(model, estimator, FRESH[NUMBERS])
+
+
+@pytest.mark.parametrize(
+    ("missing", "column", "rows"),
+    [(NO_FILE, "bureau", 120), (-1, "late", 120), (99, "late", 2), (0, "late", 0)],
+)
+def test_a_likely_missing_code_is_not_read_as_a_number_unasked(tmp_path, missing, column, rows):
+    coded = X[["age", "ratio", column]].copy()
+    coded.loc[np.flatnonzero(Y)[:rows], column] = missing
+    estimator = xgboost.XGBClassifier(n_estimators=20, missing=missing, n_jobs=1).fit(coded, Y)
+    estimator.save_model(tmp_path / "model.json")
+    with pytest.raises(InputError, match=f"'{column}' may hold a code .* --missing nan"):
+        from_file(tmp_path / "model.json", coded, favourable=1)
+    model = load(tmp_path / "model.json", coded, favourable=1, missing=missing)
+    assert (model.decide(coded) == estimator.predict(coded)).all()
+
+
+@pytest.mark.parametrize(("columns", "options"), [(["bureau"], {"missing": np.nan}), ([], {})])
+def test_a_model_with_no_missing_value_imports(tmp_path, columns, options):
+    columns = ["age", "annual income", "ratio", "late", *columns]
+    estimator = xgboost.XGBClassifier(n_estimators=20, n_jobs=1).fit(X[columns], Y)
+    estimator.save_model(tmp_path / "model.json")
+    model = load(tmp_path / "model.json", X[columns], favourable=1, **options)
+    assert_alike(model, estimator, FRESH[columns], cuts=False)
 
 
 def test_a_model_that_was_fitted_behind_a_scaler_is_refused(tmp_path):

@@ -16,6 +16,7 @@ import polars as pl
 from scipy.special import expit
 
 from blindfair import tables
+from blindfair.encoding import placeholders
 from blindfair.errors import InputError
 from blindfair.files import PathLike
 from blindfair.importers import (
@@ -47,6 +48,7 @@ MAX_BYTES = 64 << 20
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
 _SAME_PROBABILITY = 1e-4  # XGBoost adds in 32 bits
 _MANY_CUTS, _MANY_VALUES = 5, 20  # with these, a table that no cut divides is in other units
+_USUAL_MISSING = (0, -1, -9, -99, -999, -9999, -99999, 99, 999, 9999, 99999, 999999)
 
 Probability = Callable[[Floats], Floats]  # of class 1, by the library itself
 
@@ -65,8 +67,8 @@ def from_file(
     """The integer form of a saved model. `table` is its training table.
 
     Trees need `favourable`, 0 or 1, and take `threshold`, that class's least probability.
-    XGBoost's also take `rounds` and `missing`, which its files leave open. A points table needs
-    `cutoff`, the least favourable score, and the codes of its bin Special if it has one.
+    XGBoost's also take `rounds` and `missing` (NaN for none), which its files leave open. A points
+    table needs `cutoff`, the least favourable score, and the codes of its bin Special if any.
     """
     content = _content(Path(path))
     if not re.match(rb"(\xef\xbb\xbf)?\s*(tree\r?\n|\{)", content):
@@ -95,6 +97,8 @@ def from_file(
     cut = at_probability(learner, threshold or 0.5, ties_favourable=bool(threshold) or not second)
     source = Source(learner, None, categories, statements.columns, second, [cut], None)
     _check_units(source, rows)
+    if missing is None and learner.absent_is_missing:  # which only XGBoost does
+        _check_missing(source, rows)
     if probability:
         with _parsing(path):
             _check_reading(source, rows, probability)
@@ -216,6 +220,49 @@ def _check_units(source: Source, rows: Sample) -> None:
                 "range, so the model was fitted on other units or other columns. Give its "
                 "training table, or import the whole pipeline with Model.from_sklearn."
             )
+
+
+def _check_missing(source: Source, rows: Sample) -> None:
+    """XGBoost does not save its `missing`, so only the table can show that it may have had one."""
+    forest = source.learner.scorer
+    assert isinstance(forest, Forest)
+    features = source.features(rows.given, {})
+    for code, feature in _likely_codes(forest, features).items():
+        holding = features[(features == code).any(axis=1)]
+        blanked = np.where(holding == code, np.nan, holding)
+        if (forest.scores(blanked) != forest.scores(holding)).any():
+            raise InputError(
+                f"Column {rows.table.columns[feature]!r} may hold a code for an unknown value, and "
+                "XGBoost does not save which number it read as missing. Give --missing with the "
+                "number that the model was fitted with (0 for a sparse matrix), or --missing nan "
+                "if none was set."
+            )
+
+
+def _likely_codes(forest: Forest, features: Floats) -> dict[float, int]:
+    """Each with a feature that holds it."""
+    cuts = [rule for rule in forest.rules if isinstance(rule, AtMost)]
+    found: dict[float, int] = {}
+    for feature in sorted({rule.feature for rule in cuts}):
+        values = features[:, feature][~np.isnan(features[:, feature])]
+        if len(values):
+            ends = {float(values.min()), float(values.max())}
+            usual = [code for code in ends if _is_usual_code(code, values[values != code])]
+            found = dict.fromkeys([*placeholders.find(values), *usual], feature) | found
+    # Trees learn to send blanks left only where training met some. If the table has none there,
+    # a number that all those columns hold may have stood for them.
+    met_blanks = sorted({rule.feature for rule in cuts if rule.missing_left})
+    if full := [feature for feature in met_blanks if not np.isnan(features[:, feature]).any()]:
+        for code in _USUAL_MISSING:
+            if (features[:, full] == code).any(axis=0).all():
+                found.setdefault(code, full[0])
+    return found
+
+
+def _is_usual_code(code: float, others: Floats) -> bool:
+    """The only negative number, or nines far above the rest. However rare, it counts."""
+    apart = others >= 0 if code < 0 else others < code / 2
+    return code != 0 and code in _USUAL_MISSING and bool(apart.all())
 
 
 def from_points(

@@ -25,7 +25,7 @@ def import_model(
         Number, Option(help="Trees: that class's least probability. [0.5]")
     ] = None,
     rounds: Annotated[int | None, Option(help="XGBoost: how many rounds decide.")] = None,
-    missing: Annotated[Number, Option(help="XGBoost: the number it reads as missing.")] = None,
+    missing: Annotated[Number, Option(help="XGBoost: its missing value, or nan.")] = None,
     cutoff: Annotated[Number, Option(help="Points: the least favourable score.")] = None,
     special: Annotated[Text, Option(help="Points: the codes of the bin Special, as A,B.")] = None,
     reading: Reading = PLAIN,
