@@ -168,6 +168,31 @@ def test_an_option_settles_what_a_file_leaves_open(saved, content, options, rows
     assert read_table(saved(content), **options).rows() == rows
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("Sorted by, id\nid,age\n1,30\n2,40\n", [("1", "30"), ("2", "40")]),
+        ("Sorted by, id\nid,sex,job\np,F,a\n", [("p", "F", "a")]),
+        ("ID, name and sex\nid,sex\np,F\n", [("p", "F")]),
+        ("Applicants, ID, March\n\n,id,age\n0,p,30\n", [("p", "30")]),
+        ("id,state\np,ID\nq,WA\n", [("p", "ID"), ("q", "WA")]),
+        ("id,sex\np,F\nid,sex\nq,M\n", [("p", "F"), ("q", "M")]),
+    ],
+)
+def test_a_title_or_a_person_that_holds_the_ids_name_is_not_the_header(saved, content, rows):
+    assert read_table(saved(content), id="id").rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [("Sorted by, id\nid,sex\np,F\n", 2), ("ID,4711\nBy,Ann\nid,sex\np,F\n", 3)],
+)
+def test_of_two_lines_that_could_be_the_header_neither_is_guessed(saved, content, line):
+    with pytest.raises(InputError, match=f"Lines 1 and {line} both .* --header-row"):
+        read_table(saved(content), id="id")
+    assert read_table(saved(content), id="id", header_row=line).rows() == [("p", "F")]
+
+
 def test_an_option_that_does_not_apply_is_refused(saved, tmp_path):
     frame = pl.DataFrame({"a": [1]})
     frame.write_parquet(tmp_path / "t.parquet")

@@ -49,11 +49,8 @@ def table_in(
 def _header_place(sample: Sequence[Row], id: str | None) -> int:
     """A row is passed over only on evidence: a wrong guess would turn a person into the header."""
     rows = [row for _, row in sample]
-    for place, row in enumerate(rows if id else ()):
-        below = rows[place + 1 : place + 2]
-        as_wide = all(2 * _filled(row) > _extent(person) for person in below)
-        if cells.key(id or "") in map(cells.key, row) and as_wide:
-            return place
+    if id and (naming := _naming(rows, id)):
+        return _below_titles(sample, naming, id)
     widest = max(map(_filled, rows))
     if widest == 1 and max(map(_extent, rows)) == 1:
         notes = 0
@@ -67,6 +64,43 @@ def _header_place(sample: Sequence[Row], id: str | None) -> int:
                 return place
     has_people = notes + 1 < len(rows)
     return notes if has_people and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
+
+
+def _naming(rows: Sequence[list[str]], id: str) -> dict[int, int]:
+    """The place of each row that holds the id column's name, and the position at which it does."""
+    found = {}
+    for place, row in enumerate(rows):
+        keys = _keys(row)
+        as_wide = all(2 * _filled(row) > _extent(person) for person in rows[place + 1 : place + 2])
+        if as_wide and cells.key(id) in keys:
+            found[place] = keys.index(cells.key(id))
+    return found
+
+
+def _below_titles(sample: Sequence[Row], naming: dict[int, int], id: str) -> int:
+    """The header among such rows. A title may be one ("Sorted by, id"), and so may a person."""
+    rows = [row for _, row in sample]
+    chosen, *later = naming
+    for place in later:
+        above, row, below = rows[chosen], rows[place], rows[place + 1 :]
+        if _keys(row) == _keys(above) or not _could_be_names(row, below):
+            continue
+        no_person = naming[place] == naming[chosen] or _extent(row) > _extent(above)
+        if not no_person and row[naming[place]].strip(cells.SPACES) != id:  # ID, for Idaho
+            continue
+        # With rows between them, the first may be the header of people who would vanish.
+        adjacent = place == chosen + 1
+        if not (adjacent and (no_person or _heads_numbers(row, below))):
+            raise InputError(
+                f"Lines {sample[chosen][0]} and {sample[place][0]} both hold {id!r}, so either "
+                "could name the columns. Give the right one with --header-row."
+            )
+        chosen = place
+    return chosen
+
+
+def _keys(row: list[str]) -> list[str]:
+    return [cells.key(cell) for cell in row[: _extent(row)]]
 
 
 def _is_note(row: list[str], person: list[str]) -> bool:
