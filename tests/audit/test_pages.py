@@ -20,7 +20,7 @@ from blindfair.documents.terms import Policy
 from blindfair.errors import InputError, VerificationError
 from blindfair.pages import publish, terminal, to_csv, to_html
 from blindfair.pages.audit_findings import finding
-from blindfair_services.cli.audits import check_forms
+from blindfair_services.cli import results as cli_results
 from tests.audit.examples import city_report, report_of, terms_of
 from tests.client.certified import REGULATOR, certify
 
@@ -260,9 +260,18 @@ def test_pages_in_chromium(tmp_path):
         assert seen["city", width]["dots"] == pytest.approx(ratios, abs=0.005)
 
 
-def test_an_audit_replaces_only_an_earlier_audits_files(tmp_path):
-    (tmp_path / "results.csv").write_text("id,decision\n")
-    with pytest.raises(InputError, match=r"would replace .*results\.csv"):
-        check_forms(tmp_path / "results.json")
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".html"])
+@pytest.mark.parametrize("earlier", [False, True])
+def test_an_audit_replaces_no_file_of_the_users(tmp_path, suffix, earlier):
+    if earlier:
+        publish(city_report(), tmp_path / "results")
+    own = tmp_path / f"results{suffix}"
+    own.write_text("id,decision\n")
+    with pytest.raises(InputError, match=f"would replace .*results{suffix}"):
+        cli_results.publish(city_report(), tmp_path / "results")
+    assert own.read_text() == "id,decision\n"
+
+
+def test_an_audit_replaces_an_earlier_audits_files(tmp_path):
     publish(city_report(), tmp_path / "audit")
-    check_forms(tmp_path / "audit.json")
+    cli_results.publish(city_report(), tmp_path / "audit.json")

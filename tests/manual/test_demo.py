@@ -122,6 +122,14 @@ def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, c
     assert len(world.regulator.cohorts()) == before
 
 
+def test_the_demo_deletes_no_table_of_the_users(demo):
+    for name in ("frontier.csv", "outcome.csv"):
+        people().write_csv(name)
+    demo(f"{OWN} --data frontier.csv --out .").refused(2, "would overwrite")
+    assert demo(f"{OWN} --data outcome.csv --family linear --out .").code == 0
+    assert Path("outcome.csv").read_text() == people().write_csv()
+
+
 @pytest.mark.real_data
 @pytest.mark.parametrize(
     ("file", "words", "groups"),

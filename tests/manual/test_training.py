@@ -109,3 +109,13 @@ def test_a_model_in_use_is_never_overwritten(world, blindfair, table, cohort, na
     said = blindfair(f"train {cohort} --against {name} --home", world.home("modeler"))
     said.refused(2, "input")
     assert bf.Model.load(name) == old
+
+
+def test_a_frontier_replaces_only_an_earlier_frontier(world, blindfair, table):
+    cohort = world.cohort(table[:400], privacy=bf.Privacy()).name
+    words = f"train {cohort} --family linear --budget 0.05 --home"
+    for _ in range(2):
+        assert blindfair(words, world.home("modeler")).code in (0, 1)
+    Path("model-frontier.csv").write_text("my notes\n")
+    blindfair(words, world.home("modeler")).refused(2, "would replace model-frontier.csv")
+    assert Path("model-frontier.csv").read_text() == "my notes\n"

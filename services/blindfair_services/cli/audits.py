@@ -73,14 +73,14 @@ def audit(
     It writes the signed report, and beside it a CSV file and a web page. Write days as 2027-01-31
     and times as 2027-01-31T09:00, which is local time unless an offset follows.
     """
-    from blindfair import AuditPlan, Regulator
+    from blindfair import AuditPlan, AuditReport, Regulator
     from blindfair.templates import template_of
 
     if detach and out:
         raise InputError("A detached job writes nothing. Give --out to `blindfair jobs follow`.")
     out = out or Path("audit.json")
     if not detach:
-        check_forms(out)
+        results.check_forms(out, AuditReport)
     if exact and budget is not None:
         raise InputError("An exact audit spends no budget. Leave out --budget.")
     plan = AuditPlan(
@@ -155,27 +155,8 @@ def sign(
 
 
 def finding(job: "Audit", out: Path | None) -> results.Finding:
-    if out:
-        check_forms(out)
     lines = [results.publish(job.report, out)] if out else []
     return results.Finding({"report": job.report}, lines, job.report)
-
-
-def check_forms(out: Path) -> None:
-    """The report's CSV file and page are named after `out`, and replace only their like."""
-    from blindfair import AuditReport, files, pages
-
-    stem = out.with_suffix("") if out.suffix in pages.SUFFIXES else out
-    report, *others = forms = [Path(f"{stem}{suffix}") for suffix in pages.SUFFIXES]
-    for path in forms:
-        files.check_writable(path)
-    if taken := next((path for path in others if path.exists()), None):
-        try:
-            AuditReport.load(report)
-        except InputError:
-            raise InputError(
-                f"The audit would replace {taken}, which is no earlier audit's. Give another --out."
-            ) from None
 
 
 def _missing_for_the_city(plan: "AuditPlan") -> list[str]:

@@ -104,6 +104,8 @@ def demo(
         from blindfair_services.demo import data as demo_data  # while the daemons start
         from blindfair_services.demo import story, telling
 
+        if out:
+            files.check_distinct(telling.outputs(out), [data])
         if data:
             source = demo_data.Source(
                 data, id_column, label or "", positive or "", names(sensitive), names(ignore)

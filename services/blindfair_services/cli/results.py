@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
+from blindfair.errors import InputError
 from blindfair_services.cli.common import INTERRUPTED, progress, say, show
 
 if TYPE_CHECKING:
+    from blindfair.audit import AuditReport
+    from blindfair.documents.frontier import Frontier
     from blindfair.operators.job import Job
     from blindfair.pages import Showable
 
@@ -73,9 +76,52 @@ def _wait(job: "Job") -> None:
         raise typer.Exit(INTERRUPTED) from None
 
 
-def publish(document: "Showable", out: Path) -> str:
+def publish(document: "AuditReport | Frontier", out: Path) -> str:
     from blindfair import pages
 
-    stem = out.with_suffix("") if out.suffix in pages.SUFFIXES else out
-    pages.publish(document, stem)
-    return f"Wrote {', '.join(f'{stem}{suffix}' for suffix in pages.SUFFIXES)}."
+    check_forms(out, type(document))
+    pages.publish(document, _stem(out))
+    return f"Wrote {', '.join(map(str, forms(out)))}."
+
+
+def forms(out: Path) -> list[Path]:
+    """A document's JSON, CSV and HTML files."""
+    from blindfair import pages
+
+    return [Path(f"{_stem(out)}{suffix}") for suffix in pages.SUFFIXES]
+
+
+def check_forms(out: Path, kind: "type[AuditReport | Frontier]") -> None:
+    """The user named at most one of three files, so they replace only what an earlier run wrote."""
+    from blindfair import files, pages
+
+    paths = forms(out)
+    for path in paths:
+        files.check_writable(path)
+    try:
+        earlier = kind.load(paths[0])
+    except InputError:
+        foreign = paths
+    else:
+        texts = pages.to_csv(earlier), pages.to_html(earlier)
+        foreign = [one for one, text in zip(paths[1:], texts, strict=True) if not _holds(one, text)]
+    if taken := next((path for path in foreign if path.exists()), None):
+        raise InputError(
+            f"This would replace {taken}, which is not as an earlier run left it. "
+            "Move that file, or give another --out."
+        )
+
+
+def _holds(path: Path, text: str) -> bool:
+    from blindfair import files
+
+    try:
+        return files.read(path) == text.encode()
+    except InputError:
+        return False
+
+
+def _stem(out: Path) -> Path:
+    from blindfair import pages
+
+    return out.with_suffix("") if out.suffix in pages.SUFFIXES else out

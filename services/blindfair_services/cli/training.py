@@ -86,13 +86,13 @@ def train(
     It also writes the frontier of accuracy against disparity, and exits 1 if no model on it is
     expected to meet the rule.
     """
-    from blindfair import Modeler, files, pages
+    from blindfair import Modeler, files
+    from blindfair.documents.frontier import Frontier
 
     files.check_writable(out)  # first, as the frontier's names need a file's name
     in_use = [Path(name) for name in against or () if Path(name).is_file()]
-    for path in (out, *(_frontier_file(out).with_suffix(suffix) for suffix in pages.SUFFIXES)):
-        files.check_writable(path)
-        files.check_distinct([path], in_use)
+    files.check_distinct([out, *results.forms(_frontier_file(out))], in_use)
+    results.check_forms(_frontier_file(out), Frontier)
     started = Modeler(home, address).train(
         cohort,
         rule=rule,

@@ -111,11 +111,18 @@ def as_lines(story: Story) -> list[str]:
     return lines
 
 
+def outputs(folder: Path) -> list[Path]:
+    """What `save` may write."""
+    documents = ("audit", "certificate", "frontier")
+    names = [name + suffix for name in documents for suffix in pages.SUFFIXES]
+    names += ["regulator.pem", "model.json", "receipt.json", "outcome.json"]
+    return [folder / name for name in names]
+
+
 def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
     files.make_folder(folder)
-    for name in ("certificate", "frontier", "receipt", "outcome"):  # an earlier run's would mislead
-        for suffix in pages.SUFFIXES:
-            (folder / f"{name}{suffix}").unlink(missing_ok=True)
+    for path in outputs(folder):  # an earlier run's would mislead
+        path.unlink(missing_ok=True)
     files.write(folder / "regulator.pem", identity.to_pem(regulator))
     story.training.model.save(folder / "model.json")
     pages.publish(story.audit.report, folder / "audit")
