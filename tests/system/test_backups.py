@@ -101,7 +101,15 @@ def test_zeroed_or_missing_bytes_are_noticed_wherever_they_are(home, tmp_path, s
             (tmp_path / "damaged").write_bytes(damaged)
             with pytest.raises(bf.InputError, match="Use another backup"):
                 backup.restore(tmp_path / "damaged", tmp_path / "restored")
-            assert not list((tmp_path / "restored").iterdir())
+            assert not (tmp_path / "restored").exists()
+
+
+def test_a_failed_restore_removes_only_the_folders_that_it_made(tmp_path):
+    (tmp_path / "volume").mkdir()
+    for folder in ("volume", "volume/new/home"):
+        with pytest.raises(bf.InputError, match="Cannot restore"):
+            backup.restore(tmp_path / "absent.tar", tmp_path / folder)
+        assert list(tmp_path.rglob("*")) == [tmp_path / "volume"]
 
 
 def test_a_damaged_backup_of_0_1_0_is_noticed(tmp_path):

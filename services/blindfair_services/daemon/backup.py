@@ -17,7 +17,7 @@ from typing import IO
 from blindfair import files
 from blindfair.errors import BlindfairError, InputError
 from blindfair_services.daemon import disk, engines, snapshot
-from blindfair_services.daemon.home import Home, claim_folder
+from blindfair_services.daemon.home import Home, filling
 
 _FORMAT, _VERSION = "blindfair.format", "blindfair.version"
 _DATABASE = "state.db"
@@ -53,9 +53,8 @@ def back_up(home: Home, target: Path) -> bool:
 
 
 def restore(source: Path, folder: Path, warn: Callable[[str], None] = warnings.warn) -> Home:
-    """Nothing is left in `folder` if this fails."""
-    claim_folder(folder)
-    try:
+    """Nothing is left behind if this fails."""
+    with filling(folder):
         _unpack(source, folder)
         home = Home(folder)
         if (folder / _DATABASE).exists() and not snapshot.put_back(home, folder / _DATABASE):
@@ -66,18 +65,11 @@ def restore(source: Path, folder: Path, warn: Callable[[str], None] = warnings.w
         for path in [*folder.rglob("*"), folder]:
             if "lost+found" not in path.parts:
                 disk.sync(path)
-    except BaseException:
-        for path in folder.iterdir():
-            if path.name != "lost+found":
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-        raise
     return home
 
 
 def _unpack(source: Path, folder: Path) -> None:
     try:
-        for name in ("keys", "operators", "trust"):
-            (folder / name).mkdir(0o700)
         with tarfile.open(source) as archive:
             version = archive.pax_headers.get(_VERSION)
             if archive.pax_headers.get(_FORMAT) != "backup" or version not in ("1", "2"):

@@ -11,9 +11,11 @@ state.db
 """
 
 import fcntl
+import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -54,11 +56,12 @@ class Home:
         if exists := (folder / f"{party}.pem").exists():
             stored = settings.read_values(settings_file)
         settings.parse(stored | values)
-        if not exists:
-            _make_folders(folder)
-        if values or not exists:
+        if exists:
+            if values:
+                settings.write_values(settings_file, stored | values)
+            return cls(folder)
+        with filling(folder):
             settings.write_values(settings_file, stored | values)
-        if not exists:
             root = pki.make_root(party, name)
             files.write(folder / "keys/root.pem", root.to_pem(), private=True)
             _issue_all(folder, root)
@@ -181,10 +184,24 @@ def claim_folder(folder: Path) -> None:
         raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another.") from None
 
 
-def _make_folders(folder: Path) -> None:
+@contextmanager
+def filling(folder: Path) -> Iterator[None]:
+    """Claim `folder` for a new home. If the block fails, remove all that was made, folders too."""
+    new = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     claim_folder(folder)
-    for name in ("keys", "operators", "trust"):
-        (folder / name).mkdir(0o700)
+    try:
+        for name in ("keys", "operators", "trust"):
+            files.make_folder(folder / name)
+            (folder / name).chmod(0o700)
+        yield
+    except BaseException:
+        for path in folder.iterdir():
+            if path.name != "lost+found":
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in new:
+            with suppress(OSError):  # another program may have put something there
+                path.rmdir()
+        raise
 
 
 def _issue_all(folder: Path, root: KeyPair) -> None:
