@@ -228,7 +228,28 @@ def test_a_column_that_plainly_holds_an_attribute_is_found():
         "white_collar": [0, 1],
         "colour": ["White", "Black", "Red", "Blue", "Grey"],
         "essex": [0, 1],
+        "man_hours": [0, 1],
+        "town": ["Isle of Man", "Mannheim", "Leeds"],
+        "relationship": ["Husband", "Wife", "Own-child"],
     }
     columns = revealing_columns | innocent_columns
     table = pl.DataFrame({name: values * (60 // len(values)) for name, values in columns.items()})
     assert revealing(table, attributes) == list(revealing_columns)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "categories", "name", "values"),
+    [
+        ("sex", ["Female", "Male"], "Sx", ["woman", "man"]),
+        ("sex", ["Female", "Male"], "q7", ["Women", "Men", "Men"]),
+        ("sex", ["Female", "Male"], "gender", [1, 2]),
+        ("sex", ["Female", "Male"], "applicant_gndr", ["W", "M"]),
+        ("sex", ["Female", "Male"], "is_woman", [0, 1]),
+        ("gender", ["Woman", "Man", "Non-binary"], "q7", ["female", "male"]),
+        ("sex", ["F", "M"], "q7", ["Female", "Male"]),
+        ("race", ["Black", "White"], "q8", ["African-American", "Caucasian"]),
+        ("race", ["Black or African American", "White"], "q8", ["Black", "White"]),
+    ],
+)
+def test_an_attribute_in_other_words_is_found(attribute, categories, name, values):
+    assert revealing(pl.DataFrame({name: values * 20}), {attribute: categories}) == [name]

@@ -12,18 +12,40 @@ _SAMPLE = 5_000  # cells
 _VALUES = 60  # the commonest
 # These say nothing about which question was answered.
 _GENERIC = {"yes", "no", "y", "n", "other", "others", "none", "unknown", "low", "medium", "high"}
-_USUAL_NAMES = (" sex ", " gender ", " race ", " ethnicity ")
+_USUAL_NAMES = (" sex ", " race ", " ethnicity ")
+# A lender's table need not use the cohort's words.
+_SYNONYMS = {
+    "sex": ("gender", "sx", "gndr", "sexe", "sexo", "geschlecht"),
+    "female": (
+        "woman",
+        "women",
+        "females",
+        "fem",
+        "femme",
+        "mujer",
+        "femenino",
+        "weiblich",
+        "frau",
+    ),
+    "male": ("man", "men", "males", "masc", "homme", "hombre", "masculino", "männlich", "mann"),
+    "white": ("caucasian",),
+    "black": ("black or african american", "african american"),
+    "hispanic": ("hispanic or latino", "latino", "latina", "latinx"),
+}
+_MEANING = {other: word for word, others in _SYNONYMS.items() for other in others}
+_SYNONYM = re.compile(f"(?<= )({'|'.join(_MEANING)})(?= )")
 
 
 def revealing(table: pl.DataFrame, attributes: Mapping[str, Sequence[str]]) -> list[str]:
     """The names of such columns. `attributes` gives each attribute's categories."""
+    worded = [(_words(name), list(map(_words, own))) for name, own in attributes.items()]
+    for attribute, categories in worded:
+        if attribute == " sex ":  # whose categories may be F and M, or 1 and 2
+            categories += {" female ", " male "}.difference(categories)
     found = []
     for series in table.gather_every(1 + table.height // _SAMPLE):
         name, shares = _words(series.name), _shares(series)
-        if any(
-            _reveals(name, shares, _words(attribute), list(map(_words, categories)))
-            for attribute, categories in attributes.items()
-        ):
+        if any(_reveals(name, shares, attribute, categories) for attribute, categories in worded):
             found.append(series.name)
     return found
 
@@ -56,7 +78,10 @@ def _reveals(name: str, shares: dict[str, float], attribute: str, categories: li
         return True
     # F and M may as well be felony and misdemeanour, so initials need a telling name.
     suggestive = named_after or any(word in name for word in _USUAL_NAMES)
-    if suggestive and share({f" {category[1]} " for category in telling}) > 0.9:
+    initials = {f" {category[1]} " for category in telling}
+    if " female " in telling:
+        initials.add(" w ")
+    if suggestive and share(initials) > 0.9:
         return True
     # As in "male single", or beside "Joint" and "Not available".
     mentioned = [category for category in telling if any(category in words for words in shares)]
@@ -65,9 +90,10 @@ def _reveals(name: str, shares: dict[str, float], attribute: str, categories: li
 
 
 def _words(text: str) -> str:
-    """With a space on each side of each word, so that `in` finds whole words."""
+    """One word for each meaning, with a space on each side, so that `in` finds whole words."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
-    return f" {' '.join(re.findall(r'[^_ ,;:/()-]+', cells.key(spaced)))} "
+    words = f" {' '.join(re.findall(r'[^_ ,;:/()-]+', cells.key(spaced)))} "
+    return _SYNONYM.sub(lambda found: _MEANING[found[0]], words)
 
 
 def _is_generic(category: str) -> bool:
