@@ -209,7 +209,9 @@ def test_what_the_regulator_hears_before_it_pays_is_of_no_one_person(scene):
 def test_refused_exact_audits_are_not_free_for_ever(scene):
     at = scene()
     at.world.modeler.load_decisions(at.name, at.table[:40], id="id", decision="selected")
-    for reason in ["too few"] * (FREE_REFUSALS + 1) + ["suspended"]:
+    for asked, reason in enumerate(["too few"] * (FREE_REFUSALS + 1) + ["suspended"]):
+        if asked == 3:
+            at.world.restart("modeler")
         with pytest.raises(bf.RefusedError, match=reason):
             at.world.regulator.audit(at.name, EXACT)
     assert at.world.resume(at.name) == ["modeler"]

@@ -1,17 +1,21 @@
 """The modeler's guard against exact counts of a few people."""
 
-from collections import Counter
-
 import numpy as np
+import sqlalchemy as sa
 
+from blindfair_services.daemon.access import DAEMON
 from blindfair_services.daemon.codes import Refusal
+from blindfair_services.daemon.database import Database
 from blindfair_services.protocols.audit.counting import Indexes
 from blindfair_services.protocols.audit.layout import Shape
+from blindfair_services.store.log import Log
+from blindfair_services.store.schema import events
 from blindfair_services.store.suspensions import Suspensions
 
 MIN_EXACT_CELL = 30
 FREE_REFUSALS = 5
 
+_REFUSED = "refuse exact audit"
 _OUTCOME_WORDS = {True: " with a positive outcome", False: " with a negative outcome", None: ""}
 
 
@@ -19,23 +23,28 @@ class ExactGuard:
     """Refuses before the one exact audit is spent.
 
     Each refusal says something about the decisions, and the regulator can vary who is counted. So
-    a run of them suspends the cohort.
+    a run of them suspends the cohort. The log counts them, or each restart would allow more.
     """
 
-    def __init__(self, suspensions: Suspensions) -> None:
-        self._suspensions = suspensions
-        self._refusals: Counter[str] = Counter()
+    def __init__(self, database: Database, log: Log, suspensions: Suspensions) -> None:
+        self._database, self._log, self._suspensions = database, log, suspensions
 
     def check(self, cohort: str, job: str, shape: Shape, indexes: Indexes) -> None:
         try:
             check_exact(shape, indexes)
         except Refusal:
-            self._refusals[cohort] += 1
-            if self._refusals[cohort] > FREE_REFUSALS:
-                del self._refusals[cohort]
+            # Suspend first: a crash between the two writes must not begin a new run.
+            if self._refusals(cohort) % (FREE_REFUSALS + 1) == FREE_REFUSALS:
                 reason = "the regulator keeps asking for exact counts of too few people"
                 self._suspensions.suspend(cohort, job, reason)
+            with self._database.write() as db:
+                self._log.add(db, DAEMON, _REFUSED, cohort=cohort, job=job)
             raise
+
+    def _refusals(self, cohort: str) -> int:
+        with self._database.read() as db:
+            logged = db.scalars(sa.select(events.c.details).where(events.c.action == _REFUSED))
+            return sum(details["cohort"] == cohort for details in logged)
 
 
 def check_exact(shape: Shape, indexes: Indexes) -> None:

@@ -60,7 +60,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
             certificates,
             decision_log,
             bindings,
-            ExactGuard(stores.suspensions),
+            ExactGuard(database, log, stores.suspensions),
         ),
     ]
     daemon.private.add(
