@@ -10,7 +10,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import IO, Any
 from xml.etree import ElementTree
 
 import polars as pl
@@ -21,6 +21,7 @@ from blindfair.tables import grid, limits
 from blindfair.tables.grid import Row
 
 ZIP, OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_MERGE = b"mergeCell"
 _SHEET_ROWS = 1 << 20  # Excel's own limit
 _GLANCE = 200  # rows that show whether a sheet holds a table
 
@@ -117,11 +118,24 @@ def _merges(sheet: Any) -> Iterator[Merge]:
     from openpyxl.utils import range_boundaries
 
     with sheet._get_source() as source:
+        if not _may_have_merges(source):
+            return
+        source.seek(0)
         for _, element in ElementTree.iterparse(source):
             if element.tag.endswith("}mergeCell"):
                 column, first, _, last = range_boundaries(element.attrib["ref"])
                 yield first or 1, last or _SHEET_ROWS, (column or 1) - 1
             element.clear()
+
+
+def _may_have_merges(source: IO[bytes]) -> bool:
+    """Most sheets have none, and searching costs a tenth of parsing."""
+    seen = b""
+    while chunk := source.read(1 << 20):
+        seen = seen[-len(_MERGE) :] + chunk
+        if _MERGE in seen or b"\0" in seen:  # UTF-16 would hide the word
+            return True
+    return False
 
 
 def _unmerged(
@@ -203,6 +217,8 @@ def _open_old(content: bytes) -> tuple[Sheets, set[str]]:
 
 
 def _text(value: object) -> str:
+    if type(value) in (str, int):  # most cells
+        return str(value)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return cells.text_of(value)
