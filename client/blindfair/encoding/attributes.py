@@ -42,9 +42,13 @@ def revealing(table: pl.DataFrame, attributes: Mapping[str, Sequence[str]]) -> l
     for attribute, categories in worded:
         if attribute == " sex ":  # whose categories may be F and M, or 1 and 2
             categories += {" female ", " male "}.difference(categories)
+    hints = [*_USUAL_NAMES, *(words for name, own in worded for words in (name, *own))]
     found = []
     for series in table.gather_every(1 + table.height // _SAMPLE):
-        name, shares = _words(series.name), _shares(series)
+        name = _words(series.name)
+        if not any(words in name for words in hints) and tables.all_numbers(series):
+            continue  # numbers tell nothing without a name
+        shares = _shares(series)
         if any(_reveals(name, shares, attribute, categories) for attribute, categories in worded):
             found.append(series.name)
     return found

@@ -12,6 +12,7 @@ from blindfair import tables
 
 _SAMPLE = 2_000  # cells
 _MIN_IDS = 50  # fewer cells may all differ by chance
+_MOSTLY = 0.95
 _DAY, _MONTH, _YEAR = "(0[1-9]|[12][0-9]|3[01])", "(0[1-9]|1[0-2])", "(19|20)[0-9]{2}"
 _MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SEPARATED = "|".join(
@@ -36,7 +37,11 @@ def unusable(table: pl.DataFrame, name: str) -> Literal["date", "identifier"] | 
     texts = tables.texts(sample, name).drop_nulls()
     if not len(texts):
         return None
-    if _share(texts, _DATE) > 0.5 or (texts.n_unique() > 2 and _share(texts, _DIGIT_DATE) > 0.95):
+    if tables.all_numbers(texts) and _share(texts, "^[0-9]+$") <= _MOSTLY:
+        return None  # amounts: dates and identifiers that pass for numbers are digits alone
+    if _share(texts, _DATE) > 0.5 or (
+        texts.n_unique() > 2 and _share(texts, _DIGIT_DATE) > _MOSTLY
+    ):
         return "date"
     if len(texts) < _MIN_IDS or texts.n_unique() < 0.95 * len(texts):
         return None

@@ -89,7 +89,8 @@ class Measures:
         cls, table: pl.DataFrame, name: str, codes: tuple[float | str, ...], is_category: bool
     ) -> "Measures":
         texts = tables.texts(table, name)
-        if not is_category and (texts.n_unique() > MAX_COMMON or tables.holds_truths(texts)):
+        as_typed = is_category or tables.all_numbers(texts)
+        if not as_typed and (texts.n_unique() > MAX_COMMON or tables.holds_truths(texts)):
             texts = matrix.numerals(table, name)
         table = texts.to_frame()
         amounts, code_places, words = matrix.parse_with_codes(table, name, codes)
@@ -99,7 +100,7 @@ class Measures:
             kind = "empty"
         elif is_category:
             kind = "category"
-        elif unusable := kinds.unusable(texts.filter(code_places < 0).to_frame(), name):
+        elif unusable := kinds.unusable(table.filter(code_places < 0) if codes else table, name):
             kind = unusable
         else:
             kind = "number" if np.isfinite(amounts).sum() >= words.sum() else "category"

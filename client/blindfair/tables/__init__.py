@@ -2,6 +2,7 @@
 
 from blindfair.table_source import TableSource
 from blindfair.tables.columns import (
+    all_numbers,
     column,
     counted,
     holds_truths,
@@ -20,6 +21,7 @@ from blindfair.tables.reader import as_frame, read_table
 
 __all__ = [
     "TableSource",
+    "all_numbers",
     "as_frame",
     "column",
     "counted",

@@ -101,11 +101,20 @@ def numbers(table: pl.DataFrame, name: str) -> NDArray[np.float64]:
 def numerals(table: pl.DataFrame, name: str) -> pl.Series:
     """`texts`, with amounts such as $5 or 12% as plain numbers."""
     series = texts(table, name)
+    if all_numbers(series):
+        return series
     distinct = series.unique().drop_nulls()
     unread = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
     if not unread.str.contains("[0-9]").any():
         return series
     return series.replace(distinct, amounts.plain(distinct))
+
+
+def all_numbers(series: pl.Series) -> bool:
+    """Whether each cell is null or a plain number. It is cheap, and so saves closer looks."""
+    if series.dtype != pl.String:
+        return series.dtype.is_numeric()
+    return series.cast(pl.Float64, strict=False).null_count() == series.null_count()
 
 
 def holds_truths(series: pl.Series) -> bool:
@@ -130,7 +139,9 @@ def parse_numbers(table: pl.DataFrame, name: str) -> tuple[NDArray[np.float64], 
 def counted(series: pl.Series, most: int | None = None) -> list[tuple[str, int]]:
     """Each text and how often it occurs, commonest first."""
     counts = series.drop_nulls().rename("text").value_counts()
-    return counts.sort("count", "text", descending=[True, False])[:most].rows()
+    if most is not None and most < counts.height:
+        counts = counts.top_k(most, by=["count", "text"], reverse=[False, True])
+    return sorted(counts.rows(), key=lambda row: (-row[1], row[0]))
 
 
 def require_rows(table: pl.DataFrame) -> None:
