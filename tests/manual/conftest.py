@@ -18,6 +18,7 @@ class Said:
 
     @property
     def json(self):
+        assert self.out, self.err
         return json.loads(self.out)
 
     def refused(self, code, words):

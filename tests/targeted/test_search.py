@@ -223,3 +223,14 @@ def test_a_policy_with_a_covariance_bound_is_not_claimed_as_met():
     frontier, _, _ = trial(terms_of(2, exact=True, covariance=0.01), 2000, TWO)
     assert not frontier.met
     assert says(frontier, "covariance")
+
+
+@pytest.mark.parametrize("family", ["scorecard", "trees"])
+def test_a_number_whose_blanks_alone_predict_the_label_is_learned(family):
+    people = draw(0, 2000, TWO)
+    blank = people.labels & (np.arange(2000) % 10 > 0)
+    months = np.where(blank, np.nan, np.arange(2000) % 37)
+    table = people.table.with_columns(months=months).fill_nan(None)
+    known = People(table, people.labels, people.answers)
+    model, _ = oracle.train(terms_of(2, rule=10), known, 0, family=family)
+    assert model.score(table, people.labels) > 0.94

@@ -51,7 +51,8 @@ class Booster:
         forest = _forest(lightgbm.train(settings, self._data(None), _CUTTING_ROUNDS))
         cuts: list[list[int]] = [[] for _ in self._features]
         for rule in reversed(forest.rules):  # they are listed from the last tree
-            if isinstance(rule, AtMost):
+            # An infinite threshold parts the blanks from all numbers, which takes no cut.
+            if isinstance(rule, AtMost) and np.isfinite(rule.threshold):
                 cuts[rule.feature].append(int(np.floor(rule.threshold)))
         return cuts
 
