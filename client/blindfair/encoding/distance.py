@@ -1,9 +1,11 @@
 """Whether two profiles differ by more than rounding, chance and ordinary drift explain."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from blindfair.encoding.profile import LEVELS, MIN_ROWS, Profile, resolution, step
 
@@ -17,6 +19,8 @@ SLIGHT_DRIFT = 0.1
 # middle. A lender's history of accepted people only lacks a tail.
 CENTRAL_SHIFT, TAIL_SHIFT = 0.15, 0.25
 _MIDDLE = (0.35, 0.65)
+
+Staircase = tuple[list[float], list[float]]  # rising edges, and the heights before and after each
 
 
 def exceeds(share: float, other: float, drift: float, *rows: float) -> bool:
@@ -58,20 +62,21 @@ class Amounts:
 
     def up_to(self, value: float) -> tuple[float, float]:
         """Bounds on the share of these numbers that are at most `value`."""
-        spikes = [share for one, share in self._spikes if one <= value]
-        exact, error = sum(spikes), len(spikes) * resolution(self.profile.rows)
-        # No quantile lies nearer to an end than this, whatever its level.
-        margin = min(MIN_ROWS / max(self._ranged * self.profile.rows, 1), 0.5)
-        least, greatest = 0.0, 1.0
-        for level, lowest, highest in self._quantiles:
-            if highest <= value:
-                least = min(level, 1 - margin)
-            elif lowest > value:
-                greatest = min(greatest, max(level, margin))
-        return (
-            (exact + self._ranged * least - error) / self.share,
-            (exact + self._ranged * greatest + error) / self.share,
-        )
+        (highs, leasts), (lows, greatests) = self._least, self._greatest
+        least, greatest = leasts[bisect_right(highs, value)], greatests[bisect_right(lows, value)]
+        for spike, share in self._spikes:
+            if spike <= value:
+                error = resolution(self.profile.rows)
+                least, greatest = least + share - error, greatest + share + error
+        return least / self.share, greatest / self.share
+
+    def values_to_test(self) -> set[float]:
+        """Each point, and both ends of what may have been rounded to it."""
+        spread, values = self.profile.spread, set()
+        for point in self.points:
+            unit = step(point, spread)
+            values |= {point, point + unit, math.nextafter(point - unit, -math.inf)}
+        return values
 
     @cached_property
     def _spikes(self) -> list[tuple[float, float]]:
@@ -86,14 +91,27 @@ class Amounts:
         return max(profile.numbers - sum(map(profile.share_of, set(profile.apart))), 0)
 
     @cached_property
-    def _quantiles(self) -> list[tuple[float, float, float]]:
-        """Each level, and the bounds on its quantile before rounding."""
-        quantiles = self.profile.quantiles
-        units = [step(quantile, self.profile.spread) for quantile in quantiles]
-        return [
-            (level, quantile - unit, quantile + unit)
-            for level, quantile, unit in zip(LEVELS, quantiles, units, strict=False)
-        ]
+    def _least(self) -> Staircase:
+        """A level is surely reached from the most that its quantile, or a later one, can be."""
+        highs = accumulate(reversed(self._unrounded(+1)), min)
+        levels = [0, *(min(level, 1 - self._margin) for level in LEVELS)]
+        return list(highs)[::-1], [self._ranged * level for level in levels]
+
+    @cached_property
+    def _greatest(self) -> Staircase:
+        """A level may be passed from the least that its quantile, and each earlier one, can be."""
+        lows = list(accumulate(self._unrounded(-1), max))
+        levels = [*(max(level, self._margin) for level in LEVELS[: len(lows)]), 1]
+        return lows, [self._ranged * level for level in levels]
+
+    @cached_property
+    def _margin(self) -> float:
+        """No quantile lies nearer to an end than this, whatever its level."""
+        return min(MIN_ROWS / max(self._ranged * self.profile.rows, 1), 0.5)
+
+    def _unrounded(self, way: int) -> list[float]:
+        spread = self.profile.spread
+        return [quantile + way * step(quantile, spread) for quantile in self.profile.quantiles]
 
 
 def ranges_differ(first: Amounts, second: Amounts) -> bool:
@@ -101,12 +119,10 @@ def ranges_differ(first: Amounts, second: Amounts) -> bool:
     if min(first.rows, second.rows) < 1:
         return False
     chance = KOLMOGOROV * math.sqrt(1 / first.rows + 1 / second.rows)
-    for amounts in (first, second):
-        for point in amounts.points:
-            unit = step(point, amounts.profile.spread)
-            for value in (point, point + unit, math.nextafter(point - unit, -math.inf)):
-                (_, behind), (ahead, _) = sorted([first.up_to(value), second.up_to(value)])
-                central = behind >= _MIDDLE[0] and ahead <= _MIDDLE[1]
-                if ahead - behind > max(CENTRAL_SHIFT if central else TAIL_SHIFT, chance):
-                    return True
+    for value in first.values_to_test() | second.values_to_test():
+        (_, behind), (ahead, _) = sorted([first.up_to(value), second.up_to(value)])
+        if ahead - behind > chance:
+            central = behind >= _MIDDLE[0] and ahead <= _MIDDLE[1]
+            if ahead - behind > (CENTRAL_SHIFT if central else TAIL_SHIFT):
+                return True
     return False

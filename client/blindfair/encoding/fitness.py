@@ -99,10 +99,10 @@ def _blank_faults(
 
 def _range_faults(own: Profile, table: Profile, codes: set[float]) -> Iterator[str]:
     # Again without the very common values: 0 is the same in dollars and in thousands.
-    for without in (codes, codes | {*own.apart, *table.apart}):
+    spikes, rows = codes | {*own.apart, *table.apart}, (own.rows, table.rows)
+    for without in [codes] if spikes == codes else [codes, spikes]:
         if ranges_differ(Amounts(own, without), Amounts(table, without)):
             yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
-    spikes, rows = codes | {*own.apart, *table.apart}, (own.rows, table.rows)
     for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
         rest, other_rest = _share_beside(one, spikes), _share_beside(other, spikes)
         if not other_rest and exceeds(rest, other.unlisted_limit, SLIGHT_DRIFT, *rows):
