@@ -71,8 +71,6 @@ def test_aborting_and_retrying_ends_at_the_regulators_cap(world):
             job.retry()
         with pytest.raises(bf.RefusedError, match=r"regulator refused.*attempts"):
             job.wait()
-    with pytest.raises(bf.RefusedError, match="has used all 2"):  # the honest modeler's own cap
-        world.modeler.certify(cohort.name, cohort.fair)
     assert not certificates(world, cohort)
 
 
@@ -153,6 +151,8 @@ def test_a_hostile_coordinator_starts_spends_and_learns_nothing(world):
     with world.alter("modeler", pause="agree"):
         running = world.modeler.certify(cohort.name, cohort.fair, wait=False)
         world.wait_until_paused("modeler")
+        # Until the real coordinator has opened the first round, that is the right one to open.
+        eventually(lambda: world.regulator.job(running.id).round == "agree")
         for party in ("modeler", "regulator"):
             for job in ("made-up", finished.id, running.id):
                 for round_ in job_pb2.Round.values():

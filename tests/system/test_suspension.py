@@ -1,4 +1,4 @@
-"""A failed check, or a stop after a result could be read, suspends the cohort."""
+"""What a party holds against an altered one: suspensions, its cap and the cohort's key."""
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -7,7 +7,7 @@ import blindfair as bf
 from blindfair.documents.agreement import Cohort
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.home import Home
-from tests.system.world import SEX, AlteredWorld, eventually
+from tests.system.world import SEX, AlteredWorld
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +38,13 @@ def test_a_party_that_drops_a_result_gets_no_other(world, kind, cheater, honest)
     cohort, operator = world.cohort(), getattr(world, honest)
     with world.alter(cheater, drop_result=True), pytest.raises(bf.JobError):
         run(world, cohort, kind, job=cohort.name)
-    status = eventually(lambda: (now := operator.cohort(cohort.name)).suspension and now)
+    with pytest.raises(bf.JobError):
+        operator.job(cohort.name).wait()
+    status = operator.cohort(cohort.name)
     assert status.state == "suspended"
     assert cohort.name in status.suspension and "could read its result" in status.suspension
-    assert "suspend cohort" in [event.action for event in operator.log()][-3:]
+    logged = [event.action for event in operator.log() if event.details.get("job") == cohort.name]
+    assert "suspend cohort" in logged
 
     if getattr(world, cheater).cohort(cohort.name).suspension:
         getattr(world, cheater).resume(cohort.name)  # which lifts nothing at the other party
@@ -55,6 +58,15 @@ def test_a_party_that_drops_a_result_gets_no_other(world, kind, cheater, honest)
     assert run(world, cohort, kind).people == 399
     with pytest.raises(bf.InputError, match="not suspended"):
         operator.resume(cohort.name)
+
+
+def test_the_modeler_holds_the_cap_on_attempts_by_itself(world):
+    cohort = world.cohort(max_attempts=2)
+    with world.alter("regulator", ignore_ledger=True):
+        for _ in range(2):
+            run(world, cohort, "certify")
+        with pytest.raises(bf.RefusedError, match="has used all 2"):
+            run(world, cohort, "certify")
 
 
 def test_a_crash_suspends_only_after_the_result_could_be_read(world):
