@@ -9,9 +9,9 @@ import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
-from tests.manual.guides import ROOT, plain_environment, port_mapper
+from tests.manual.guides import PORTS, ROOT, plain_environment, port_mapper
 from tests.manual.stack import Stack, mounts, services_in
-from tests.system.world import SEX, eventually
+from tests.system.world import SEX, eventually, holding
 
 TOGETHER = ROOT / "compose.yaml"
 APART = {party: ROOT / "deploy" / party / "compose.yaml" for party in PARTIES}
@@ -61,8 +61,14 @@ def test_a_home_is_mounted_only_by_its_own_party():
         assert homes == {name.partition("-")[0]} & set(PARTIES)
 
 
-def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
-    ports = port_mapper()
+@pytest.fixture
+def ports():
+    mapper = port_mapper()
+    with holding(mapper(f":{port}") for port in PORTS):
+        yield mapper
+
+
+def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path, ports):
     with Stack(TOGETHER, tmp_path, ports) as stack:
         stack.start()
         assert re.search(r"unconstrained .* fail\n", stack.run("demo"))
@@ -86,8 +92,7 @@ def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path):
         assert bf.User(invitation.link).status().state == "invited"
 
 
-def test_each_party_comes_up_from_its_own_file(tmp_path):
-    ports = port_mapper()
+def test_each_party_comes_up_from_its_own_file(tmp_path, ports):
     modeler, regulator, coordinator = stacks = [
         Stack(file, tmp_path / f"{party}-host" / party, ports) for party, file in APART.items()
     ]

@@ -1,7 +1,6 @@
 """A cheating modeler, hostile users and a hostile coordinator, against the real regulator."""
 
 import random
-from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -14,7 +13,7 @@ from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.daemon.home import Home
 from tests.cheaters import CHEATERS
-from tests.system.world import AlteredWorld, eventually, people, threshold_model
+from tests.system.world import AlteredWorld, eventually, people, threshold_model, soon
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +186,7 @@ def test_a_look_alike_category_is_pointed_out(world):
 
 
 def test_a_modeler_that_stalls_past_the_expiry_gets_nothing(world):
-    expires = now() + timedelta(seconds=8)
+    expires = soon()
     cohort = world.cohort(expires=expires)
     with world.alter("modeler", pause="compute"):
         job = world.modeler.certify(cohort.name, cohort.fair, wait=False)

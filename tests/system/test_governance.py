@@ -1,7 +1,6 @@
 """What the regulator decides, and the modeler cannot get around."""
 
 import secrets
-from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -11,7 +10,7 @@ from blindfair.documents.ruling import Lifted, Ruling
 from blindfair.record import now
 from blindfair.v1 import governance_pb2, governance_pb2_grpc
 from blindfair_services.daemon.home import Home
-from tests.system.world import eventually, people, threshold_model
+from tests.system.world import eventually, people, threshold_model, soon
 
 EXACT = bf.Privacy(exact=True)
 AGE = bf.Attribute(name="age", categories=("young", "old"))
@@ -57,7 +56,7 @@ def test_nor_by_asking_there_first(world):
 def test_nor_by_waiting_until_the_governing_cohort_expires(world):
     kind = f"k{secrets.token_hex(4)}"
     later, _ = world.open(["a"], decisions=[kind])
-    first, _ = world.open(["a"], decisions=[kind], expires=now() + timedelta(seconds=3))
+    first, _ = world.open(["a"], decisions=[kind], expires=soon())
     world.regulator.govern(first)
     eventually(lambda: world.regulator.cohort(first).state == "expired")
     assert standing(world.regulator, kind).cohort is None

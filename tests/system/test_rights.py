@@ -3,7 +3,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
@@ -11,7 +10,7 @@ import blindfair as bf
 from blindfair.crypto import identity
 from blindfair.record import now
 from tests.system import stored
-from tests.system.world import eventually, people
+from tests.system.world import eventually, people, soon
 
 PARTIES = ("modeler", "regulator")
 
@@ -152,7 +151,7 @@ def test_the_regulator_deletes_its_copy_of_the_sealed_share(world):
 
 
 def test_expiry_erases_both_shares_and_the_tables(world):
-    expires = now() + timedelta(seconds=6)
+    expires = soon()
     cohort = world.cohort(people(40), expires=expires)
     keys = {party: stored_key(world, party, cohort.invitations[0]) for party in PARTIES}
     world.kill("modeler")

@@ -6,7 +6,6 @@ BLINDFAIR_TEST_POSTGRES is the URL of a server on which the tests may create dat
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -18,7 +17,6 @@ from alembic.migration import MigrationContext
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
-from blindfair.record import now
 from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
 from blindfair_services.daemon import backup
 from blindfair_services.daemon.access import DAEMON
@@ -29,7 +27,7 @@ from blindfair_services.store.log import Log
 from blindfair_services.store.parts import Parts
 from tests.system import stored
 from tests.system.stored import new_postgres_database
-from tests.system.world import World, eventually, people
+from tests.system.world import World, eventually, people, soon
 
 BOTH = ("modeler", "regulator")
 
@@ -133,7 +131,7 @@ def test_unloading_or_replacing_a_table_destroys_its_key(world):
 
 
 def test_expiry_destroys_every_key_and_row(world):
-    cohort = world.cohort(people(40), expires=now() + timedelta(seconds=5))
+    cohort = world.cohort(people(40), expires=soon())
     id = cohort.invitations[0].cohort_address.cohort
     folders = [world.home(party) / "vault" / id.hex() for party in BOTH]
     keys = [path.read_bytes()[:32] for folder in folders for path in folder.iterdir()]

@@ -2,11 +2,15 @@
 
 import json
 import secrets
+import socket
 import sqlite3
+import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import polars as pl
@@ -14,6 +18,7 @@ import polars as pl
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.encoding import fit_encoding
+from blindfair.record import now
 from blindfair.rpc.connection import Connection
 from blindfair_services.daemon.home import Home
 from blindfair_services.local import LocalDaemons
@@ -66,10 +71,34 @@ class Cohort:
         return self.table.select("income", "skill").row(row, named=True)
 
 
+def soon():
+    """An expiry to wait for, which leaves a busy machine the time to fill the cohort first."""
+    return now() + timedelta(seconds=20)
+
+
+@contextmanager
+def holding(addresses):
+    """Keep ports from other tests while a daemon is down. Linux lets it listen on them anyway."""
+    with ExitStack() as stack:
+        for address in addresses if sys.platform == "linux" else ():
+            holder = stack.enter_context(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", int(address.rpartition(":")[2])))
+        yield
+
+
 class World(LocalDaemons):
     def __enter__(self):
-        super().__enter__().wait()
+        with ExitStack() as stack:
+            web = urlsplit(self.web_url).netloc
+            stack.enter_context(holding([*self.addresses.values(), self.public_address, web]))
+            stack.push(super().__exit__)
+            super().__enter__().wait()
+            self._running = stack.pop_all()
         return self
+
+    def __exit__(self, *_):
+        self._running.close()
 
     @property
     def modeler(self):

@@ -4,7 +4,6 @@ import base64
 import json
 import threading
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -15,11 +14,10 @@ import blindfair as bf
 from blindfair.documents.page_host import PageHost
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
-from blindfair.record import now
 from blindfair_services.cli import page as page_commands
 from tests.system.browser.forgeries import FORGED_REPLIES, Forger
 from tests.system.browser.phone import AUDIT, TRAINING
-from tests.system.world import SEX, eventually, people
+from tests.system.world import SEX, eventually, people, soon
 
 RACE = bf.Attribute(name="race", categories=("Asian", "Black", "White", "Two or more"))
 DECLINE = "Prefer not to say"
@@ -153,7 +151,7 @@ def test_links_that_cannot_work_say_why(world, phone):
 
 
 def test_an_invitation_that_ends_says_so(world, phone):
-    _, link = one_link(world, expires=now() + timedelta(seconds=5))
+    _, link = one_link(world, expires=soon())
     phone.open(link, "A few voluntary questions")
     phone.page.locator("h2").first.wait_for()
     eventually(lambda: bf.User(link).status().state == "expired")
