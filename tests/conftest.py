@@ -1,3 +1,8 @@
+import os
+import random
+import threading
+
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
@@ -47,3 +52,22 @@ def one_blas_thread():
     """Tests run in parallel, where the spinning threads of several BLAS pools starve each other."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture
+def repeatable(monkeypatch):
+    """Seeds keys, batches and noise, for margins too thin to face fresh coins in every run."""
+    streams = {}
+
+    def stream():
+        party = threading.current_thread().name
+        if party not in streams:
+            streams[party] = np.random.default_rng(list(party.encode()))
+        return streams[party]
+
+    def sample(variance, shape):
+        return np.rint(stream().normal(0, variance**0.5, shape)).astype(np.int64)
+
+    monkeypatch.setattr(os, "urandom", lambda size: stream().bytes(size))
+    monkeypatch.setattr(random, "_urandom", os.urandom)  # which `secrets` uses
+    monkeypatch.setattr("blindfair_services.protocols.noise.sample", sample)

@@ -14,12 +14,14 @@ from blindfair.documents.terms import Privacy
 from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
 from blindfair.tables import read_table
-from blindfair_services.protocols import noise, sealed
+from blindfair_services.protocols import sealed
 from blindfair_services.protocols.sealed import METHODS, Plan, landscape
 from blindfair_services.protocols.sealed.optimisers import Problem
 from blindfair_services.protocols.sealed.plan import Schedule
 from blindfair_services.protocols.signed_sums import Layout
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
+
+pytestmark = pytest.mark.usefixtures("repeatable")
 
 HALVES = (0, 0.6, 0.4)
 
@@ -147,13 +149,7 @@ def adult(pytestconfig, people):
     return Cohort(terms_of(2), answers, encoding, encoding.levels(known), labels), fresh
 
 
-def test_default_private_training_on_adult_is_accurate_and_much_fairer(pytestconfig, monkeypatch):
-    draws = np.random.default_rng(0)
-
-    def seeded(variance, shape):
-        return np.rint(draws.normal(0, variance**0.5, shape)).astype(np.int64)
-
-    monkeypatch.setattr(noise, "sample", seeded)
+def test_default_private_training_on_adult_is_accurate_and_much_fairer(pytestconfig):
     cohort, fresh = adult(pytestconfig, 16384)
     decisions = cohort.train(Plan("lagrangian", 0.002), Privacy().rho / 5).decide(fresh)
     men = (fresh["sex"] == "Male").to_numpy()

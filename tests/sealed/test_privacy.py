@@ -57,10 +57,12 @@ def villages_recovered(rho):
     return np.count_nonzero(guesses == men @ cohort.design[:, -VILLAGES:])
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_an_exactly_trained_model_gives_away_exact_counts():
     assert villages_recovered(rho=None) == VILLAGES
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_under_the_default_noise_the_attack_fails():
     # Guessing that half of each village are men is right for 3 of these 20.
     assert villages_recovered(rho=DEFAULT_RHO) <= 12
@@ -70,6 +72,7 @@ class SumsSeenError(Exception):
     pass
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
     cohort, seen = synthetic([0] + [0.05] * 20, [0] + [0.05] * 20, people=400, features=30), {}
     sum_signs = signed_sums.SumEvaluator.sums

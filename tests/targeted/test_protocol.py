@@ -56,6 +56,7 @@ def test_each_party_adds_noise_that_spends_exactly_the_budget():
         assert errors.std(axis=1).min() > errors.std() / 2, "a row has no noise"
 
 
+@pytest.mark.usefixtures("repeatable")
 def test_the_modeler_alone_gets_a_model_that_meets_the_rule():
     terms, people, fresh = terms_of(2), draw(0, 8000, [0.4, 0.6]), draw(1, 100_000, [0.4, 0.6])
     ours, theirs = share_answers(terms, people.answers, np.random.default_rng())
