@@ -63,7 +63,7 @@ def test_two_parties_set_up_alone_and_work_across_the_link(hosts):
         post(modeler, regulator)
         post(regulator, modeler)
 
-    table = people()
+    table = people(2000)  # of 400, noise fails the fair model once in 350 times
     table.drop("sex").write_csv(modeler.folder / "history.csv")
     table.drop("sex", "repaid").write_csv(regulator.folder / "applicants.csv")
     threshold_model(table, "skill", 5).save(modeler.folder / "fair.json")
@@ -86,7 +86,7 @@ def test_two_parties_set_up_alone_and_work_across_the_link(hosts):
         json.loads(modeler.type(f"blindfair {job} --home home --json"))
         for job in ("train c --method lagrangian --constraint 0.01", "certify c fair.json")
     )
-    assert (trained["people"], certified["people"], certified["verdict"]) == (400, 400, "pass")
+    assert (trained["people"], certified["people"], certified["verdict"]) == (2000, 2000, "pass")
     assert bytes_on_the_wire(modeler) - before > trained["bytes"] + certified["bytes"] > 100_000
     said = modeler.type("blindfair verify certificate.json --trust inbox/regulator.pem")
     assert said.startswith("Valid")

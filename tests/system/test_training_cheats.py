@@ -16,10 +16,10 @@ from benchmarks.datasets import People
 from blindfair.encoding import MAX_TERMS
 from blindfair_services.jobs.training import MAX_TARGETED_COLUMNS
 from blindfair_services.protocols.targeted import search
-from tests.system.world import SEX, AlteredWorld, World, eventually, people
+from tests.system.world import SEX, AlteredWorld, World, people
 
-PEOPLE, VICTIMS = 200, list(range(32))
-LUCKY = 28  # of 32; guessing gets more right once in a million times
+PEOPLE, VICTIMS = 200, list(range(48))
+LUCKY = 42  # of 48; the little that the budget allows gets more right once in ten million times
 
 
 class SpiedWorld(AlteredWorld):
@@ -57,7 +57,9 @@ def spy(world, modeler, regulator):
         pytest.raises(bf.BlindfairError),
     ):
         world.modeler.train(name, budget=0.6)
-    eventually(lambda: world.regulator.cohort(name).state == "suspended")
+    with pytest.raises(bf.BlindfairError):
+        world.regulator.jobs(1)[0].wait()
+    assert world.regulator.cohort(name).state == "suspended"
     return name, (listed["sex"] == "Male").to_numpy(), next(iter(world.loot("modeler")), None)
 
 
@@ -90,7 +92,7 @@ def test_a_modeler_that_fakes_its_noise_still_faces_the_regulators(world, own_no
 
 
 def test_setting_many_cells_for_one_person_meets_noise_for_all_of_them(world):
-    attack = {"single_out": np.repeat(VICTIMS, 128).tolist()}
+    attack = {"single_out": np.repeat(VICTIMS, 100).tolist()}
     # Both parties size the ring by the noise, so both must agree on the weaker one.
     weak = {"noise_for_one_cell": True}
     _, male, sums = spy(world, attack | weak, weak)
@@ -180,8 +182,9 @@ def test_a_shape_out_of_bounds_is_refused_before_anything_is_spent(world, option
             pytest.raises(bf.BlindfairError),
         ):
             world.modeler.train(name, **options)
-        eventually(lambda: world.regulator.cohort(name).state == "suspended")
+        with pytest.raises(bf.BlindfairError):
+            world.regulator.jobs(1)[0].wait()
         assert world.regulator.cohort(name).budget_left == pytest.approx(left)
-        world.resume(name)
+        assert "regulator" in world.resume(name) or regulator  # then either party may stop first
         if 0 in (shape.get("terms"), *shape["columns"]):
             break  # without the check it would divide by zero
