@@ -12,9 +12,10 @@ import polars as pl
 import pytest
 
 from benchmarks.datasets import DEFAULT_FOLDER
+from blindfair import Policy, rules
 from blindfair_services.demo.data import ADULT
 from tests.manual.guides import follow
-from tests.system.world import eventually, people
+from tests.system.world import eventually, people, segregated
 
 OWN = "--data people.csv --id id --label repaid --positive 1 --sensitive sex"
 
@@ -39,7 +40,11 @@ def test_the_references_example_prints_one_object_that_its_files_bear_out(tmp_pa
     rates = known.group_by("sex").agg(pl.col("decision").mean())["decision"]
     assert told["train"]["accuracy"] == pytest.approx(accuracy)
     assert told["train"]["ratio"] == pytest.approx(100 * rates.min() / rates.max())
-    assert told["certify"]["verdict"] == ("pass" if told["train"]["ratio"] >= 50 else "fail")
+    # The ratio is often near the rule, where noise may give either verdict.
+    accepted, members = known.group_by("sex").agg(pl.col("decision").sum(), pl.len())[:, 1:]
+    counts = rules.Counts(members.to_list(), accepted.to_list())
+    chance = rules.pass_chance(rules.largest_margin(Policy(rule=50), [{"all": counts}]))
+    assert {"pass": chance, "fail": 1 - chance}[told["certify"]["verdict"]] > 1e-7
     assert told["certify"]["unconstrained_verdict"] == "fail"
     assert all(told[step]["seconds"] > 0 < told[step]["bytes"] for step in ("train", "certify"))
 
@@ -63,7 +68,7 @@ def test_an_exact_run_leaves_a_receipt_that_verifies(demo, blindfair, method):
 
 @pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])
 def test_every_family_is_certified_challenged_and_audited(demo, family):
-    table = people(3000)
+    table = segregated(6000)
     table.with_columns(derived_sex=table["sex"]).write_csv("people.csv")
     said = demo(f"{OWN} --family {family} --rule 60 --exact --out out --json")
     assert said.code == 0, said.err

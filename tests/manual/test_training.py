@@ -8,14 +8,17 @@ import polars as pl
 import pytest
 
 import blindfair as bf
-from tests.system.world import people
+from tests.system.world import segregated
 
 
 @pytest.fixture(scope="module")
 def table():
-    """`income` stands in for sex. Two columns hold the decisions of models in use."""
-    table = people(2000)
-    tenure = np.random.default_rng(1).normal(size=len(table)) + (table["sex"] == "Male").to_numpy()
+    """`income` stands in for sex, and `tenure` is too far from that for noise to make it seem to.
+
+    Two columns hold the decisions of models in use.
+    """
+    table = segregated(4000)
+    tenure = np.random.default_rng(1).normal(0.4 * (table["sex"] == "Male").to_numpy())
     return table.with_columns(
         tenure=tenure,
         repaid=(pl.col("skill") + 2 * pl.Series(tenure) > 5).cast(int),

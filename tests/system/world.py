@@ -43,6 +43,11 @@ def people(count=400, seed=0):
     )
 
 
+def segregated(count):
+    """`income` gives sex away. In `people` it only just does, and noise can hide that."""
+    return people(count).with_columns(pl.col("income") + 40 * (pl.col("sex") == "Male"))
+
+
 def threshold_model(table, column, at):
     """Favourable if `column` is at least `at`."""
     encoding = fit_encoding(table, ["income", "skill"])
