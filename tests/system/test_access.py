@@ -159,7 +159,8 @@ def test_an_operator_can_be_added_and_removed(world, tmp_path):
     second = bf.Regulator(tmp_path / "credential.pem", world.addresses["regulator"])
     name, _ = world.open(["a"])
     second.invite(name, ["b"])
-    assert list(second.log())[-1].actor == "regulator-operator auditor-2"
+    about_it = [event for event in second.log() if event.details.get("cohort") == name]
+    assert about_it[-1].actor == "regulator-operator auditor-2"
     home.remove_operator("auditor-2")
     with pytest.raises(bf.RefusedError, match="removed"):
         second.cohorts()

@@ -13,7 +13,7 @@ from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.daemon.home import Home
 from tests.cheaters import CHEATERS
-from tests.system.world import AlteredWorld, eventually, people, threshold_model, soon
+from tests.system.world import AlteredWorld, eventually, people, soon, threshold_model
 
 
 @pytest.fixture(scope="module")

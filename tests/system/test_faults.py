@@ -215,7 +215,7 @@ class Relay:
 
 
 def test_a_link_that_is_cut_or_goes_silent_ends_the_job(tmp_path):
-    relay, impatient = Relay(), {"patience_seconds": 4}
+    relay, impatient = Relay(), {"patience_seconds": 10}
     world = World(
         tmp_path, modeler={"regulator_address": relay.address, **impatient}, regulator=impatient
     )

@@ -83,7 +83,9 @@ def test_only_the_modeler_gets_the_trained_model(world, method):
     assert world.modeler.certify(cohort.name, trained.model).verdict == "pass"
     with pytest.raises(bf.RefusedError, match="Only the modeler"):
         _ = world.regulator.job(trained.id).model
-    assert b'"weights"' in world.stored_bytes("modeler")
+    # In the file, the end of a page could split the word.
+    ((stored,),) = world.query("modeler", "SELECT result FROM jobs WHERE id = ?", trained.id)
+    assert b'"weights"' in stored
     assert b'"weights"' not in world.stored_bytes("regulator") + world.stored_bytes("coordinator")
 
 

@@ -82,7 +82,8 @@ def test_no_database_ever_holds_a_share_a_subject_a_secret_or_a_cell(world):
     client, late = client_of(cohort.invitations[0].cohort_address), cohort.invitations[:1]
     request = client.split(late, [1], 7)
     client.send(request)  # which waits in the outbox
-    secrets = [request.submissions[0].sealed_share[-32:], b"Llanfairpwll", b"PAR1\x15"]
+    parquet = [b"PAR1\x15\x00\x15", b"PAR1\x15\x04\x15"]  # fewer bytes would turn up by chance
+    secrets = [request.submissions[0].sealed_share[-32:], b"Llanfairpwll", *parquet]
     for party in BOTH:
         with stored.opened(world, party) as store:
             records = store.records(cohort.name)

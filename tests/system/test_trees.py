@@ -20,7 +20,7 @@ from blindfair_services.engine import equality
 from blindfair_services.jobs.challenge import DecisionVerifier
 from blindfair_services.jobs.link import Link
 from tests.families.cheaters import example
-from tests.system.world import AlteredWorld
+from tests.system.world import AlteredWorld, eventually
 
 EXACT = bf.Privacy(exact=True)
 
@@ -190,6 +190,10 @@ def test_an_altered_modeler_gets_no_certificate_and_no_outcome_for_other_trees(t
                     with pytest.raises(bf.JobError, match="check"):
                         world.modeler.certify(cohort.name, model)
                     assert "regulator" in world.resume(cohort.name)
+                else:  # the modeler may record its own suspension after the outcome is out
+                    eventually(
+                        lambda: "suspend challenges" in [one.action for one in world.modeler.log()]
+                    )
             assert (outcome.result, "failed a check" in outcome.summary) == ("no-answer", True)
             assert world.regulator.challenge(receipt).bytes == 0
             assert "failed" in suspension(world.regulator, certificate)

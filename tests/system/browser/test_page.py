@@ -114,7 +114,8 @@ def test_an_exact_audit_counts_what_was_tapped_and_no_request_shows_it(world, ph
         f"{request.url} {request.all_headers()}".encode() + (request.post_data_buffer or b"")
         for request in phone.requests
     )
-    secrets = [text.encode() for text in (*SEX.categories, *RACE.categories, "purposes")]
+    # Not "Male": four letters would turn up by chance.
+    secrets = [text.encode() for text in ("Female", *RACE.categories, "purposes")]
     for one in invitations[:4]:
         secrets += [one.token, one.handle, one.link[-40:].encode(), base64.b64encode(one.token)]
     assert [secret for secret in secrets if secret in sent] == []
