@@ -1,8 +1,5 @@
 """Audits of signed decisions, and people holding the modeler to them."""
 
-from contextlib import suppress
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 import pytest
@@ -12,7 +9,7 @@ from blindfair.pages import to_html
 from blindfair.record import now
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
 from blindfair_services.daemon.home import Home
-from tests.system.world import SEX, eventually, people
+from tests.system.world import SEX, eventually, people, soon
 
 SYSTEM = "Screening 2"
 COLUMNS = {"id": "id", "decision": "offer", "job_category": "job", "system": SYSTEM}
@@ -154,12 +151,8 @@ def test_the_log_follows_withdrawal(daemons):
 
 
 def test_the_log_follows_expiry(daemons):
-    for seconds in 3, 12, 48:  # a slow machine needs longer to audit before the cohort expires
-        with suppress(bf.BlindfairError):
-            hiring = Hiring(daemons, 30, expires=now() + timedelta(seconds=seconds))
-            audited = hiring.audit()
-            break
-    assert audited.people == 20
+    hiring = Hiring(daemons, 30, expires=soon())
+    assert hiring.audit().people == 20
     kept = [*PERSONAL, ("modeler", "decision_batches"), ("regulator", "bound_audits")]
     eventually(lambda: not any(hiring.stored(*place) for place in kept))
     assert daemons.regulator.challenge(hiring.receipts[0]).outcome.audits == ()
