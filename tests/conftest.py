@@ -71,3 +71,9 @@ def repeatable(monkeypatch):
     monkeypatch.setattr(os, "urandom", lambda size: stream().bytes(size))
     monkeypatch.setattr(random, "_urandom", os.urandom)  # which `secrets` uses
     monkeypatch.setattr("blindfair_services.protocols.noise.sample", sample)
+
+
+@pytest.fixture(autouse=True)
+def seeded_estimators():
+    """scikit-learn draws from NumPy's global generator unless it is given a seed."""
+    np.random.seed(0)
