@@ -26,6 +26,7 @@ cohorts = sa.Table(
     sa.Column("countersigned", sa.Text),
     sa.Column("secret", sa.LargeBinary),  # sealed: the share key, or the regulator's token key
 )
+_WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(
     "shares",
     metadata,
@@ -38,6 +39,12 @@ shares = sa.Table(
     sa.Column("withdrawal", sa.LargeBinary),  # the MAC of the latest, kept over a later answer
     sa.Column("withdrawn_at", sa.BigInteger),  # its stamp
     sa.Column("box", sa.LargeBinary),  # the sealed record
+    sa.Index(
+        "withdrawals",
+        *("cohort", "withdrawn_at", "withdrawal"),  # SQLite uses it only if it has all three
+        sqlite_where=_WITHDRAWN,
+        postgresql_where=_WITHDRAWN,
+    ),
     sqlite_with_rowid=False,
     info=ERASED_WITH_COHORT,
 )
