@@ -88,8 +88,8 @@ class Measures:
     def of(
         cls, table: pl.DataFrame, name: str, codes: tuple[float | str, ...], is_category: bool
     ) -> "Measures":
-        texts = tables.texts(table, name)
-        as_typed = is_category or tables.all_numbers(texts)
+        texts, is_float = tables.texts(table, name), tables.column(table, name).dtype.is_float()
+        as_typed = is_category or is_float or tables.all_numbers(texts)
         if not as_typed and (texts.n_unique() > MAX_COMMON or tables.holds_truths(texts)):
             texts = matrix.numerals(table, name)
         table = texts.to_frame()
@@ -105,7 +105,8 @@ class Measures:
         else:
             kind = "number" if np.isfinite(amounts).sum() >= words.sum() else "category"
         numbers = np.sort(values[~np.isnan(values)]).clip(-_HUGE, _HUGE)
-        return cls(kind, len(texts), texts.null_count(), numbers, _commonest(texts), codes)
+        counts = _commonest(_repeated(texts, values, numbers) if is_float else texts)
+        return cls(kind, len(texts), texts.null_count(), numbers, counts, codes)
 
     def profile(self) -> Profile:
         # A date or an identifier is no feature, so nothing needs its values.
@@ -189,6 +190,16 @@ class Measures:
 
     def _without(self, apart: tuple[float, ...]) -> NDArray[np.float64]:
         return self.numbers[~np.isin(self.numbers, apart)]
+
+
+def _repeated(
+    texts: pl.Series, values: NDArray[np.float64], ordered: NDArray[np.float64]
+) -> pl.Series:
+    """Without the numbers that occur once, if those are more than would be counted anyway."""
+    again = ordered[1:][np.diff(ordered) == 0]
+    if len(ordered) - len(again) <= _COUNTED:
+        return texts
+    return texts.filter(np.isnan(values) | np.isin(values, again))
 
 
 def _commonest(texts: pl.Series) -> Counter[str]:
