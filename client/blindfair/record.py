@@ -125,6 +125,13 @@ class Record(BaseModel):
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @classmethod
+    def build_all(cls) -> None:
+        """Records build their validators when they are first used. No job should wait for that."""
+        cls.model_rebuild()
+        for record in cls.__subclasses__():
+            record.build_all()
+
+    @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         with _one_large_at_a_time if len(text) > _LARGE_BYTES else nullcontext():
             try:

@@ -18,7 +18,8 @@ _LARGE_SECONDS = 2
 
 
 def configure() -> None:
-    """Call this before any thread starts."""
+    """Call this before any thread starts, and `settle` when the daemon is ready."""
+    gc.disable()  # start-up makes little garbage, and collecting takes a fifth of its time
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         # A job's many short-lived arrays are reused from the heap, not mapped afresh each time.
@@ -31,6 +32,12 @@ def prepare() -> None:
     """Touch the heap that is kept, for fresh pages can cost a first job more than its work."""
     pieces = [b"\1" * _PIECE_BYTES for _ in range(_KEPT_BYTES // _PIECE_BYTES)]
     del pieces
+
+
+def settle() -> None:
+    """Collect from now on, but not among all of numba and SciPy in the middle of a job."""
+    gc.freeze()
+    gc.enable()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A daemon's life: bind its ports, open its database, serve, and stop gracefully."""
 
-import gc
 import os
 import signal
 import sys
@@ -23,7 +22,7 @@ from blindfair.crypto.identity import Party
 from blindfair.documents.signing import Signer
 from blindfair.errors import InputError
 from blindfair.rpc.connection import CHANNEL_OPTIONS, Connection
-from blindfair_services.daemon import access, telemetry
+from blindfair_services.daemon import access, memory, telemetry
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import Guard, RateLimit
 from blindfair_services.daemon.health import Health
@@ -146,7 +145,7 @@ def serve(home: Home, role: Role) -> None:
         if address := home.settings.metrics_listen:
             _serve_metrics(address)
         drain = stack.enter_context(role(daemon))
-        gc.freeze()  # or each full collection walks all of numba and SciPy, in the middle of a job
+        memory.settle()
         services = [service for port in daemon.ports for service in port.services]
         status = Health(daemon.database, services)
         stack.enter_context(status.chore)

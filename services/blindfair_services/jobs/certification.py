@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from blindfair import cells
 from blindfair.crypto.shares import KEY
-from blindfair.documents.certificate import Certificate
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Terms
 from blindfair.encoding import Encoding, fitness
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.families.forest import Forest
-from blindfair.families.public import Committed, Layout
+from blindfair.families.public import Committed
 from blindfair.model import Model
 from blindfair.v1.job_pb2 import CertifySpec, JobResult
 from blindfair.v1.operator_pb2 import StartJobRequest
@@ -84,12 +83,6 @@ def plan_job(terms: Terms, spec: CertifySpec) -> Plan:
             raise InputError(f"The model reads the attribute {column.name!r}. Train it without.")
     plan.statement(0, 0)  # so that a malformed one is refused before anything is spent
     return plan
-
-
-def warm_up() -> None:
-    """Records build their validators when they are first used. No job should wait for that."""
-    for record in (Encoding, Layout, Committed, Model, Schema, Certificate):
-        record.model_rebuild()
 
 
 def _read_model(spec: CertifySpec) -> Committed:
@@ -179,6 +172,7 @@ class RegulatorCertification(Side):
             attempt.greet(cohort, plan.cost)
             schema = table.schema.of([column.name for column in plan.model.encoding.columns])
             attempt.channel.send("schema", schema.model_dump_json().encode())
+            attempt.channel.flush()  # so that both load their shares at once
             own = self.shares.load(cohort, "certification", keys=True, until=delivered)
             match = matching.lead(attempt.channel, table.subjects, own)
             statement = plan.statement(len(match.records), match.missing)

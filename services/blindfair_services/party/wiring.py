@@ -7,6 +7,7 @@ from typing import Self
 
 import threadpoolctl
 
+from blindfair.record import Record
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import (
     coordinator_pb2_grpc,
@@ -21,7 +22,6 @@ from blindfair_services.daemon import memory
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Daemon
-from blindfair_services.jobs import certification
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
@@ -152,7 +152,7 @@ def running(
                     apply(news)
 
     engine.warm_up()
-    certification.warm_up()
+    Record.build_all()
     memory.prepare()
     with (
         # Idle BLAS threads spin, and take the core that the link needs.
