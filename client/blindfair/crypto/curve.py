@@ -52,7 +52,7 @@ def times_received(scalar: int, point: bytes) -> bytes:
     """Raises ValueError unless `is_point`, which libsodium tests here at no extra cost."""
     try:
         return sodium.crypto_scalarmult_ed25519_noclamp(scalar_bytes(scalar), point)
-    except RuntimeError:
+    except (RuntimeError, TypeError):  # the latter for a wrong length
         raise ValueError("not a point of the subgroup") from None
 
 

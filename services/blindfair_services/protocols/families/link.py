@@ -11,6 +11,7 @@ depend on labels, so it is never sent. The modeler learns nothing.
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -74,9 +75,11 @@ class LinkVerifier:
 
     def evidence(self) -> bytes:
         """The share that the modeler has if the labels hold the value that it opened."""
-        if not all(map(curve.is_point, self._points)):
-            raise CheckFailedError("link")
-        combined = curve.add(self._points[0], curve.combine(self._challenges, self._points[1:]))
+        try:
+            terms = map(curve.times_received, [1, *self._challenges], self._points)
+            combined = reduce(curve.add, terms)
+        except ValueError:
+            raise CheckFailedError("link") from None
         value, blinding = integers(self._channel.receive("link opening", 64), 32)
         check_opening(combined, value, blinding)
         return curve.scalar_bytes(self._key * value - self._share)
