@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from blindfair.documents.terms import Policy
 from blindfair.rules import Counts, DisclosureRule, RatioRule, largest_margin, meets, pass_chance
 from blindfair_services.protocols.certification import margin
+from blindfair_services.protocols.certification.circuits import ratio
 from blindfair_services.protocols.joint_noise import Noise
 from tests.certification.cases import RACE, SEX, Case, counted
 from tests.certification.test_verdicts import circuit_verdict, examples
@@ -212,3 +213,14 @@ def test_rules_on_labels_and_disclosure(policy, verdict):
     answers, labels, accepted = zip(*rows, strict=True)
     case = Case(answers, [[1, one] for one in accepted], policy=policy, labels=list(labels))
     assert case.certify() == verdict
+
+
+def test_the_knockout_compares_every_two_groups_of_a_grouping_and_no_others():
+    clear, spans = Clear(), [slice(0, 5), slice(5, 7), slice(7, 14)]
+    for low, high in itertools.product(range(14), repeat=2):
+        lows, highs = np.full((2, 2, 14), 4)  # fourths: only that low is below that high
+        lows[0], highs[0] = 4 - (np.arange(14) == low), 3 + (np.arange(14) == high)
+        found = ratio._knockout(clear.numbers(lows, 3), clear.numbers(highs, 3), 3, spans).colours
+        for span in spans:
+            both_in_it = {low, high} <= set(range(14)[span])
+            assert found[span].any() == (both_in_it and low != high)

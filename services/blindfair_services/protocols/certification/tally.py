@@ -17,7 +17,7 @@ from blindfair_services.protocols.certification.circuits import Chunk, circuit_f
 from blindfair_services.protocols.certification.circuits.base import Counted
 from blindfair_services.protocols.certification.counting import Counter
 from blindfair_services.protocols.certification.statement import Statement
-from blindfair_services.protocols.membership import membership, spans
+from blindfair_services.protocols.membership import membership
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,19 +69,15 @@ class Tally:
 
     def verdict(self, counts: Wires, margin: Wires) -> Wires:
         """Two wires, "fail" and "pass". If neither is set, the verdict is inconclusive."""
-        margin = resize(margin, self._width, signed=True)
+        margin = resize(margin, self._width, signed=True)[:, None]
         counts = resize(counts, self._width)
         counted = {
             name: self._counted(counts[:, place], selected)
             for place, (name, selected) in enumerate(self._selected.items())
         }
-        findings = [
-            circuit.judge(counted[circuit.rule.rows], groups, margin)
-            for circuit in self._circuits
-            for groups in spans(self._statement.groupings)
-        ]
-        supported = stack([finding.supported for finding in findings])
-        violated = stack([finding.violated for finding in findings])
+        findings = [circuit.judge(counted[circuit.rule.rows], margin) for circuit in self._circuits]
+        supported = concatenate([finding.supported for finding in findings])
+        violated = concatenate([finding.violated for finding in findings])
         met = ~any_of(~supported | violated)
         if self._statement.exact:
             return stack([any_of(supported & violated), met])

@@ -8,6 +8,7 @@ from blindfair.rules import Rule
 from blindfair_services.engine.arithmetic import number
 from blindfair_services.engine.wires import Backend, Wires
 from blindfair_services.protocols.certification.statement import Statement
+from blindfair_services.protocols.membership import spans
 
 AnyRule = TypeVar("AnyRule", bound=Rule, covariant=True)
 
@@ -36,7 +37,7 @@ class Counted:
 
 @dataclass(frozen=True)
 class Finding:
-    """One rule in one grouping. It is met if it is supported and not violated."""
+    """One rule, with a wire for each grouping. It is met if it is supported and not violated."""
 
     supported: Wires  # there are enough people and acceptances to judge it
     violated: Wires
@@ -45,6 +46,7 @@ class Finding:
 class RuleCircuit(ABC, Generic[AnyRule]):
     def __init__(self, party: Backend, statement: Statement, rule: AnyRule) -> None:
         self.party, self.statement, self.rule = party, statement, rule
+        self.spans = spans(statement.groupings)
 
     def add(self, chunk: Chunk) -> None:
         """Counts are kept for every rule. Override this to keep something else."""
@@ -54,8 +56,16 @@ class RuleCircuit(ABC, Generic[AnyRule]):
         return self.party.zeros()
 
     @abstractmethod
-    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
-        """The rule in the grouping that has these groups. `margin` is a number like the counts."""
+    def judge(self, counted: Counted, margin: Wires) -> Finding:
+        """The rule in all groupings at once. `margin` is a number of shape (bits, 1)."""
+
+    def by_grouping(self, wires: Wires) -> Wires:
+        """From shape (..., groups) to (..., most groups, groupings), filled up with zeros."""
+        most = max(grouping.size for grouping in self.statement.groupings)
+        arranged = self.party.zeros(*wires.shape[:-1], most, len(self.spans))
+        for place, span in enumerate(self.spans):
+            arranged.labels[..., : span.stop - span.start, place] = wires.labels[..., span]
+        return arranged
 
 
 Circuit = RuleCircuit[Rule]

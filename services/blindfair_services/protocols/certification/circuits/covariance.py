@@ -47,12 +47,12 @@ class CovarianceCircuit(RuleCircuit[CovarianceRule]):
             terms = scores[:, :, None] & chunk.members
             self._sums = add(self._sums, add_up(terms, self._width, signed=True))
 
-    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
+    def judge(self, counted: Counted, margin: Wires) -> Finding:
         statement = self.statement
         rows, width = statement.rows, self._width + statement.rows.bit_length() + 2
         gaps = subtract(
-            times(resize(self._sums[:, groups], width, signed=True), rows, width),
-            multiply(counted.members[:, groups], self._total[:, None], width, signed=True),
+            times(resize(self._sums, width, signed=True), rows, width),
+            multiply(counted.members, self._total[:, None], width, signed=True),
         )
         slack = add(
             times(self._magnitudes, rows, width),
@@ -60,8 +60,8 @@ class CovarianceCircuit(RuleCircuit[CovarianceRule]):
         )
         limit = Fraction(self.rule.bound) * rows**2 / Fraction(statement.scale or 1)
         bound = number(self.party, min(math.floor(limit), (1 << width) - 1), width, axes=1)
-        violated = any_of(less(bound, add(_magnitude(gaps), slack[:, None])))
-        return Finding(supported=self.party.constant(1), violated=violated)
+        violated = any_of(self.by_grouping(less(bound, add(_magnitude(gaps), slack[:, None]))))
+        return Finding(supported=~self.party.zeros(*violated.shape), violated=violated)
 
 
 def _magnitude(x: Wires) -> Wires:

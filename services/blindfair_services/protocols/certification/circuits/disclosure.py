@@ -7,8 +7,8 @@ from blindfair_services.protocols.certification.circuits.base import Counted, Fi
 
 
 class DisclosureCircuit(RuleCircuit[DisclosureRule]):
-    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
-        disclosed = add_up(counted.members[:, groups], len(margin))
-        needed = counted.number(self.rule.needed(self.statement.rows))
+    def judge(self, counted: Counted, margin: Wires) -> Finding:
+        disclosed = add_up(self.by_grouping(counted.members), len(margin))
+        needed = counted.number(self.rule.needed(self.statement.rows), axes=1)
         too_few = less(subtract(disclosed, margin), needed, signed=True)
-        return Finding(supported=~too_few, violated=self.party.zeros())
+        return Finding(supported=~too_few, violated=self.party.zeros(*too_few.shape))

@@ -6,6 +6,8 @@ n + k + j reaches the rule's minimum. Its rate then counts as anything from (a �
 below p times another's highest.
 """
 
+from collections.abc import Sequence
+
 from blindfair.rules import RatioRule
 from blindfair_services.engine.arithmetic import (
     add,
@@ -19,7 +21,7 @@ from blindfair_services.engine.arithmetic import (
     times,
     total,
 )
-from blindfair_services.engine.wires import Wires, concatenate, stack
+from blindfair_services.engine.wires import Wires, stack
 from blindfair_services.protocols.certification.circuits.base import Counted, Finding, RuleCircuit
 
 
@@ -28,9 +30,9 @@ class RatioCircuit(RuleCircuit[RatioRule]):
         few_people = less(counted.people, counted.number(2 * self.rule.min_group))
         return few_people | less(counted.people_accepted, counted.number(self.rule.min_accepted))
 
-    def judge(self, counted: Counted, groups: slice, margin: Wires) -> Finding:
-        members, accepted = counted.members[:, groups], counted.accepted[:, groups]
-        missing, j = counted.missing[:, None], margin[:, None]
+    def judge(self, counted: Counted, margin: Wires) -> Finding:
+        members, accepted = counted.members, counted.accepted
+        missing, j = counted.missing[:, None], margin
         min_group = counted.number(self.rule.min_group, axes=1)
         size = add(members, missing)
         compared = ~less(add(size, j), min_group, signed=True)
@@ -39,14 +41,16 @@ class RatioCircuit(RuleCircuit[RatioRule]):
             large, counting = compared, accepted & compared
         else:
             large, counting = ~less(subtract(members, j), min_group, signed=True), accepted
+        large = self.by_grouping(large)
         two_large = any_of(total([large], len(large).bit_length())[1:])
-        acceptances = subtract(add_up(counting, len(margin)), margin)
-        enough = ~less(acceptances, counted.number(self.rule.min_accepted), signed=True)
+        acceptances = subtract(add_up(self.by_grouping(counting), len(j)), j)
+        enough = ~less(acceptances, counted.number(self.rule.min_accepted, axes=1), signed=True)
 
         # Other groups get rates over 1: from 0 to 1 if empty, or from 1 to 0, which always passes.
         has_rate, one = compared & any_of(size), counted.number(1, axes=1)
-        low = select(has_rate, _clamp(subtract(accepted, j), size), one & ~compared)
-        high = select(has_rate, _clamp(add(add(accepted, missing), j), size), one & compared)
+        ends = stack([subtract(accepted, j), add(add(accepted, missing), j)], 1)
+        least, most = _clamp(ends, size[:, None]).swapaxes(0, 1)
+        low, high = select(has_rate, least, one & ~compared), select(has_rate, most, one & compared)
         violated = self._any_too_low(low[:-1], high[:-1], select(has_rate, size, one)[:-1])
         return Finding(supported=two_large & enough, violated=violated)
 
@@ -56,7 +60,7 @@ class RatioCircuit(RuleCircuit[RatioRule]):
         wide = len(size) + ratio.denominator.bit_length()
         lows = stack([times(low, ratio.denominator, wide), resize(size, wide)], 1)
         highs = stack([times(high, ratio.numerator, wide), resize(size, wide)], 1)
-        return _any_below(lows, highs, len(size))
+        return any_of(self.by_grouping(_knockout(lows, highs, len(size), self.spans)))
 
 
 def _clamp(x: Wires, top: Wires) -> Wires:
@@ -65,25 +69,23 @@ def _clamp(x: Wires, top: Wires) -> Wires:
     return select(less(top, positive), top, positive)
 
 
-def _any_below(lows: Wires, highs: Wires, width: int) -> Wires:
-    """Whether lows[g] < highs[h] for some g ≠ h. Fractions have shape (bits, 2, groups).
+def _knockout(lows: Wires, highs: Wires, width: int, spans: Sequence[slice]) -> Wires:
+    """A wire for each group. One in a span is set if lows[g] < highs[h] for some g ≠ h in it.
 
-    A knockout: two sets of groups test each other's extremes, then merge. Any two groups are in
-    opposite sets exactly once, so the cost is linear in the groups.
+    Two sets of groups test each other's extremes, then merge into the first one's place. Any two
+    groups are in opposite sets exactly once, so the cost is linear in the groups. Fractions have
+    shape (bits, 2, groups), and are overwritten.
     """
-    found = []
-    while half := lows.shape[2] // 2:
-        left, right, rest = (
-            (..., slice(half)),
-            (..., slice(half, 2 * half)),
-            (..., slice(2 * half, None)),
-        )
+    found, gap = lows.party.zeros(lows.shape[2]), 1
+    while firsts := [at for span in spans for at in range(span.start, span.stop - gap, 2 * gap)]:
+        left, right = (..., firsts), (..., [at + gap for at in firsts])
         x = stack([lows[left], lows[right], lows[left], highs[right]], 2)
         y = stack([highs[right], highs[left], lows[right], highs[left]], 2)
         numerators, denominators = stack([x[:, 0], y[:, 0]], 1), stack([y[:, 1], x[:, 1]], 1)
         crossed = multiply(numerators, denominators[:width], len(x) + width)
         below = less(crossed[:, 0], crossed[:, 1])
-        found += [below[0], below[1]]
-        lows = concatenate([select(below[2], lows[left], lows[right]), lows[rest]], 2)
-        highs = concatenate([select(below[3], highs[left], highs[right]), highs[rest]], 2)
-    return any_of(concatenate(found))
+        found.labels[right] = (below[0] | below[1]).labels
+        lows.labels[left] = select(below[2], lows[left], lows[right]).labels
+        highs.labels[left] = select(below[3], highs[left], highs[right]).labels
+        gap *= 2
+    return found
