@@ -121,13 +121,13 @@ def sends_inconsistent_columns(run, shares, statement, source):
     """Gives half of Δ's digits another choice bit, in a transfer that nothing else reads."""
 
     def dishonest(evaluator):
-        send = evaluator._ot._send
+        send = evaluator._ot.bulk._send
 
         def send_inconsistent(corrections, chosen, columns):
             corrections[16:, -1] ^= 1
             send(corrections, chosen, columns)
 
-        evaluator._ot._send = send_inconsistent
+        evaluator._ot.bulk._send = send_inconsistent
         return source(evaluator)
 
     certification.modeler(run, shares, statement, dishonest)

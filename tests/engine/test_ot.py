@@ -4,7 +4,7 @@ import pytest
 from benchmarks.pair import run_pair
 from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import base_ot, kernels, ot
+from blindfair_services.engine import base_ot, kernels, ot, stocked_ot
 from blindfair_services.engine.blocks import words
 from tests.cheaters import altered
 
@@ -87,3 +87,38 @@ def test_transpose_agrees_with_numpy():
     rows = np.empty(128 * 300, np.uint64)
     kernels.transpose(np.packbits(bits, axis=1, bitorder="little").view(np.uint64), rows)
     assert rows.tobytes() == np.packbits(bits.T, axis=1, bitorder="little").tobytes()
+
+
+def stocked(batches, change=lambda label, message: message):
+    def receiver(run):
+        stock = stocked_ot.Receiver(altered(run, change))
+        return np.concatenate([stock.extend(choices) for choices in batches])
+
+    def sender(run):
+        stock = stocked_ot.Sender(run)
+        return np.concatenate([stock.extend(len(c)) for c in batches]), stock.bulk.delta
+
+    return run_pair(receiver, sender)
+
+
+def test_stocked_transfers_are_correlated_and_fresh():
+    counts = [0, 1, 7, stocked_ot.FEW, stocked_ot.FEW + 1, *rng.integers(1, 3000, 120)]
+    batches = [rng.integers(0, 2, count, np.uint8) for count in counts]
+    received, (sent, delta) = stocked(batches)
+    expected = np.concatenate(batches)[:, None] * words(delta)
+    assert (words(received) ^ words(sent) == expected.ravel()).all()
+    assert len(np.unique(words(received))) == 2 * len(received)
+
+
+def test_stocked_transfers_hide_the_choices_with_fresh_bits():
+    seen = []
+
+    def record(label, message):
+        seen.extend([bytes(message)] * (label == "OT choices"))
+        return message
+
+    stocked([np.zeros(256, np.uint8)] * 100, record)
+    assert len(set(seen)) == 100
+    assert np.unpackbits(np.frombuffer(b"".join(seen), np.uint8)).mean() == pytest.approx(
+        0.5, abs=0.025
+    )

@@ -5,4 +5,5 @@ import importlib
 
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache, so that no job has to."""
-    importlib.import_module(f"{__name__}.garbling")
+    for module in ("garbling", "packing"):
+        importlib.import_module(f"{__name__}.{module}")

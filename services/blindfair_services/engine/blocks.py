@@ -25,12 +25,14 @@ from blindfair_services.engine.kernels import Words
 
 BLOCK = np.dtype("V16")
 Blocks = NDArray[np.void]
+_WORD = np.dtype(np.uint64)
 CACHE_BYTES = 256 << 10  # AES works on pieces of about this size, which stay in the L2 cache
+_FEW_WORDS = 512  # the system gives so many sooner than a cipher is set up
 
 
 def words(array: NDArray[Any]) -> Words:
     """The same bytes as a flat array of words; a view where that is possible."""
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint64)
+    return array.ravel().view(_WORD)
 
 
 def xor(a: Blocks, b: Blocks) -> Blocks:
@@ -61,7 +63,8 @@ class RandomBytes:
 
 
 def random_words(count: int) -> Words:
-    return RandomBytes()(8 * count).view(np.uint64).copy()
+    random = os.urandom(8 * count) if count < _FEW_WORDS else RandomBytes()(8 * count).data
+    return np.frombuffer(random, np.uint64).copy()
 
 
 class Hasher:
@@ -69,7 +72,7 @@ class Hasher:
 
     Inputs are words of shape (copies, 2·n). Block i has the same tweaks in every copy, so the
     garbler passes a wire's two labels as two copies. Results have shape (copies, n, 2·width), and
-    the next call overwrites them.
+    the next call overwrites them, so they cannot be its input.
     """
 
     def __init__(self, session: bytes, purpose: str) -> None:

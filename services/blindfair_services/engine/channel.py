@@ -37,7 +37,7 @@ class Channel:
     def send(self, label: str, message: bytes | NDArray[Any]) -> None:
         """Queue a copy of a message. It leaves with a full frame, `flush` or the next receive."""
         if isinstance(message, np.ndarray):
-            rest = np.ascontiguousarray(message).reshape(-1).view(np.uint8).data
+            rest = message.ravel().view(np.uint8).data
         else:
             rest = memoryview(message)
         self._outgoing.append(_HEADER.pack(zlib.crc32(label.encode()), len(rest)))
@@ -61,7 +61,7 @@ class Channel:
         size = self._read_header(label)
         if size > limit:
             raise CheckFailedError("message")
-        return self._read(size).tobytes()
+        return bytes(self._read(size))
 
     def receive_array(
         self, label: str, shape: tuple[int, ...], dtype: type[Scalar]
@@ -69,7 +69,7 @@ class Channel:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if self._read_header(label) != size:
             raise CheckFailedError("message")
-        return self._read(size).view(dtype).reshape(shape)
+        return np.ndarray(shape, dtype, self._read(size))
 
     def _write(self, last: memoryview) -> None:
         frame = b"".join([*self._outgoing, last])
@@ -79,21 +79,19 @@ class Channel:
 
     def _read_header(self, label: str) -> int:
         self.flush()
-        checksum, size = _HEADER.unpack(self._read(_HEADER.size).data)
+        checksum, size = _HEADER.unpack(self._read(_HEADER.size))
         if checksum != zlib.crc32(label.encode()):
             raise CheckFailedError("message")
         return int(size)
 
-    def _read(self, size: int) -> NDArray[np.uint8]:
-        message = np.empty(size, np.uint8)
-        room = message.data
-        while room:
-            if not self._incoming:
-                self._incoming = memoryview(self._transport.read())
-                self.bytes += len(self._incoming)
-            count = min(len(room), len(self._incoming))
-            room[:count] = self._incoming[:count]
-            room, self._incoming = room[count:], self._incoming[count:]
+    def _read(self, size: int) -> bytearray:
+        message = bytearray(self._incoming[:size])
+        self._incoming = self._incoming[size:]
+        while len(message) < size:
+            frame, lacking = memoryview(self._transport.read()), size - len(message)
+            self.bytes += len(frame)
+            message += frame[:lacking]
+            self._incoming = frame[lacking:]
         return message
 
 

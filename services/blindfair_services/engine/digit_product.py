@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine import ring, trees
+from blindfair_services.engine import kernels, ring, trees
 from blindfair_services.engine.arithmetic import resize, to_bits
 from blindfair_services.engine.blocks import BLOCK, Hasher, words
 from blindfair_services.engine.garbling import Evaluator, Garbler
@@ -60,19 +60,17 @@ class Sender:
 
     def multiply(self, matrix: NDArray[np.integer[Any]]) -> Shares:
         """Shares of matrix @ (numbers << shifts), which are right in their lowest `width` bits."""
-        result = np.zeros(len(matrix), np.uint64)
-        by_column = np.ascontiguousarray(matrix.T)
+        rows, by_column = len(matrix), np.ascontiguousarray(matrix.T)
+        result = np.zeros(rows, np.uint64)
         for digits in self._digits:
-            leaves, kept = (
-                self._leaves[:, digits.trees],
-                np.zeros((DEPTH, len(matrix)), digits.lane),
-            )
-            sums = trees.stream_sums(self._hasher, leaves, len(matrix), digits.lane, np.add)
-            for part, total, by_bit in sums:
-                masked = by_column[digits.columns[part]].astype(digits.lane, copy=False) - total
-                ring.send_packed(self._channel, "digit product", masked, digits.width)
-                kept += by_bit.sum(axis=1, dtype=digits.lane)
-            result += (kept * digits.places).sum(axis=0, dtype=np.uint64) << np.uint64(digits.shift)
+            leaves, lane = self._leaves[:, digits.trees], digits.lane
+            places, kept = digits.places.repeat(len(digits.trees), 1), np.zeros(rows, lane)
+            masked = by_column[digits.columns].astype(lane, copy=False)
+            for part, total, by_bit in trees.stream_sums(self._hasher, leaves, rows, lane):
+                masked[part] -= total
+                _add_weighted(by_bit, places[:, part], kept)
+            ring.send_packed(self._channel, "digit product", masked, digits.width)
+            result += kept.astype(np.uint64) << np.uint64(digits.shift)
         return result
 
 
@@ -94,24 +92,27 @@ class Receiver:
         wires = _by_digit(numbers)
         bits = to_bits(values, DEPTH * _count(len(numbers)))
         self._bits = bits.reshape(-1, DEPTH, len(values)).swapaxes(0, 1).reshape(DEPTH, -1)
-        keys = evaluator.pads(words(wires.labels)).view(BLOCK).reshape(wires.shape)
+        keys = evaluator.pads(words(wires.labels)).view(BLOCK).reshape(wires.shape).copy()
         self._leaves = trees.learn(self._channel, self._hasher, keys, self._bits)
 
     def multiply(self, rows: int) -> Shares:
         result = np.zeros(rows, np.uint64)
         for digits in self._digits:
             leaves, lane = self._leaves[:, digits.trees], digits.lane
-            bits = self._bits[:, digits.trees, None].astype(lane)
-            kept = np.zeros((DEPTH, rows), lane)
-            for part, _, by_bit in trees.stream_sums(self._hasher, leaves, rows, lane, np.add):
-                shape, bit = by_bit.shape[1:], bits[:, part]
-                masked = ring.receive_packed(
-                    self._channel, "digit product", shape, lane, digits.width
-                )
-                # Where x differs from δ in a bit, that bit adds 2·bit − 1 to δ − x.
-                kept += (bit * (by_bit + by_bit + masked) - by_bit).sum(axis=1, dtype=lane)
-            result += (kept * digits.places).sum(axis=0, dtype=np.uint64) << np.uint64(digits.shift)
+            of_digit = digits.places * self._bits[:, digits.trees]
+            # Where x differs from δ in a bit, that bit adds ± its place to δ − x.
+            differences, kept = of_digit + of_digit - digits.places, np.zeros(rows, lane)
+            for part, _, by_bit in trees.stream_sums(self._hasher, leaves, rows, lane):
+                _add_weighted(by_bit, differences[:, part], kept)
+            shape = (len(digits.trees), rows)
+            masked = ring.receive_packed(self._channel, "digit product", shape, lane, digits.width)
+            _add_weighted(masked, of_digit.sum(axis=0, dtype=lane), kept)
+            result += kept.astype(np.uint64) << np.uint64(digits.shift)
         return result
+
+
+def _add_weighted(streams: NDArray[Any], weights: NDArray[Any], total: NDArray[Any]) -> None:
+    kernels.add_weighted(streams.reshape(weights.size, -1), weights.flatten(), total)
 
 
 def _count(bits: int) -> int:
@@ -131,7 +132,7 @@ def _plan(bits: int, shifts: Sequence[int], width: int) -> list[_Digits]:
         columns = np.flatnonzero(np.equal(shifts, shift))
         for position in range(min(_count(bits), _count(width - shift))):
             place = shift + DEPTH * position
-            lane = np.min_scalar_type((1 << width - place) - 1).type
+            lane = np.min_scalar_type((1 << max(width - place, 16)) - 1).type
             places = 1 << np.arange(DEPTH)[:, None]
             if position == _count(bits) - 1:
                 places[-1] *= -1

@@ -4,7 +4,8 @@ Source: Yao's circuits, with the free XOR of Kolesnikov and Schneider (2008) and
 
 The garbler is the OT sender, and its Δ is the free-XOR offset, so a correlated transfer is already
 an input label. Neither side learns a wire's value until it is revealed. An evaluator that deviates
-can choose its inputs and do no more; the garbler is trusted to garble the agreed circuit.
+can choose its inputs and do no more. A garbler that deviates can garble another circuit, so each
+job limits what the evaluator sends back.
 """
 
 import itertools
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blindfair.errors import CheckFailedError
-from blindfair_services.engine import and_gates, kernels, ot
+from blindfair_services.engine import and_gates, kernels, stocked_ot
 from blindfair_services.engine.blocks import BLOCK, CACHE_BYTES, Blocks, Hasher, RandomBytes, words
 from blindfair_services.engine.channel import Run
 from blindfair_services.engine.kernels import Words
@@ -65,9 +66,9 @@ class Party(Backend):
 
 class Garbler(Party):
     def __init__(self, run: Run) -> None:
-        self._ot = ot.Sender(run)
-        self._delta, self._random = words(self._ot.delta), RandomBytes()
-        super().__init__(run, self._ot.session, self._ot.delta)
+        self._ot = stocked_ot.Sender(run)
+        self._delta, self._random = words(self._ot.bulk.delta), RandomBytes()
+        super().__init__(run, self._ot.bulk.session, self._ot.bulk.delta)
 
     def evaluator_input(self, bits: ArrayLike) -> Wires:
         return Wires(self, self._ot.extend(int(np.size(bits))).reshape(np.shape(bits)))
@@ -99,8 +100,8 @@ class Garbler(Party):
 
 class Evaluator(Party):
     def __init__(self, run: Run) -> None:
-        self._ot = ot.Receiver(run)
-        super().__init__(run, self._ot.session, np.zeros(1, BLOCK))
+        self._ot = stocked_ot.Receiver(run)
+        super().__init__(run, self._ot.bulk.session, np.zeros(1, BLOCK))
 
     def evaluator_input(self, bits: ArrayLike) -> Wires:
         choices = np.asarray(bits, np.uint8)

@@ -19,6 +19,7 @@ _ZERO, _ONE, _THREE, _FOUR = (np.uint64(number) for number in (0, 1, 3, 4))
 _HALF, _HALF_BITS = np.uint64(2**32 - 1), np.uint64(32)
 _FLAT, _TABLE = "u8[::1]", "u8[:, ::1]"
 _LANES = ("u4", "u8")
+_DIGIT_LANES = ("u2", *_LANES)
 
 
 def compiled(*signatures: str) -> Callable[[Function], Function]:
@@ -93,6 +94,43 @@ def running_xor(rows: Words) -> None:
     for row in range(len(rows) - 1):
         for i in range(rows.shape[1]):
             rows[row + 1, i] ^= rows[row, i]
+
+
+@compiled(f"void({_TABLE}, b1[:, ::1], {_TABLE})")
+def xor_selected(rows: Words, selections: NDArray[np.bool_], sums: Words) -> None:
+    """sums[s] ⊕= the rows that selections[s] names."""
+    for s in range(len(sums)):
+        for row in range(len(rows)):
+            if selections[s, row]:
+                for i in range(rows.shape[1]):
+                    sums[s, i] ^= rows[row, i]
+
+
+@compiled(*("void(T[:,::1], b1, T[:,::1])".replace("T", t) for t in _DIGIT_LANES))
+def sum_by_bit(rows: NDArray[Any], xor: bool, by_bit: NDArray[Any]) -> None:
+    """by_bit[j] is the sum, or the XOR, of the rows whose index has bit j. Row 0 gets all rows'."""
+    for bit in range(len(by_bit) - 1, -1, -1):
+        total = by_bit[bit]
+        total[:] = 0
+        for row in range(1 << bit):
+            without, having = rows[row], rows[row + (1 << bit)]
+            if xor:
+                for i in range(len(total)):
+                    total[i] ^= having[i]
+                    without[i] ^= having[i]
+            else:
+                for i in range(len(total)):
+                    total[i] += having[i]
+                    without[i] += having[i]
+
+
+@compiled(*("void(T[:,::1], T[::1], T[::1])".replace("T", t) for t in _DIGIT_LANES))
+def add_weighted(rows: NDArray[Any], weights: NDArray[Any], total: NDArray[Any]) -> None:
+    """total += weights @ rows, on as many columns as `total` has."""
+    for row in range(len(rows)):
+        source, weight = rows[row], weights[row]
+        for i in range(len(total)):
+            total[i] += weight * source[i]
 
 
 @compiled(f"void({_FLAT}, {_FLAT}, {_TABLE})")

@@ -117,7 +117,7 @@ def _seeds_and_tags(session: bytes, leaves: Blocks) -> tuple[Blocks, Blocks]:
 
 
 def _stream_sums(hasher: Hasher, seeds: Blocks, length: int) -> trees.Sums:
-    return trees.stream_sums(hasher, seeds, length, np.uint64, np.bitwise_xor)
+    return trees.stream_sums(hasher, seeds, length, np.uint64, by_xor=True)
 
 
 def _padded_words(count: int) -> int:

@@ -39,7 +39,7 @@ def product(
     """Shares of numbers @ matrix modulo 2^width, of shape (..., columns).
 
     `numbers` has shape (bits, ..., rows). The garbler passes its matrix, of shape (rows, columns),
-    and the evaluator the number of columns. Bit b costs ⌈(width − b)/8⌉ bytes per entry.
+    and the evaluator the number of columns. Bit b costs width − b bits per entry.
     """
     bits, *batch, rows = numbers.shape
     columns = matrix if isinstance(matrix, int) else matrix.shape[1]
@@ -131,7 +131,7 @@ class Field:
         return [low + (high << 32) for low, high in halves.tolist()]
 
 
-WIDE, NARROW = Field(PRIME), Field(2**48 - 59)  # a wire costs 8 bytes, or 6
+WIDE, NARROW = Field(PRIME), Field(2**48 - 59)
 
 
 def product_modulo_prime(

@@ -1,14 +1,15 @@
 """Integers modulo 2^width, for widths up to 64. Additive shares of them are uint64 arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair_services.engine import packing
 from blindfair_services.engine.channel import Channel
 
 Shares = NDArray[np.uint64]
-_PIECES = (np.uint64, np.uint32, np.uint16, np.uint8)
 
 
 def reduce(values: NDArray[np.integer[Any]], width: int) -> Shares:
@@ -31,26 +32,17 @@ def open_shares(channel: Channel, share: NDArray[np.integer[Any]], width: int) -
 
 
 def send_packed(channel: Channel, label: str, values: NDArray[Any], width: int) -> None:
-    """Send only the bytes that hold each value's lowest `width` bits."""
-    for shift, piece in _pieces(width):
-        channel.send(label, (values >> shift if shift else values).astype(piece, copy=False))
+    """Send only each value's lowest `width` bits."""
+    lane, shape = packing.layout(values.size, width)
+    packed = np.zeros(shape, lane)
+    packing.pack(values.astype(lane, order="C", copy=False).reshape(-1), width, packed)
+    channel.send(label, packed)
 
 
 def receive_packed(
     channel: Channel, label: str, shape: tuple[int, ...], lane: type[np.generic], width: int
 ) -> NDArray[Any]:
-    (_, first), *others = _pieces(width)
-    values: NDArray[Any] = channel.receive_array(label, shape, first).astype(lane, copy=False)
-    for shift, piece in others:
-        values |= np.left_shift(channel.receive_array(label, shape, piece), shift, dtype=lane)
-    return values
-
-
-def _pieces(width: int) -> list[tuple[int, type[np.generic]]]:
-    """Whole numpy types that make up ⌈width/8⌉ bytes, each with its first bit."""
-    size = -(-width // 8)
-    return [
-        (8 * (size & -2 * part), piece)
-        for part, piece in zip((8, 4, 2, 1), _PIECES, strict=True)
-        if size & part
-    ]
+    sent_lane, sent_shape = packing.layout(math.prod(shape), width)
+    values = np.empty(shape, sent_lane)
+    packing.unpack(channel.receive_array(label, sent_shape, sent_lane), width, values.reshape(-1))
+    return values.astype(lane, copy=False)

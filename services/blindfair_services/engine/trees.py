@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair_services.engine import kernels
 from blindfair_services.engine.blocks import BLOCK, CACHE_BYTES, Blocks, Hasher, words, xor
 from blindfair_services.engine.channel import Channel
 
@@ -46,25 +47,22 @@ def learn(channel: Channel, hasher: Hasher, keys: Blocks, bits: NDArray[np.uint8
 
 
 def stream_sums(
-    hasher: Hasher, leaves: Blocks, length: int, lane: type[np.generic], add: np.ufunc
+    hasher: Hasher, leaves: Blocks, length: int, lane: type[np.generic], *, by_xor: bool = False
 ) -> Sums:
     """Stretch each leaf x to `length` fresh lanes r_x, and add them up, a few trees at a time.
 
     Yields which trees, Σ r_x of shape (trees, length), and for each bit j the sum over those x
-    that have it, of shape (DEPTH, trees, length). The learner's sums by bit are thus over the x
-    that differ from δ in that bit, and never involve the missing leaf.
+    that have it, of shape (DEPTH, trees, length or a little more). The learner's sums by bit are
+    thus over the x that differ from δ in that bit, and never involve the missing leaf.
     """
     width = -(-length * np.dtype(lane).itemsize // 16)
-    step = max(1, 2 * CACHE_BYTES // (LEAVES * 16 * width))
+    step = max(1, CACHE_BYTES // (LEAVES * 16 * width))
     for start in range(0, leaves.shape[1], step):
         trees = slice(start, start + step)
         streams = hasher.expand(words(leaves[:, trees]).reshape(LEAVES, -1), width).view(lane)
         by_bit = np.empty((DEPTH, *streams.shape[1:]), lane)
-        for bit in reversed(range(DEPTH)):
-            without, having = streams[: 1 << bit], streams[1 << bit : 2 << bit]
-            add.reduce(having, axis=0, dtype=lane, out=by_bit[bit])
-            add(without, having, out=without)
-        yield trees, streams[0, :, :length], by_bit[..., :length]
+        kernels.sum_by_bit(streams.reshape(LEAVES, -1), by_xor, by_bit.reshape(DEPTH, -1))
+        yield trees, streams[0, :, :length], by_bit
 
 
 def xor_all(blocks: Blocks) -> Blocks:

@@ -19,12 +19,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Context, Decimal, localcontext
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair_services.engine import kernels
 from blindfair_services.engine.arithmetic import add, less, resize
 from blindfair_services.engine.blocks import BLOCK, words
 from blindfair_services.engine.wires import Bits, Wires, concatenate, stack
@@ -45,8 +46,15 @@ class Table:
     bits: int  # of u
     thresholds: tuple[int, ...]  # u gives the lowest number, plus 1 for each that it reaches
 
+    @cached_property
+    def _digits(self) -> NDArray[np.bool_]:
+        """Of shape (bits, thresholds)."""
+        size = -(-self.bits // 8)
+        joined = b"".join(threshold.to_bytes(size, "little") for threshold in self.thresholds)
+        octets = np.frombuffer(joined, np.uint8).reshape(-1, size).T
+        return np.unpackbits(octets, axis=0, count=self.bits, bitorder="little").view(np.bool_)
+
     def draw(self, random: Wires) -> Wires:
-        digits = np.array([[t >> bit & 1 for t in self.thresholds] for bit in range(self.bits)])
         hot = ~random.party.zeros(1, *random.shape[1:])  # which part of the table holds u
         steps: list[Wires] = []
         for step in range(self.width):
@@ -54,7 +62,7 @@ class Table:
                 upper = hot & steps[-1]
                 hot = stack([hot ^ upper, upper], 1).reshape(2 * len(hot), *hot.shape[1:])
             part = 1 << self.width - step
-            middles = digits[:, part // 2 - 1 :: part].astype(np.bool_)
+            middles = self._digits[:, part // 2 - 1 :: part]
             steps.append(~less(random, _selected(hot, middles)))
         return stack([*steps[:0:-1], ~steps[0]])  # the upper half of the table is not negative
 
@@ -144,7 +152,8 @@ def _table(log_weight: Callable[[int], Decimal], reach: float, distance: float) 
 def _selected(hot: Wires, digits: NDArray[np.bool_]) -> Wires:
     """The public number, of those in the columns of `digits`, whose wire in `hot` is set."""
     labels = words(hot.labels).reshape(len(hot), -1)
-    sums = np.stack([np.bitwise_xor.reduce(labels[ones], axis=0) for ones in digits])
+    sums = np.zeros((len(digits), labels.shape[1]), np.uint64)
+    kernels.xor_selected(labels, np.ascontiguousarray(digits), sums)
     return Wires(hot.party, sums.view(BLOCK).reshape(len(digits), *hot.shape[1:]))
 
 

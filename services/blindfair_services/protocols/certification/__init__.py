@@ -64,6 +64,7 @@ def regulator(
     counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
     tally = Tally(garbler, statement, labels, counter)
     stream(run, statement, scores, answered, tally)
+    run.channel.flush()
     evidence = [scores.evidence(), answered.digest()]
     verdict = _judge(garbler, statement, tally, counter)
     return release.regulator(garbler, verdict, [*evidence, counter.evidence()])
