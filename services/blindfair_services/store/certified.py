@@ -1,5 +1,6 @@
 """The modeler's certified models: each one's certificate, and the secrets behind it."""
 
+import threading
 from functools import lru_cache
 
 import sqlalchemy as sa
@@ -25,7 +26,7 @@ class CertifiedModels:
         self._latest = lru_cache(32)(lambda decision, _: certificates.latest(decision))
         self._family = lru_cache(8)(self._open_family)
         # A certificate comes with its job's result, and again from the outbox.
-        self.store_certificate = lru_cache(8)(self._store_certificate)
+        self._store_once, self._storing = lru_cache(8)(self._store_certificate), threading.Lock()
         self.opening = lru_cache(32)(self._load_opening)
 
     def latest(self, decision: str) -> Certificate:
@@ -48,6 +49,10 @@ class CertifiedModels:
     def keep(self, db: sa.Connection, model: Committed, opening: Opening) -> None:
         row = {"signature": model_signature(model), "opening": opening.to_bytes()}
         db.execute(sa.insert(openings), row)
+
+    def store_certificate(self, document: str) -> None:
+        with self._storing:
+            self._store_once(document)
 
     def _store_certificate(self, document: str) -> None:
         certificate = Certificate.from_json(document)
