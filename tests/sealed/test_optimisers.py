@@ -187,3 +187,14 @@ def test_a_very_wide_job_is_refused_before_it_pays():
     sealed.check_work(Plan("barrier", 0.1, 2000, 65_536), layout, 50)
     with pytest.raises(InputError, match="run out of time"):
         sealed.check_work(Plan("barrier", 0.1, 2000), layout, 2000)
+
+
+@pytest.mark.parametrize(
+    ("groups", "people", "terms", "steps", "cause"),
+    [(2, 1_000_000, 1000, 10, "own fit"), (64, 4096, 10, 30_000, "64 groups")],
+)
+def test_so_is_one_with_a_long_fit_or_many_rounds(groups, people, terms, steps, cause):
+    layout = Layout(terms_of(groups).groupings(), people, (100,), 0.03)
+    sealed.check_work(Plan("lagrangian", 0.1, steps, 64), layout, min(terms, 500))
+    with pytest.raises(InputError, match=cause):
+        sealed.check_work(Plan("barrier", 0.1, steps, 64), layout, terms)

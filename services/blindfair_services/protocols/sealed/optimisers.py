@@ -22,7 +22,7 @@ from blindfair_services.protocols.sealed.fixed_point import (
     public,
 )
 from blindfair_services.protocols.sealed.landscape import Batch
-from blindfair_services.protocols.sealed.plan import Method, Schedule
+from blindfair_services.protocols.sealed.plan import Method, Schedule, rounds_for
 
 Polyline = tuple[Floats, Floats]  # knots and the values there; flat beyond the outer knots
 # As wide as 64 bits allow for the most constraints and terms that a job may have.
@@ -75,7 +75,7 @@ class Problem:
         whole, rest = divmod(plan.steps, plan.stride)
         self.strides = ([rest] if rest else []) + [plan.stride] * whole
         self.steps = len(self.strides)
-        self.rounds = 2 + math.isqrt(3 * count)  # constraints that lean on each other settle slower
+        self.rounds = rounds_for(count)
         self.origin = self._zeros(plan.terms, STEPPED)
         self.box: Polyline = (np.array([-plan.aim, plan.aim]),) * 2
 

@@ -19,7 +19,10 @@ MAX_CONSTRAINTS = 64
 FINEST = 5e-5  # integer weights are too coarse to promise a tighter bound than this
 LOOSEST = 8  # a larger bound would need logits with a spread of more than 16
 _FEWEST_UPDATES, _LONGEST_STRIDE = 32, 16
-_MAX_WORK = 64 * MAX_ROWS_STEPPED  # products of a row and a term, at about 50 bytes each
+# Work is counted in products of a row and a term, which take about 50 bytes and 0.3 µs each.
+_MAX_WORK = 64 * MAX_ROWS_STEPPED
+_ROUND_TRIPS_WORK = 1 << 14  # the time of a step's round trips, or of a round's
+_MAX_CLEAR_WORK = 1 << 39  # people times terms squared: the regulator waits for the modeler's fit
 _SMALL = 2048  # people; in a larger cohort a batch is too small a part to bear momentum
 _TINY = 768  # each decision counts for so much that the jitter of momentum would show
 
@@ -52,6 +55,11 @@ class Plan:
 def constrained_groups(grouping: Grouping) -> int:
     """How many rows of A a grouping has. Of two groups, one's row is minus the other's."""
     return 1 if grouping.size == 2 else grouping.size
+
+
+def rounds_for(constraints: int) -> int:
+    """Of a pull to the constraints. Those that lean on each other settle slower."""
+    return 2 + math.isqrt(3 * constraints)
 
 
 def check_groupings(groupings: Sequence[Grouping]) -> None:
@@ -115,11 +123,18 @@ class Schedule:
 def check_work(plan: Plan, layout: Layout, terms: int) -> None:
     """Call this before any budget is spent."""
     schedule = Schedule.of(plan, layout.people, terms)
-    # In the same units: reading A from the sums, and each step's batch, curvature and pull.
-    reading = 3 * layout.groups * sum(layout.columns)
-    stepping = schedule.steps * (schedule.batch + terms + 8 * layout.groups)
-    if (reading + stepping) * terms > _MAX_WORK:
+    if layout.people * terms**2 > _MAX_CLEAR_WORK:
         raise InputError(
-            f"With {terms:,} terms this training would run out of time. Use fewer features, steps "
-            "or rows a step. Nothing was spent."
+            f"With {terms:,} terms and {layout.people:,} people, the modeler's own fit would run "
+            "out of time. Use fewer of either, or train for a rule. Nothing was spent."
+        )
+    constraints = sum(map(constrained_groups, layout.groupings))
+    rounds = 1 if plan.method == "lagrangian" else rounds_for(constraints)
+    reading = 3 * layout.groups * sum(layout.columns) * terms
+    step = (schedule.batch + terms) * terms + _ROUND_TRIPS_WORK
+    pull = 8 * layout.groups * terms + rounds * (16 * constraints**2 + _ROUND_TRIPS_WORK)
+    if reading + schedule.steps * (step + pull / schedule.stride) > _MAX_WORK:
+        raise InputError(
+            f"With {terms:,} terms and {layout.groups} groups, {schedule.steps:,} steps would run "
+            "out of time. Use fewer features, groups, steps or rows a step. Nothing was spent."
         )
