@@ -12,7 +12,7 @@ from blindfair.documents.terms import Grouping, Terms
 from blindfair.encoding.declared import Declared
 from blindfair.model import Model
 from blindfair_services.protocols import targeted
-from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.signed_sums import Layout, Signs
 from blindfair_services.protocols.targeted import search
 from blindfair_services.protocols.targeted.survey import Questions
 
@@ -75,8 +75,8 @@ def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[M
     layout, task, questions = prepare(terms, people, **options)
     generator = np.random.default_rng([seed, 1])
 
-    def noisy_sums(signs: np.ndarray) -> np.ndarray:
-        sums = exact_sums(terms, people.answers, 2 * signs.astype(np.int8) - 1)
+    def noisy_sums(signs: Signs) -> np.ndarray:
+        sums = exact_sums(terms, people.answers, 2 * signs[:].astype(np.int8) - 1)
         deviation = (2 * layout.variance(signs.shape[1])) ** 0.5
         return sums + np.rint(generator.normal(0, deviation, sums.shape)).astype(np.int64)
 

@@ -25,6 +25,7 @@ def run(options: Options, report: Report) -> None:
         tenth, _ = trials.run(random_set("large", large, 50, hiring), 1, groupings=[["sex"]])
         data = random_set("ten times that", 10 * large, 50, hiring)
         whole, audit = trials.run(data, 1, groupings=[["sex"]])
+        sealed = trials.train_last()
     report.table(
         "Scale",
         trials.rows,
@@ -48,6 +49,8 @@ def run(options: Options, report: Report) -> None:
     work = f"Audit {10 * large:,} people in 14 intersections"
     report.target(work, audit.seconds, "under", 20, "s")
     report.target(work, max(audit.peaks) / 1e9, "under", 1, "GB a daemon")
+    work = f"Sealed training on {10 * large:,} × 50"
+    report.target(work, max(sealed.peaks) / 1e9, "under", 1, "GB a daemon")
 
 
 class _Trials:
@@ -61,6 +64,7 @@ class _Trials:
         daemons, people = self._daemons, data.people
         cohort = daemons.invite(data.terms, people, policy=Policy(**policy))
         about = {"cohort": data.name, "people": len(people)}
+        self._last = cohort, about
         preparation = {
             "submitting s": timed(lambda: daemons.submit(cohort)),
             "loading features s": timed(lambda: daemons.load_features(cohort)),
@@ -76,3 +80,12 @@ class _Trials:
         shape = {"groups": len(audited.jobs[0].report.rows)}
         self.rows.append(about | {"job": "audit"} | shape | audited.row())
         return certified, audited
+
+    def train_last(self) -> Cost:
+        """Sealed training on the last cohort, with default steps and noise."""
+        daemons, (cohort, about) = self._daemons, self._last
+        daemons.load_training(cohort)
+        method = {"method": "lagrangian", "constraint": 0.01}
+        cost = daemons.measure(lambda: daemons.modeler.train(cohort.name, **method))
+        self.rows.append(about | {"job": "sealed training"} | cost.row())
+        return cost

@@ -44,13 +44,17 @@ def gradient(design: Design, labels: Labels, theta: Floats, ridge: Ridge = RIDGE
 
 
 def hessian(design: Design, theta: Floats, ridge: Ridge = RIDGE) -> Floats:
-    total = np.zeros((len(theta), len(theta)))
+    chance = sigmoid(logits_of(design, theta))
+    return gram(design, chance * (1 - chance)) + ridge * np.eye(len(theta))
+
+
+def gram(design: Design, weights: Design) -> Floats:
+    """The mean over the rows x of weight · x·xᵀ."""
+    total, roots = np.zeros((design.shape[1],) * 2), np.sqrt(weights).astype(design.dtype)
     for start in range(0, len(design), _BLOCK):
-        block = design[start : start + _BLOCK]
-        chance = sigmoid(logits_of(block, theta))
-        weighted = block * np.sqrt(chance * (1 - chance)).astype(design.dtype)[:, None]
+        weighted = design[start : start + _BLOCK] * roots[start : start + _BLOCK, None]
         total += weighted.T @ weighted
-    return total / len(design) + ridge * np.eye(len(theta))
+    return total / len(design)
 
 
 def fit(

@@ -78,7 +78,7 @@ def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
     sum_signs = signed_sums.SumEvaluator.sums
 
     def watch_signs(summer, signs, progress):
-        seen["signs"] = 2 * signs.astype(int) - 1
+        seen["signs"] = 2 * signs[:].astype(int) - 1
         return sum_signs(summer, signs, progress)
 
     def watch_sums(party, sums, layout, _):

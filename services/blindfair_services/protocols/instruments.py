@@ -10,12 +10,13 @@ All of this is for accuracy. No promise rests on it, and none of it depends on a
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from blindfair_services.protocols.tall import BitTable, Table, blocks, column_sums
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -28,13 +29,6 @@ _WIDEST_DITHER = 3  # deviations
 _FLAT = 1e-9  # a direction with less than this share of variance repeats other columns
 _MEMBERSHIP_VARIANCE = 0.2  # it is at most 1/4, and only weighs signs against each other
 _SHARED_BEND = 0.05  # of that variance, spread over all products of two columns
-_BLOCK_CELLS = 1 << 18
-
-
-def blocks(table: NDArray[Any]) -> Iterator[slice]:
-    """Runs of rows, short enough that a floating-point copy of one is small."""
-    step = max(_BLOCK_CELLS // max(table.shape[1], 1), 2048)
-    return (slice(start, start + step) for start in range(0, len(table), step))
 
 
 def count_for(columns: int) -> int:
@@ -50,8 +44,8 @@ def _allotment(columns: int) -> tuple[int, int, int]:
 class Whitener:
     """Maps a table's rows to uncorrelated values of mean 0 and variance 1."""
 
-    def __init__(self, table: NDArray[Any]) -> None:
-        self.mean: Floats = table.mean(axis=0, dtype=np.float64)
+    def __init__(self, table: Table) -> None:
+        self.mean = column_sums(table) / len(table)
         self.covariance = np.zeros((table.shape[1],) * 2)
         for block in blocks(table):
             centred = table[block] - self.mean
@@ -77,7 +71,7 @@ class Reading:
 
 
 class Instruments:
-    def __init__(self, table: NDArray[Any], whitener: Whitener, scores: Floats, room: int) -> None:
+    def __init__(self, table: Table, whitener: Whitener, scores: Floats, room: int) -> None:
         """There are `count_for(room)` signs, and `room` is at least the table's rank."""
         people, rank = len(table), whitener.rank
         counting, scoring, turned = _allotment(room)
@@ -88,15 +82,16 @@ class Instruments:
         cuts = scores.mean() + _SCORE_REACH * scores.std() * steps
         dither = float(np.clip(math.sqrt(people / _DITHERED_FROM) - 1, 0, _WIDEST_DITHER))
 
-        self.signs = np.ones((people, counting + scoring + turned), np.bool_)
+        self.signs = BitTable(people, counting + scoring + turned)
         self._gram = np.zeros((self.signs.shape[1],) * 2)  # of the signs' means over the dither
         self._response = np.zeros((self.signs.shape[1], 1 + rank))
         for block in blocks(self.signs):
             white = whitener(table[block])
             values = white @ turn
             bar = dither * (2 * generator.random(values.shape, np.float32) - 1) if dither else 0
-            self.signs[block, counting:] = np.hstack([scores[block, None] > cuts, values > bar])
-            means = 2 * self.signs[block].astype(np.float32) - 1
+            ones = np.ones((len(values), counting), np.bool_)
+            self.signs[block] = signs = np.hstack([ones, scores[block, None] > cuts, values > bar])
+            means = 2 * signs.astype(np.float32) - 1
             if dither:
                 means[:, -turned:] = np.clip(values / dither, -1, 1)
             self._gram += means.T @ means

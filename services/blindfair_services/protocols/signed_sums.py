@@ -40,8 +40,9 @@ from blindfair_services.protocols import noise
 from blindfair_services.protocols.certification import answers
 from blindfair_services.protocols.membership import membership, spans
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+from blindfair_services.protocols.tall import BitTable, column_sums
 
-Signs = NDArray[np.bool_]  # (people, columns), True for +1
+Signs = NDArray[np.bool_] | BitTable  # (people, columns), True for +1
 Progress = Callable[[float], None]
 
 _WIDEST_RING = 32
@@ -117,7 +118,7 @@ class SumEvaluator:
             own = (2.0 * signs[rows].T - 1) @ self._members[rows]
             total += own.astype(np.int64).view(np.uint64)
             progress(rows.stop / layout.people)
-        everyone = 2 * np.count_nonzero(signs, axis=0) - layout.people
+        everyone = 2 * column_sums(signs).astype(np.int64) - layout.people
         return _noisy_table(total.T, everyone.astype(np.uint64), layout)
 
 

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from blindfair import logistic
 from blindfair.encoding import Encoding
 from blindfair.logistic import Design
-from blindfair_services.protocols.instruments import blocks
 from blindfair_services.protocols.sealed.fixed_point import Floats
 from blindfair_services.protocols.sealed.plan import Schedule
+from blindfair_services.protocols.tall import blocks
 
 _WIDEST_START = 6  # the standard deviation of the starting logits
 _TALL = 1 << 17  # rows
@@ -87,7 +87,7 @@ class Landscape:
             for first in range(0, people - size + 1, size):
                 chosen = order[first : first + size]
                 rows, logits = self._design[chosen].astype(float) @ self.axes, self.logits[chosen]
-                curvature = self._hessian - (rows.T * _bend(logits)) @ rows / size
+                curvature = self._hessian - logistic.gram(rows.astype(np.float32), _bend(logits))
                 # Golden steps spread a row's offsets evenly, so its rounding errors cancel.
                 turned = (offsets[chosen] + epoch * _GOLDEN) % 1
                 yield Batch(rows, logits, turned, self._slope, curvature)
@@ -101,9 +101,9 @@ class Landscape:
         # The damping keeps one rare row in a batch from throwing the step.
         damping = logistic.RIDGE + 0.1 * schedule.rate * (1 / schedule.batch - 1 / schedule.people)
         metric = damping * np.eye(schedule.terms)
-        for block in blocks(self._design):
-            rows = self._design[block] * np.sqrt(weights[block] / schedule.people)[:, None]
-            metric += rows.T @ rows
+        for block in blocks(self._design):  # in doubles, since it is factored
+            rows = self._design[block].astype(float)
+            metric += logistic.gram(rows, weights[block]) * (len(rows) / schedule.people)
         return metric
 
 

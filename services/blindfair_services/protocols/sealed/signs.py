@@ -11,6 +11,7 @@ from blindfair.logistic import Design
 from blindfair_services.protocols import instruments
 from blindfair_services.protocols.instruments import Floats, Instruments, Whitener
 from blindfair_services.protocols.signed_sums import Signs
+from blindfair_services.protocols.tall import BitTable, blocks
 
 
 def columns_for(encoding: Encoding, *, noisy: bool) -> int:
@@ -22,10 +23,12 @@ def columns_for(encoding: Encoding, *, noisy: bool) -> int:
 def exact(encoding: Encoding, levels: NDArray[np.uint16]) -> tuple[Signs, Floats]:
     """One sign for each bit of each level. The first is the intercept's, and is always +1."""
     places = [(at, bit) for at, term in enumerate(encoding.terms) for bit in range(term.bits)]
-    signs = np.empty((len(levels), len(places)), np.bool_)
+    terms, bits = np.array(places).T
+    signs = BitTable(len(levels), len(places))
+    for block in blocks(signs):
+        signs[block] = (levels[block].take(terms, axis=1) & (1 << bits).astype(np.uint16)) > 0
     restoring = np.zeros((len(places), len(encoding.terms)))
     for column, (at, bit) in enumerate(places):
-        signs[:, column] = levels[:, at] >> bit & 1
         worth = 2.0 ** (bit + encoding.terms[at].shift - encoding.number_bits)
         restoring[column, at] += worth / 2  # a bit is (sign + 1) / 2
         restoring[0, at] += worth / 2

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair_services.protocols.instruments import Floats, Singles
+from blindfair_services.protocols.tall import blocks
 from blindfair_services.protocols.targeted.features import Places
 from blindfair_services.protocols.targeted.numerics import minimise, sigmoid, softplus
 from blindfair_services.protocols.targeted.survey import Survey
@@ -34,7 +35,9 @@ def fit_helper(survey: Survey, rows: Places, wanted: NDArray[np.bool_]) -> Helpe
     doubt = np.full(len(wanted), _SCORE_SHIFT)
     if not rank:
         return Helper(weights, doubt)
-    features = survey.whitener(survey.questions.table[rows])
+    features = np.empty((len(rows), rank), np.float32)
+    for block in blocks(features):
+        features[block] = survey.whitener(survey.questions.table[rows[block]])
     features -= features.mean(axis=0, dtype=np.float64)
     along = np.outer(survey.label_axis, survey.label_axis)
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from blindfair.logistic import gram
 from blindfair_services.protocols.instruments import Floats, Singles
 from blindfair_services.protocols.targeted.learners.base import Basis
 from blindfair_services.protocols.targeted.numerics import minimise, sigmoid, softplus
@@ -65,8 +66,7 @@ class Problem:
         scores = self._scores(self._start)
         self._sharpness = 1 / float(np.clip(scores.std() / 5, *_SMOOTHING))
         chances = sigmoid(scores)
-        rooted = self._design * np.sqrt(chances * (1 - chances) + _FLATTEST)[:, None]
-        curvature = (rooted.T @ rooted).astype(float) / len(labels)
+        curvature = gram(self._design, chances * (1 - chances) + _FLATTEST)
         curvature += np.diag(1e-4 * np.diag(curvature) + basis.ridge)
         self._axes, self._lowest = _axes(
             curvature * (0.5 + self._mix), basis.directions, self._start

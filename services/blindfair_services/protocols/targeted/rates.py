@@ -14,6 +14,7 @@ from scipy import special
 from blindfair.rules import Rows
 from blindfair_services.protocols.instruments import Floats
 from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.tall import BitTable, blocks, column_sums
 from blindfair_services.protocols.targeted.helper import Helper
 from blindfair_services.protocols.targeted.releases import NoisySums, release
 from blindfair_services.protocols.targeted.survey import Survey
@@ -70,20 +71,25 @@ def measure(
     # A block of questions for each rule's rows: who is in them, and whom each model accepts there.
     models, names = decisions.shape[1], task.goal.measured_rows
     block, candidates = 1 + models, models - len(task.rivals)
-    asked = np.column_stack([np.ones(task.people, np.bool_), decisions])
-    asked = np.hstack([asked & task.rows(name)[:, None] for name in names])
+    asked, counted = BitTable(task.people, block * len(names)), list(map(task.rows, names))
+    for run in blocks(asked):
+        questions = np.insert(decisions[run], 0, True, axis=1)
+        asked[run] = np.hstack([questions & rows[run, None] for rows in counted])
     in_block = np.r_[
         np.zeros(_COUNTING, int),
         np.linspace(1, candidates, _MEASURED).round().astype(int),
         np.arange(1 + candidates, block).repeat(_RIVAL_COLUMNS),
     ]
     columns = np.concatenate([in_block + block * place for place in range(len(names))])
-    sums, variance = release(noisy_sums, asked.take(columns, axis=1), layout)
+    signs = BitTable(task.people, len(columns))
+    for run in blocks(signs):
+        signs[run] = asked[run].take(columns, axis=1)
+    sums, variance = release(noisy_sums, signs, layout)
     # A sum of signs is twice the count, less the group's size, which is question 0.
     reads = 2 * np.eye(asked.shape[1])[columns]
     reads[:, 0] -= 1
 
-    totals = np.count_nonzero(asked, axis=0)
+    totals = column_sums(asked)
     counts, errors = _posterior(sums, reads, variance, asked[task.fitted], totals, survey, helper)
     found = {}
     for place, name in enumerate(names):
@@ -104,7 +110,7 @@ def _posterior(
     reads: Floats,
     variance: float,
     fitted: NDArray[np.bool_],
-    totals: NDArray[np.intp],
+    totals: Floats,
     survey: Survey,
     helper: Helper,
 ) -> tuple[Floats, Floats]:

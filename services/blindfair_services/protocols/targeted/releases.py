@@ -10,6 +10,7 @@ from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 from blindfair_services.protocols.instruments import Floats
 from blindfair_services.protocols.signed_sums import Layout, Signs, group_rows
+from blindfair_services.protocols.tall import column_sums
 
 _FEWEST_DEVIATIONS = 16  # with fewer people, noise moves even a half's rate by about ten points
 
@@ -35,7 +36,7 @@ def grouping_of(groupings: Sequence[Grouping]) -> NDArray[np.int64]:
 def release(noisy_sums: NoisySums, signs: Signs, layout: Layout) -> tuple[Floats, float]:
     """Each group's sum of signs, and the variance that both parties' noise gives it."""
     table = noisy_sums(signs).astype(float)
-    everyone = 2 * np.count_nonzero(signs, axis=0) - len(signs)
+    everyone = 2 * column_sums(signs) - len(signs)
     sums = []
     for groups in group_rows(layout.groupings):
         # With the people in no group, they truly add up to everyone. What is over is noise.

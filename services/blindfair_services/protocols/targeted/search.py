@@ -49,8 +49,8 @@ def train(
     problem = Problem(learner.basis, task.labels[task.fitted], compared, goal.approval_rate)
     thetas = path.trace(problem, lenient=goal.approval_rate is None)
     thetas = [_settled(learner, theta, goal.approval_rate) for theta in thetas]
-    decided = [learner.scores(theta) >= 0 for theta in thetas]
-    decisions = np.column_stack(decided + [rival.decisions for rival in task.rivals])
+    decided = (learner.scores(theta) >= 0 for theta in thetas)
+    decisions = np.array([*decided, *(rival.decisions for rival in task.rivals)]).T
 
     measured = rates.measure(noisy_sums, layout, task, decisions, first, helper)
     terms = np.zeros(decisions.shape[1])  # a rival was not fitted to these sums
@@ -111,7 +111,7 @@ def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Fl
 
 def _calibrated(learner: Learner, theta: Floats, task: Task) -> Model:
     """The same decisions, with scores that are logits again."""
-    scores = learner.basis.design @ theta
+    scores = logistic.logits_of(learner.basis.design, theta)
     design = np.column_stack([np.ones(len(scores)), scores])
     cutoff, slope = logistic.fit(design, task.labels[task.fitted], 1 / len(scores))
     return learner.model(theta * max(slope, 0.01), float(cutoff))

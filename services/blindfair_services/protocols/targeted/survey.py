@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from blindfair.encoding import BinColumn
 from blindfair_services.protocols import instruments
-from blindfair_services.protocols.instruments import Floats, Instruments, Reading, Whitener, blocks
+from blindfair_services.protocols.instruments import Floats, Instruments, Reading, Whitener
 from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.protocols.tall import BitTable, blocks
 from blindfair_services.protocols.targeted.features import Feature
 from blindfair_services.protocols.targeted.releases import NoisySums, release
 from blindfair_services.protocols.targeted.task import Task
@@ -33,7 +34,7 @@ _DETAILS = (
 class Questions:
     """An indicator for each common value of each feature, but the feature's first."""
 
-    table: NDArray[np.bool_]  # (people, indicators); the label comes last if a rule needs it
+    table: BitTable  # (people, indicators); the label comes last if a rule needs it
     spans: tuple[slice, ...]  # of each feature's indicators
     whitener: Whitener
 
@@ -76,10 +77,12 @@ def questions_for(task: Task) -> Questions:
             break
     ends = np.cumsum([0, *(own.max() for own in bins)]).tolist()
     spans = tuple(map(slice, ends, ends[1:]))
-    table = np.empty((task.people, ends[-1] + task.goal.policy.needs_labels), np.bool_)
-    for feature, own, span in zip(task.features, bins, spans, strict=True):
-        table[:, span] = (own[:, None] == np.arange(1, own.max() + 1))[feature.codes]
-    table[:, ends[-1] :] = task.labels[:, None]
+    table = BitTable(task.people, ends[-1] + task.goal.policy.needs_labels)
+    indicators = [own[:, None] == np.arange(1, own.max() + 1) for own in bins]
+    for block in blocks(table):
+        pairs = zip(task.features, indicators, strict=True)
+        parts = [own.take(feature.codes[block], axis=0) for feature, own in pairs]
+        table[block] = np.hstack([*parts, task.labels[block, None]])[:, : table.shape[1]]
     return Questions(table, spans, Whitener(table))
 
 
@@ -87,7 +90,8 @@ def survey(noisy_sums: NoisySums, layout: Layout, questions: Questions, task: Ta
     table, whitener = questions.table, questions.whitener
     # The best linear guess at the label from the features, which end where the label begins.
     features = slice(questions.spans[-1].stop)
-    with_label = table[task.labels].sum(axis=0) / len(table) - task.labels.mean() * whitener.mean
+    favoured = sum(table[block][task.labels[block]].sum(axis=0) for block in blocks(table))
+    with_label = favoured / len(table) - task.labels.mean() * whitener.mean
     slopes = np.zeros(table.shape[1])
     spread = whitener.covariance[features, features]
     slopes[features] = np.linalg.pinv(spread, 1e-9, hermitian=True) @ with_label[features]

@@ -53,8 +53,11 @@ class ScorecardLearner:
         # Every term is an indicator, so one bit for numbers keeps scores, and certification, small.
         self._encoding = Encoding(number_bits=1, columns=tuple(part.column for part in self.card))
         self._people = task.people
-        terms = [part.shape.astype(np.float32)[part.bins[task.fitted]] for part in self.card]
-        design = np.hstack([np.ones((len(task.fitted), 1), np.float32), *terms])
+        ends = np.cumsum([1, *(part.shape.shape[1] for part in self.card)])
+        self._spans = list(map(slice, ends, ends[1:]))  # of each characteristic's coefficients
+        design = np.ones((len(task.fitted), ends[-1]), np.float32)
+        for part, span in zip(self.card, self._spans, strict=True):
+            design[:, span] = part.shape.astype(np.float32)[part.bins[task.fitted]]
         directions = np.array([0, *(sign for part in self.card for sign in part.directions)])
         feature_of = (
             np.repeat(np.arange(len(self.card)), [len(p.directions) for p in self.card])
@@ -65,10 +68,7 @@ class ScorecardLearner:
 
     def points(self, theta: Floats) -> list[Floats]:
         """Of each characteristic's bins."""
-        ends = np.cumsum([1, *(part.shape.shape[1] for part in self.card)])
-        return [
-            part.shape @ theta[a:b] for part, a, b in zip(self.card, ends, ends[1:], strict=False)
-        ]
+        return [part.shape @ theta[span] for part, span in zip(self.card, self._spans, strict=True)]
 
     def total(self, base: float, points: Sequence[Floats]) -> Floats:
         scores = np.full(self._people, base, np.float64)

@@ -27,7 +27,7 @@ class TreeLearner:
         self._task, self._features = task, features
         self._additive = ScorecardLearner(task, features)
         card = self._additive.basis
-        grown = Booster(task, features).grow(card.design @ card.start)
+        grown = Booster(task, features).grow(logistic.logits_of(card.design, card.start))
         self._forest, self._boost, unseen = grown
         # The search sees each person's term as it would be for a stranger, or it would trust it.
         design = np.column_stack([card.design, unseen.astype(np.float32)])
