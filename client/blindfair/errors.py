@@ -38,7 +38,7 @@ class JobError(BlindfairError):
 class CheckFailedError(JobError):
     """The other party sent something that an honest party never sends.
 
-    `check` is a fixed word, such as "link" or "product", that is safe to log and to send.
+    `check` is a fixed word, such as "link" or "share", that is safe to log and to send.
     """
 
     def __init__(self, check: str) -> None:

@@ -40,7 +40,7 @@ _REFUSALS = {
 _CHECKS = (
     "ot",
     "link",
-    "product",
+    "decision",
     "share",
     "verdict",
     "equality",
