@@ -215,3 +215,22 @@ def test_refused_exact_audits_are_not_free_for_ever(scene):
         with pytest.raises(bf.RefusedError, match=reason):
             at.world.regulator.audit(at.name, EXACT)
     assert at.world.resume(at.name) == ["modeler"]
+
+
+def test_refusals_count_for_their_own_cohort_and_afresh_after_a_suspension(scene):
+    at, other = scene(), scene()
+
+    def refuse(where, times):
+        where.world.modeler.load_decisions(
+            where.name, where.table[:40], id="id", decision="selected"
+        )
+        for _ in range(times):
+            with pytest.raises(bf.RefusedError, match="too few"):
+                where.world.regulator.audit(where.name, EXACT)
+
+    for _ in range(2):
+        refuse(other, 1)
+        refuse(at, FREE_REFUSALS)
+        assert not at.world.modeler.cohort(at.name).suspension
+        refuse(at, 1)
+        assert at.world.resume(at.name) == ["modeler"]

@@ -142,6 +142,16 @@ def test_a_commitment_that_is_no_point_is_refused(point):
     assert caught(case, certification.modeler) == "link"
 
 
+def test_a_mask_commitment_that_is_no_point_is_refused():
+    def change(label, message):
+        return (2).to_bytes(32, "little") if label == "mask commitment" else message
+
+    def modeler(run, *inputs):
+        certification.modeler(cheaters.altered(run, change), *inputs)
+
+    assert caught(ONE_SHORT, modeler) == "link"
+
+
 def test_a_weight_outside_its_range_cannot_be_linked(monkeypatch):
     case = Case(ONE_SHORT.answers, ONE_SHORT.levels, weights=(4096, 0))  # the wires would carry 0
     monkeypatch.setattr(linear, "Linear", lambda layout, weights: case.opening)

@@ -1,3 +1,4 @@
+import itertools
 import math
 from dataclasses import replace
 
@@ -131,6 +132,41 @@ def test_the_clause_turns_exactly_at_its_bound(case):
 )
 def test_known_verdicts(groups, missing, verdict):
     assert counted(*groups, missing=missing).certify() == verdict
+
+
+def in_groupings(*groupings, **rules):
+    """Each grouping as (accepted, members) of its groups. Half of 80 people are accepted."""
+    answers = np.zeros((80, len(groupings)), int)
+    for column, groups in zip(answers.T, groupings, strict=True):
+        accepted, rejected = iter(range(40)), iter(range(40, 80))
+        for index, (a, n) in enumerate(groups, 1):
+            column[[*itertools.islice(accepted, a), *itertools.islice(rejected, n - a)]] = index
+    attributes = tuple(
+        Attribute(name=f"a{place}", categories=tuple("abcde"[: len(groups)]))
+        for place, groups in enumerate(groupings)
+    )
+    names = [[attribute.name] for attribute in attributes]
+    policy = Policy(groupings=names, min_group=5, min_accepted=3, **rules)
+    levels = [[1, row < 40] for row in range(80)]
+    return Case(answers, levels, policy=policy, attributes=attributes)
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize(
+    ("odd_one", "rules", "verdict"),
+    [
+        ([(9, 10), (9, 10), (9, 10)], {}, "pass"),  # unlike the other groupings' rates
+        ([(5, 10), (5, 10), (1, 10)], {}, "fail"),
+        ([(5, 10), (1, 2), (1, 2)], {}, "inconclusive"),  # one large group
+        ([(0, 10), (0, 10), (2, 10)], {}, "inconclusive"),  # unequal, on too few acceptances
+        ([(10, 20), (10, 20), (10, 20)], {"min_disclosed": 75}, "pass"),
+        ([(10, 20), (10, 20), (9, 19)], {"min_disclosed": 75}, "inconclusive"),
+    ],
+)
+def test_each_grouping_is_judged_by_itself(odd_one, rules, verdict, place):
+    groupings = [[(20, 40)] * 2, [(8, 16)] * 5]
+    groupings.insert(place, odd_one)
+    assert circuit_verdict(in_groupings(*groupings, **rules)) == verdict
 
 
 def test_a_group_is_not_compared_with_itself():
