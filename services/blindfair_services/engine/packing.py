@@ -17,6 +17,8 @@ _ONES = np.uint64(2**64 - 1)
 
 def layout(count: int, width: int) -> tuple[type[np.generic], tuple[int, int]]:
     """The type and shape of so many packed numbers."""
+    if not 1 <= width <= 64:  # the kernels check no bounds
+        raise ValueError("a packed number has from 1 to 64 bits")
     lane, bits = (np.uint32, 32) if width <= 32 else (np.uint64, 64)
     length = max(-(-count // bits), 1)
     runs = -(-count // length)

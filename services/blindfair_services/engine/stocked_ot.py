@@ -49,7 +49,7 @@ class Receiver:
             random = np.frombuffer(os.urandom(-(-fresh // 8)), np.uint8)
             self._choices = np.unpackbits(random, count=fresh)
             self._blocks = self.bulk.extend(self._choices)
-        self._channel.send("OT choices", np.packbits(choices ^ self._choices[taken]))
+        self._channel.send("OT choices", np.packbits(choices) ^ np.packbits(self._choices[taken]))
         return self._blocks[taken]
 
 

@@ -2,7 +2,7 @@
 
 Both start alike: a circuit turns a person's answer bits into one wire a cell, and whatever the
 bits, exactly one wire of each table is set. Multiplying cells by classes would then take two gates
-for each pair of them. Keyed products (`engine/products.py`) take three bytes.
+for each pair of them. Keyed products (`engine/products.py`) take up to three bytes.
 
 When the modeler garbles, its classes are the matrix of one product with the cells' wires.
 
