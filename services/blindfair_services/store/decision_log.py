@@ -6,6 +6,7 @@ when they withdraw. Its batch holds only dates, which is how an audit can still 
 
 import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -85,6 +86,10 @@ class DecisionLog:
     def __init__(self, database: Database, shares: Shares) -> None:
         self._database, self._shares = database, shares
         self._insert = database.bulk(database.insert(decisions))
+        self._insert_batches = database.bulk(database.insert(batches))
+        # Job categories known to be in the log, by cohort and source. Counting them reads all of
+        # its batches, so that is done only for one that may be new.
+        self._admitted: defaultdict[tuple[bytes, str], set[str]] = defaultdict(set)
         self._under_way: set[threading.Event] = set()
 
     @contextmanager
@@ -101,14 +106,14 @@ class DecisionLog:
     def record(self, cohorts: Sequence[StoredCohort], source: str, entries: list[Entry]) -> None:
         """In all these cohorts, or in none."""
         entries = sorted(entries, key=lambda entry: entry.job_category)
+        jobs = set(map(job_key, {entry.job_category for entry in entries}))
         with self._database.write() as db:
             for cohort in cohorts:
-                for name, batch in groupby(entries, lambda entry: entry.job_category):
-                    self._add(db, cohort.id, source, name, list(batch))
-                if len(_job_categories(db, cohort.id, source)) > MAX_JOB_CATEGORIES:
-                    raise InputError(
-                        f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some."
-                    )
+                self._add(db, cohort.id, source, entries)
+                if not jobs <= self._admitted[cohort.id, source]:
+                    _check_job_categories(db, cohort.id, source)
+        for cohort in cohorts:
+            self._admitted[cohort.id, source] |= jobs
 
     def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
         """None if no decision of this source was logged in the period."""
@@ -141,18 +146,26 @@ class DecisionLog:
             first=clock.moment(int(dates.min())),
         )
 
-    def _add(
-        self, db: sa.Connection, cohort: bytes, source: str, job_category: str, batch: list[Entry]
-    ) -> None:
-        number = secrets.randbits(63)
+    def _add_batches(
+        self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]
+    ) -> NDArray[np.void]:
+        """One for each job category, by which `made` is sorted. Returns what people's rows hold."""
         micros = cache(clock.micros)  # a certified model's batch has one date
-        entries = np.array(
-            [(number, micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
-        )
-        row = {"cohort": cohort, "source": source, "id": number, "job_category": job_category}
-        db.execute(sa.insert(batches), row | {"dates": entries["date"].tobytes()})
+        rows, parts = [], []
+        for job_category, batch in groupby(made, lambda entry: entry.job_category):
+            number = secrets.randbits(63)
+            entries = np.array(
+                [(number, micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
+            )
+            row = {"cohort": cohort, "source": source, "id": number, "job_category": job_category}
+            rows.append(row | {"dates": entries["date"].tobytes()})
+            parts.append(entries)
+        self._insert_batches(db, rows)
+        return np.concatenate(parts)
 
-        handles = [handle(cohort, entry.subject) for entry in batch]
+    def _add(self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]) -> None:
+        entries = self._add_batches(db, cohort, source, made)
+        handles = [handle(cohort, entry.subject) for entry in made]
         withdrawn = self._shares.withdrawn(db, cohort, handles)
         entries = entries[[one not in withdrawn for one in handles]]
         if not (handles := [one for one in handles if one not in withdrawn]):
@@ -188,9 +201,11 @@ def job_key(name: str | None) -> str:
     return cells.key(name or NO_JOB_CATEGORY)
 
 
-def _job_categories(db: sa.Connection, cohort: bytes, source: str) -> set[str]:
+def _check_job_categories(db: sa.Connection, cohort: bytes, source: str) -> None:
     ours = (batches.c.cohort == cohort, batches.c.source == source)
-    return set(map(job_key, db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())))
+    names = db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())
+    if len(set(map(job_key, names))) > MAX_JOB_CATEGORIES:
+        raise InputError(f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some.")
 
 
 def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:
