@@ -36,7 +36,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     models = CertifiedModels(identity, database, certificates)
     decider = Decider(identity, certificates, models, disputes, log)
     decision_log, bindings = DecisionLog(database, shares), Bindings(database)
-    certified_log = CertifiedLog(cohorts, certificates, decision_log)
+    certified_log = CertifiedLog(cohorts, decision_log)
     prover = DecisionProver(decider.admit, models, stores.challenge_suspensions)
     inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 

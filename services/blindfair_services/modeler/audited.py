@@ -21,7 +21,6 @@ from blindfair_services.jobs.kind import require_purpose
 from blindfair_services.party.told import Told
 from blindfair_services.protocols.audit import binding
 from blindfair_services.store.bindings import Bindings
-from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.decision_log import (
     DecisionLog,
@@ -37,14 +36,13 @@ class CertifiedLog:
     """Logs a certified model's decisions in every open cohort that may audit them."""
 
     cohorts: Cohorts
-    certificates: Certificates
     log: DecisionLog
 
-    def logged(self, decide: Callable[[], list[Receipt]]) -> list[Receipt]:
-        """The receipts that `decide` gives, all under one certificate. None leaves unlogged."""
+    def logged(self, decide: Callable[[], tuple[Certificate, list[Receipt]]]) -> list[Receipt]:
+        """The receipts that `decide` gives with their certificate. None leaves unlogged."""
         with self.log.deciding():
-            receipts = decide()
-            self._record(self.certificates.get(receipts[0].certificate), receipts)
+            certificate, receipts = decide()
+            self._record(certificate, receipts)
         return receipts
 
     def _record(self, certificate: Certificate, receipts: Sequence[Receipt]) -> None:

@@ -28,7 +28,7 @@ class Decider:
 
     def decide(
         self, decision: str, applicants: Sequence[Applicant], prove: bool, actor: Caller
-    ) -> list[Receipt]:
+    ) -> tuple[Certificate, list[Receipt]]:
         if not 1 <= len(applicants) <= MAX_BATCH:
             raise InputError(f"A call takes from 1 to {MAX_BATCH:,} applicants.")
         certificate = self.models.latest(decision)
@@ -38,7 +38,7 @@ class Decider:
         if prove and certificate.model.proves_offline:
             receipts = [self._proved(receipt, certificate) for receipt in receipts]
         self.log.count(actor, "decide", len(receipts), certificate=certificate.id)
-        return receipts
+        return certificate, receipts
 
     def prove(self, receipt: Receipt) -> Receipt:
         certificate = self.certificates.get(receipt.certificate)
