@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import blindfair as bf
+from blindfair.audit.source import MAX_JOB_CATEGORIES
+from blindfair.crypto.shares import MAX_BATCH
 from blindfair.pages import to_html
 from blindfair.record import now
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
@@ -191,3 +193,25 @@ def test_a_certified_models_decisions_are_audited_with_no_upload(daemons):
     outcome = bf.User(invitations[1]).challenge(made[1].receipt).outcome
     assert (outcome.result, [one.result for one in outcome.audits]) == ("matches", ["counted"])
     assert "counted this decision" in outcome.summary
+
+
+def test_the_limit_on_job_categories_holds_across_calls(daemons):
+    hiring = Hiring(daemons)  # it has two
+    more = [f"Job {number}" for number in range(MAX_JOB_CATEGORIES - 2)]
+    hiring.sign(hiring.table[: len(more)].with_columns(job=pl.Series(more)))
+    logged = hiring.stored("modeler", "decisions")
+    for _ in range(2):  # a refused name is not remembered as a known one
+        with pytest.raises(bf.InputError, match="job categories"):
+            hiring.sign(hiring.table[:2].with_columns(job=pl.Series(["Sales", "One too many"])))
+    hiring.sign(hiring.table[:1].with_columns(job=pl.lit("SALES")))
+    assert hiring.stored("modeler", "decisions") == logged + 1
+
+
+def test_decisions_are_signed_a_batch_at_a_time(daemons):
+    hiring = Hiring(daemons)
+    table = people(MAX_BATCH + 1).with_columns(offer=1, job=pl.lit("Sales"))
+    logged = hiring.stored("modeler", "decisions")
+    receipts = daemons.modeler.iter_signed_decisions(hiring.name, table, **COLUMNS)
+    first = next(receipts)
+    assert hiring.stored("modeler", "decisions") == logged + MAX_BATCH
+    assert [one.subject for one in (first, *receipts)] == table["id"].to_list()

@@ -1,6 +1,6 @@
 """Loading or signing decisions, and auditing them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -80,6 +80,32 @@ class ModelerAudits(Operator):
 
         The daemon logs the decisions, and the regulator can audit them by the system's name.
         """
+        return list(
+            self.iter_signed_decisions(
+                cohort,
+                table,
+                id=id,
+                decision=decision,
+                system=system,
+                selected=selected,
+                job_category=job_category,
+                progress=progress,
+            )
+        )
+
+    def iter_signed_decisions(
+        self,
+        cohort: str,
+        table: TableSource,
+        *,
+        id: str,
+        decision: str,
+        system: str,
+        selected: object = None,
+        job_category: str | None = None,
+        progress: Callable[[float], None] = lambda done: None,
+    ) -> Iterator["OutsideReceipt"]:
+        """As `sign_decisions`, one batch at a time. Each is signed only when you reach it."""
         from blindfair import tables
         from blindfair.documents.outside import OutsideReceipt
         from blindfair.operators import audit_columns
@@ -93,22 +119,15 @@ class ModelerAudits(Operator):
         jobs = [""] * len(subjects)
         if upload.job_categories is not None:
             jobs = [source.job_categories[place] for place in upload.job_categories]
-        decisions = [
-            audit_pb2.OutsideDecision(subject=subject, favourable=value == 1, job_category=job)
-            for subject, value, job in zip(subjects, upload.values.tolist(), jobs, strict=True)
-        ]
-        receipts: list[OutsideReceipt] = []
-        for start in range(0, len(decisions), MAX_BATCH):
-            request = audit_pb2.SignDecisionsRequest(
-                cohort=cohort,
-                system=cells.spelling(system),
-                decisions=decisions[start : start + MAX_BATCH],
-            )
+        rows = list(zip(subjects, upload.values.tolist(), jobs, strict=True))
+        for start in range(0, len(rows), MAX_BATCH):
+            request = audit_pb2.SignDecisionsRequest(cohort=cohort, system=cells.spelling(system))
+            for subject, value, job in rows[start : start + MAX_BATCH]:
+                request.decisions.add(subject=subject, favourable=value == 1, job_category=job)
             with self.connection.call(SigningServiceStub) as modeler:
                 signed = modeler.SignDecisions(request).receipts_json
-            receipts += map(OutsideReceipt.from_json, signed)
-            progress(len(receipts) / len(decisions))
-        return receipts
+            progress((start + len(signed)) / len(rows))
+            yield from map(OutsideReceipt.from_json, signed)
 
 
 class RegulatorAudits(Operator):

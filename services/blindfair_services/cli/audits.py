@@ -137,8 +137,9 @@ def sign(
     from blindfair import Modeler, files
 
     files.check_writable(out)
-    with progress("Signing") as update:
-        receipts = Modeler(home, address).sign_decisions(
+    counts = {"decisions": 0, "favourable": 0}
+    with progress("Signing") as update, files.writing(out, private=True) as lines:
+        receipts = Modeler(home, address).iter_signed_decisions(
             cohort,
             reading.table(file, id_column),
             id=id_column,
@@ -148,8 +149,10 @@ def sign(
             job_category=job_category,
             progress=update,
         )
-    files.write(out, "".join(f"{one.model_dump_json()}\n" for one in receipts), private=True)
-    counts = {"decisions": len(receipts), "favourable": sum(one.favourable for one in receipts)}
+        for one in receipts:
+            lines.write(f"{one.model_dump_json()}\n".encode())
+            counts["decisions"] += 1
+            counts["favourable"] += one.favourable
     text = "{favourable:,} of {decisions:,} decisions are favourable.".format(**counts)
     show(as_json, counts, f"{text} Wrote their receipts to {out}.")
 

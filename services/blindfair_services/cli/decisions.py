@@ -198,7 +198,7 @@ def _save_all(decided: list["Decision"], folder: Path) -> None:
     from blindfair import files
 
     files.make_folder(folder)
-    # JSON text holds no raw line break, so dropping them puts each receipt on one line.
-    receipts = "".join(one.receipt_json.replace("\n", "") + "\n" for one in decided)
-    files.write(folder / _RECEIPTS, receipts, private=True)
+    with files.writing(folder / _RECEIPTS, private=True) as file:
+        # JSON text holds no raw line break, so dropping them puts each receipt on one line.
+        file.writelines(one.receipt_json.replace("\n", "").encode() + b"\n" for one in decided)
     write_decisions(folder, [one.subject for one in decided], [one.favourable for one in decided])
