@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding as Serialization
@@ -71,6 +71,22 @@ class Ended(Record):
     at: AwareDatetime
     reason: EndReason
     note: str = Field(default="", max_length=2_000)
+
+
+class Period(NamedTuple):
+    valid_from: datetime
+    valid_until: datetime
+    ended: Ended | None
+
+    def why_not_in_force(self, at: datetime) -> str | None:
+        """A period includes its start and not its end, so a successor never overlaps."""
+        if at < self.valid_from:
+            return f"it came into force only on {spelled(self.valid_from)}"
+        if self.ended and at >= self.ended.at:
+            return f"it was {self.ended.reason} on {spelled(self.ended.at)}"
+        if at >= self.valid_until:
+            return f"it expired on {spelled(self.valid_until)}"
+        return None
 
 
 class Certificate(SignedDocument):
@@ -186,14 +202,7 @@ class Certificate(SignedDocument):
         return self.why_not_in_force(at or now()) is None
 
     def why_not_in_force(self, at: datetime) -> str | None:
-        """A period includes its start and not its end, so a successor never overlaps."""
-        if at < self.valid_from:
-            return f"it came into force only on {spelled(self.valid_from)}"
-        if self.ended and at >= self.ended.at:
-            return f"it was {self.ended.reason} on {spelled(self.ended.at)}"
-        if at >= self.valid_until:
-            return f"it expired on {spelled(self.valid_until)}"
-        return None
+        return Period(self.valid_from, self.valid_until, self.ended).why_not_in_force(at)
 
     def verify(self, root: x509.Certificate) -> None:
         """Raise unless the regulator whose root this is issued it. For dates, see `in_force`."""

@@ -1,15 +1,16 @@
 """The registry of certificates, as pages that anyone can read."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from datetime import datetime
+from functools import cached_property
 
 from cryptography import x509
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from blindfair.cells import printable
 from blindfair.crypto import identity
-from blindfair.documents.certificate import Certificate
-from blindfair.record import now
+from blindfair.documents.certificate import Certificate, Ended, Holder, Period
+from blindfair.record import Record, now
 from blindfair_services.store.certificates import Certificates
 
 # No script runs here. A certificate's page carries its own style.
@@ -18,7 +19,20 @@ POLICY = (
     "form-action 'none'; frame-ancestors 'none'"
 )
 
-_parse = lru_cache(maxsize=1024)(Certificate.from_json)
+
+class _Listed(Record, extra="ignore"):
+    """What the index shows of a stored certificate. Its model would be far slower to read."""
+
+    id: str
+    decision: str
+    modeler: Holder
+    people: int
+    valid_from: datetime
+    valid_until: datetime
+    ended: Ended | None = None
+
+    def why_not_in_force(self, at: datetime) -> str | None:
+        return Period(self.valid_from, self.valid_until, self.ended).why_not_in_force(at)
 
 
 @dataclass
@@ -31,7 +45,7 @@ class RegistryPages:
         html = self._template.render(
             regulator=identity.name_of(self.root),
             fingerprint=identity.fingerprint(self.root),
-            certificates=[_parse(text) for text in reversed(self.certificates.documents())],
+            certificates=map(_Listed.model_validate_json, reversed(self.certificates.documents())),
             now=now(),
         )
         return printable(html)
