@@ -1,6 +1,6 @@
 """Checking a file that has one receipt on each line, as `blindfair decide --table` writes it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,11 +48,16 @@ def verify_lines(
     """`verify_receipt` for each line, with the latest of `outcomes` that is about it."""
     certificate.verify(regulator_root)
     found, unused = BatchCheck(), set(range(len(outcomes)))
+    by_subject = defaultdict(list)
+    for index, one in enumerate(outcomes):
+        by_subject[one.subject].append(index)
     for number, line in _lines(path):
         found.receipts += 1
         try:
             receipt = Receipt.from_json(line)
-            about = [index for index, one in enumerate(outcomes) if one.is_about(receipt)]
+            about = [
+                at for at in by_subject.get(receipt.subject, ()) if outcomes[at].is_about(receipt)
+            ]
             unused -= set(about)
             latest = max((outcomes[at] for at in about), key=lambda one: one.issued, default=None)
             verify_under(receipt, certificate, regulator_root, latest)
