@@ -188,3 +188,12 @@ def test_a_threshold_needs_probabilities():
     estimator = LinearSVC().fit(X[["age", "ratio"]], Y)
     with pytest.raises(InputError, match="no probabilities"):
         from_estimator(estimator, X, threshold=0.7)
+
+
+def test_a_column_that_counts_only_by_being_blank():
+    def flagged(table):
+        return table[["age"]].assign(owner=np.where(table["home"] == "own", 1, np.nan))
+
+    steps = SimpleImputer(add_indicator=True), StandardScaler(), LogisticRegression()
+    estimator = make_pipeline(*steps).fit(flagged(X), Y)
+    assert_alike(imported(estimator, flagged(X)), estimator, flagged(FRESH), cuts=False)

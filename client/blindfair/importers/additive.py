@@ -229,11 +229,11 @@ def _plainest(ends: list[float], column: Numbers) -> tuple[list[float], Literal[
 
 def _slopes(
     probe: Probe, columns: Mapping[str, Numbers], weights: Mapping[str, Floats]
-) -> dict[str, _Slope | float]:
+) -> dict[str, _Part | _Slope | float]:
     points = {name: _points_to_try(column) for name, column in columns.items()}
     found = probe.respond(points)
     return {
-        name: _slope(column, points[name], found[name] @ weights[name], weights[name])
+        name: _slope(column, points[name], found[name], weights[name])
         for name, column in columns.items()
     }
 
@@ -250,10 +250,14 @@ def _points_to_try(column: Numbers) -> Floats:
     return np.unique(column.off_codes(np.concatenate([inside, np.linspace(low, high, 101)])))
 
 
-def _slope(column: Numbers, points: Floats, added: Floats, weights: Floats) -> _Slope | float:
-    blank = float(column.blank @ weights)
+def _slope(
+    column: Numbers, points: Floats, features: Floats, weights: Floats
+) -> _Part | _Slope | float:
+    added, blank = features @ weights, float(column.blank @ weights)
     if not weights.any():
         return 0.0
+    if (added == added[0]).all():  # the number has no weight, but its being blank has
+        return _bins(column, Steps(np.empty(0), features[:1]), weights)
     rise = float(added[-1] - added[0])
     tolerance = _STRAIGHT * abs(rise)
     rising = np.flatnonzero(np.minimum(abs(added - added[0]), abs(added - added[-1])) > tolerance)
