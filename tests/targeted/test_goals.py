@@ -70,6 +70,17 @@ def test_a_monotone_feature_never_works_the_other_way(family, sign):
         assert (sign * steps >= 0).all()
 
 
+@FAMILIES
+@pytest.mark.parametrize("rate", [0.3, 0.7])
+def test_a_score_that_is_the_same_for_all_goes_the_nearer_way(family, rate):
+    people = draw(4, 600, TWO, columns=1)  # whose labels rise with the column
+    goal = {"family": family, "monotone": {"column_0": -1}, "approval_rate": rate}
+    model, frontier = oracle.train(terms_of(2), people, 0, **goal)
+    accepted = model.decide(people.table).mean()
+    assert accepted == frontier.candidates[frontier.chosen].acceptance
+    assert abs(accepted - rate) < 0.5
+
+
 @pytest.mark.parametrize(
     ("goal", "words"),
     [

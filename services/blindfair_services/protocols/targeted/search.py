@@ -106,6 +106,8 @@ def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Fl
         if len(above):
             place = np.abs(above - approval_rate).argmin()
             theta[0] -= (scores[place] + scores[place + 1]) / 2
+        else:  # everyone is on the cut-off, where rounding would decide
+            theta[0] += (1 if approval_rate >= 0.5 else -1) - scores[0]
     return theta
 
 
