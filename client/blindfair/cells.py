@@ -7,6 +7,7 @@ version 1, which every encoding records. A friendlier rule needs a new version b
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Literal
 
 from blindfair.errors import InputError
@@ -83,6 +84,25 @@ def text_of(value: object) -> str:
 
 def is_nan(value: object) -> bool:
     return isinstance(value, float) and math.isnan(value)
+
+
+def is_pandas(values: object) -> bool:
+    return hasattr(values, "iloc")
+
+
+def feature_text(name: str, value: object) -> str:
+    """As text, a NaN would pass for a category of that name."""
+    if is_nan(value):
+        raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
+    return text_of(value)
+
+
+def feature_texts(row: Mapping[str, object]) -> dict[str, str]:
+    """One person's features as cells. In a row of pandas, and only there, a NaN is a blank."""
+    return {
+        name: "" if is_pandas(row) and is_nan(value) else feature_text(name, value)
+        for name, value in row.items()
+    }
 
 
 def is_not_finite(text: str) -> bool:

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import blindfair as bf
@@ -12,7 +15,7 @@ from blindfair_services.store.claims import Claims
 from blindfair_services.store.erasure import Janitor
 from blindfair_services.store.log import Log
 from tests.system.stored import opened
-from tests.system.world import threshold_model
+from tests.system.world import people, threshold_model
 
 
 @pytest.fixture
@@ -34,6 +37,24 @@ def test_a_batch_is_decided_as_the_model_does(world, certified):
     for one in decisions:
         assert set(one.receipt.features) == {"income", "skill"}
         bf.verify_receipt(one.receipt, certificate, world.regulator.root)
+
+
+def test_a_nan_is_blank_in_a_pandas_row_and_never_a_category(world):
+    owner = pl.when(pl.col("skill") >= 3).then(pl.lit("own"))
+    cohort = world.cohort(people().with_columns(home=owner))
+    table = cohort.table.with_columns(good=pl.col("home").is_not_null())
+    model = bf.fit_unconstrained(table, "good", True, ["home"])
+    assert model.decide_row({"home": "nan"}) and not model.decide_row({"home": ""})
+    world.modeler.certify(cohort.name, model)
+    row, user = pd.Series({"home": np.nan, "income": 30}), bf.User(cohort.invitations[0])
+
+    decision = world.modeler.decide("A-1", row, decision=cohort.name)
+    assert (decision.favourable, decision.receipt.features) == (False, {"home": ""})
+    assert user.challenge(bf.Claim(row, False, cohort.name)).outcome.result == "matches"
+    with pytest.raises(bf.InputError, match="'home' is NaN"):
+        world.modeler.decide("A-1", row.to_dict(), decision=cohort.name)
+    with pytest.raises(bf.InputError, match="'home' is NaN"):
+        user.challenge(bf.Claim(row.to_dict(), False, cohort.name))
 
 
 def test_a_proof_can_be_made_on_demand(world, certified):

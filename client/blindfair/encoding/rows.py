@@ -25,11 +25,7 @@ def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, st
                 raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
             name = matches[0]
         value = row[name]
-        if type(value) is not str:
-            if cells.is_nan(value):
-                raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
-            value = cells.text_of(value)
-        selected[column.name] = value
+        selected[column.name] = value if type(value) is str else cells.feature_text(name, value)
     return selected
 
 

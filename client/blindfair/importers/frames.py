@@ -19,7 +19,7 @@ Cells: TypeAlias = NDArray[np.float64] | list[object]  # numbers, or values of a
 
 
 def is_pandas(table: object) -> "TypeGuard[pd.DataFrame]":
-    return hasattr(table, "iloc") and hasattr(table, "columns")
+    return cells.is_pandas(table) and hasattr(table, "columns")
 
 
 def is_frame(table: object) -> TypeGuard[Frame]:

@@ -94,7 +94,7 @@ class ModelerDecisions(ChallengeKeeper):
         prove: bool = True,
     ) -> Decision:
         """Decide with the certified model. Without `prove`, the proof is made on demand."""
-        texts = {name: cells.text_of(value) for name, value in features.items()}
+        texts = cells.feature_texts(features)
         applicant = pb.Applicant(subject=cells.text_of(subject), features=texts)
         request = pb.DecideRequest(decision=decision, applicants=[applicant], defer_proof=not prove)
         return self._decide(request)[0]

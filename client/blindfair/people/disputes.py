@@ -33,7 +33,7 @@ def dispute(evidence: Receipt | OutsideReceipt | Claim, subject: str) -> public_
     claim = public_pb2.Claim(
         decision=evidence.decision,
         subject=subject,
-        features={name: cells.text_of(value) for name, value in evidence.features.items()},
+        features=cells.feature_texts(evidence.features),
         favourable=evidence.favourable,
     )
     if evidence.decided:

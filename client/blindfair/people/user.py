@@ -98,7 +98,8 @@ class User:
         invitation = self.invitation
         if isinstance(evidence, disputes.Claim):  # a whole row may hold the answers too
             asked = {cells.key(attribute.name) for attribute in self.terms.attributes}
-            features = {k: v for k, v in evidence.features.items() if cells.key(k) not in asked}
+            given = cells.feature_texts(evidence.features)
+            features = {k: v for k, v in given.items() if cells.key(k) not in asked}
             evidence = replace(evidence, features=features)
         request = pb.ChallengeRequest(
             dispute=disputes.dispute(evidence, invitation.subject),

@@ -15,7 +15,7 @@ from blindfair.tables.columns import refuse
 def read(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
         return source
-    if _is_pandas(source) and hasattr(source, "columns"):
+    if cells.is_pandas(source) and hasattr(source, "columns"):
         limits.check_shape(*source.shape)
         return _with_text_kept(_from_columns([(str(name), one) for name, one in source.items()]))
     if isinstance(source, Mapping):
@@ -34,13 +34,9 @@ def read(source: Any) -> pl.DataFrame:
     )
 
 
-def _is_pandas(values: object) -> bool:
-    return hasattr(values, "iloc")
-
-
 def _aligned(columns: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     """pandas series are joined by their index, as pandas would, and never by position."""
-    indexes = [values.index for _, values in columns if _is_pandas(values)]
+    indexes = [values.index for _, values in columns if cells.is_pandas(values)]
     if all(index.equals(indexes[0]) for index in indexes):
         return columns
     first = indexes[0]
@@ -88,7 +84,7 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
 
 
 def _series(name: str, values: Any) -> pl.Series:
-    if _is_pandas(values) and values.ndim == 1:
+    if cells.is_pandas(values) and values.ndim == 1:
         return _from_pandas(name, values)
     if isinstance(values, pl.Series):
         return values
