@@ -1,5 +1,7 @@
 """The lender's terms: families, monotone features, approval rates, rules and models in use."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +12,7 @@ from benchmarks import oracle
 from benchmarks.datasets import People
 from blindfair import logistic
 from blindfair.errors import InputError
-from blindfair_services.protocols.targeted import Rival
+from blindfair_services.protocols.targeted import Rival, search
 from blindfair_services.protocols.targeted.learners import learner_for
 from tests.targeted.cohorts import draw, terms_of
 
@@ -79,6 +81,12 @@ def test_a_score_that_is_the_same_for_all_goes_the_nearer_way(family, rate):
     accepted = model.decide(people.table).mean()
     assert accepted == frontier.candidates[frontier.chosen].acceptance
     assert abs(accepted - rate) < 0.5
+
+
+def test_the_cut_off_never_parts_scores_that_round_alike():
+    scores = np.repeat([-1, 0, 1e-7, 1], [20, 30, 10, 40])
+    learner = SimpleNamespace(basis=SimpleNamespace(directions=0), scores=lambda theta: scores)
+    assert search._settled(learner, np.zeros(1), 0.5) == [-0.5]
 
 
 @pytest.mark.parametrize(

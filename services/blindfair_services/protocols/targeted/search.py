@@ -31,6 +31,8 @@ from blindfair_services.protocols.targeted.review import Review
 from blindfair_services.protocols.targeted.survey import Questions, survey
 from blindfair_services.protocols.targeted.task import Task
 
+_TIE_DIGITS = 3  # of a logit: a cut-off between closer scores would not survive rounding
+
 
 def train(
     noisy_sums: NoisySums, layout: Layout, task: Task, questions: Questions
@@ -101,7 +103,7 @@ def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Fl
     """With exact signs, and the cut-off between the two scores that come nearest to the rate."""
     theta = np.where(theta * learner.basis.directions < 0, 0, theta)
     if approval_rate is not None:
-        scores, counts = np.unique(learner.scores(theta), return_counts=True)
+        scores, counts = np.unique(learner.scores(theta).round(_TIE_DIGITS), return_counts=True)
         above = 1 - np.cumsum(counts)[:-1] / counts.sum()
         if len(above):
             place = np.abs(above - approval_rate).argmin()
