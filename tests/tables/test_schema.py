@@ -40,6 +40,15 @@ def test_a_fresh_sample_fits():
         fitness.check(LINEAR, schema_of(THEIRS.drop("age")))
 
 
+def test_a_few_amounts_may_all_lie_between_two_cuts():
+    def losses(*amounts):
+        return pl.DataFrame({"loss": [*amounts, *[0] * (300 - len(amounts))]})
+
+    ours = losses(*range(1400, 2450, 70))
+    theirs = losses(1500, 1600, 1700, 1750, *range(1881, 1888), 2000, 2100, 2200, 2400)
+    fitness.check(fit_bins(ours, max_bins=4), schema_of(theirs))
+
+
 def test_other_ways_to_write_the_same_numbers_fit():
     written = THEIRS.with_columns(
         pl.format("${}", "income").alias("income"), pl.col("owner").cast(bool)

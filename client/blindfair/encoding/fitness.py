@@ -29,6 +29,7 @@ from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 
 _FEW = 12  # different numbers
+_SOME_ROWS = 40  # the quantiles of fewer numbers span little more than their middle
 
 # Limits for a column that has no profile of its own to compare.
 _CLIPPED = 0.25  # of the numbers lie beyond the model's range
@@ -178,7 +179,10 @@ def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
         alike = column.encode(repr(least)) == column.encode(repr(greatest))
         return alike and (column.profile is None or amounts.rows >= _ENOUGH_ROWS)
     # A model may well have one or two cuts, both far out in a tail.
-    judged = len(column.cuts) >= (1 if column.profile is None else 3)
+    if column.profile is None:
+        judged = bool(column.cuts)
+    else:
+        judged = len(column.cuts) >= 3 and amounts.rows >= _SOME_ROWS
     return judged and _between_two_cuts(column, least, greatest)
 
 
