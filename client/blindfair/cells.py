@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from numbers import Real
 from typing import Literal
 
 from blindfair.errors import InputError
@@ -83,7 +84,7 @@ def text_of(value: object) -> str:
 
 
 def is_nan(value: object) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+    return isinstance(value, Real) and value != value  # numpy's short floats are no `float`
 
 
 def is_pandas(values: object) -> bool:

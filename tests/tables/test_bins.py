@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from blindfair import fit_unconstrained
+from blindfair import cells, fit_unconstrained
 from blindfair.encoding import (
     BinColumn,
     Encoding,
@@ -153,3 +153,11 @@ def test_dates_and_identifiers_are_left_out():
         "rate",
         "year",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32"])
+def test_numbers_of_32_bits_read_alike_in_a_frame_and_in_its_row(dtype):
+    table = pd.DataFrame({"rate": pd.Series([0.6, 0.7, None], dtype=dtype), "name": list("abc")})
+    encoding = Encoding(columns=[BinColumn(name="rate", cuts=[0.7], closed="left")])
+    assert rows_as_text(table, encoding) == [{"rate": "0.6"}, {"rate": "0.7"}, {"rate": ""}]
+    assert [cells.feature_texts(table.iloc[at])["rate"] for at in range(3)] == ["0.6", "0.7", ""]

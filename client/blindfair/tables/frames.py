@@ -75,6 +75,8 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
     """pandas spells a blank as NaN, so here, and only here, a NaN is a blank."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return pl.Series(series.to_numpy(), nan_to_null=True)
+    if series.dtype.name == "Float32":  # as objects, numbers of 32 bits would gain digits
+        return pl.Series(series.to_numpy(np.float32, na_value=np.nan), nan_to_null=True)
     values = series.astype(object).to_numpy(copy=True)
     values[series.isna().to_numpy()] = None
     if series.dtype.name != "category":
