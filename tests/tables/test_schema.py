@@ -49,6 +49,14 @@ def test_a_few_amounts_may_all_lie_between_two_cuts():
     fitness.check(fit_bins(ours, max_bins=4), schema_of(theirs))
 
 
+def test_a_few_amounts_beside_a_code_may_all_be_clipped():
+    def days(*amounts):
+        return pl.DataFrame({"days": [*amounts, *[999] * (300 - len(amounts))]})
+
+    ours, theirs = days(2, 3, 3, 3, 4, 6, 6, 6), days(2, 3, 3, 4, *[6] * 5, 7, 9, 10, 12)
+    fitness.check(fit_encoding(ours).columns, schema_of(theirs))
+
+
 def test_other_ways_to_write_the_same_numbers_fit():
     written = THEIRS.with_columns(
         pl.format("${}", "income").alias("income"), pl.col("owner").cast(bool)

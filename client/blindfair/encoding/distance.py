@@ -57,8 +57,12 @@ class Amounts:
 
     @property
     def points(self) -> list[float]:
-        spikes = [value for value in self.profile.apart if self.profile.share_of(value)]
-        return sorted({*spikes, *self.profile.quantiles} - {*self.without})
+        return sorted({*self.points_apart, *self.profile.quantiles} - {*self.without})
+
+    @property
+    def points_apart(self) -> list[float]:
+        spikes = {value for value in self.profile.apart if self.profile.share_of(value)}
+        return sorted(spikes - {*self.without})
 
     def up_to(self, value: float) -> tuple[float, float]:
         """Bounds on the share of these numbers that are at most `value`."""

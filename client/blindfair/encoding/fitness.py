@@ -170,7 +170,9 @@ def _squeezes(column: NumberColumn, spread: float, rows: float) -> bool:
 
 def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
     """This holds whatever the column's own profile says, which a modeler may have made up."""
-    points = amounts.points
+    ranged = Amounts(amounts.profile, {*amounts.without, *amounts.profile.apart})
+    few = column.profile is not None and ranged.rows < _SOME_ROWS
+    points = amounts.points_apart if few else amounts.points
     if len(points) < 2:
         return False
     least, greatest = points[0], points[-1]
@@ -179,10 +181,7 @@ def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
         alike = column.encode(repr(least)) == column.encode(repr(greatest))
         return alike and (column.profile is None or amounts.rows >= _ENOUGH_ROWS)
     # A model may well have one or two cuts, both far out in a tail.
-    if column.profile is None:
-        judged = bool(column.cuts)
-    else:
-        judged = len(column.cuts) >= 3 and amounts.rows >= _SOME_ROWS
+    judged = len(column.cuts) >= (1 if column.profile is None else 3)
     return judged and _between_two_cuts(column, least, greatest)
 
 
