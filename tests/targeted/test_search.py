@@ -207,6 +207,7 @@ def test_scores_are_logits(goal):
     ("terms", "people", "shares", "shape", "words"),
     [
         (terms_of(2, rule=99), 8000, TWO, {"bias": -2}, "99% rule cannot be met"),
+        (terms_of(2, equal_opportunity=99), 2000, TWO, {"bias": -2}, "The 99% rule for true-"),
         (terms_of(2), 200, TWO, {}, "too small for the privacy budget"),
         (terms_of(2), 2000, [1, 0], {}, "the model is unconstrained"),
         (terms_of(2), 2000, TWO, {"bias": -100}, "certification is inconclusive"),

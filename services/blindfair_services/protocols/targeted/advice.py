@@ -46,11 +46,10 @@ def _shortfall(review: Review, place: int) -> str:
     goal, ratios = review.task.goal, review.outlook.ratios
     rule = min(goal.ratio_rules, key=lambda r: np.median(ratios[r.rows][place]) - r.percent)
     low, middle, high = np.quantile(ratios[rule.rows][place], [0.025, 0.5, 0.975])
-    name = rule.name if rule.rows == "all" else f"rule of {rule.name}"
     verdict = "cannot be met here" if high < rule.percent else "cannot be met with a safe margin"
     higher = "a higher" if goal.approval_rate else "an"
     return (
-        f"The {name} {verdict}: the most promising candidate has an estimated ratio of "
+        f"The {rule.name} {verdict}: the most promising candidate has an estimated ratio of "
         f"{middle:.0f}% ({low:.0f} to {high:.0f} on as many fresh people), and about a "
         f"{review.outlook.chance[place]:.0%} chance to pass. Collect more people from the smallest "
         f"groups, ask for a lower rule, or set {higher} approval rate: accepting more people "
