@@ -83,6 +83,12 @@ def test_a_score_that_is_the_same_for_all_goes_the_nearer_way(family, rate):
     assert abs(accepted - rate) < 0.5
 
 
+def test_tied_scores_are_no_way_round_an_approval_rate():
+    people = draw(5, 1000, TWO, columns=1)
+    model, _ = oracle.train(terms_of(2), people, 0, family="linear", approval_rate=0.7)
+    assert model.decide(people.table).mean() == pytest.approx(0.7, abs=0.05)
+
+
 def test_the_cut_off_never_parts_scores_that_round_alike():
     scores = np.repeat([-1, 0, 1e-7, 1], [20, 30, 10, 40])
     learner = SimpleNamespace(basis=SimpleNamespace(directions=0), scores=lambda theta: scores)

@@ -32,6 +32,7 @@ from blindfair_services.protocols.targeted.survey import Questions, survey
 from blindfair_services.protocols.targeted.task import Task
 
 _TIE_DIGITS = 3  # of a logit: a cut-off between closer scores would not survive rounding
+_RATE_LEEWAY = 0.05  # beyond the candidate that comes nearest to an approval rate
 
 
 def train(
@@ -51,6 +52,8 @@ def train(
     problem = Problem(learner.basis, task.labels[task.fitted], compared, goal.approval_rate)
     thetas = path.trace(problem, lenient=goal.approval_rate is None)
     thetas = [_settled(learner, theta, goal.approval_rate) for theta in thetas]
+    if goal.approval_rate is not None:
+        thetas = _near_the_rate(learner, thetas, goal.approval_rate)
     decided = (learner.scores(theta) >= 0 for theta in thetas)
     decisions = np.array([*decided, *(rival.decisions for rival in task.rivals)]).T
 
@@ -111,6 +114,13 @@ def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Fl
         else:  # everyone is on the cut-off, where rounding would decide
             theta[0] += (1 if approval_rate >= 0.5 else -1) - scores[0]
     return theta
+
+
+def _near_the_rate(learner: Learner, thetas: list[Floats], approval_rate: float) -> list[Floats]:
+    """Where scores tie, a candidate could meet the rule just by accepting far more people."""
+    misses = [abs(np.mean(learner.scores(theta) >= 0) - approval_rate) for theta in thetas]
+    most = min(misses) + _RATE_LEEWAY
+    return [theta for at, theta in enumerate(thetas) if not at or misses[at] <= most]
 
 
 def _calibrated(learner: Learner, theta: Floats, task: Task) -> Model:
