@@ -91,19 +91,13 @@ def is_pandas(values: object) -> bool:
     return hasattr(values, "iloc")
 
 
-def feature_text(name: str, value: object) -> str:
-    """As text, a NaN would pass for a category of that name."""
-    if is_nan(value):
-        raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
-    return text_of(value)
-
-
 def feature_texts(row: Mapping[str, object]) -> dict[str, str]:
-    """One person's features as cells. In a row of pandas, and only there, a NaN is a blank."""
-    return {
-        name: "" if is_pandas(row) and is_nan(value) else feature_text(name, value)
-        for name, value in row.items()
-    }
+    """One person's features as cells. In a row of pandas, and only there, a NaN is a blank.
+
+    Any other is left out, so a model that reads it refuses. As text, it would pass for a category.
+    """
+    blanks = dict.fromkeys(row.keys(), "") if is_pandas(row) else {}
+    return blanks | {name: text_of(value) for name, value in row.items() if not is_nan(value)}
 
 
 def is_not_finite(text: str) -> bool:

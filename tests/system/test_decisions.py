@@ -51,10 +51,12 @@ def test_a_nan_is_blank_in_a_pandas_row_and_never_a_category(world):
     decision = world.modeler.decide("A-1", row, decision=cohort.name)
     assert (decision.favourable, decision.receipt.features) == (False, {"home": ""})
     assert user.challenge(bf.Claim(row, False, cohort.name)).outcome.result == "matches"
-    with pytest.raises(bf.InputError, match="'home' is NaN"):
+    with pytest.raises(bf.InputError, match="'home' is missing or NaN"):
         world.modeler.decide("A-1", row.to_dict(), decision=cohort.name)
-    with pytest.raises(bf.InputError, match="'home' is NaN"):
+    with pytest.raises(bf.InputError, match="'home' is missing or NaN"):
         user.challenge(bf.Claim(row.to_dict(), False, cohort.name))
+    unread = {"home": "own", "income": np.nan}
+    assert world.modeler.decide("A-1", unread, decision=cohort.name).favourable
 
 
 def test_a_proof_can_be_made_on_demand(world, certified):

@@ -21,11 +21,15 @@ def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, st
         if name not in row:
             matches = [given for given in row if cells.key(str(given)) == cells.key(name)]
             if len(matches) != 1:
-                fault = "is given twice" if matches else "is missing"
+                fault = "is given twice" if matches else "is missing or NaN"
                 raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
             name = matches[0]
         value = row[name]
-        selected[column.name] = value if type(value) is str else cells.feature_text(name, value)
+        if type(value) is not str:
+            if cells.is_nan(value):
+                raise InputError(f'Feature {name!r} is NaN. Give None or "" for a blank.')
+            value = cells.text_of(value)
+        selected[column.name] = value
     return selected
 
 

@@ -107,7 +107,8 @@ def _about_acceptance(review: Review, chosen: Candidate) -> Iterator[str]:
             "it, or set an approval rate."
         )
     if asked is not None and abs(chosen.acceptance - asked) > _OFF_RATE:
+        directions = ", or check the directions of the monotone ones" if goal.monotone else ""
         yield (
             f"The model accepts {chosen.acceptance:.1%}, not {asked:.1%}, because too many people "
-            "have the same score. Add features that tell them apart."
+            f"have the same score. Add features that tell them apart{directions}."
         )
