@@ -149,7 +149,7 @@ def test_a_regulator_cannot_replay_training_with_the_noise_that_it_knows(world, 
             noises = iter(remembered)
 
             def replayed(signs, guess=guess, noises=noises):
-                return oracle.exact_sums(terms, guess, 2 * signs - 1) + next(noises)
+                return oracle.exact_sums(terms, guess, 2 * signs[:] - 1) + next(noises)
 
             found.append((search.train(replayed, *inputs)[0].decide(applicants) == seen).all())
         return found
