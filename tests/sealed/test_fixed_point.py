@@ -132,3 +132,10 @@ def test_the_mean_of_the_staircase_is_the_sigmoid(bits):
     assert heights.reshape(-1, repeats).mean(axis=1) / stairs == pytest.approx(
         expit(logits), abs=0.006
     )
+
+
+def test_shortening_a_number_does_not_move_it_on_average():
+    values = np.arange(-256, 256) / 2**8
+    found = run(lambda shared: shared.fix(FORM).shortened(3), values, fraction=8)[0]
+    assert np.abs(found - values).max() <= 2**-3
+    assert abs(np.mean(found - values)) <= 2**-8

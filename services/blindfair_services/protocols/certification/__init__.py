@@ -95,7 +95,9 @@ def stream(
 def _judge(party: Party, statement: Statement, tally: Tally, counter: counting.Counter) -> Wires:
     coins = None if statement.exact else margin.toss(party)  # first, to save a round trip
     counts = counter.counts()
-    return tally.verdict(counts, party.zeros(1) if coins is None else margin.draw(coins)[:, 0])
+    drawn = party.zeros(1) if coins is None else margin.draw(coins)[:, 0]
+    party.channel.flush()  # so that the modeler evaluates the draw meanwhile
+    return tally.verdict(counts, drawn)
 
 
 def _chunks(statement: Statement, most_rows: int) -> list[slice]:

@@ -1,4 +1,4 @@
-"""One step down the logistic loss, on a shared point. This is where nearly all bytes go.
+"""Steps down the logistic loss, on a shared point. This is where nearly all bytes go.
 
 The sigmoid is a staircase of K stairs: a row's logit is compared with the K logits at which
 K·σ + offset passes a whole number. Each row's offset is uniform in [0, 1), so the mean is the true
@@ -6,6 +6,8 @@ sigmoid and the optimisers approach the true optimum, which a fixed polyline wou
 """
 
 import math
+from collections import deque
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import xor
 
@@ -22,24 +24,51 @@ STEPPED = Format(3, 14)  # φ after a step
 _RING = 32
 
 
-def descend(start: Shared, point: Fixed, batch: Batch, plan: Schedule) -> Fixed:
-    """start − rate · (the batch's estimate of the gradient at `point`)."""
-    party, stairs = point.party, 2**plan.sigmoid_bits - 1
-    logit = Format(3, plan.sigmoid_bits + 1)
-    rows = Private.of(party, batch.rows.T, 4, 32 * math.sqrt(plan.terms) + 6 * plan.terms)
-    logits = (point.times(rows, _RING) + Private.of(party, batch.logits, 12, 256)).fix(logit)
+def descend(
+    point: Fixed, shifts: Sequence[Shared], batches: Iterator[Batch], plan: Schedule
+) -> Fixed:
+    """A gradient step for each of `shifts`, which is added to it.
 
-    edges = stair_edges(batch.offsets, stairs, logit)
-    heights = climb(logits, edges)
-    # The same stairs at φ = 0, in the clear: most of their rounding error then cancels.
-    at_start = (batch.logits * 2**logit.fraction >= edges + 0.5).sum(axis=0) - heights.bound
+    Each gradient is begun two steps before it is used, so that both parties compute at once.
+    """
+    under_way = deque(Gradient(point, next(batches), plan) for _ in shifts[:2])
+    change, stepped = under_way.popleft().change(), point
+    for done, shift in enumerate(shifts):
+        finish = (stepped.shared + shift + change).begin_fix(STEPPED)
+        if done + 2 < len(shifts):
+            under_way.append(Gradient(stepped.shortened(POINT.fraction), next(batches), plan))
+        if under_way:
+            change = under_way.popleft().change()
+        stepped = finish()
+    return stepped
 
-    pulls = Private.of(party, batch.rows * (plan.rate / stairs / plan.batch), 18, 2048 / stairs)
-    # From the rounded matrix, or its errors would be multiplied by whole sigmoids.
-    drift = at_start @ pulls.share.view(np.int64) / 2**pulls.fraction - plan.rate * batch.slope
-    bend = Private.of(party, plan.rate * batch.curvature, 10, 512)
-    change = Private.of(party, drift, 18, 2048) - heights.times(pulls, _RING)
-    return (start + change - point.times(bend, _RING)).fix(STEPPED)
+
+class Gradient:
+    """One batch's estimate of the gradient at `point`."""
+
+    def __init__(self, point: Fixed, batch: Batch, plan: Schedule) -> None:
+        self._point, self._batch, self._plan = point, batch, plan
+        self._logit, party = Format(3, plan.sigmoid_bits + 1), point.party
+        rows = Private.of(party, batch.rows.T, 4, 32 * math.sqrt(plan.terms) + 6 * plan.terms)
+        logits = point.times(rows, _RING) + Private.of(party, batch.logits, 12, 256)
+        self._logits = logits.begin_fix(self._logit)
+
+    def change(self) -> Shared:
+        """−rate · the gradient."""
+        party, batch, plan = self._point.party, self._batch, self._plan
+        stairs = 2**plan.sigmoid_bits - 1
+        edges = stair_edges(batch.offsets, stairs, self._logit)
+        heights = climb(self._logits(), edges)
+        # The same stairs at φ = 0, in the clear: most of their rounding error then cancels.
+        above = batch.logits * 2**self._logit.fraction >= edges + 0.5
+        at_start = above.sum(axis=0) - heights.bound
+
+        pulls = Private.of(party, batch.rows * (plan.rate / stairs / plan.batch), 18, 2048 / stairs)
+        # From the rounded matrix, or its errors would be multiplied by whole sigmoids.
+        drift = at_start @ pulls.share.view(np.int64) / 2**pulls.fraction - plan.rate * batch.slope
+        bend = Private.of(party, plan.rate * batch.curvature, 10, 512)
+        change = Private.of(party, drift, 18, 2048) - heights.times(pulls, _RING)
+        return change - self._point.times(bend, _RING)
 
 
 def stair_edges(offsets: Floats, stairs: int, logit: Format) -> Floats:

@@ -13,6 +13,7 @@ nothing can wrap. Rounding is random and exactly unbiased. No operation reveals 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -83,13 +84,22 @@ class Shared:
 
     def fix(self, to: Format) -> "Fixed":
         """Round without bias. A value outside the format becomes its nearest end."""
+        return self.begin_fix(to)()
+
+    def begin_fix(self, to: Format) -> Callable[[], "Fixed"]:
+        """The regulator sends its transfers now. Call the results in the order of beginning."""
         drop = self.fraction - to.fraction
         width = 1 + (math.ceil(self.bound * 2**to.fraction) + 2).bit_length()
         if drop < 0 or width + drop > self.width:
             raise OverflowError("the ring is too narrow for this value")
         own = arithmetic.to_bits(truncate(self.share, drop), width)
-        wires = combine(self.party.evaluator_input(own), self.party.garbler_input(own), to.bits)
-        return Fixed(wires, to.fraction)
+        sent = None if isinstance(self.party, Garbler) else self.party.evaluator_input(own)
+
+        def finish() -> Fixed:
+            chosen = self.party.evaluator_input(own) if sent is None else sent
+            return Fixed(combine(chosen, self.party.garbler_input(own), to.bits), to.fraction)
+
+        return finish
 
     def _holding(self, share: Shares) -> "Shared":
         return Shared(self.party, share, self.fraction, self.bound, self.width)
@@ -189,9 +199,12 @@ class Fixed:
     def reshape(self, rows: int, columns: int) -> "Fixed":
         return Fixed(self.wires.reshape(len(self.wires), rows, columns), self.fraction)
 
-    def floor(self, fraction: int) -> "Fixed":
-        """With fewer fraction bits, at no cost."""
-        return Fixed(self.wires[self.fraction - fraction :], fraction)
+    def shortened(self, fraction: int) -> "Fixed":
+        """With fewer fraction bits, at no cost. The last is set, or the result would be too low."""
+        if fraction == self.fraction:
+            return self
+        kept = self.wires[self.fraction - fraction + 1 :]
+        return Fixed(concatenate([~self.party.zeros(1, *self.shape), kept]), fraction)
 
     def positive_part(self) -> "Fixed":
         return Fixed(self.wires & ~self.wires[-1], self.fraction)

@@ -93,16 +93,13 @@ class Problem:
     def descend(self, point: Shared, steps: int = 1) -> Fixed:
         """Gradient steps on the next batches. The result has not been pulled to the constraints."""
         rounded = point.fix(POINT)
-        start = rounded.shared
+        shifts = [self.origin.shared]  # zero
         if steps > 1:
             # Within a stride λ rests. Each step takes its share of the last pull, so that the
             # gradients are taken where the constraints hold, and the last step gives all back.
             share = (self._push * (1 / self._plan.stride)).fix(STEPPED).shared
-            for _ in range(steps - 1):
-                inner = descend(start - share, rounded, next(self._batches), self._plan)
-                start, rounded = inner.shared, inner.floor(POINT.fraction)
-            start += share * (steps - 1)
-        stepped = descend(start, rounded, next(self._batches), self._plan)
+            shifts = [*[-share] * (steps - 1), share * (steps - 1)]
+        stepped = descend(rounded, shifts, self._batches, self._plan)
         if momentum := self._plan.momentum:  # Nesterov's
             last, self._last = self._last, stepped.shared
             if self._taken:
