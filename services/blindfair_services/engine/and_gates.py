@@ -44,15 +44,12 @@ def _mix(
 @compiled(f"void({_FLAT}, {_FLAT}, {_FLAT}, {_CUBE})")
 def hash_inputs(a: Words, b: Words, delta: Words, out: Words) -> None:
     """out[0] holds A, B and A ⊕ B for the labels of "false", and out[1] each of them ⊕ Δ."""
-    dl, dr = delta[0], delta[1]
-    for row in range(3):
-        false, true = out[0, row], out[1, row]
-        take_a, take_b = _mask(np.uint64(row != 1)), _mask(np.uint64(row != 0))
-        for gate in range(len(a) // 2):
-            left, right = np.uint64(2 * gate), np.uint64(2 * gate + 1)
-            xl, xr = take_a & a[left] ^ take_b & b[left], take_a & a[right] ^ take_b & b[right]
-            false[left], false[right] = xl, xr
-            true[left], true[right] = xl ^ dl, xr ^ dr
+    of_a, of_b, of_both = out[0, 0], out[0, 1], out[0, 2]
+    for i in range(len(a)):
+        of_a[i], of_b[i], of_both[i] = a[i], b[i], a[i] ^ b[i]
+    false, true, dl, dr = out[0].reshape(-1), out[1].reshape(-1), delta[0], delta[1]
+    for i in range(len(false)):
+        true[i] = false[i] ^ (dr if i & 1 else dl)
 
 
 @compiled(f"void({_FLAT}, {_FLAT}, {_CUBE}, {_FLAT}, {_BYTES}, {_TABLE})")
