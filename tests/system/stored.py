@@ -56,7 +56,8 @@ def opened_home(path):
 def everything(path):
     """The bytes of a home's files and, on PostgreSQL, of its database's files and statistics."""
     # Read by another process: closing a database file here would drop this one's locks on it.
-    files = [file for file in path.rglob("*") if file.is_file()]
+    # Unlike `rglob`, `os.walk` lets a daemon erase a folder meanwhile.
+    files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
     content = subprocess.run(["cat", *files], capture_output=True, check=False).stdout
     if isinstance(url := Home(path).database, Path):
         return content
