@@ -19,7 +19,7 @@ _LARGE_SECONDS = 2
 
 def configure() -> None:
     """Call this before any thread starts, and `settle` when the daemon is ready."""
-    gc.disable()  # start-up makes little garbage, and collecting takes a fifth of its time
+    gc.disable()  # or collections walk the libraries again and again while they are imported
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         # A job's many short-lived arrays are reused from the heap, not mapped afresh each time.
