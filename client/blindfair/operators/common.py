@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
 Kind = TypeVar("Kind", bound=Job)
+# What a party can suspend, and the command that lists it.
+SUSPENDABLE = {"cohorts": "blindfair cohort list"}
 
 
 class Operator:
@@ -47,13 +49,16 @@ class Operator:
         self.connection.close()
 
     def check_health(self) -> None:
-        with self.connection.call(health_pb2_grpc.HealthStub) as health:
-            check = health.Check  # type: ignore[attr-defined]
-            status = check(health_pb2.HealthCheckRequest(), timeout=5).status
-        if status != health_pb2.HealthCheckResponse.SERVING:
+        if not self._is_serving(""):
             raise UnavailableError(
                 f"The {self.party} is shutting down, or cannot write to its database. See its log."
             )
+
+    def suspended(self) -> list[str]:
+        """What waits for this party's operator to resume it: any of the keys of `SUSPENDABLE`."""
+        if self.party == "coordinator":
+            return []
+        return [what for what in SUSPENDABLE if not self._is_serving(f"suspensions.{what}")]
 
     def cohorts(self) -> list[CohortStatus]:
         return self._cohorts("")
@@ -105,6 +110,12 @@ class Operator:
             for event in operator.ReadLog(pb.ReadLogRequest()):
                 at, details = event.at.ToDatetime(UTC), dict(sorted(event.details.items()))
                 yield Event(at=at, actor=event.actor, action=event.action, details=details)
+
+    def _is_serving(self, service: str) -> bool:
+        with self.connection.call(health_pb2_grpc.HealthStub) as health:
+            check = health.Check  # type: ignore[attr-defined]
+            status = check(health_pb2.HealthCheckRequest(service=service), timeout=5).status
+        return bool(status == health_pb2.HealthCheckResponse.SERVING)
 
     def _cohorts(self, name: str) -> list[CohortStatus]:
         with self.connection.call(OperatorServiceStub) as operator:

@@ -115,8 +115,8 @@ def health(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Exit 0 if the daemon is serving."""
-    from blindfair.operators.common import Operator
+    """Exit 0 if the daemon is serving, and say whether it has suspended anything."""
+    from blindfair.operators.common import SUSPENDABLE, Operator
 
     operator = Operator(home, address)
     deadline = time.monotonic() + wait
@@ -128,7 +128,13 @@ def health(
             if time.monotonic() >= deadline:
                 raise
             time.sleep(0.1)
-    show(as_json, {"party": operator.party, "serving": True}, f"The {operator.party} is serving.")
+    suspended = operator.suspended()
+    show(
+        as_json,
+        {"party": operator.party, "serving": True, "suspended": suspended},
+        f"The {operator.party} is serving.",
+        *(f"It has suspended one or more {what}. See `{SUSPENDABLE[what]}`." for what in suspended),
+    )
 
 
 @app.command()

@@ -83,6 +83,8 @@ class Daemon:
         self.rate_limit = RateLimit(self.settings.public_rate)
         # Further servers. Each is entered before the ports serve, and left when they have stopped.
         self.alongside: list[AbstractContextManager[object]] = []
+        # For the health check and the metrics: what can be suspended, and how to count those.
+        self.suspended: dict[str, Callable[[], int]] = {}
         telemetry.CERTIFICATE_EXPIRY.set(self._key.certificate.not_valid_after_utc.timestamp())
 
     @cached_property
@@ -147,10 +149,11 @@ def serve(home: Home, role: Role) -> None:
         drain = stack.enter_context(role(daemon))
         memory.settle()
         services = [service for port in daemon.ports for service in port.services]
-        status = Health(daemon.database, services)
+        status = Health(daemon.database, services, daemon.suspended)
         stack.enter_context(status.chore)
         for port in daemon.ports:
-            health_pb2_grpc.add_HealthServicer_to_server(status.servicer, port.server)
+            servicer = status.private if port is daemon.private else status.public
+            health_pb2_grpc.add_HealthServicer_to_server(servicer, port.server)
             standard = [health.SERVICE_NAME, reflection.SERVICE_NAME]
             reflection.enable_server_reflection([*port.services, *standard], port.server)
         for server in daemon.alongside:
@@ -161,7 +164,7 @@ def serve(home: Home, role: Role) -> None:
         while not stop.wait(0.2):  # a signal that lands on another thread ends no wait
             status.publish()
         telemetry.log.info("stopping")
-        status.servicer.enter_graceful_shutdown()
+        status.shut_down()
         drain()
         for stopped in [port.server.stop(grace=2) for port in daemon.ports]:
             stopped.wait()

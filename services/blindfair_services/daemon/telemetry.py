@@ -22,6 +22,7 @@ LINK_BYTES = Counter("blindfair_link_bytes", "Job traffic with the other party, 
 SUBMISSIONS = Counter("blindfair_submissions", "Submissions stored")
 BACKLOG = Gauge("blindfair_undelivered", "Items that wait for the modeler")
 WRITABLE = Gauge("blindfair_writable", "1 while the database takes writes")
+SUSPENDED = Gauge("blindfair_suspended", "Suspensions that wait for an operator", ["what"])
 CERTIFICATE_EXPIRY = Gauge(
     "blindfair_tls_expiry_timestamp_seconds", "When the daemon's TLS certificate expires"
 )

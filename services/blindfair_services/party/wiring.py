@@ -151,6 +151,11 @@ def running(
                 ]:
                     apply(news)
 
+    def suspended_cohorts() -> int:
+        names = stores.suspensions.cohorts()
+        return sum(one.state == "open" and one.terms.name in names for one in list(cohorts))
+
+    daemon.suspended["cohorts"] = suspended_cohorts
     engine.warm_up()
     Record.build_all()
     memory.prepare()
@@ -158,6 +163,7 @@ def running(
         # Idle BLAS threads spin, and take the core that the link needs.
         threadpoolctl.threadpool_limits(1),
         stores.janitor.chore,
+        stores.suspensions.chore,
         runner.worker,
         rulings.chore,
         Chore("recall", recall),

@@ -4,11 +4,14 @@ A party that cheats can gain a bit by risking a failed check, or drop a result t
 Suspension keeps either from adding up. People can still answer and withdraw.
 """
 
+import threading
+
 import sqlalchemy as sa
 
-from blindfair.errors import InputError
-from blindfair_services.daemon import clock
+from blindfair.errors import InputError, UnavailableError
+from blindfair_services.daemon import clock, telemetry
 from blindfair_services.daemon.access import DAEMON, Caller
+from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
 from blindfair_services.store.cohorts import StoredCohort
@@ -31,7 +34,10 @@ _CRASHED = "this daemon stopped after the other party could read its result"
 class Suspensions:
     def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
-        self._unstored: dict[str, str] = {}  # by cohort, for a database that cannot be written
+        # Reasons by cohort and job. They hold in memory while the database cannot be written.
+        self._unstored: dict[tuple[str, str], str] = {}
+        self._storing = threading.Lock()
+        self.chore = Chore("suspensions", self._store)
         with database.read() as db:
             cut_short = db.execute(
                 sa.select(suspensions).where(suspensions.c.reason.is_(None))
@@ -39,11 +45,21 @@ class Suspensions:
         for row in cut_short:
             self.suspend(row.cohort, row.job, _CRASHED)
 
+    def cohorts(self) -> set[str]:
+        """The names of those that are suspended."""
+        unstored = {cohort for cohort, _ in list(self._unstored)}
+        query = sa.select(suspensions.c.cohort).where(suspensions.c.reason.is_not(None))
+        with self._database.read() as db:
+            return unstored.union(db.scalars(query))
+
     def reason(self, cohort: str) -> str | None:
+        for (name, job), reason in list(self._unstored.items()):
+            if name == cohort:
+                return _spelled(job, reason)
         query = sa.select(suspensions).where(*_in_force(cohort)).order_by(suspensions.c.at)
         with self._database.read() as db:
             row = db.execute(query).first()
-        return _spelled(row.job, row.reason) if row else self._unstored.get(cohort)
+        return _spelled(row.job, row.reason) if row else None
 
     def check(self, cohort: StoredCohort) -> None:
         name = cohort.terms.name
@@ -65,13 +81,16 @@ class Suspensions:
         db.execute(sa.delete(suspensions).where(*running))
 
     def suspend(self, cohort: str, job: str, reason: str) -> None:
-        self._unstored[cohort] = _spelled(job, reason)
-        with self._database.write() as db:
-            self._put(db, cohort, job, reason)
-            self._log.add(db, DAEMON, "suspend cohort", cohort=cohort, job=job, reason=reason)
-        self._unstored.pop(cohort, None)
+        """It holds at once, and is written and logged as soon as the database takes writes."""
+        self._unstored[cohort, job] = reason
+        telemetry.log.warning("cohort suspended", cohort=cohort, job=job, reason=reason)
+        try:
+            self._store()
+        except UnavailableError:
+            self.chore.wake()
 
     def resume(self, cohort: str, actor: Caller) -> None:
+        self._store()
         with self._database.write() as db:
             if not self.reason(cohort):
                 raise InputError(
@@ -80,7 +99,16 @@ class Suspensions:
                 )
             db.execute(sa.delete(suspensions).where(*_in_force(cohort)))
             self._log.add(db, actor, "resume cohort", cohort=cohort)
-        self._unstored.pop(cohort, None)
+        telemetry.log.info("cohort resumed", cohort=cohort)
+
+    def _store(self) -> None:
+        with self._storing:
+            for (cohort, job), reason in list(self._unstored.items()):
+                with self._database.write() as db:
+                    self._put(db, cohort, job, reason)
+                    details = {"cohort": cohort, "job": job, "reason": reason}
+                    self._log.add(db, DAEMON, "suspend cohort", **details)
+                del self._unstored[cohort, job]
 
     def _put(self, db: sa.Connection, cohort: str, job: str, reason: str | None) -> None:
         row = {"cohort": cohort, "job": job, "at": clock.stamp(), "reason": reason}
