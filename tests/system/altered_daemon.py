@@ -17,7 +17,7 @@ from blindfair_services.jobs import attempt as attempts
 from blindfair_services.jobs import matching
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.book import JobBook
-from blindfair_services.modeler.decisions import Decider
+from blindfair_services.modeler.challenges import Respondent
 from blindfair_services.protocols import certification, challenge, families
 from blindfair_services.store.ledger import Ledger
 from tests.cheaters import CHEATERS
@@ -112,7 +112,7 @@ def reserve(original, *args):
     return None if order("ignore ledger") else original(*args)
 
 
-@around(Decider, "answer")
+@around(Respondent, "answer")
 def answer(original, *args):
     receipt = original(*args)
     opposite = "unfavourable" if receipt.favourable else "favourable"

@@ -51,21 +51,34 @@ class SignDecisionsRequest(_message.Message):
     COHORT_FIELD_NUMBER: _builtins.int
     SYSTEM_FIELD_NUMBER: _builtins.int
     DECISIONS_FIELD_NUMBER: _builtins.int
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
+    FIRST_ROW_FIELD_NUMBER: _builtins.int
+    JOB_CATEGORIES_FIELD_NUMBER: _builtins.int
     cohort: _builtins.str
     system: _builtins.str
     """The name by which an audit asks for these decisions."""
+    idempotency_key: _builtins.bytes
+    """As in DecideRequest."""
+    first_row: _builtins.int
     @_builtins.property
     def decisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___OutsideDecision]: ...
+    @_builtins.property
+    def job_categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that later calls will name. If they would be too many, this call is refused already."""
+
     def __init__(
         self,
         *,
         cohort: _builtins.str = ...,
         system: _builtins.str = ...,
         decisions: _abc.Iterable[Global___OutsideDecision] | None = ...,
+        idempotency_key: _builtins.bytes = ...,
+        first_row: _builtins.int = ...,
+        job_categories: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "decisions", b"decisions", "system", b"system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "decisions", b"decisions", "first_row", b"first_row", "idempotency_key", b"idempotency_key", "job_categories", b"job_categories", "system", b"system"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

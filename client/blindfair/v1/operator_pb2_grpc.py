@@ -729,6 +729,21 @@ class ModelerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.ProveRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_operator__pb2.ProveResponse.FromString,
                 _registered_method=True)
+        self.ConfirmDelivery = channel.unary_unary(
+                '/blindfair.v1.ModelerService/ConfirmDelivery',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryResponse.FromString,
+                _registered_method=True)
+        self.RestoreModel = channel.unary_unary(
+                '/blindfair.v1.ModelerService/RestoreModel',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.RestoreModelRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.RestoreModelResponse.FromString,
+                _registered_method=True)
+        self.RestoreDecisions = channel.stream_unary(
+                '/blindfair.v1.ModelerService/RestoreDecisions',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsResponse.FromString,
+                _registered_method=True)
 
 
 class ModelerServiceServicer(object):
@@ -762,6 +777,27 @@ class ModelerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ConfirmDelivery(self, request, context):
+        """The caller has stored these requests' receipts. The same rows after this are new decisions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreModel(self, request, context):
+        """After a restore from an older backup: takes a certified model again, for no attempt.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreDecisions(self, request_iterator, context):
+        """After such a restore: logs the decisions on kept receipts that the log lacks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -784,6 +820,21 @@ def add_ModelerServiceServicer_to_server(servicer, server):
                     servicer.Prove,
                     request_deserializer=blindfair_dot_v1_dot_operator__pb2.ProveRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_operator__pb2.ProveResponse.SerializeToString,
+            ),
+            'ConfirmDelivery': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConfirmDelivery,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryResponse.SerializeToString,
+            ),
+            'RestoreModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestoreModel,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.RestoreModelRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.RestoreModelResponse.SerializeToString,
+            ),
+            'RestoreDecisions': grpc.stream_unary_rpc_method_handler(
+                    servicer.RestoreDecisions,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -895,6 +946,87 @@ class ModelerService(object):
             '/blindfair.v1.ModelerService/Prove',
             blindfair_dot_v1_dot_operator__pb2.ProveRequest.SerializeToString,
             blindfair_dot_v1_dot_operator__pb2.ProveResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ConfirmDelivery(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ModelerService/ConfirmDelivery',
+            blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.ConfirmDeliveryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ModelerService/RestoreModel',
+            blindfair_dot_v1_dot_operator__pb2.RestoreModelRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.RestoreModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreDecisions(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/blindfair.v1.ModelerService/RestoreDecisions',
+            blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.RestoreDecisionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -228,6 +228,12 @@ class ModelerServiceStub:
     """Decides with the model whose certificate is in force."""
     Prove: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]
     """Adds the proof to a receipt that was issued without one."""
+    ConfirmDelivery: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ConfirmDeliveryRequest, _operator_pb2.ConfirmDeliveryResponse]
+    """The caller has stored these requests' receipts. The same rows after this are new decisions."""
+    RestoreModel: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RestoreModelRequest, _operator_pb2.RestoreModelResponse]
+    """After a restore from an older backup: takes a certified model again, for no attempt."""
+    RestoreDecisions: _grpc.StreamUnaryMultiCallable[_operator_pb2.RestoreDecisionsRequest, _operator_pb2.RestoreDecisionsResponse]
+    """After such a restore: logs the decisions on kept receipts that the log lacks."""
 
 @_typing.type_check_only
 class ModelerServiceAsyncStub(ModelerServiceStub):
@@ -241,6 +247,12 @@ class ModelerServiceAsyncStub(ModelerServiceStub):
     """Decides with the model whose certificate is in force."""
     Prove: _aio.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]  # type: ignore[assignment]
     """Adds the proof to a receipt that was issued without one."""
+    ConfirmDelivery: _aio.UnaryUnaryMultiCallable[_operator_pb2.ConfirmDeliveryRequest, _operator_pb2.ConfirmDeliveryResponse]  # type: ignore[assignment]
+    """The caller has stored these requests' receipts. The same rows after this are new decisions."""
+    RestoreModel: _aio.UnaryUnaryMultiCallable[_operator_pb2.RestoreModelRequest, _operator_pb2.RestoreModelResponse]  # type: ignore[assignment]
+    """After a restore from an older backup: takes a certified model again, for no attempt."""
+    RestoreDecisions: _aio.StreamUnaryMultiCallable[_operator_pb2.RestoreDecisionsRequest, _operator_pb2.RestoreDecisionsResponse]  # type: ignore[assignment]
+    """After such a restore: logs the decisions on kept receipts that the log lacks."""
 
 class ModelerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the modeler, to its operators."""
@@ -275,6 +287,30 @@ class ModelerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.ProveResponse, _abc.Awaitable[_operator_pb2.ProveResponse]]:
         """Adds the proof to a receipt that was issued without one."""
+
+    @_abc_1.abstractmethod
+    def ConfirmDelivery(
+        self,
+        request: _operator_pb2.ConfirmDeliveryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ConfirmDeliveryResponse, _abc.Awaitable[_operator_pb2.ConfirmDeliveryResponse]]:
+        """The caller has stored these requests' receipts. The same rows after this are new decisions."""
+
+    @_abc_1.abstractmethod
+    def RestoreModel(
+        self,
+        request: _operator_pb2.RestoreModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.RestoreModelResponse, _abc.Awaitable[_operator_pb2.RestoreModelResponse]]:
+        """After a restore from an older backup: takes a certified model again, for no attempt."""
+
+    @_abc_1.abstractmethod
+    def RestoreDecisions(
+        self,
+        request_iterator: _MaybeAsyncIterator[_operator_pb2.RestoreDecisionsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.RestoreDecisionsResponse, _abc.Awaitable[_operator_pb2.RestoreDecisionsResponse]]:
+        """After such a restore: logs the decisions on kept receipts that the log lacks."""
 
 def add_ModelerServiceServicer_to_server(servicer: ModelerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

@@ -11,10 +11,11 @@ from blindfair_services.jobs.certification import ModelerCertification
 from blindfair_services.jobs.challenge import DecisionProver
 from blindfair_services.jobs.exact_audits import ExactGuard
 from blindfair_services.jobs.training import ModelerTraining
-from blindfair_services.modeler.audited import BindingService, CertifiedLog, SigningService
+from blindfair_services.modeler.audited import BindingService
+from blindfair_services.modeler.challenges import Respondent
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
-from blindfair_services.modeler.services import ModelerPeerService, ModelerService
+from blindfair_services.modeler.services import ModelerPeerService, ModelerService, SigningService
 from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
 from blindfair_services.party.governance import RulingExchange
@@ -34,10 +35,10 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     certificates, janitor, log = stores.certificates, stores.janitor, stores.log
     disputes = Disputes(certificates, stores.claims)
     models = CertifiedModels(identity, database, certificates)
-    decider = Decider(identity, certificates, models, disputes, log)
+    respondent = Respondent(certificates, models, disputes, log)
     decision_log, bindings = DecisionLog(database, shares), Bindings(database)
-    certified_log = CertifiedLog(cohorts, decision_log)
-    prover = DecisionProver(decider.admit, models, stores.challenge_suspensions)
+    decider = Decider(identity.signer, cohorts, models, decision_log, log)
+    prover = DecisionProver(respondent.admit, models, stores.challenge_suspensions)
     inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 
     def catch_up() -> None:
@@ -66,19 +67,16 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     daemon.private.add(
         operator_pb2_grpc.add_ModelerServiceServicer_to_server,
         ModelerService(
-            identity, database, cohorts, certificates, regulator, decider, certified_log, log
+            identity, database, cohorts, certificates, regulator, decider, respondent, log
         ),
     )
-    daemon.private.add(
-        audit_pb2_grpc.add_SigningServiceServicer_to_server,
-        SigningService(identity, cohorts, decision_log, log),
-    )
+    daemon.private.add(audit_pb2_grpc.add_SigningServiceServicer_to_server, SigningService(decider))
     daemon.private.add(
         audit_pb2_grpc.add_BindingServiceServicer_to_server, BindingService(identity, bindings)
     )
     daemon.private.add(
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server,
-        ModelerPeerService(inbox, decider, prover),
+        ModelerPeerService(inbox, respondent, prover),
     )
     with wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner:
         yield runner.drain

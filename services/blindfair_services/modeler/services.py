@@ -10,14 +10,14 @@ from grpc import ServicerContext as Context
 from blindfair.documents.agreement import Cohort
 from blindfair.receipt import Receipt
 from blindfair.rpc.connection import Connection
+from blindfair.v1 import audit_pb2, audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair.v1 import operator_pb2 as pb
-from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.guard import caller
 from blindfair_services.daemon.server import Identity
 from blindfair_services.jobs.challenge import DecisionProver
-from blindfair_services.modeler.audited import CertifiedLog
-from blindfair_services.modeler.decisions import Decider
+from blindfair_services.modeler.challenges import Respondent
+from blindfair_services.modeler.decisions import Applicant, Decider, OutsideDecision
 from blindfair_services.modeler.inbox import Inbox
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
@@ -32,7 +32,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
     certificates: Certificates
     regulator: Connection
     decider: Decider
-    decision_log: CertifiedLog
+    respondent: Respondent
     log: Log
 
     def AcceptCohort(
@@ -71,10 +71,11 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         )
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
-        receipts = self.decision_log.logged(
-            lambda: self.decider.decide(
-                request.decision, request.applicants, not request.defer_proof, caller.get()
-            )
+        receipts = self.decider.decide(
+            request.decision,
+            [Applicant(one.subject, one.features) for one in request.applicants],
+            actor=caller.get(),
+            prove=not request.defer_proof,
         )
         response = pb.DecideResponse()
         for receipt in receipts:
@@ -88,14 +89,33 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         return response
 
     def Prove(self, request: pb.ProveRequest, context: Context) -> pb.ProveResponse:
-        receipt = self.decider.prove(Receipt.from_json(request.receipt_json))
+        receipt = self.respondent.prove(Receipt.from_json(request.receipt_json))
         return pb.ProveResponse(receipt_json=receipt.to_json())
+
+
+@dataclass
+class SigningService(audit_pb2_grpc.SigningServiceServicer):
+    decider: Decider
+
+    def SignDecisions(
+        self, request: audit_pb2.SignDecisionsRequest, context: Context
+    ) -> audit_pb2.SignDecisionsResponse:
+        receipts = self.decider.sign(
+            request.cohort,
+            request.system,
+            [
+                OutsideDecision(one.subject, one.favourable, one.job_category)
+                for one in request.decisions
+            ],
+            actor=caller.get(),
+        )
+        return audit_pb2.SignDecisionsResponse(receipts_json=[one.to_json() for one in receipts])
 
 
 @dataclass
 class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
     inbox: Inbox
-    decider: Decider
+    respondent: Respondent
     prover: DecisionProver
 
     def Deliver(
@@ -106,7 +126,7 @@ class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
     def AnswerChallenge(
         self, request: peer_pb2.AnswerChallengeRequest, context: Context
     ) -> peer_pb2.AnswerChallengeResponse:
-        receipt = self.decider.answer(request)
+        receipt = self.respondent.answer(request)
         return peer_pb2.AnswerChallengeResponse(receipt_json=receipt.to_json())
 
     def ProveDecision(

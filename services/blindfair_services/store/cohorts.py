@@ -1,13 +1,14 @@
 """The cohorts that a party has proposed or been offered."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
+from blindfair import cells
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
 from blindfair.errors import InputError, RefusedError
@@ -76,6 +77,8 @@ class Cohorts:
         self._database = database
         self._lock = threading.Lock()
         self._by_id: dict[bytes, StoredCohort] = {}
+        self._by_name: dict[str, StoredCohort] = {}
+        self._auditing: dict[str, list[StoredCohort]] = {}
         self.reload()
 
     def reload(self) -> None:
@@ -83,6 +86,13 @@ class Cohorts:
         with self._lock, self._database.read() as db:
             rows = db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
             self._by_id = {row.id: self._read(row) for row in rows}
+            self._by_name = {cohort.terms.name: cohort for cohort in self}
+            auditing: dict[str, list[StoredCohort]] = {}
+            for cohort in self:
+                if cohort.stored_state == "open" and "audit" in cohort.terms.purposes:
+                    for kind in set(map(cells.key, cohort.terms.decisions)):
+                        auditing.setdefault(kind, []).append(cohort)
+            self._auditing = auditing
 
     def _read(self, row: Any) -> StoredCohort:
         known = self._by_id.get(row.id)
@@ -101,10 +111,13 @@ class Cohorts:
         return self._by_id.get(cohort)
 
     def named(self, name: str) -> StoredCohort:
-        for cohort in self:
-            if cohort.terms.name == name:
-                return cohort
+        if cohort := self._by_name.get(name):
+            return cohort
         raise InputError(f"There is no cohort {name[:64]!r}. See `blindfair cohort list`.")
+
+    def auditing(self, kind: str) -> Sequence[StoredCohort]:
+        """The open cohorts that may audit this kind of decision. One may just have expired."""
+        return self._auditing.get(cells.key(kind), ())
 
     def for_job(self, name: str) -> StoredCohort:
         """An open cohort. The job's other party is told only that the cohort is the trouble."""
