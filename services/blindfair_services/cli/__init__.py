@@ -29,6 +29,7 @@ from blindfair_services.cli import (
     training,
 )
 from blindfair_services.cli.common import INTERRUPTED, group, one_line
+from blindfair_services.cli.options import refuse_repeated_options
 from blindfair_services.cli.outputs import guard_commands
 
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
@@ -96,6 +97,7 @@ for part in (
 ):
     app.add_typer(part.app)
 guard_commands(app)
+refuse_repeated_options(app)
 
 
 @app.callback(invoke_without_command=True)
