@@ -130,7 +130,7 @@ def test_an_empty_database_url_means_the_homes_own(home, tmp_path, monkeypatch):
 def test_a_backup_that_would_lack_the_database_is_refused(home, tmp_path):
     Database(home).close()
     home.database.rename(tmp_path / "elsewhere.db")
-    with pytest.raises(bf.InputError, match="BLINDFAIR_DATABASE_URL"):
+    with pytest.raises(bf.RefusedError, match="BLINDFAIR_DATABASE_URL"):
         backup.back_up(home, tmp_path / "backup")
     assert not (tmp_path / "backup").exists()
 

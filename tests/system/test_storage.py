@@ -3,6 +3,7 @@
 BLINDFAIR_TEST_POSTGRES is the URL of a server on which the tests may create databases.
 """
 
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -18,11 +19,13 @@ import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
 from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
-from blindfair_services.daemon import backup
+from blindfair_services.daemon import backup, engines
 from blindfair_services.daemon.access import DAEMON
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.home import Home
 from blindfair_services.store import schema
+from blindfair_services.store.bindings import Bindings
+from blindfair_services.store.decision_log import DecisionLog
 from blindfair_services.store.log import Log
 from blindfair_services.store.parts import Parts
 from tests.system import stored
@@ -44,7 +47,8 @@ def world(request, tmp_path_factory):
 @pytest.mark.parametrize("party", ["modeler", "coordinator"])
 def test_the_migrations_give_the_schema_that_the_code_uses(world, party):
     metadata = coordinator.metadata if party == "coordinator" else schema.metadata
-    options = {"include_name": lambda name, *_: name != "owner"}
+    ignored = {"owner", "write_counts"} - set(metadata.tables)
+    options = {"include_name": lambda name, *_: name not in ignored}
     with Database(Home(world.home(party))).read() as db:
         assert not compare_metadata(MigrationContext.configure(db, opts=options), metadata)
 
@@ -146,6 +150,16 @@ def test_expiry_destroys_every_key_and_row(world):
                 assert not db.execute(sa.select(table).where(table.c.cohort == id)).all()
 
 
+def test_no_database_holds_a_job_categorys_name_outside_a_report(world):
+    name, _ = world.open(["a"])
+    table = pl.DataFrame({"id": ["a"], "hired": [1], "job": ["Lighthouse keeper"]})
+    world.modeler.sign_decisions(
+        name, table, id="id", decision="hired", system="screener", job_category="job"
+    )
+    content = stored.everything(world.home("modeler"))
+    assert b"screener" in content and b"Lighthouse keeper" not in content
+
+
 def test_a_withdrawal_does_not_wait_for_a_job_that_is_reading(world):
     cohort = world.cohort(people(60))
     with stored.opened(world, "regulator") as store, store.database.read() as job:
@@ -202,6 +216,27 @@ def test_the_upgrade_leaves_nothing_of_0_1_0_unsealed(world, tmp_path, monkeypat
         assert [row.tobytes() for row in store.records(cohort.terms.name).rows] == sorted(records)
         content = stored.everything(home)
     assert not [secret for secret in secrets if secret in content]
+
+
+def test_the_upgrade_seals_the_job_categories_of_0_2_0(world, tmp_path, monkeypatch):
+    source = Path(__file__).parents[1] / "fixtures/0.2.0/trees/modeler.tar.gz"
+    if not isinstance(Home(world.home("modeler")).database, Path):
+        monkeypatch.setenv("BLINDFAIR_DATABASE_URL", new_postgres_database())
+    home, name = backup.restore(source, tmp_path / "home"), "Lighthouse keeper"
+    engine = engines.connect(home.database)
+    with engine.begin() as db:
+        db.execute(sa.text("UPDATE decision_batches SET job_category = :name"), {"name": name})
+        terms = json.loads(db.scalar(sa.text("SELECT terms FROM bound_audits")))
+        changed = json.dumps(terms | {"job_categories": [name]})
+        db.execute(sa.text("UPDATE bound_audits SET terms = :terms"), {"terms": changed})
+    engine.dispose()
+    assert name.encode() in stored.everything(home.path)
+    with stored.opened_home(home.path) as store:
+        cohort, source = bytes.fromhex(terms["cohort_id"]), terms["source"]
+        logged = DecisionLog(store.database, store.shares).read(cohort, source, 0, 2**62)
+        audit, *_ = Bindings(store.database).covering(source, logged.first)
+        assert logged.job_categories == audit.job_categories == (name,)
+    assert name.encode() not in stored.everything(home.path)
 
 
 def test_a_postgres_user_who_does_not_own_the_database_is_told_so(tmp_path):

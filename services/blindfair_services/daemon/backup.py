@@ -40,7 +40,7 @@ def back_up(home: Home, target: Path) -> bool:
             checksums = {name: _checksum(path) for name, path in members.items()}
             members[_CHECKSUMS] = folder / _CHECKSUMS
             members[_CHECKSUMS].write_text(json.dumps(checksums))
-            headers = {_FORMAT: "backup", _VERSION: "2"}
+            headers = {_FORMAT: "backup", _VERSION: "3"}
             with (
                 files.writing(target, private=True) as file,
                 tarfile.open(None, "w", file, pax_headers=headers, dereference=True) as archive,
@@ -72,7 +72,7 @@ def _unpack(source: Path, folder: Path) -> None:
     try:
         with tarfile.open(source) as archive:
             version = archive.pax_headers.get(_VERSION)
-            if archive.pax_headers.get(_FORMAT) != "backup" or version not in ("1", "2"):
+            if archive.pax_headers.get(_FORMAT) != "backup" or version not in ("1", "2", "3"):
                 raise ValueError("it is not a backup of a version that this release reads")
             paths = {member.name: _extract(archive, member, folder) for member in archive}
             _check_end(archive.fileobj, archive.offset)  # type: ignore[arg-type]

@@ -1,9 +1,11 @@
 """A daemon's own SQLite or PostgreSQL database. A write is durable when its block ends."""
 
+import binascii
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import itemgetter
 from typing import Any
 
@@ -11,8 +13,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from blindfair.errors import UnavailableError
-from blindfair_services.daemon import engines, upgrade
+from blindfair_services.daemon import engines, last_write, upgrade
 from blindfair_services.daemon.home import Home
+from blindfair_services.daemon.last_write import LastWrite, write_counts
 from blindfair_services.daemon.upgrade import OWNER
 from blindfair_services.daemon.vault import Vault
 
@@ -30,19 +33,43 @@ doomed_keys = sa.Table(
 )
 
 
+class _Hexadecimal(sa.TypeDecorator[bytes]):
+    impl = sa.Text
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
+        return None if value is None else binascii.a2b_hex(value)
+
+
 class Database:
-    def __init__(self, home: Home) -> None:
-        """Bring the schema up to date, and refuse a database that is another party's."""
+    def __init__(self, home: Home, *, accept_loss: bool = False) -> None:
+        """Bring the schema up to date, and refuse a database that is another party's.
+
+        One that lacks what this home last wrote is refused too, unless `accept_loss` is set.
+        """
         self._party = home.party
         self.vault = Vault(home.vault_folder)
         upgrade.fetch_misplaced(home)
+        if not accept_loss:
+            last_write.check_file(home)
         self._engine = engines.connect(home.database)
-        self._writing = threading.RLock()  # one writer, so a check and its write cannot be parted
+        self._writing = threading.Lock()  # one writer, so a check and its write cannot be parted
         self._destroying = threading.Lock()
         self._thread = threading.local()
         self.is_sqlite = self._engine.dialect.name == "sqlite"
-        with self.write() as db:
-            upgrade.bring_up_to_date(db, home, self.vault)
+        self._last = LastWrite(os.urandom(16), 0)
+        self._put_count = self.bulk(self.upsert(write_counts))
+        earlier = LastWrite.load(self.vault.folder)
+        try:
+            with self.write() as db:
+                if not accept_loss:
+                    last_write.check(db, home, earlier)
+                upgrade.bring_up_to_date(db, home, self.vault)
+                if accept_loss or not earlier:
+                    self._count_write(db)
+        except BaseException:
+            self.close()
+            raise
         if home.party != "coordinator":
             with engines.plain_errors(home.party):
                 upgrade.scrub_once(self._engine)
@@ -55,17 +82,20 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        if not self._writing.acquire(timeout=_TURN_SECONDS):
-            raise UnavailableError(
-                f"The {self._party}'s database is held up by a write that does not end. "
-                "Check its disk or server, then try again."
-            )
-        try:
+        """One transaction. A write inside another becomes part of it."""
+        if outer := getattr(self._thread, "db", None):
+            yield outer
+            return
+        with self._turn():
             self._thread.doomed = False
-            with engines.plain_errors(self._party), self._engine.begin() as db:
+            with self._transaction() as db:
+                before = self._changes(db) if self.is_sqlite else 0
                 yield db
-        finally:
-            self._writing.release()
+                if changed := self._changes(db) > before:
+                    self._count_write(db)
+            if changed:
+                with suppress(OSError):  # the write stands, and the vault's copy may lag
+                    self._last.save(self.vault.folder)
         if self._thread.doomed:
             self.destroy_doomed_keys()
 
@@ -99,7 +129,7 @@ class Database:
 
     def probe(self) -> None:
         """A write that reaches the disk and changes nothing."""
-        with self.write() as db:
+        with self._turn(), self._transaction() as db:
             owner = db.scalar(OWNER.delete().returning(OWNER.c.fingerprint))
             db.execute(OWNER.insert().values(fingerprint=owner))
 
@@ -158,8 +188,40 @@ class Database:
     def joined(self, column: sa.ColumnElement[bytes]) -> sa.ColumnElement[bytes]:
         """All rows' bytes in one value, in any order: far cheaper than fetching each row."""
         if self.is_sqlite:
-            return sa.cast(sa.func.group_concat(column, ""), sa.LargeBinary)
+            # group_concat is defined for text, and some releases stop at a zero byte.
+            return sa.func.group_concat(sa.func.hex(column), "", type_=_Hexadecimal)
         return sa.func.string_agg(column, sa.literal(b""), type_=sa.LargeBinary)
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not self._writing.acquire(timeout=_TURN_SECONDS):
+            raise UnavailableError(
+                f"The {self._party}'s database is held up by a write that does not end. "
+                "Check its disk or server, then try again."
+            )
+        try:
+            yield
+        finally:
+            self._writing.release()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with engines.plain_errors(self._party), self._engine.begin() as db:
+            self._thread.db = db
+            try:
+                yield db
+            finally:
+                self._thread.db = None
+
+    def _changes(self, db: sa.Connection) -> int:
+        """A number that grows when a transaction first changes a row."""
+        if self.is_sqlite:
+            return int(db.connection.total_changes)
+        return db.scalar(sa.select(sa.func.txid_current_if_assigned())) or 0
+
+    def _count_write(self, db: sa.Connection) -> None:
+        self._last = LastWrite(self._last.start, self._last.writes + 1)
+        self._put_count(db, [self._last._asdict()])

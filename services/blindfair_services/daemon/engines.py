@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from blindfair.errors import InputError, UnavailableError
 
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -113,6 +114,12 @@ def _postgres(url: sa.URL) -> sa.Engine:
 
 
 def _sqlite(url: sa.URL) -> sa.Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and blindfair needs "
+            f"{'.'.join(map(str, _OLDEST_SQLITE))} or newer. Upgrade SQLite, or use a Python "
+            "that brings its own, as those of uv and conda do."
+        )
     engine = sa.create_engine(url, connect_args={"timeout": 2}, pool_use_lifo=True, **_POOL)
 
     @sa.event.listens_for(engine, "connect")

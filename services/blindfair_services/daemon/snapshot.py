@@ -8,9 +8,9 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from blindfair.errors import InputError
-from blindfair_services.daemon import disk, engines, upgrade
+from blindfair_services.daemon import disk, engines, last_write, upgrade
 from blindfair_services.daemon.home import Home
+from blindfair_services.daemon.last_write import LastWrite
 from blindfair_services.daemon.vault import Vault
 
 _REVISION = sa.table("alembic_version", sa.column("version_num"))
@@ -22,14 +22,19 @@ def take(home: Home, database: Path, keys: Path) -> bool:
     """False if the daemon has never run, and so has no database."""
     upgrade.fetch_misplaced(home)
     vault, file = Vault(home.vault_folder), engines.sqlite_file(home.database)
+    last_write.check_file(home)
     if file and not file.exists():
-        return _never_ran(vault)
+        return False
+    last = LastWrite.load(vault.folder)
     with _transaction(home, home.database) as live:
         # A key is made before its rows, and none is destroyed between the snapshot and the copy.
         with vault.locked():
+            last_write.check(live, home, last)
             if upgrade.is_empty(live, home):
-                return _never_ran(vault)
+                return False
             shutil.copytree(vault.folder, keys)
+        if last:  # the daemon may have written since the snapshot
+            last.save(keys)
         if file:
             with closing(sqlite3.connect(database)) as copy:
                 live.connection.backup(copy)
@@ -56,15 +61,6 @@ def is_intact(file: Path) -> bool:
             return db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
     except sqlite3.DatabaseError:
         return False
-
-
-def _never_ran(vault: Vault) -> bool:
-    if vault.names():
-        raise InputError(
-            "This home has cohorts, but its database is missing or empty. If its daemon runs with "
-            "BLINDFAIR_DATABASE_URL, set that here too."
-        )
-    return False
 
 
 @contextmanager

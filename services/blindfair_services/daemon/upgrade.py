@@ -16,7 +16,7 @@ from blindfair_services.daemon.home import Home
 from blindfair_services.daemon.vault import Vault
 
 OWNER = sa.table("owner", sa.column("fingerprint"))
-_UNSCRUBBED = sa.table("unscrubbed")  # has a row while the files may hold 0.1.0's plain rows
+_UNSCRUBBED = sa.table("unscrubbed")  # has a row while the files may hold unsealed rows
 
 
 def is_empty(db: sa.Connection, home: Home) -> bool:

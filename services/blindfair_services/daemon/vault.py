@@ -6,6 +6,7 @@ stored sealed, and erasing one means overwriting its key.
     vault/<cohort>/cohort.key    32 bytes, destroyed when the cohort expires
     vault/<cohort>/<name>.key    32 bytes, such as the key of one table
     vault/<cohort>/people.keys   16 bytes a person: see person_keys.py
+    vault/last-write             no key, but what the database must hold: see last_write.py
 
 A key is on the disk before any row that it seals, and is destroyed after the row is deleted.
 """
@@ -22,7 +23,7 @@ from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, AESSIV
 
 from blindfair.errors import RefusedError, UnavailableError
 from blindfair_services.daemon import disk
@@ -42,6 +43,7 @@ class Key:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
         self._sealing = AESGCM(self.derive(b"seal"))
+        self._naming = AESSIV(self.derive(b"name"))
         self._blinding = Cipher(algorithms.AES(self.derive(b"blind")), modes.ECB())
 
     def derive(self, use: bytes) -> bytes:
@@ -56,6 +58,16 @@ class Key:
             nonce, sealed = box[:_NONCE_BYTES], memoryview(box)[_NONCE_BYTES:]
             return self._sealing.decrypt(nonce, sealed, context)
         except (InvalidTag, ValueError):
+            raise disk.mismatch() from None
+
+    def seal_name(self, name: str) -> bytes:
+        """Equal names give equal boxes, so that the database can still tell them apart."""
+        return self._naming.encrypt(b"=" + name.encode(), None)  # AES-SIV takes no empty message
+
+    def open_name(self, box: bytes) -> str:
+        try:
+            return self._naming.decrypt(box, None)[1:].decode()
+        except InvalidTag:
             raise disk.mismatch() from None
 
     def blind(self, handles: bytes) -> bytes:

@@ -1,7 +1,8 @@
 """What each party keeps of an audit of signed decisions, so that people can challenge it."""
 
+import json
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from pydantic import AwareDatetime
 from blindfair.crypto.shares import KEY, handle
 from blindfair.record import Record
 from blindfair_services.daemon.database import Database
+from blindfair_services.daemon.vault import COHORT_KEY
 from blindfair_services.store import schema
 from blindfair_services.store.decision_log import job_key
 from blindfair_services.store.shares import Bytes
@@ -23,7 +25,8 @@ bound_audits = sa.Table(
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("source", sa.Text, nullable=False, index=True),
-    sa.Column("terms", sa.Text, nullable=False),
+    sa.Column("terms", sa.Text, nullable=False),  # without the job categories
+    sa.Column("job_categories", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
     info=schema.ERASED_WITH_COHORT,
 )
 bindings = sa.Table(
@@ -76,8 +79,11 @@ class Bindings:
         self._insert = database.bulk(database.insert(bindings))
 
     def add(self, db: sa.Connection, audit: BoundAudit) -> None:
-        row = {"cohort": bytes.fromhex(audit.cohort_id), "id": audit.id, "source": audit.source}
-        db.execute(sa.insert(bound_audits), row | {"terms": audit.to_json()})
+        cohort = bytes.fromhex(audit.cohort_id)
+        names = self._database.vault.cohort_key(cohort).seal_name(json.dumps(audit.job_categories))
+        terms = audit.model_copy(update={"job_categories": ()}).to_json()
+        row = {"cohort": cohort, "id": audit.id, "source": audit.source}
+        db.execute(sa.insert(bound_audits), row | {"terms": terms, "job_categories": names})
 
     def keep(
         self,
@@ -102,9 +108,9 @@ class Bindings:
 
     def covering(self, source: str, date: datetime) -> list[BoundAudit]:
         """The audits that answer for a receipt of this source and date, the earliest first."""
-        query = sa.select(bound_audits.c.terms).where(bound_audits.c.source == source)
+        query = sa.select(bound_audits).where(bound_audits.c.source == source)
         with self._database.read() as db:
-            audits = [BoundAudit.from_json(terms) for terms in db.scalars(query)]
+            audits = [self._open(row) for row in db.execute(query)]
         return sorted((one for one in audits if one.covers(date)), key=lambda one: one.issued)
 
     def kept(self, audit: BoundAudit, subject: str) -> Bytes | None:
@@ -122,3 +128,9 @@ class Bindings:
         contents, alive = vault.people(cohort).open(np.frombuffer(box, np.uint8)[None])
         content: Bytes = contents[0]
         return content if alive[0] else None
+
+    def _open(self, row: Any) -> BoundAudit:
+        """Without its job categories, once the cohort has expired."""
+        key = self._database.vault.key(row.cohort, COHORT_KEY)
+        names = tuple(json.loads(key.open_name(row.job_categories))) if key else ()
+        return BoundAudit.from_json(row.terms).model_copy(update={"job_categories": names})

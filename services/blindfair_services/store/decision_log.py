@@ -36,7 +36,7 @@ batches = sa.Table(
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
     sa.Column("source", sa.Text, primary_key=True),
     sa.Column("id", sa.BigInteger, primary_key=True),
-    sa.Column("job_category", sa.Text, nullable=False),
+    sa.Column("job_category", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
     sa.Column("dates", sa.LargeBinary, nullable=False),
     info=schema.ERASED_WITH_COHORT,
 )
@@ -111,7 +111,7 @@ class DecisionLog:
             for cohort in cohorts:
                 self._add(db, cohort.id, source, entries)
                 if not jobs <= self._admitted[cohort.id, source]:
-                    _check_job_categories(db, cohort.id, source)
+                    self._check_job_categories(db, cohort.id, source)
         for cohort in cohorts:
             self._admitted[cohort.id, source] |= jobs
 
@@ -135,7 +135,8 @@ class DecisionLog:
         wanted = np.flatnonzero(np.isin(entries["batch"], ids) & in_period(entries["date"]))
         wanted = wanted[np.argsort(entries["date"][wanted], kind="stable")]
         entries = entries[wanted]
-        names, jobs = _places([row.job_category for row in rows])
+        open_name = cache(self._database.vault.cohort_key(cohort).open_name)
+        names, jobs = _places([open_name(row.job_category) for row in rows])
         return Logged(
             subjects=subjects[wanted],
             jobs=jobs[np.searchsorted(ids, entries["batch"])],
@@ -146,18 +147,27 @@ class DecisionLog:
             first=clock.moment(int(dates.min())),
         )
 
+    def _check_job_categories(self, db: sa.Connection, cohort: bytes, source: str) -> None:
+        ours = (batches.c.cohort == cohort, batches.c.source == source)
+        sealed = db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())
+        names = map(self._database.vault.cohort_key(cohort).open_name, sealed)
+        if len(set(map(job_key, names))) > MAX_JOB_CATEGORIES:
+            raise InputError(f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some.")
+
     def _add_batches(
         self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]
     ) -> NDArray[np.void]:
         """One for each job category, by which `made` is sorted. Returns what people's rows hold."""
         micros = cache(clock.micros)  # a certified model's batch has one date
+        key = self._database.vault.cohort_key(cohort)
         rows, parts = [], []
         for job_category, batch in groupby(made, lambda entry: entry.job_category):
             number = secrets.randbits(63)
             entries = np.array(
                 [(number, micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
             )
-            row = {"cohort": cohort, "source": source, "id": number, "job_category": job_category}
+            row = {"cohort": cohort, "source": source, "id": number}
+            row["job_category"] = key.seal_name(job_category)
             rows.append(row | {"dates": entries["date"].tobytes()})
             parts.append(entries)
         self._insert_batches(db, rows)
@@ -199,13 +209,6 @@ class DecisionLog:
 
 def job_key(name: str | None) -> str:
     return cells.key(name or NO_JOB_CATEGORY)
-
-
-def _check_job_categories(db: sa.Connection, cohort: bytes, source: str) -> None:
-    ours = (batches.c.cohort == cohort, batches.c.source == source)
-    names = db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())
-    if len(set(map(job_key, names))) > MAX_JOB_CATEGORIES:
-        raise InputError(f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some.")
 
 
 def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:

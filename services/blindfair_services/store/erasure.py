@@ -25,7 +25,7 @@ class Janitor:
             for cohort in known:
                 if cohort.state != "expired":
                     self._check_keys(db, cohort)
-            parts.discard_unused(database, db)
+            parts.erase_unfinished(database, db)
 
     def _check_keys(self, db: sa.Connection, cohort: StoredCohort) -> None:
         lasts = sa.select(sa.func.max(shares.c.slot), sa.func.max(shares.c.stamp))

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.vault import Key
-from blindfair_services.store.schema import data_tables, table_parts
+from blindfair_services.store.schema import table_parts, unfinished_uploads
 
 _PREFIX = "table-"
 
@@ -22,7 +22,10 @@ class Parts:
 
     @classmethod
     def create(cls, database: Database, cohort: bytes) -> Self:
+        """An unfinished upload, until `finish`."""
         upload = secrets.token_bytes(16)
+        with database.write() as db:
+            db.execute(sa.insert(unfinished_uploads), {"upload": upload, "cohort": cohort})
         return cls(upload, database.vault.create(cohort, _key_name(upload)))
 
     @classmethod
@@ -56,19 +59,22 @@ class Parts:
         return self._key.open(box)
 
 
+def finish(db: sa.Connection, upload: bytes) -> bool:
+    """Take an upload off the list of unfinished ones. False if it was not on it."""
+    listed = sa.delete(unfinished_uploads).where(unfinished_uploads.c.upload == upload)
+    return bool(db.execute(listed).rowcount)
+
+
 def erase(database: Database, db: sa.Connection, cohort: bytes, upload: bytes) -> None:
     db.execute(sa.delete(table_parts).where(table_parts.c.upload == upload))
     database.destroy_key(db, cohort, _key_name(upload))
 
 
-def discard_unused(database: Database, db: sa.Connection) -> None:
-    """At start: the parts and keys of uploads that a crash cut short."""
-    used = sa.select(data_tables.c.upload)
-    db.execute(sa.delete(table_parts).where(table_parts.c.upload.not_in(used)))
-    kept = set(map(_key_name, db.scalars(used)))
-    for cohort, name in database.vault.names():
-        if name.startswith(_PREFIX) and name not in kept:
-            database.destroy_key(db, cohort, name)
+def erase_unfinished(database: Database, db: sa.Connection) -> None:
+    """At start: the uploads that a crash cut short. A key that no row names is left alone."""
+    for upload, cohort in db.execute(sa.select(unfinished_uploads)).all():
+        finish(db, upload)
+        erase(database, db, cohort, upload)
 
 
 def _key_name(upload: bytes) -> str:

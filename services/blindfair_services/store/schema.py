@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from blindfair_services.daemon import database
+from blindfair_services.daemon import database, last_write
 
 metadata = sa.MetaData()
 
@@ -77,6 +77,13 @@ table_parts = sa.Table(
     sa.Column("subjects", sa.LargeBinary, nullable=False),
     sa.Column("part", sa.LargeBinary, nullable=False),
 )
+# Tables that are being loaded. A row that outlives the daemon has the next start erase its parts.
+unfinished_uploads = sa.Table(
+    "unfinished_uploads",
+    metadata,
+    sa.Column("upload", sa.LargeBinary, primary_key=True),
+    sa.Column("cohort", sa.LargeBinary, nullable=False),
+)
 ledger = sa.Table(
     "ledger",
     metadata,
@@ -123,5 +130,6 @@ events = sa.Table(
     sa.Column("details", sa.JSON, nullable=False),
 )
 doomed_keys = database.doomed_keys.to_metadata(metadata)
-# Has a row while the files may hold what 0.1.0 stored unsealed.
+write_counts = last_write.write_counts.to_metadata(metadata)
+# Has a row while the files may hold what an earlier release stored unsealed.
 unscrubbed = sa.Table("unscrubbed", metadata, sa.Column("id", sa.Integer, primary_key=True))

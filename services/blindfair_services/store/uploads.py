@@ -20,7 +20,7 @@ from blindfair.tables.reader import check_text
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.daemon.database import Database
 from blindfair_services.store.cohorts import StoredCohort
-from blindfair_services.store.parts import Parts, erase
+from blindfair_services.store.parts import Parts, erase, finish
 from blindfair_services.store.schema import data_tables
 
 MAX_PART_CELLS = 1 << 22
@@ -72,7 +72,7 @@ def discarded_on_error(database: Database, cohort: bytes, upload: bytes) -> Iter
     except Exception:
         with database.write() as db:
             # A write can fail after it has committed, and then this is the table in use.
-            if not db.scalar(sa.select(sa.exists().where(data_tables.c.upload == upload))):
+            if finish(db, upload):
                 erase(database, db, cohort, upload)
         raise
 
@@ -81,6 +81,7 @@ def publish(
     database: Database, db: sa.Connection, cohort: bytes, header: pb.TableHeader, upload: bytes
 ) -> None:
     delete(database, db, cohort, header.name)
+    finish(db, upload)
     row = {"cohort": cohort, "name": header.name, "kind": header.kind, "rows": header.rows}
     db.execute(sa.insert(data_tables), row | {"upload": upload, "complete": header.complete})
 
