@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from blindfair.documents.loaded_columns import LoadedColumns
 from blindfair.encoding import Declared
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
@@ -60,6 +61,12 @@ class ModelerFeatures(SchemaReader):
         upload.declared = Declared.of(categorical, missing)
         features = upload.take_features(ignore, label)
         left_out, codes = fit.outlook(features, upload.declared)
+        upload.about_json = LoadedColumns(
+            label=tables.column(upload.table, label).name,
+            favourable=str(positive),
+            withheld=upload.withheld,
+            ignored=sorted({tables.column(upload.table, one).name for one in ignore}),
+        ).model_dump_json()
         loaded = upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)
         return LoadedTraining(**dict(loaded), left_out=left_out, codes=codes)
 
