@@ -94,7 +94,6 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
             yield pb.ListCertificatesResponse(certificate_json=document)
 
     def ReadLog(self, request: pb.ReadLogRequest, context: Context) -> Iterator[pb.ReadLogResponse]:
-        self.log.flush()
         return self.log.read()
 
     def _describe(self, cohort: StoredCohort) -> pb.CohortStatus:

@@ -169,5 +169,4 @@ def running(
         Chore("recall", recall),
     ):
         yield runner
-    stores.log.flush()
     stores.database.close()

@@ -43,7 +43,6 @@ class Janitor:
                 else:
                     pause = min(pause, (cohort.terms.expires - now()).total_seconds())
         self._database.destroy_doomed_keys()
-        self._log.flush()
         return max(pause, 0)
 
     def _expire(self, cohort: bytes, name: str) -> None:
