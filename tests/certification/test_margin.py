@@ -74,6 +74,7 @@ def noisy_cases(draw):
         groupings=[[["sex"]], [["race"], ["sex"]]][rng.integers(2)],
         min_group=rng.integers(1, 12),
         min_accepted=rng.integers(1, 10),
+        min_refused=rng.choice([0, 5]),
     )
     accepted = rng.random(people + missing) < rng.choice([0.05, 0.5, 0.95])
     answers = np.column_stack(
@@ -85,7 +86,7 @@ def noisy_cases(draw):
         policy=policy,
         attributes=(SEX, RACE),
         exact=False,
-        labels=rng.choice([1, 1, 0, 0, None], len(accepted)).tolist(),
+        labels=rng.choice([1, 0] * rng.choice([1, 10]) + [None], len(accepted)).tolist(),
     )
 
 
@@ -98,14 +99,19 @@ def counts_of(case):
         (attribute,) = grouping.attributes
         answers = case.answers[:, case.attributes.index(attribute)]
         found.append({})
+        blank = ~(chosen["favourable"] | chosen["unfavourable"])
         for name, rows in chosen.items():
+            unknown = blank & (name != "all")
+            maybe = [unknown[:people] & (answers == 1 + place) for place in range(grouping.size)]
             groups = [rows[:people] & (answers == 1 + place) for place in range(grouping.size)]
             members = [int(group.sum()) for group in groups]
             found[-1][name] = Counts(
                 members,
                 [int((group & accepted[:people]).sum()) for group in groups],
-                int(rows[people:].sum()),
+                int((rows | unknown)[people:].sum()),
                 int(rows[:people].sum()) - sum(members),
+                [int((group & accepted[:people]).sum()) for group in maybe],
+                [int((group & ~accepted[:people]).sum()) for group in maybe],
             )
     return found
 
@@ -208,7 +214,7 @@ def test_a_verdict_that_would_name_a_persons_sex_barely_moves_the_odds(attack):
 def test_rules_on_labels_and_disclosure(policy, verdict):
     """True-positive rates of 80% and 40%, and false-positive rates of 20% and 60%."""
     cells = [(1, 1, 32, 40), (1, 0, 8, 40), (2, 1, 16, 40), (2, 0, 24, 40)]
-    cells += [(1, None, 20, 20), (2, None, 20, 20), (0, 1, 0, 50)]
+    cells += [(0, 1, 0, 20), (0, None, 20, 20)]
     rows = [(sex, label, row < a) for sex, label, a, n in cells for row in range(n)]
     answers, labels, accepted = zip(*rows, strict=True)
     case = Case(answers, [[1, one] for one in accepted], policy=policy, labels=list(labels))

@@ -91,7 +91,8 @@ def test_a_certificate_says_what_a_pass_shows():
         "false-positive rate) must be at least 70%",
         "At least 60% of the people who took part",
         "Overall rates of favourable decisions were not compared",
-        "passes 6% of attempts",
-        "passes 0.03%",
+        "allows 5 attempts",
+        "single person passes with a chance of 26%",
+        "the chance is 0.13%",
     ):
         assert words in certificate.summary

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import blindfair as bf
-from blindfair.encoding import Encoding, fit_bins
+from blindfair.encoding import Encoding, NumberColumn, fit_bins
 from blindfair.families.plain import Cut, build_ensemble
 from blindfair.pages import to_html
 from tests.system.world import people, threshold_model
@@ -25,17 +25,37 @@ def gather(world, table, **policy):
 
 def test_equal_opportunity_fails_a_model_that_is_even_overall(world, table):
     """Each verdict has 50 people or more to spare, so the noise turns one in 10^12."""
-    even, everyone = (threshold_model(table, "skill", at) for at in (5, 0))
+    even = threshold_model(table, "skill", 5)
     name = gather(world, table, equal_opportunity=80)
     with pytest.raises(bf.InputError, match="--label"):
         world.regulator.load(name, table, id="id", ignore=["repaid"])
     world.regulator.load(name, table, id="id", label="repaid", positive=True)
     assert world.modeler.certify(name, even).verdict == "fail"
-    certificate = world.modeler.certify(name, everyone).certificate
+    alike = table.with_columns(
+        repaid=pl.when(pl.col("repaid").is_not_null()).then(pl.col("skill") > 2)
+    )
+    world.regulator.load(name, alike, id="id", label="repaid", positive=True)
+    certificate = world.modeler.certify(name, even).certificate
     assert not certificate.exact_verdict
     assert list(certificate.table_schema.columns) == ["income", "skill"]
     page = to_html(certificate)
     assert "80% rule for true-positive rates" in page and "Whom the certificate speaks of" in page
+    assert "Of the 2,000 rows tested, 1,960 had a label" in certificate.summary
+
+
+def test_a_lenders_own_labels_cannot_pass(world, table):
+    """The lender knows who repaid only among those whom this very model accepted."""
+    skill = Encoding(number_bits=4, columns=[NumberColumn(name="skill", low=0, high=15, steps=15)])
+    unfair, accepted = bf.Model(encoding=skill, weights=[-2, 16]), pl.col("skill") >= 2
+    table = table.with_columns(repaid=pl.col("skill") >= (pl.col("sex") == "Male") * 2)
+    name = gather(world, table, equal_opportunity=95)
+    for rows, verdict in (
+        (table, "fail"),
+        (table.with_columns(repaid=pl.when(accepted).then("repaid")), "inconclusive"),
+        (table.filter(accepted), "inconclusive"),
+    ):
+        world.regulator.load(name, rows, id="id", label="repaid", positive=True)
+        assert world.modeler.certify(name, unfair).verdict == verdict
 
 
 def test_a_policy_can_require_that_people_disclosed(world, table):
@@ -49,8 +69,8 @@ def test_a_policy_can_require_that_people_disclosed(world, table):
 
 
 def test_every_family_goes_through_the_same_rules(world, table):
-    name = gather(world, table, equal_opportunity=80)
-    world.regulator.load(name, table, id="id", label="repaid", positive=True)
+    name = gather(world, table, equal_opportunity=80, min_refused=0)
+    world.regulator.load(name, table[100:], id="id", label="repaid", positive=True)
     features = table.select("income", "skill")
     bins = Encoding(columns=fit_bins(features))
     accepts_all = bf.Model(encoding=bins, weights=[1] + [0] * (len(bins.terms) - 1))
@@ -63,6 +83,7 @@ def test_every_family_goes_through_the_same_rules(world, table):
         job = world.modeler.certify(name, bf.Model.of(trees))
         assert job.verdict == verdict
     job.certificate.verify(world.regulator.root)
+    assert job.certificate.label_counts.without_row == 100
     assert "compared with cut points" in to_html(job.certificate)
 
 

@@ -8,12 +8,19 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding as Serialization
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+from pydantic import (
+    AwareDatetime,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from blindfair.crypto import curve, identity
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.signing import SignedDocument, Signer
-from blindfair.documents.summary import summary
+from blindfair.documents.summary import LabelCounts, summary
 from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.encoding import Encoding
 from blindfair.encoding.schema import Schema
@@ -91,7 +98,7 @@ class Period(NamedTuple):
 
 class Certificate(SignedDocument):
     format: Literal["blindfair.certificate"] = "blindfair.certificate"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     id: Hex
     summary: str = Field(max_length=MAX_SUMMARY)
     decision: Name = Field(description="the kind of decision that the model may make")
@@ -107,12 +114,20 @@ class Certificate(SignedDocument):
     people: int = Field(ge=0, description="who took part, whether or not they disclosed")
     missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
     absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
+    label_counts: LabelCounts | None = Field(default=None, description="for a rule on labels")
     table_schema: Schema | None = Field(default=None, description="of the people who were tested")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
     model_signature: Hex
     encoding: Encoding
     trees: Forest | None = None
     commitments: tuple[Binary, ...]
+
+    @field_validator("policy")
+    @classmethod
+    def _as_tested(cls, policy: Policy, info: ValidationInfo) -> Policy:
+        """Before version 3, no test asked whether the table held refused people."""
+        earlier = info.data.get("version") in (1, 2)
+        return policy.model_copy(update={"min_refused": 0}) if earlier else policy
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -142,6 +157,7 @@ class Certificate(SignedDocument):
         people: int,
         missing: int,
         absent: int = 0,
+        label_counts: LabelCounts | None = None,
         model: Committed,
         table_schema: Schema | None = None,
         valid_from: datetime | None = None,
@@ -153,7 +169,7 @@ class Certificate(SignedDocument):
         start = valid_from or now()
         return cls(
             id=id or secrets.token_hex(16),
-            summary=summary(terms, people, missing, absent),
+            summary=summary(terms, people, missing, absent, label_counts),
             decision=decision,
             valid_from=start,
             valid_until=start + timedelta(days=policy.valid_days),
@@ -168,6 +184,7 @@ class Certificate(SignedDocument):
             people=people,
             missing=missing,
             absent=absent,
+            label_counts=label_counts,
             table_schema=table_schema,
             scale=None if policy.covariance is None else model.scale,
             model_signature=model_signature(model),

@@ -1,10 +1,23 @@
 """What a pass shows, in the words that a certificate is signed with."""
 
+from pydantic import Field
+
 from blindfair.documents.terms import Terms
-from blindfair.rules import margin
+from blindfair.record import Record
+from blindfair.rules import Policy, margin
 
 
-def summary(terms: Terms, people: int, missing: int, absent: int) -> str:
+class LabelCounts(Record):
+    """Whose outcomes a rule on labels could see. The first two add up to the rows tested."""
+
+    labelled: int = Field(ge=0)
+    blank: int = Field(ge=0)
+    without_row: int = Field(ge=0, description="people who took part and are not in the table")
+
+
+def summary(
+    terms: Terms, people: int, missing: int, absent: int, labels: LabelCounts | None
+) -> str:
     policy = terms.policy
     names = ", and by ".join(one.name for one in terms.groupings(policy.groupings))
     sentences = [
@@ -15,6 +28,8 @@ def summary(terms: Terms, people: int, missing: int, absent: int) -> str:
     sentences += [rule.sentence for rule in policy.rules]
     if not policy.rule and policy.covariance is None:
         sentences.append("Overall rates of favourable decisions were not compared.")
+    if labels:
+        sentences += _labels(policy, labels)
     sentences.append(_small_groups(terms, missing))
     sentences.append("The verdict is exact." if terms.exact_verdicts else _noise(terms))
     if missing:
@@ -38,16 +53,32 @@ def _small_groups(terms: Terms, missing: int) -> str:
     size = f"{about}{terms.policy.min_group:,}"
     sentence = f"Groups of fewer than {size} people{counting} were not compared."
     if terms.policy.needs_labels:
-        return f"{sentence} For a rule on labels, only people with that label count."
+        return f"{sentence} For a rule on labels, only people with that label or none count."
     return sentence
 
 
+def _labels(policy: Policy, counts: LabelCounts) -> list[str]:
+    rows = counts.labelled + counts.blank
+    sentences = [f"Of the {rows:,} rows tested, {counts.labelled:,} had a label."]
+    if counts.blank:
+        sentences.append(f"The test assumed the worst for the other {counts.blank:,}.")
+    if policy.min_refused:
+        sentences.append(
+            f"The model refused at least {policy.min_refused:g}% of the rows with a label."
+        )
+    else:
+        sentences.append("The test did not check that the table holds any refused people.")
+    if counts.without_row:
+        sentences.append(
+            f"The table has no row for {counts.without_row:,} people who answered. If they were "
+            "left out because they had been refused, the true rates may differ by more."
+        )
+    return sentences
+
+
 def _noise(terms: Terms) -> str:
-    near, clear = margin.pass_chance(-1), margin.pass_chance(-margin.CLEAR_MISS)
     return (
-        "The verdict carries noise that hides each person's answers. So a pass shows that the "
-        "model met these rules, or missed them by a few people. One that misses by a single person "
-        f"passes {near:.0%} of attempts, and one that misses by {margin.CLEAR_MISS} people in each "
-        f"group of {terms.policy.min_group + margin.CLEAR_MISS:,} or more passes {clear:.2%}. "
-        f"The cohort limits attempts to {terms.max_attempts:,}."
+        "The verdict carries noise to protect people's answers. So a pass shows that the model met "
+        "these rules, or missed them by a few people. "
+        + margin.describe_misses(terms.policy.min_group, terms.max_attempts)
     )

@@ -43,6 +43,16 @@ def page(certificate: Certificate) -> Page:
         f"This shows the certificate as of {_day(today)}. The regulator can supersede or revoke "
         "it, so ask the regulator for its present state."
     ]
+    if counts := certificate.label_counts:
+        facts["Rows with a label"] = f"{counts.labelled:,} of {counts.labelled + counts.blank:,}"
+    elif policy.needs_labels:
+        facts["Rows with a label"] = "Not recorded"
+        notes.append(
+            "This test left out every row with a blank label. If the refused had no labels or no "
+            "rows, it shows nothing about true-positive or false-positive rates."
+        )
+        if tone == "good":
+            tone = "unsure"
     if ended := certificate.ended:
         facts[ended.reason.capitalize()] = spelled(ended.at)
         notes += [f"The regulator's note: {ended.note}"] if ended.note else []
@@ -66,7 +76,7 @@ def page(certificate: Certificate) -> Page:
 
 
 def records(certificate: Certificate) -> list[Line]:
-    ended = certificate.ended
+    ended, counts = certificate.ended, certificate.label_counts
     return [
         {
             "certificate": certificate.id,
@@ -89,6 +99,7 @@ def records(certificate: Certificate) -> list[Line]:
             "ended": ended.reason if ended else None,
             "ended_at": ended.at.isoformat() if ended else None,
             "model_signature": certificate.model_signature,
+            "labelled": counts.labelled if counts else None,
         }
         for grouping in certificate.groupings
     ]

@@ -32,6 +32,22 @@ def needs(policy: Policy) -> list[str]:
     return lines
 
 
+def label_needs(policy: Policy) -> list[str]:
+    """What a rule on labels asks of the regulator's table, with or without noise."""
+    if not policy.needs_labels:
+        return []
+    lines = [
+        "A rule on labels needs the outcomes of refused people too. The test assumes the worst "
+        "for each blank label."
+    ]
+    if policy.min_refused:
+        lines.append(
+            f"It is inconclusive unless the model refuses {policy.min_refused:g}% of the rows "
+            "with a label (--min-refused), as a table of accepted people would pass any model."
+        )
+    return lines
+
+
 def size_warnings(
     policy: Policy, groupings: Mapping[str, int], people: Mapping[Rows, int]
 ) -> list[str]:

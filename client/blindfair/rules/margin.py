@@ -14,7 +14,7 @@ from blindfair.rules.rule import CountingRule, Counts, Rows
 EPSILON = 0.6  # of one verdict
 DELTA = 1e-13  # of one verdict: the noise is drawn from a finite table
 CENTRE = 3
-CLEAR_MISS = 10  # a model that misses by this many people passes 0.03% of attempts
+CLEAR_MISS = 10  # a model that misses by this many people passes 0.03% of single attempts
 TRAINING_MARGIN = 10  # a model with this many people to spare passes 99.5% of attempts
 MARGINS = range(CENTRE - 64, CENTRE + 64)  # all that the table can give
 
@@ -37,9 +37,20 @@ def largest_margin(policy: Policy, groupings: Groupings) -> int:
     return MARGINS.start + met - 1
 
 
-def pass_chance(largest: int) -> float:
-    """The chance of passing one noisy attempt, for a model whose largest margin this is."""
+def pass_chance(largest: int, attempts: int = 1) -> float:
+    """The chance that one of `attempts` passes, for a model whose largest margin is `largest`."""
     decay, spare = math.exp(-EPSILON), largest - CENTRE
-    if spare < 0:
-        return decay**-spare / (1 + decay)
-    return 1 - decay ** (spare + 1) / (1 + decay)
+    once = decay**-spare / (1 + decay) if spare < 0 else 1 - decay ** (spare + 1) / (1 + decay)
+    return 1 - (1 - once) ** attempts
+
+
+def describe_misses(min_group: int, attempts: int) -> str:
+    """How likely a model that misses the rules is to get a certificate all the same."""
+    near, clear = (pass_chance(-miss, attempts) for miss in (1, CLEAR_MISS))
+    chance = f"{near:.0%}" if near < 0.99 else "over 99%"
+    allowed = "1 attempt" if attempts == 1 else f"{attempts:,} attempts"
+    return (
+        f"The cohort allows {allowed}. In all, a model that misses by a single person passes "
+        f"with a chance of {chance}. For one that misses by {CLEAR_MISS} people in each group of "
+        f"{min_group + CLEAR_MISS:,} or more, the chance is {clear:.2%}."
+    )

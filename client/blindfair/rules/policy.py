@@ -33,6 +33,7 @@ class Policy(Record):
     groupings: tuple[tuple[Name, ...], ...] = ()  # none given: each attribute by itself
     min_group: int = Field(default=30, ge=1, le=10**7)
     min_accepted: int = Field(default=10, ge=1, le=10**7)
+    min_refused: Percent = Field(default=5, description="of the labelled rows, for rules on labels")
     covariance: float | None = Field(default=None, ge=0, le=10**6)
     valid_days: int = Field(default=365, ge=1, le=3650)
 

@@ -46,10 +46,23 @@ class RatioRule(CountingRule):
         return self.percent == 100  # no two rates are equal with people to spare
 
     def meets(self, counts: Counts, margin: int) -> bool:
+        none, missing = [0] * len(counts.members), counts.missing
+        groups = zip(
+            counts.members,
+            counts.accepted,
+            counts.unlabelled_accepted or none,
+            counts.unlabelled_refused or none,
+            strict=True,
+        )
+        # A rate is lowest if, of the people whose label is blank, just the refused have the
+        # rule's label. It is highest if just the accepted do. Missing rows may be either.
         compared = [
-            _bounds(members, accepted, counts.missing, margin)
-            for members, accepted in zip(counts.members, counts.accepted, strict=True)
-            if members + counts.missing + margin >= self.min_group
+            (
+                _rate(accepted - margin, members + missing + worse),
+                _rate(accepted + missing + better + margin, members + missing + better),
+            )
+            for members, accepted, better, worse in groups
+            if members + missing + better + worse + margin >= self.min_group
         ]
         large = sum(members - margin >= self.min_group for members in counts.members)
         ratio = self.ratio
@@ -60,15 +73,7 @@ class RatioRule(CountingRule):
         )
 
 
-def _bounds(
-    members: float, accepted: float, missing: int, margin: int
-) -> tuple[Fraction, Fraction]:
-    """A group's lowest and highest rate, wherever the missing rows belong."""
-    size = Fraction(members + missing)
-    if size <= 0:
-        return Fraction(0), Fraction(1)
-    low, high = (
-        min(max(Fraction(count) / size, Fraction(0)), Fraction(1))
-        for count in (accepted - margin, accepted + missing + margin)
-    )
-    return low, high
+def _rate(accepted: float, size: float) -> Fraction:
+    """Between 0 and 1. An empty group counts as one of a single person, so that margins nest."""
+    rate = Fraction(accepted) / Fraction(size if size > 0 else 1)
+    return min(max(rate, Fraction(0)), Fraction(1))

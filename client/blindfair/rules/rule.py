@@ -18,6 +18,9 @@ class Counts:
     accepted: Sequence[float]  # of each group's members
     missing: int = 0  # rows whose shares the modeler lacks: they may be in any group
     undisclosed: float = 0  # rows that are in no group
+    # For a rule on labels: each group's members with a blank label, who may have either.
+    unlabelled_accepted: Sequence[float] = ()
+    unlabelled_refused: Sequence[float] = ()
 
 
 class Rule(ABC):

@@ -26,7 +26,8 @@ app = group("")
 _VERDICTS = {
     "fail": ("Fail: the model was not shown to meet the cohort's policy.", NEGATIVE),
     "inconclusive": (
-        "Inconclusive: too few people were tested, disclosed their answers or were accepted.",
+        "Inconclusive: too few people were tested, disclosed their answers or were accepted. "
+        "A rule on labels also needs enough refused people who have a label.",
         INCONCLUSIVE,
     ),
 }

@@ -56,6 +56,10 @@ def propose(
     test: Annotated[Many, Option(help="An attribute, or A+B. Repeat it. [each]")] = None,
     min_group: Annotated[int | None, Option(help="Smaller groups are not compared. [30]")] = None,
     min_accepted: Annotated[int | None, Option(help="Fewer are inconclusive. [10]")] = None,
+    min_refused: Annotated[
+        float | None,
+        Option(metavar="P", help="For rules on labels: the % of labelled rows refused. [5]"),
+    ] = None,
     covariance: Annotated[float | None, Option(help="With --exact: also |Aθ| ≤ this.")] = None,
     valid_days: Annotated[int | None, Option(help="A certificate's life. [365]")] = None,
     attempts: Annotated[int | None, Option(help="Certification attempts. [5]")] = None,
@@ -101,6 +105,7 @@ def propose(
             groupings=groupings(test),
             min_group=min_group,
             min_accepted=min_accepted,
+            min_refused=min_refused,
             covariance=covariance,
             valid_days=valid_days,
         ),
@@ -108,6 +113,8 @@ def propose(
     terms = TEMPLATES[template](cohort, **fields) if template else Terms(name=cohort, **fields)
     if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
         raise InputError("--audit-reserve applies only to a cohort for training and audit.")
+    if min_refused is not None and not terms.policy.needs_labels:
+        raise InputError("--min-refused applies only with --equal-opportunity or --equalised-odds.")
     regulator = Regulator(home, address)
     status = regulator.propose(terms)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
@@ -183,10 +190,15 @@ def show_cohort(
 
 
 def _needs(terms: "Terms") -> list[str]:
-    from blindfair.rules import advice
+    from blindfair.rules import advice, margin
 
-    noisy = "certification" in terms.purposes and not terms.exact_verdicts
-    return advice.needs(terms.policy) if noisy else []
+    if "certification" not in terms.purposes:
+        return []
+    lines = advice.label_needs(terms.policy)
+    if not terms.exact_verdicts:
+        lines += advice.needs(terms.policy)
+        lines.append(margin.describe_misses(terms.policy.min_group, terms.max_attempts))
+    return lines
 
 
 def _reserve(terms: "Terms") -> list[tuple[str, str]]:

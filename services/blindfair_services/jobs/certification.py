@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from blindfair import cells
 from blindfair.crypto.shares import KEY
 from blindfair.documents.model_signature import model_signature
+from blindfair.documents.summary import LabelCounts
 from blindfair.documents.terms import Terms
 from blindfair.encoding import Encoding, fitness
 from blindfair.encoding.schema import Schema
@@ -174,6 +175,7 @@ class RegulatorCertification(Side):
             attempt.channel.send("schema", schema.model_dump_json().encode())
             attempt.channel.flush()  # so that both load their shares at once
             own = self.shares.load(cohort, "certification", keys=True, until=delivered)
+            answered = len(own)
             match = matching.lead(attempt.channel, table.subjects, own)
             statement = plan.statement(len(match.records), match.missing)
             _check_fit(plan.model, schema)
@@ -199,8 +201,9 @@ class RegulatorCertification(Side):
         )
 
         def issue(db: sa.Connection) -> None:
+            counts = _label_counts(labels, answered) if statement.policy.needs_labels else None
             certificate = self.issuer.issue(
-                db, cohort, plan.decision, statement, absent, plan.model, schema
+                db, cohort, plan.decision, statement, absent, counts, plan.model, schema
             )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.
@@ -237,6 +240,13 @@ def _labels(table: tables.StoredTable, places: tables.Places) -> Labels:
         return Labels.blank(len(places))
     favourable = table.labels(places)
     return Labels(favourable, table.labelled(places) & ~favourable)
+
+
+def _label_counts(labels: Labels, answered: int) -> LabelCounts:
+    blank = labels.select("unlabelled")
+    return LabelCounts(
+        labelled=int((~blank).sum()), blank=int(blank.sum()), without_row=answered - len(blank)
+    )
 
 
 def _untested(model: Committed, levels: NDArray[np.uint16]) -> list[str]:

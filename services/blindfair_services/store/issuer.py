@@ -7,6 +7,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.summary import LabelCounts
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.families.public import Committed
@@ -43,6 +44,7 @@ class Issuer:
         decision: str,
         statement: Statement,
         absent: int,
+        label_counts: LabelCounts | None,
         model: Committed,
         schema: Schema,
     ) -> Certificate:
@@ -60,6 +62,7 @@ class Issuer:
             people=statement.people,
             missing=statement.missing,
             absent=absent,
+            label_counts=label_counts,
             model=model,
             table_schema=schema,
             valid_from=start,

@@ -4,20 +4,23 @@ Which rows have which label is the regulator's secret, and so is how many of the
 The former are factors of the counter. The latter is an input of the garbler, as any constant is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair.rules import Rows
+from blindfair.rules import Policy, Rows
 from blindfair.rules.margin import MARGINS
 from blindfair_services.engine.arithmetic import add, any_of, number, resize, subtract
 from blindfair_services.engine.wires import Backend, Wires, concatenate, stack
 from blindfair_services.protocols.certification.circuits import Chunk, circuit_for
-from blindfair_services.protocols.certification.circuits.base import Counted
+from blindfair_services.protocols.certification.circuits.base import Counted, LabelCoverage
 from blindfair_services.protocols.certification.counting import Counter
 from blindfair_services.protocols.certification.statement import Statement
 from blindfair_services.protocols.membership import membership
+
+Selection = Rows | Literal["unlabelled"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +34,9 @@ class Labels:
     def blank(cls, rows: int) -> "Labels":
         return cls(np.zeros(rows, np.bool_), np.zeros(rows, np.bool_))
 
-    def select(self, rows: Rows) -> NDArray[np.bool_]:
+    def select(self, rows: Selection) -> NDArray[np.bool_]:
+        if rows == "unlabelled":
+            return ~(self.favourable | self.unfavourable)
         if rows == "all":
             return np.ones_like(self.favourable)
         return self.favourable if rows == "favourable" else self.unfavourable
@@ -39,7 +44,14 @@ class Labels:
 
 def counts_shape(statement: Statement) -> tuple[int, int]:
     """What a tally needs of its counter: each choice of rows, and the wires of `Tally.add`."""
-    return len({rule.rows for rule in statement.policy.rules}), 2 * statement.groups + 1
+    return len(_selections(statement.policy)), 2 * statement.groups + 1
+
+
+def _selections(policy: Policy) -> list[Selection]:
+    named: list[Selection] = [rule.rows for rule in policy.rules]
+    if policy.needs_labels:
+        named += ["all", "unlabelled"]
+    return list(dict.fromkeys(named))
 
 
 class Tally:
@@ -52,7 +64,7 @@ class Tally:
         self._circuits = [circuit_for(party, statement, rule) for rule in policy.rules]
         largest = max(statement.rows, 2 * policy.min_group, policy.min_accepted) + len(MARGINS)
         self._width = largest.bit_length() + 1  # with a sign
-        self._selected = {rule.rows: labels.select(rule.rows) for rule in policy.rules}
+        self._selected = {rows: labels.select(rows) for rows in _selections(policy)}
         self._counter = counter
 
     def add(self, rows: slice, scores: Wires, answers: Wires) -> None:
@@ -75,6 +87,8 @@ class Tally:
             name: self._counted(counts[:, place], selected)
             for place, (name, selected) in enumerate(self._selected.items())
         }
+        if self._statement.policy.needs_labels:
+            counted = _with_unlabelled(counted)
         findings = [circuit.judge(counted[circuit.rule.rows], margin) for circuit in self._circuits]
         supported = concatenate([finding.supported for finding in findings])
         violated = concatenate([finding.violated for finding in findings])
@@ -96,3 +110,20 @@ class Tally:
             people=number(self._party, int(selected[:people].sum()), self._width),
             people_accepted=counts[:, -1],
         )
+
+
+def _with_unlabelled(counted: dict[Selection, Counted]) -> dict[Selection, Counted]:
+    """Give the counts for each label those of the rows whose label is blank."""
+    everyone, blank = counted["all"], counted["unlabelled"]
+    held = subtract(everyone.people, blank.people)
+    coverage = LabelCoverage(
+        unlabelled_accepted=blank.accepted,
+        unlabelled_refused=subtract(blank.members, blank.accepted),
+        labelled=add(held, subtract(everyone.missing, blank.missing)),
+        labelled_refused=subtract(held, subtract(everyone.people_accepted, blank.people_accepted)),
+    )
+    return counted | {
+        rows: replace(one, missing=add(one.missing, blank.missing), coverage=coverage)
+        for rows, one in counted.items()
+        if rows in ("favourable", "unfavourable")
+    }

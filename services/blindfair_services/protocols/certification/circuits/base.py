@@ -22,14 +22,25 @@ class Chunk:
 
 
 @dataclass(frozen=True)
+class LabelCoverage:
+    """Whom the table's labels cover. These are signed numbers of the same width as `Counted`'s."""
+
+    unlabelled_accepted: Wires  # (bits, groups)
+    unlabelled_refused: Wires  # (bits, groups)
+    labelled: Wires  # (bits,): all rows with a label, so no answer changes this or the next
+    labelled_refused: Wires  # of those that both parties hold
+
+
+@dataclass(frozen=True)
 class Counted:
     """Counts among the rows that one rule names, all signed numbers of one width."""
 
     members: Wires  # (bits, groups)
     accepted: Wires  # (bits, groups)
-    missing: Wires  # (bits,)
+    missing: Wires  # (bits,): with the rule's label, or with a blank one
     people: Wires  # (bits,): whether in a group or not, so no answer changes this or the next
     people_accepted: Wires
+    coverage: LabelCoverage | None = None  # only for a rule on labels
 
     def number(self, value: int, axes: int = 0) -> Wires:
         return number(self.members.party, value, len(self.members), axes)

@@ -4,11 +4,15 @@ With a of a group's n members accepted, k rows missing and the margin j, the gro
 n + k + j reaches the rule's minimum. Its rate then counts as anything from (a − j)/(n + k) to
 (a + k + j)/(n + k), within 0 and 1. The rule is violated if one compared group's lowest rate is
 below p times another's highest.
+
+For a rule on labels, the group's members with a blank label count towards its being compared. The
+refused among them join it for its lowest rate, and the accepted for its highest.
 """
 
 from collections.abc import Sequence
 
 from blindfair.rules import RatioRule
+from blindfair.rules.rule import fraction_of
 from blindfair_services.engine.arithmetic import (
     add,
     add_up,
@@ -22,23 +26,32 @@ from blindfair_services.engine.arithmetic import (
     total,
 )
 from blindfair_services.engine.wires import Wires, stack
-from blindfair_services.protocols.certification.circuits.base import Counted, Finding, RuleCircuit
+from blindfair_services.protocols.certification.circuits.base import (
+    Counted,
+    Finding,
+    LabelCoverage,
+    RuleCircuit,
+)
 
 
 class RatioCircuit(RuleCircuit[RatioRule]):
     def untestable(self, counted: Counted) -> Wires:
         few_people = less(counted.people, counted.number(2 * self.rule.min_group))
-        return few_people | less(counted.people_accepted, counted.number(self.rule.min_accepted))
+        few = few_people | less(counted.people_accepted, counted.number(self.rule.min_accepted))
+        return few | self._few_refused(counted.coverage) if counted.coverage else few
 
     def judge(self, counted: Counted, margin: Wires) -> Finding:
-        members, accepted = counted.members, counted.accepted
+        members, accepted, coverage = counted.members, counted.accepted, counted.coverage
         missing, j = counted.missing[:, None], margin
         min_group = counted.number(self.rule.min_group, axes=1)
-        size = add(members, missing)
-        compared = ~less(add(size, j), min_group, signed=True)
+        size = most_people = add(members, missing)
+        if coverage:
+            most_people = add(size, add(coverage.unlabelled_accepted, coverage.unlabelled_refused))
+        compared = ~less(add(most_people, j), min_group, signed=True)
 
         if self.statement.exact:  # without noise, no count need move by at most 1
-            large, counting = compared, accepted & compared
+            large = ~less(size, min_group) if coverage else compared
+            counting = accepted & large
         else:
             large, counting = ~less(subtract(members, j), min_group, signed=True), accepted
         large = self.by_grouping(large)
@@ -46,21 +59,44 @@ class RatioCircuit(RuleCircuit[RatioRule]):
         acceptances = subtract(add_up(self.by_grouping(counting), len(j)), j)
         enough = ~less(acceptances, counted.number(self.rule.min_accepted, axes=1), signed=True)
 
-        # Other groups get rates over 1: from 0 to 1 if empty, or from 1 to 0, which always passes.
-        has_rate, one = compared & any_of(size), counted.number(1, axes=1)
-        ends = stack([subtract(accepted, j), add(add(accepted, missing), j)], 1)
-        least, most = _clamp(ends, size[:, None]).swapaxes(0, 1)
-        low, high = select(has_rate, least, one & ~compared), select(has_rate, most, one & compared)
-        violated = self._any_too_low(low[:-1], high[:-1], select(has_rate, size, one)[:-1])
+        one = counted.number(1, axes=1)
+        if coverage:
+            better, worse = coverage.unlabelled_accepted, coverage.unlabelled_refused
+            ends = stack([subtract(accepted, j), add(add(accepted, missing), add(better, j))], 1)
+            sizes = stack([add(size, worse), add(size, better)], 1)
+            sizes = select(any_of(sizes), sizes, one[:, None])
+            # Groups that are not compared get rates from 1 to 0, which always pass.
+            least, most = _clamp(ends, sizes).swapaxes(0, 1)
+            low, high = select(compared, least, one), most & compared
+            low_size, high_size = select(compared, sizes, one[:, None]).swapaxes(0, 1)
+            enough = enough & ~self._few_refused(coverage)
+        else:
+            # Other groups get rates over 1: from 0 to 1 if empty, or else from 1 to 0.
+            has_rate = compared & any_of(size)
+            ends = stack([subtract(accepted, j), add(add(accepted, missing), j)], 1)
+            least, most = _clamp(ends, size[:, None]).swapaxes(0, 1)
+            low = select(has_rate, least, one & ~compared)
+            high = select(has_rate, most, one & compared)
+            low_size = high_size = select(has_rate, size, one)
+        violated = self._any_too_low(low[:-1], low_size[:-1], high[:-1], high_size[:-1])
         return Finding(supported=two_large & enough, violated=violated)
 
-    def _any_too_low(self, low: Wires, high: Wires, size: Wires) -> Wires:
-        """Whether low/size of one group is below p·high/size of another, for unsigned numbers."""
-        ratio = self.rule.ratio
-        wide = len(size) + ratio.denominator.bit_length()
-        lows = stack([times(low, ratio.denominator, wide), resize(size, wide)], 1)
-        highs = stack([times(high, ratio.numerator, wide), resize(size, wide)], 1)
-        return any_of(self.by_grouping(_knockout(lows, highs, len(size), self.spans)))
+    def _few_refused(self, coverage: LabelCoverage) -> Wires:
+        """Labels on accepted people alone give every group a rate of 100%, whatever the truth."""
+        least = fraction_of(self.statement.policy.min_refused)
+        wide = len(coverage.labelled) + least.denominator.bit_length()
+        return less(
+            times(coverage.labelled_refused, least.denominator, wide),
+            times(coverage.labelled, least.numerator, wide),
+        )
+
+    def _any_too_low(self, low: Wires, low_size: Wires, high: Wires, high_size: Wires) -> Wires:
+        """Whether one group's low rate is below p times another's high one. All are unsigned."""
+        ratio, width = self.rule.ratio, len(low_size)
+        wide = width + ratio.denominator.bit_length()
+        lows = stack([times(low, ratio.denominator, wide), resize(low_size, wide)], 1)
+        highs = stack([times(high, ratio.numerator, wide), resize(high_size, wide)], 1)
+        return any_of(self.by_grouping(_knockout(lows, highs, width, self.spans)))
 
 
 def _clamp(x: Wires, top: Wires) -> Wires:
