@@ -102,7 +102,7 @@ def _errors(report: AuditReport, rows: list[Row]) -> Table:
         ]
 
     names = ["Group", "True-positive rate", "Its ratio", "False-positive rate", "Its ratio"]
-    measured = [row for row in rows if {row.true_positive_rate, row.false_positive_rate} != {None}]
+    measured = [row for row in rows if row.true_positive_interval or row.false_positive_interval]
     return Table("Error rates", [Cell(name) for name in names], [line(row) for row in measured])
 
 
@@ -184,15 +184,18 @@ def _labels(row: Row, report: AuditReport) -> str:
 
 
 def _ratio(ratio: float | None, interval: Interval | None, tone: Tone, report: AuditReport) -> Cell:
+    if ratio is None and report.rho is None and interval:  # blank outcomes leave only a range
+        return Cell(NO_FIGURE, span(interval), tone)
     if ratio is None and report.rho is not None:
         return Cell(NO_FIGURE, "" if tone == "plain" else span(interval), tone)
     return Cell(ratio_text(ratio, report), span(interval), tone)
 
 
 def _rate(rate: float | None, interval: Interval | None, report: AuditReport) -> Cell:
-    if rate is None and report.rho is not None:
-        return Cell(NO_FIGURE)
-    return Cell(percent(rate), span(interval, lambda end: f"{100 * end:.1f}"))
+    ends = span(interval, lambda end: f"{100 * end:.1f}")
+    if rate is None and (interval or report.rho is not None):
+        return Cell(NO_FIGURE, ends)
+    return Cell(percent(rate), ends)
 
 
 def _p(p: float | None) -> str:

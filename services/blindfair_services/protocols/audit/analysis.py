@@ -11,6 +11,7 @@ from blindfair.audit.report import Coverage, Mark, Row, RuleFinding
 from blindfair.documents.terms import Grouping
 from blindfair_services.protocols.audit import inference
 from blindfair_services.protocols.audit.comparison import Rates, Ratios, possible
+from blindfair_services.protocols.audit.error_rates import ErrorRates
 from blindfair_services.protocols.audit.layout import Case, Counts, Layout, Tally
 
 SMALL_SHARE = Fraction(2, 100)
@@ -55,11 +56,8 @@ class GroupTable:
         self._named = None if named is None else Ratios.to_group(self.rates, named)
 
         self._errors = {
-            name: Ratios.to_highest(self._rates([yes], [no]), ~self._excluded)
-            for name, yes, no in (
-                ("true_positive", Case(True, True), Case(False, True)),
-                ("false_positive", Case(True, False), Case(False, False)),
-            )
+            name: self._error_rates(outcome)
+            for name, outcome in (("true_positive", True), ("false_positive", False))
             if has_error_rates(shape.cases)
         }
         known_outcome = any(case.outcome is not None for case in selected)
@@ -110,15 +108,27 @@ class GroupTable:
         variance = self._variance * max(len(yes), len(no))
         return Rates(self._pairs(yes, no)[1:], variance, self._plan.confidence)
 
+    def _error_rates(self, outcome: bool) -> ErrorRates:
+        yes, no = [Case(True, outcome)], [Case(False, outcome)]
+        blank_yes, blank_no = (
+            [case for case in self._cases if case == Case(selected)] for selected in (True, False)
+        )
+        return ErrorRates(
+            known=self._rates(yes, no),
+            lowest=self._rates(yes, no + blank_no),
+            highest=self._rates(yes + blank_yes, no),
+            compared=~self._excluded,
+        )
+
     def _row(self, group: int, names: tuple[str, ...]) -> Row:
         rates = self.rates
         figures: dict[str, Any] = {"people": None, "selected": None}
         if rates.shown[group] or not rates.variance:
             figures = {"people": int(rates.people[group]), "selected": int(rates.yes[group])}
             figures["share"] = rates.people[group] / self._known if self._known else None
-        for name, ratios in self._errors.items():
-            figures[f"{name}_rate"] = ratios.rates.estimate(group)
-            figures[f"{name}_interval"] = ratios.rates.interval(group)
+        for name, errors in self._errors.items():
+            figures[f"{name}_rate"] = errors.rate(group)
+            figures[f"{name}_interval"] = errors.rate_interval(group)
         if self._precision:
             figures["precision"] = self._precision.estimate(group)
             figures["precision_interval"] = self._precision.interval(group)
@@ -146,9 +156,9 @@ class GroupTable:
         if self._named:
             figures["reference_ratio"] = self._named.estimate(group)
             figures["reference_interval"] = self._named.interval(group)
-        for name, ratios in self._errors.items():
-            figures[f"{name}_ratio"] = ratios.estimate(group)
-            figures[f"{name}_ratio_interval"] = ratios.interval(group)
+        for name, errors in self._errors.items():
+            figures[f"{name}_ratio"] = errors.ratio(group)
+            figures[f"{name}_ratio_interval"] = errors.ratio_interval(group)
         return figures
 
     def _tests(self, group: int) -> dict[str, float]:
@@ -168,7 +178,7 @@ class GroupTable:
         if self._excluded[group]:
             return ("reference", "small", "excluded") if is_reference else ("small", "excluded")
         span = impact.interval(group)
-        errors = {name: ratios.is_below(group, threshold) for name, ratios in self._errors.items()}
+        errors = {name: rates.is_below(group, threshold) for name, rates in self._errors.items()}
         marks: dict[Mark, object] = {
             "highest": group == impact.divisor,
             "reference": is_reference,
