@@ -30,6 +30,7 @@ from blindfair_services.party.governance import GovernanceService, RulingExchang
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.party.schemas import ModelerSchemas, RegulatorSchemas
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
+from blindfair_services.store.awaited import AwaitedResults
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.challenges import ChallengeSuspensions
 from blindfair_services.store.claims import Claims
@@ -60,6 +61,7 @@ class Stores:
     challenge_suspensions: ChallengeSuspensions
     governance: Governance
     book: JobBook
+    awaited: AwaitedResults
     janitor: Janitor
 
     @classmethod
@@ -79,6 +81,7 @@ class Stores:
             challenge_suspensions=ChallengeSuspensions(database, log),
             governance=Governance(cohorts, certificates, Rulings(daemon.identity, database)),
             book=JobBook(database, log),
+            awaited=AwaitedResults(database),
             janitor=Janitor(database, cohorts, log),
         )
 
