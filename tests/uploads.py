@@ -28,6 +28,12 @@ def version_1(answer, bits, purposes, cohort, subject, share_key):
     return ours, SUITE.encrypt(plain, X25519PublicKey.from_public_bytes(share_key), info=info)
 
 
+def fingerprint_1(ours, bits, purposes, subject):
+    hashes = [key_hash(ours[at : at + 16], subject, 16) for at in range(bits, len(ours), 16)]
+    content = b"".join([bytes([purposes]), *hashes])
+    return hashlib.blake2b(content, digest_size=16, salt=subject, person=b"fingerprint").digest()
+
+
 def spoiled(how, sealed, cohort, subject, share_key):
     """A sealed share with the fingerprint of `sealed`, which the regulator therefore takes."""
     fingerprint, size = sealed[32:64], len(sealed) - 128

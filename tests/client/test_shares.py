@@ -77,10 +77,11 @@ def test_the_two_shares_are_the_answer_and_have_one_fingerprint(bits, answer):
     assert accept(ours, sealed, bits, purposes=7) is None
 
 
-def test_version_1_still_opens():
+def test_version_1_still_opens_but_is_not_accepted():
     ours, sealed = uploads.version_1(2, 2, 5, COHORT, SUBJECT, PUBLIC)
     purposes, theirs = unseal(sealed)
-    assert (purposes, theirs[:16]) == (5, accept(ours, sealed)[:16])
+    assert (purposes, theirs[:16]) == (5, uploads.fingerprint_1(ours, 2, 5, SUBJECT))
+    assert accept(ours, sealed) is None
     assert [ours[bit] ^ theirs[16 + bit] for bit in range(2)] == [0, 1]
     assert not justified(b"", sealed)
 

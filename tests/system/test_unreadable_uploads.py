@@ -8,8 +8,11 @@ import pytest
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
-from blindfair_services.daemon import backup
+from blindfair_services.daemon import backup, clock
+from blindfair_services.store.outbox import Outbox
+from blindfair_services.store.shares import Share
 from tests import uploads
+from tests.system import stored
 from tests.system.world import World, eventually
 
 RELEASE = Path(__file__).parents[1] / "fixtures/0.1.0"
@@ -76,15 +79,21 @@ def test_a_new_cohort_refuses_version_1_and_halves_of_two_submissions(world):
     assert world.regulator.cohort(name).submissions == 0
 
 
-def test_a_cohort_of_0_1_0_takes_version_1(tmp_path):
+def test_a_cohort_of_0_1_0_delivers_a_stored_upload_of_version_1_and_takes_no_more(tmp_path):
     for party in PARTIES:
         backup.restore(RELEASE / f"{party}.tar.gz", tmp_path / party).renew()
+    old = bf.Invitation.parse((RELEASE / "invitation.txt").read_text())
+    with stored.opened_home(tmp_path / "regulator") as store, store.database.write() as db:
+        (cohort,) = store.cohorts
+        subject, bits, stamps = bytes(16), cohort.terms.answer_bits, [clock.stamp()]
+        ours, sealed = uploads.version_1(1, bits, 7, cohort.id, subject, cohort.share_key)
+        share = Share(subject, 7, uploads.fingerprint_1(ours, bits, 7, subject) + ours)
+        slots = store.shares.put(db, cohort, [share], stamps)
+        outbox = Outbox(store.database, store.cohorts, store.shares, None, None)
+        outbox.put_shares(db, cohort.id, [subject], stamps, slots, [sealed])
     with World(tmp_path) as world:
-        old = bf.Invitation.parse((RELEASE / "invitation.txt").read_text())
+        eventually(lambda: world.modeler.cohorts()[0].submissions == 200)
         moved = replace(old.cohort_address, address=world.public_address)
-        invitation = replace(old, cohort_address=moved)
-        bf.User(invitation).withdraw()
-        assert world.modeler.cohorts()[0].submissions == 198
-        client, request = version_1_request(invitation)
-        client.send(request)
-        eventually(lambda: world.modeler.cohorts()[0].submissions == 199)
+        client, request = version_1_request(replace(old, cohort_address=moved))
+        with pytest.raises(bf.RefusedError, match="Update the client"):
+            client.send(request)

@@ -12,7 +12,8 @@ Either share alone is independent of z. Both parties derive one fingerprint from
 every H(K0), H(K1), and a job uses a row only if the two are equal. So which rows count never
 depends on m, and the modeler, who lacks the other key, cannot later claim the other bit.
 
-Version 1 has shorter hashes and no signature. Cohorts of version 1 still take it.
+Version 1 has shorter hashes and no signature. No regulator takes it any more, but one that it
+took before an upgrade may still be on its way, so the modeler opens it.
 """
 
 import os
@@ -65,8 +66,8 @@ def regulator_share_size(bits: int) -> int:
     return bits * (1 + 2 * KEY)
 
 
-def sealed_share_size(bits: int, version: int = 2) -> int:
-    return _sealed_layout(bits, version).size
+def sealed_share_size(bits: int) -> int:
+    return _sealed_layout(bits, 2).size
 
 
 class Splitter:
@@ -97,9 +98,8 @@ def accept_upload(
     share: bytes, sealed: SealedShare, bits: int, purposes: int, subject: bytes
 ) -> bytes | None:
     """The regulator's side: fingerprint ‖ bits ‖ keys. None if the sealed share is of another."""
-    hashes = _key_hashes(share[bits:], subject, sealed.version)
-    fingerprint = _fingerprint(purposes, hashes, subject, sealed.version)
-    return fingerprint[:KEY] + share if sealed.fingerprint in (fingerprint, b"") else None
+    fingerprint = _fingerprint(purposes, _key_hashes(share[bits:], subject, 2), subject, 2)
+    return fingerprint[:KEY] + share if sealed.fingerprint == fingerprint else None
 
 
 class Unsealer:

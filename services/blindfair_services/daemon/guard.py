@@ -21,7 +21,6 @@ from blindfair_services.daemon.access import Caller
 
 caller: ContextVar[Caller] = ContextVar("caller")
 
-_PUBLIC_VERSIONS = ["1", PROTOCOL_VERSION]  # people's calls are the same in both
 _MESSAGE_CHARACTERS = 1000
 _CODES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -97,8 +96,7 @@ def checked(
     try:
         _admit(party, method, identify())
         admitted = True
-        spoken = _PUBLIC_VERSIONS if caller.get().role == access.PUBLIC else [PROTOCOL_VERSION]
-        if version is not None and version not in spoken:
+        if version not in (None, PROTOCOL_VERSION):
             raise errors.RefusedError(
                 f"The {party} speaks protocol version {PROTOCOL_VERSION}, and its caller "
                 "another. Run releases of the same protocol version."

@@ -155,8 +155,8 @@ def _accept(cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Call
         sealed = SealedShare.parse(theirs, bits)
         if sealed is None or len(ours) != size or purposes & ~allowed:
             raise InputError("A submission does not fit this cohort's attributes and purposes.")
-        if sealed.version < cohort.proposal.version:
-            raise RefusedError("This cohort needs a later share format. Update the client.")
+        if sealed.version == 1:
+            raise RefusedError("Shares of version 1 are no longer taken. Update the client.")
         content = shares.accept_upload(ours, sealed, bits, purposes, subject)
         if content is None:
             raise InputError("A submission's two shares do not belong together. Split it again.")
