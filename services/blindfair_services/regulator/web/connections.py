@@ -1,20 +1,17 @@
-"""Accepting connections, of which only so many stay open.
+"""A listening socket that lets only so many connections stay open.
 
 Each counts from the moment that it is accepted, so also while its TLS handshake stalls. When there
 is no room, the address that has the most loses its oldest.
 """
 
-import asyncio
 import socket
-import ssl
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from blindfair_services.daemon.waiting_room import WaitingRoom
 
 MAX_CONNECTIONS = 512  # leaves file descriptors for the database and the other ports
 IDLE_SECONDS = 15
-_PAUSE_SECONDS = 0.1
 
 
 class _Connection(socket.socket):
@@ -34,28 +31,13 @@ class _Connection(socket.socket):
             self.shutdown(socket.SHUT_RDWR)
 
 
-async def accept_forever(
-    listening: socket.socket, tls: ssl.SSLContext | None, handler: Callable[[], asyncio.Protocol]
-) -> None:
-    loop, room = asyncio.get_running_loop(), WaitingRoom(MAX_CONNECTIONS)
-    listening.setblocking(False)
+class BoundedSocket(socket.socket):
+    """The event loop calls `accept`, which is the only hook before a TLS handshake."""
 
-    async def hand_over(connection: _Connection) -> None:
-        try:
-            await loop.connect_accepted_socket(
-                handler, connection, ssl=tls, ssl_handshake_timeout=IDLE_SECONDS if tls else None
-            )
-        except OSError:  # the handshake failed, and the loop has closed the connection
-            return
+    def __init__(self, listening: socket.socket) -> None:
+        super().__init__(fileno=listening.detach())
+        self._room = WaitingRoom(MAX_CONNECTIONS)
 
-    handshakes: set[asyncio.Task[None]] = set()  # the loop itself keeps no task alive
-    while True:
-        try:
-            accepted, (address, *_) = await loop.sock_accept(listening)
-        except OSError:  # out of descriptors, or the caller has gone
-            await asyncio.sleep(_PAUSE_SECONDS)
-            continue
-        task = loop.create_task(hand_over(_Connection(accepted, address, room)))
-        handshakes.add(task)
-        task.add_done_callback(handshakes.discard)
-        await asyncio.sleep(0)  # or a flood would keep the loop from closing those that lost
+    def accept(self) -> tuple[socket.socket, Any]:
+        accepted, address = super().accept()
+        return _Connection(accepted, address[0], self._room), address

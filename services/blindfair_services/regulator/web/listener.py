@@ -16,12 +16,13 @@ from blindfair.errors import InputError
 from blindfair_services.daemon import telemetry
 from blindfair_services.daemon.server import cannot_listen
 from blindfair_services.daemon.settings import Settings
-from blindfair_services.regulator.web.connections import IDLE_SECONDS, accept_forever
+from blindfair_services.regulator.web.connections import IDLE_SECONDS, BoundedSocket
 
 # Without web_listen, the page is this far from the public port. So each home on a host has a port
 # of its own that survives restarts, and it is not among those that the next home would be given.
 PORT_OFFSET = 10_080
 _BACKLOG = 1024
+_ACCEPTED_AT_ONCE = 16  # or a flood would keep the loop from closing those that lost their place
 _LAST_PORT = 65_535
 
 
@@ -77,7 +78,8 @@ class Listener:
                 raise cannot_listen(address) from None
             telemetry.log.warning("no page, as its port is taken; set web_listen", address=address)
             return None
-        return cls(bound, tls, settings.web_url or _local_url(bound))
+        url = settings.web_url or _local_url(bound)
+        return cls(BoundedSocket(bound), tls, url)
 
     @contextmanager
     def serving(self, application: web.Application) -> Iterator[None]:
@@ -93,14 +95,23 @@ class Listener:
         loop = asyncio.new_event_loop()
         loop.run_until_complete(runner.setup())
         assert runner.server is not None
-        accepting = loop.create_task(accept_forever(self.socket, self.tls, runner.server))
+        server = loop.run_until_complete(
+            loop.create_server(
+                runner.server,
+                sock=self.socket,
+                backlog=_ACCEPTED_AT_ONCE,
+                ssl=self.tls,
+                ssl_handshake_timeout=IDLE_SECONDS if self.tls else None,
+            )
+        )
+        self.socket.listen(_BACKLOG)  # asyncio takes its `backlog` for the queue's length too
         thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
         thread.start()
         telemetry.log.info("page", url=self.url)
         try:
             yield
         finally:
-            loop.call_soon_threadsafe(accepting.cancel)
+            loop.call_soon_threadsafe(server.close)
             asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
