@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blindfair import files
 from blindfair.crypto.identity import Party
@@ -15,6 +15,12 @@ from blindfair.errors import InputError
 from blindfair.record import explain
 from blindfair.rpc.connection import check_address
 
+
+def _split_at_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_split_at_commas)]
 Address = Annotated[str, AfterValidator(check_address)]
 PORTS: dict[Party, int] = {"modeler": 7401, "regulator": 7402, "coordinator": 7403}
 
@@ -33,7 +39,7 @@ class Settings(BaseSettings):
     web_url: PageUrl | None = None  # where people find the page; unset: web_listen, if loopback
     web_certificate: Path | None = None  # with web_key: PEM files; unset: plain HTTP
     web_key: Path | None = None
-    web_proxy: IPvAnyNetwork | None = None  # whose X-Forwarded-For names the caller
+    web_proxy: Networks = ()  # whose X-Forwarded-For names the caller
     web_wording: Path | None = None  # phrases in place of the page's own
     metrics_listen: Address | None = None
     trust_folder: Path | None = None  # unset: trust/ in the home

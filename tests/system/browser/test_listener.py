@@ -96,7 +96,10 @@ def status(port, path="/api/cohorts/00", forwarded="192.0.2.1"):
         return connection.getresponse().status
 
 
-@pytest.mark.parametrize(("proxy", "other"), [(None, 429), ("10.0.0.0/8", 429), ("127.0.0.1", 404)])
+@pytest.mark.parametrize(
+    ("proxy", "other"),
+    [("", 429), ("10.0.0.0/8", 429), ("127.0.0.1", 404), ("10.0.0.0/8, 127.0.0.0/8", 404)],
+)
 def test_only_our_own_proxy_names_the_caller(monkeypatch, proxy, other):
     monkeypatch.setattr(guard, "time", type("Stopped", (), {"monotonic": lambda: 1.0}))
     server, port = serving(rate=1, web_proxy=proxy)

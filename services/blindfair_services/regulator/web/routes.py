@@ -45,7 +45,7 @@ class Routes:
         pages: registry.RegistryPages,
     ) -> None:
         self._rate_limit, self._calls, self._pages = rate_limit, calls, pages
-        self._proxy = settings.web_proxy
+        self._proxies = settings.web_proxy
         self._files = site.page_files(settings.web_wording)
         self._compressed = {name: gzip.compress(content) for name, content in self._files.items()}
         self._threads = ThreadPoolExecutor(MAX_CALLS, "web")
@@ -153,7 +153,7 @@ class Routes:
     def _address(self, request: web.Request) -> str:
         """A caller can write X-Forwarded-For too. Only our proxy's entry, the last, is believed."""
         address = request.remote or ""
-        if address and self._proxy and ipaddress.ip_address(address) in self._proxy:
+        if address and any(ipaddress.ip_address(address) in one for one in self._proxies):
             forwarded = ",".join(request.headers.getall("X-Forwarded-For", ()))
             address = forwarded.rpartition(",")[2].strip() or address
         return address
