@@ -18,6 +18,7 @@ from PIL import Image
 import blindfair as bf
 from blindfair_services.daemon import pki
 from blindfair_services.local import free_ports
+from blindfair_services.site import page_files
 
 IDS = ["007", "=1+1", "../é/ü", "A", "a"]
 
@@ -190,7 +191,7 @@ def test_a_letter_of_ones_own_goes_over_tls_with_a_login(invite, monkeypatch):
     ("phrases", "cause"),
     [
         ({"form.sned": "Envoyer"}, "form.sned"),
-        ({"notice.host": "Vous vous fiez à l'hôte."}, "{host}"),
+        ({"notice.quote": "L'autorité écrit :"}, "{regulator}"),
         ({"form.decline": " "}, "needs text"),
         ({"language": "en_GB"}, "a tag"),
         (["Envoyer"], "JSON object"),
@@ -204,3 +205,9 @@ def test_wording_that_would_misinform_is_refused(world, blindfair, phrases, caus
     blindfair(export, "bad.json").refused(2, cause)
     assert not Path("www").exists()
     assert blindfair(export, "own.json").code == 0
+
+
+def test_wording_for_an_earlier_release_still_loads_but_cannot_reword_the_notice(tmp_path):
+    path = tmp_path / "fr.json"
+    path.write_text(json.dumps({"form.send": "Envoyer", "notice.noise": "Tout va bien."}))
+    assert json.loads(page_files(path)["site.json"])["wording"] == {"form.send": "Envoyer"}

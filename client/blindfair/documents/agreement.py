@@ -20,7 +20,7 @@ class Proposal(SignedDocument):
     """Signed by the regulator."""
 
     format: Literal["blindfair.proposal"] = "blindfair.proposal"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     terms: Terms
     regulator: str  # fingerprints of the two roots
     modeler: str
@@ -35,7 +35,7 @@ class Cohort(SignedDocument):
     """A proposal, countersigned by the modeler."""
 
     format: Literal["blindfair.cohort"] = "blindfair.cohort"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     proposal: Proposal
     modeler_root: Binary  # DER
     share_key: Binary = Field(min_length=32, max_length=32)  # X25519, for this cohort alone

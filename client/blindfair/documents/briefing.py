@@ -8,6 +8,7 @@ from pydantic import Field
 
 from blindfair.crypto import identity
 from blindfair.documents.agreement import Cohort
+from blindfair.documents.notice import Explanation
 from blindfair.documents.signing import Signature, SignedDocument
 from blindfair.errors import VerificationError
 from blindfair.record import Binary, Record
@@ -17,12 +18,13 @@ class Briefing(SignedDocument):
     """All that the holder of a link needs. Trust in it starts from the link's digest."""
 
     format: Literal["blindfair.briefing"] = "blindfair.briefing"
-    version: Literal[2] = 2
+    version: Literal[2, 3] = 3
     signed_cohort: str  # the very text that the modeler signed
     countersignature: Signature
     cohort_id: Binary
     regulator_root: Binary  # DER
     call_key: Binary = Field(min_length=32, max_length=32)  # X25519, for crypto/envelope.py
+    explanation: Explanation | None = None  # for a page, if the terms do not hold their own
 
     @cached_property
     def cohort(self) -> Cohort:

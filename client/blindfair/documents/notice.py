@@ -13,10 +13,15 @@ class Fact(Record):
     warning: bool = False  # whether it tells of a way in which an answer can be learnt
 
 
-class Notice(Record):
-    text: str  # the regulator's own words
+class Explanation(Record):
+    """What the terms imply for a person."""
+
     facts: tuple[Fact, ...]
     technical: tuple[str, ...]  # for the reader who asks for more
+
+
+class Notice(Explanation):
+    text: str  # the regulator's own words, which come first
 
     def __str__(self) -> str:
         parts = [self.text, "\n".join(fact.text for fact in self.facts), "\n".join(self.technical)]

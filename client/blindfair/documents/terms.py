@@ -6,12 +6,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
-from blindfair.documents.notice import Fact, Notice
+from blindfair.documents import earlier_notice
+from blindfair.documents.explanation import explain
+from blindfair.documents.notice import Explanation, Notice
 from blindfair.documents.page_host import PageHost
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
@@ -25,25 +27,8 @@ UNDISCLOSED = "undisclosed"
 
 Purpose = Literal["training", "certification", "audit"]
 PURPOSES: tuple[Purpose, ...] = ("training", "certification", "audit")
-_USES: dict[Purpose, str] = {
-    "training": "Your answers may help to train a model that treats groups more evenly.",
-    "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
-    "shows that for the people tested, as groups. It does not show that any one decision is right.",
-    "audit": "Your answers may be counted in a report on how decisions differ between groups.",
-}
-_RESULTS: dict[Purpose, str] = {
-    "training": "trained models",
-    "certification": "test verdicts",
-    "audit": "reports",
-}
-_EXACT_RISKS: dict[Purpose, str] = {
-    "training": "Models may be trained without noise, so a modeler that sets out to can learn "
-    "the answers of anyone who agrees to training.",
-    "certification": "Test verdicts carry no noise, so a party that sets out to can learn one "
-    "chosen person's answer from each.",
-    "audit": "One audit may be computed without noise, and its counts can reveal a person's "
-    "answers, above all in a small group.",
-}
+# Past this total, the noise promises too little, and the notice warns as an exact cohort's does.
+LARGE_EPSILON = 10
 _HELD_BACK = 1e-6  # of ρ, for the ledger's rounding; and of δ, for noise drawn from finite tables
 _MOST_DRAWS = 2**32  # more than all of a cohort's audits can make
 
@@ -143,6 +128,15 @@ class Terms(Record):
     max_attempts: int = Field(default=5, ge=1, le=1000)
     # Who serves the page on which people answer, if not the regulator. It is never the modeler.
     page_host: PageHost | None = None
+    # The rest of the notice. It is here to be signed, not chosen. Earlier releases had none.
+    explanation: Explanation | None = None
+
+    def __init__(self, /, **fields: Any) -> None:
+        """New terms get today's explanation. Those that are read from JSON keep their own."""
+        super().__init__(**fields)
+        self.__dict__["explanation"] = explain(self)
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -161,6 +155,21 @@ class Terms(Record):
     def exact_verdicts(self) -> bool:
         """Also under stored terms that noise cannot serve: their notice announced exact ones."""
         return self.privacy.exact or self.policy.needs_exact
+
+    def is_exact(self, purpose: Purpose) -> bool:
+        """Whether results for this purpose may go without noise."""
+        return self.exact_verdicts if purpose == "certification" else self.privacy.exact
+
+    @property
+    def total_epsilon(self) -> float:
+        """Of all the cohort's results that carry noise."""
+        noisy = {purpose for purpose in self.purposes if not self.is_exact(purpose)}
+        verdicts = self.max_attempts * self.privacy.verdict_epsilon * ("certification" in noisy)
+        return verdicts + self.privacy.epsilon * bool(noisy - {"certification"})
+
+    @property
+    def has_large_budget(self) -> bool:
+        return self.total_epsilon > LARGE_EPSILON
 
     @property
     def training_limit(self) -> float:
@@ -192,6 +201,15 @@ class Terms(Record):
                     "the cohort exact (--exact), which lets a verdict reveal a person's answer."
                 )
 
+    def check_notice(self) -> None:
+        """Refuse to countersign a notice that says something else than the terms imply."""
+        misleads = self.explanation != explain(self) if self.explanation else self.has_large_budget
+        if misleads:
+            raise InputError(
+                f"The notice of cohort {self.name} does not say what its terms imply. The "
+                "regulator must propose the terms again, with the same release as yours."
+            )
+
     def size_warnings(self, rows: int, favourable: int = 0, unfavourable: int = 0) -> list[str]:
         """For a table to certify on, with so many rows in all and with each label."""
         if self.exact_verdicts:
@@ -206,23 +224,9 @@ class Terms(Record):
 
     @property
     def plain_notice(self) -> Notice:
-        """What a client shows. It speaks only of this cohort's purposes."""
-        purposes = [purpose for purpose in PURPOSES if purpose in self.purposes]
-        exact = [purpose for purpose in purposes if self._is_exact(purpose)]
-        noisy = [purpose for purpose in purposes if purpose not in exact]
-        facts = [Fact(topic=purpose, text=_USES[purpose]) for purpose in purposes]
-        if noisy:
-            results = _and([_RESULTS[purpose] for purpose in noisy]).capitalize()
-            text = f"{results} carry random noise that hides any one person's answers."
-            facts.append(Fact(topic="privacy", text=text))
-        if self.privacy.exact:
-            facts.append(Fact(topic="privacy", text="This cohort is EXACT.", warning=True))
-        facts += [Fact(topic="privacy", text=_EXACT_RISKS[one], warning=True) for one in exact]
-        host = self.page_host.name if self.page_host else "the regulator"
-        page = f"If you answer in a browser, you also rely on {host}, which provides the page."
-        erasure = f"Answers are erased on {self.expires:%Y-%m-%d}, or when you withdraw."
-        facts += [Fact(topic="page", text=page), Fact(topic="erasure", text=erasure)]
-        return Notice(text=self.notice, facts=facts, technical=self._budgets(noisy))
+        """What a client shows."""
+        implied = self.explanation or earlier_notice.explain(self)
+        return Notice(text=self.notice, facts=implied.facts, technical=implied.technical)
 
     @property
     def full_notice(self) -> str:
@@ -230,7 +234,9 @@ class Terms(Record):
 
     @property
     def notice_version(self) -> str:
-        return hashlib.sha256(self.notice.encode()).hexdigest()[:16]
+        """Of the whole notice. Terms without an explanation have that of the regulator's text."""
+        text = self.full_notice if self.explanation else self.notice
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def groupings(self, names: Iterable[Sequence[str]] = ()) -> tuple[Grouping, ...]:
         """The named attributes and intersections; with none named, each attribute by itself."""
@@ -249,27 +255,3 @@ class Terms(Record):
         if sum(grouping.size for grouping in found.values()) > MAX_GROUPS:
             raise InputError(f"A job takes at most {MAX_GROUPS} groups. Name fewer intersections.")
         return tuple(found.values())
-
-    def _is_exact(self, purpose: Purpose) -> bool:
-        return self.exact_verdicts if purpose == "certification" else self.privacy.exact
-
-    def _budgets(self, noisy: Sequence[Purpose]) -> list[str]:
-        privacy, attempts, lines = self.privacy, self.max_attempts, []
-        if shared := [_RESULTS[purpose] for purpose in noisy if purpose != "certification"]:
-            lines.append(
-                f"All {_and(shared)} together are differentially private "
-                f"(ε = {privacy.epsilon:g}, δ = {privacy.delta:g})."
-            )
-        if "certification" in noisy:
-            lines.append(
-                f"Certification verdicts, {attempts} at most, are differentially private with a "
-                f"budget of their own (ε = {attempts * privacy.verdict_epsilon:g}, "
-                f"δ = {attempts * margin.DELTA:g})."
-            )
-        elif "certification" in self.purposes:
-            lines.append(f"Up to {attempts} certification verdicts are exact.")
-        return lines
-
-
-def _and(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]

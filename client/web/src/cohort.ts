@@ -1,6 +1,6 @@
 // The cohort that a link pins. Nothing in a briefing is used before all of these checks pass.
 import { sha256 } from "@noble/hashes/sha2.js";
-import { fromBase64, toHex, utf8 } from "./bytes.js";
+import { fromBase64, toHex } from "./bytes.js";
 import { Certificate } from "./certificates.js";
 import { checking, trust } from "./errors.js";
 import { DIGEST_BYTES } from "./link.js";
@@ -11,7 +11,7 @@ import {
   type SignedDocument,
   signedBytes,
 } from "./signing.js";
-import type { Terms } from "./terms.js";
+import { type Explanation, type Notice, noticeVersion, type Terms } from "./terms.js";
 
 interface Briefing extends SignedDocument {
   signed_cohort: string;
@@ -19,6 +19,7 @@ interface Briefing extends SignedDocument {
   cohort_id: string;
   regulator_root: string;
   call_key: string;
+  explanation?: Explanation | null;
 }
 
 interface Countersigned {
@@ -31,6 +32,8 @@ interface Countersigned {
 export interface Cohort {
   id: Uint8Array;
   terms: Terms;
+  /** Null if a daemon of an earlier release sent the briefing. */
+  notice: Notice | null;
   noticeVersion: string;
   regulator: Certificate;
   modeler: Certificate;
@@ -55,11 +58,14 @@ export function readBriefing(text: string, digest: Uint8Array): Promise<Cohort> 
     // So the key for the modeler's share is the modeler's own, whoever made the link.
     await checkSignature(signed, briefing.countersignature, modeler, "modeler");
     await checkDocument(briefing, "briefing", regulator);
+    // Only terms of an earlier release lack one, so only there is it the regulator's word alone.
+    const explanation = terms.explanation ?? briefing.explanation;
 
     return {
       id: fromBase64(briefing.cohort_id),
       terms,
-      noticeVersion: toHex(sha256(utf8(terms.notice))).slice(0, 16),
+      notice: explanation ? { ...explanation, text: terms.notice } : null,
+      noticeVersion: noticeVersion(terms),
       regulator,
       modeler,
       shareKey: fromBase64(cohort.share_key),

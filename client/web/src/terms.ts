@@ -1,4 +1,6 @@
 // A cohort's terms as the parties signed them, and answers in those terms' bits.
+import { sha256 } from "@noble/hashes/sha2.js";
+import { toHex, utf8 } from "./bytes.js";
 import { BlindfairError } from "./errors.js";
 
 export const PURPOSES = ["training", "certification", "audit"] as const;
@@ -9,7 +11,25 @@ export interface Attribute {
   categories: string[];
 }
 
-/** The fields that a client needs. Terms from release 0.1.0 lack the optional ones. */
+export interface Fact {
+  topic: string;
+  text: string;
+  /** It tells of a way in which an answer can be learnt. */
+  warning: boolean;
+}
+
+/** What the terms imply for a person, in English. */
+export interface Explanation {
+  facts: Fact[];
+  technical: string[];
+}
+
+/** All that a person must be shown: the regulator's own text, and then the explanation. */
+export interface Notice extends Explanation {
+  text: string;
+}
+
+/** The fields that a client needs. Terms from earlier releases lack the optional ones. */
 export interface Terms {
   name: string;
   notice: string;
@@ -26,6 +46,14 @@ export interface Terms {
   };
   max_attempts: number;
   page_host?: { name: string; url: string } | null;
+  explanation?: Explanation | null;
+}
+
+/** As Terms.notice_version has it. A submission names it, and is refused if it is another. */
+export function noticeVersion({ notice, explanation }: Terms): string {
+  const facts = explanation?.facts.map((fact) => fact.text) ?? [];
+  const parts = [notice, facts.join("\n"), explanation?.technical.join("\n")];
+  return toHex(sha256(utf8(parts.filter(Boolean).join("\n\n")))).slice(0, 16);
 }
 
 /** Also under rules that noise cannot serve, as Terms.exact_verdicts has it. */

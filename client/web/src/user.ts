@@ -9,6 +9,7 @@ import {
   type Answers,
   answerBits,
   hasExactVerdicts,
+  type Notice,
   type Purpose,
   purposeMask,
   purposesIn,
@@ -75,6 +76,13 @@ export class User {
     return this.#connection.cohort.terms;
   }
 
+  /** Show all of it before `submit`. */
+  get notice(): Notice {
+    const { notice } = this.#connection.cohort;
+    if (notice) return notice;
+    throw new BlindfairError("untrusted", "The regulator sent only part of the notice.");
+  }
+
   get regulator(): Party {
     return this.#connection.cohort.regulator;
   }
@@ -83,8 +91,9 @@ export class User {
     return this.#connection.cohort.modeler;
   }
 
-  /** Whether results for this purpose may lack noise, and so reveal an answer. */
+  /** Whether results for this purpose may have no noise or too little, and so reveal an answer. */
   isExact(purpose: Purpose): boolean {
+    if (this.terms.explanation?.facts.some((fact) => fact.warning)) return true;
     return purpose === "certification" ? hasExactVerdicts(this.terms) : this.terms.privacy.exact;
   }
 

@@ -118,6 +118,11 @@ def propose(
     regulator = Regulator(home, address)
     status = regulator.propose(terms)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
+    if terms.has_large_budget:
+        lines.append(
+            f"Its privacy budgets add up to ε = {terms.total_epsilon:g}, so its notice warns "
+            "people as an exact cohort's does. Lower --epsilon or --attempts to avoid that."
+        )
     if "certification" in terms.purposes:
         governed = {cells.key(kind.decision): kind.cohort for kind in regulator.kinds()}
         lines += [

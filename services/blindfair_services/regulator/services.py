@@ -43,7 +43,8 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
     def ProposeCohort(
         self, request: op.ProposeCohortRequest, context: Context
     ) -> op.ProposeCohortResponse:
-        terms = Terms.from_json(request.terms_json)
+        # Made anew, so that the notice explains these very terms, whatever the caller sent.
+        terms = Terms(**dict(Terms.from_json(request.terms_json)))
         terms.check_new()
         if terms.expires <= now():
             raise InputError("The cohort's expiry date has passed. Choose one in the future.")

@@ -26,6 +26,11 @@ POLICY = (
 )
 _CONNECT = b"connect-src 'self'"
 _PLACEHOLDER = re.compile(r"\{\w+\}")
+# Files that were written for release 0.2.0 translate what is now the signed notice.
+_RETIRED = re.compile(
+    r"notice\.(noise|exact|host|erasure)|risk\.(training|certification|audit)"
+    r"|technical\.(training|audit|both|verdicts|exactVerdicts)"
+)
 
 
 def bundled(name: str) -> bytes:
@@ -56,6 +61,7 @@ def _read_wording(path: Path) -> dict[str, str]:
         raise InputError(
             f"{path} is not a JSON object of phrases. Start from `blindfair page wording`."
         ) from None
+    given = {name: phrase for name, phrase in given.items() if not _RETIRED.fullmatch(name)}
     if unknown := sorted(given.keys() - own.keys()):
         raise InputError(
             f"{path} has phrases that the page lacks: {cells.listed(unknown)}. "

@@ -43,8 +43,8 @@ def test_the_whole_life_of_an_answer(world, phone):
     phone.press("Send my answers")
     phone.sees("Choose one.")
     phone.page.get_by_text("Technical details").click()
-    for figures in ("ε = 3, δ = 0.000001", "5 at most", "ε = 3, δ = 5e-13"):
-        assert figures in phone.text
+    assert "The total is ε = 6" in phone.text
+    assert all(line in phone.text for line in user.terms.full_notice.splitlines())
     assert user.notice.split()[-1] in phone.text  # the modeler's fingerprint
     phone.check_usable("form")
     phone.choose({"sex": "Female"}, purposes=())
@@ -119,6 +119,13 @@ def test_an_exact_audit_counts_what_was_tapped_and_no_request_shows_it(world, ph
     for one in invitations[:4]:
         secrets += [one.token, one.handle, one.link[-40:].encode(), base64.b64encode(one.token)]
     assert [secret for secret in secrets if secret in sent] == []
+
+
+def test_a_large_budget_is_shown_with_an_exact_cohorts_warnings(world, phone):
+    _, link = one_link(world, privacy=bf.Privacy(epsilon=100), max_attempts=1000)
+    phone.open(link)
+    assert phone.text.count("Warning:") == 3 and "nearly every time" in phone.text
+    phone.check_usable("large-budget")
 
 
 def test_a_keyboard_is_enough(world, phone):
@@ -292,7 +299,7 @@ def test_a_third_party_hosts_a_translated_page(world, phone, tmp_path):
     with static_host(tmp_path / "www") as url:
         _, link = one_link(world, page_host=PageHost(name="Civic Trust", url=f"{url}fair"))
         assert link.startswith(f"{url}fair/#")
-        phone.open(link, "You also rely on Civic Trust")
+        phone.open(link, "you also rely on Civic Trust")
         assert phone.page.evaluate("[document.dir, document.documentElement.lang]") == ["rtl", "he"]
         phone.choose({"sex": "Male"})
         phone.press("שליחה")

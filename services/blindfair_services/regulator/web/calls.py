@@ -12,6 +12,7 @@ from google.protobuf import json_format, message_factory
 from google.protobuf.message import Message
 
 from blindfair.crypto.envelope import Envelope
+from blindfair.documents import earlier_notice
 from blindfair.documents.agreement import Cohort
 from blindfair.documents.briefing import Acknowledgement, Briefing, Fault
 from blindfair.errors import InputError, JobError
@@ -88,12 +89,14 @@ class SealedCalls:
 
     def _sign_briefing(self, countersigned: str) -> tuple[bytes, bytes]:
         cohort = Cohort.from_json(countersigned)
+        terms = cohort.proposal.terms
         briefing = Briefing(
             signed_cohort=cohort.canonical("signature").decode(),
             countersignature=cohort.signature,
             cohort_id=cohort.proposal.id,
             regulator_root=self._identity.roots["regulator"].public_bytes(Encoding.DER),
             call_key=self._key.public_key().public_bytes_raw(),
+            explanation=None if terms.explanation else earlier_notice.explain(terms),
         )
         return cohort.digest, briefing.sign(self._identity.signer).model_dump_json().encode()
 

@@ -1,0 +1,104 @@
+"""What a cohort's terms imply for a person, in the words that new terms are signed with."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from blindfair.documents.notice import Explanation, Fact
+from blindfair.rules import margin
+
+if TYPE_CHECKING:
+    from blindfair.documents.terms import Purpose, Terms
+
+_USES: "dict[Purpose, str]" = {
+    "training": "Your answers may help to train a model that treats groups more evenly.",
+    "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
+    "shows that for the people tested, as groups. It does not show that any one decision is right.",
+    "audit": "Your answers may be counted in a report on how decisions differ between groups.",
+}
+_RISKS: "dict[Purpose, str]" = {
+    "training": "If the modeler sets out to, it may learn the answers of anyone who agrees to "
+    "training.",
+    "certification": "If either organisation sets out to, it may learn a chosen person's answers "
+    "from the tests.",
+    "audit": "The counts in a report may give away your answers, above all in a small group.",
+}
+_BUDGETED: "dict[Purpose, str]" = {"training": "trained models", "audit": "reports"}
+
+
+def explain(terms: "Terms") -> Explanation:
+    """It speaks only of the cohort's own purposes."""
+    purposes = [purpose for purpose in _USES if purpose in terms.purposes]
+    host = terms.page_host.name if terms.page_host else "the regulator"
+    page = f"If you answer in a browser, you also rely on {host}, which provides the page."
+    erasure = f"Your answers are erased on {terms.expires:%Y-%m-%d}, or sooner if you withdraw."
+    facts = [
+        *(Fact(topic=purpose, text=_USES[purpose]) for purpose in purposes),
+        *_privacy(terms, purposes),
+        Fact(topic="page", text=page),
+        Fact(topic="erasure", text=erasure),
+    ]
+    return Explanation(facts=facts, technical=_budgets(terms, purposes))
+
+
+def best_guess(terms: "Terms") -> int:
+    """How often in 100, at most, someone with all noisy results picks the right one of two answers.
+
+    Kullback-Leibler divergences add up over results: ρ for trainings and audits, and ε·tanh(ε/2)
+    for each verdict. To be right with chance p, the sum must reach (2p − 1)·ln(p / (1 − p)).
+    """
+    privacy, divergence = terms.privacy, 0.0
+    if set(terms.purposes) & set(_BUDGETED):
+        divergence += privacy.rho
+    if "certification" in terms.purposes:
+        each = privacy.verdict_epsilon
+        divergence += terms.max_attempts * each * math.tanh(each / 2)
+    enough = (n for n in range(51, 100) if (n / 50 - 1) * math.log(n / (100 - n)) > divergence)
+    return next(enough, 100)
+
+
+def _privacy(terms: "Terms", purposes: "Sequence[Purpose]") -> list[Fact]:
+    if any(map(terms.is_exact, purposes)):
+        warnings = ["Results may be EXACT, with no noise to hide your answers."]
+    elif terms.has_large_budget:
+        warnings = [
+            "Treat the results as EXACT. They carry too little noise in all to hide your answers.",
+            _guess(terms),
+        ]
+    else:
+        noise = "Results carry random noise, which limits what they show about you."
+        return [Fact(topic="privacy", text=text) for text in (noise, _guess(terms))]
+    warnings += [_RISKS[purpose] for purpose in purposes]
+    return [Fact(topic="privacy", text=text, warning=True) for text in warnings]
+
+
+def _guess(terms: "Terms") -> str:
+    best = best_guess(terms)
+    often = f"up to {best} times in 100" if best < 100 else "nearly every time"
+    return (
+        "Suppose that someone knows everyone else's answers, and must choose between two equally "
+        "likely answers for you. Without the results, they would guess right 50 times in 100. "
+        f"With all of the results, they could guess right {often}."
+    )
+
+
+def _budgets(terms: "Terms", purposes: "Sequence[Purpose]") -> list[str]:
+    privacy, attempts = terms.privacy, terms.max_attempts
+    lines, deltas = [], []
+    if not privacy.exact and (results := [_BUDGETED[one] for one in purposes if one in _BUDGETED]):
+        deltas.append(privacy.delta)
+        lines.append(
+            f"All {' and '.join(results)} together are differentially private "
+            f"(ε = {privacy.epsilon:g}, δ = {privacy.delta:g})."
+        )
+    if "certification" in purposes and terms.exact_verdicts:
+        lines.append(f"Up to {attempts} certification verdicts are exact.")
+    elif "certification" in purposes:
+        deltas.append(attempts * margin.DELTA)
+        lines.append(
+            f"Certification verdicts, {attempts} at most, are differentially private with a "
+            f"budget of their own (ε = {attempts * privacy.verdict_epsilon:g}, δ = {deltas[-1]:g})."
+        )
+    if len(deltas) > 1:
+        lines.append(f"The total is ε = {terms.total_epsilon:g}, δ = {sum(deltas):.8g}.")
+    return lines
