@@ -80,6 +80,17 @@ class Coverage(Record):
     noise: float  # the standard deviation of the noise on one group's number selected
 
 
+class LogGap(Record):
+    """A time for which the modeler lost its log, as when it went back to an older backup."""
+
+    since: AwareDatetime
+    until: AwareDatetime
+    closed: bool  # the modeler states that it has put every decision back from its receipts
+
+    def describe(self) -> str:
+        return f"between {self.since:%Y-%m-%d %H:%M} and {self.until:%Y-%m-%d %H:%M %Z}"
+
+
 class Live(Record):
     """What an audit of signed decisions adds. The counts are the modeler's daemon's."""
 
@@ -91,12 +102,17 @@ class Live(Record):
     outside_schema: int | None  # None if there is no schema, or for under 30 decisions
     certificate_digest: str | None = None
     rule: float | None = None  # the certificate's, in percent
-    rule_finding: RuleFinding | None = None
+    rule_finding: RuleFinding | None = None  # never "holds" while a gap is open
+    gaps: tuple[LogGap, ...] = ()  # those in the period; before version 3, none were recorded
+
+    @property
+    def open_gaps(self) -> list[LogGap]:
+        return [gap for gap in self.gaps if not gap.closed]
 
 
 class AuditReport(SignedDocument):
     format: Literal["blindfair.audit-report"] = "blindfair.audit-report"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     id: str | None = None  # by which the outcome of a challenge names this audit
     cohort: str
     cohort_id: str

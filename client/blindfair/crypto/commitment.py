@@ -43,6 +43,15 @@ class Opening:
         blindings = tuple(curve.random_scalar() for _ in values)
         return cls(values, blindings, tuple(map(commit, values, blindings)))
 
+    @classmethod
+    def derived(cls, weights: Iterable[int], seed: bytes) -> Self:
+        """With blindings that `seed` gives again. It must be secret, and serve no other weights."""
+        values = tuple(map(int, weights))
+        blindings = tuple(
+            curve.hash_to_scalar(seed + place.to_bytes(8, "little")) for place in range(len(values))
+        )
+        return cls(values, blindings, tuple(map(commit, values, blindings)))
+
     def to_bytes(self) -> bytes:
         values = (value.to_bytes(32, "little", signed=True) for value in self.weights)
         blindings = map(curve.scalar_bytes, self.blindings)

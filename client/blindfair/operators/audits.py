@@ -8,6 +8,7 @@ from blindfair import cells
 from blindfair.crypto.shares import MAX_BATCH
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
+from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.operators.job import Job, Progress
 from blindfair.operators.views import Loaded
 from blindfair.table_source import TableSource
@@ -28,7 +29,7 @@ class Audit(Job, kind="audit"):
         return AuditReport.from_json(self._result.report_json)
 
 
-class ModelerAudits(Operator):
+class ModelerAudits(ReceiptDelivery):
     def load_decisions(
         self,
         cohort: str,
@@ -79,6 +80,8 @@ class ModelerAudits(Operator):
         """A receipt for each decision that an outside `system` made, for you to give its person.
 
         The daemon logs the decisions, and the regulator can audit them by the system's name.
+        Nothing is signed if a row is faulty. After any other error, the same call gives the
+        receipts and logs nothing twice.
         """
         return list(
             self.iter_signed_decisions(
@@ -105,7 +108,10 @@ class ModelerAudits(Operator):
         job_category: str | None = None,
         progress: Callable[[float], None] = lambda done: None,
     ) -> Iterator["OutsideReceipt"]:
-        """As `sign_decisions`, one batch at a time. Each is signed only when you reach it."""
+        """As `sign_decisions`, one batch at a time. Each is signed only when you reach it.
+
+        Until you have reached the end, the same table gets the same receipts again.
+        """
         from blindfair import tables
         from blindfair.documents.outside import OutsideReceipt
         from blindfair.operators import audit_columns
@@ -116,18 +122,28 @@ class ModelerAudits(Operator):
         )
         assert upload.values is not None
         subjects = tables.subject_ids(upload.table, id, unique=not job_category)
+        check_subjects(subjects, id)
         jobs = [""] * len(subjects)
         if upload.job_categories is not None:
             jobs = [source.job_categories[place] for place in upload.job_categories]
         rows = list(zip(subjects, upload.values.tolist(), jobs, strict=True))
+        system = cells.spelling(system)
+        key = self._idempotency_key([cohort, system, rows])
         for start in range(0, len(rows), MAX_BATCH):
-            request = audit_pb2.SignDecisionsRequest(cohort=cohort, system=cells.spelling(system))
+            request = audit_pb2.SignDecisionsRequest(
+                cohort=cohort,
+                system=system,
+                idempotency_key=key,
+                first_row=start,
+                job_categories=source.job_categories,
+            )
             for subject, value, job in rows[start : start + MAX_BATCH]:
                 request.decisions.add(subject=subject, favourable=value == 1, job_category=job)
             with self.connection.call(SigningServiceStub) as modeler:
                 signed = modeler.SignDecisions(request).receipts_json
             progress((start + len(signed)) / len(rows))
             yield from map(OutsideReceipt.from_json, signed)
+        self._received(key)
 
 
 class RegulatorAudits(Operator):

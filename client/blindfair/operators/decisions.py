@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 from blindfair import cells
 from blindfair.operators.common import Operator
+from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.record import Record
 from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _BATCH_CELLS = 20_000
 _BATCH_ROWS = 1000
+_BATCH_BYTES = 1 << 19  # remarks can make the reply thirty times as long
 _PROVED_ROWS = 200  # a proof takes milliseconds, and a call has a deadline
 
 
@@ -84,7 +87,7 @@ class ChallengeKeeper(Operator):
             return ChallengeState.of(service.ResumeChallenges(request).state)
 
 
-class ModelerDecisions(ChallengeKeeper):
+class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
     def decide(
         self,
         subject: str,
@@ -97,7 +100,12 @@ class ModelerDecisions(ChallengeKeeper):
         texts = cells.feature_texts(features)
         applicant = pb.Applicant(subject=cells.text_of(subject), features=texts)
         request = pb.DecideRequest(decision=decision, applicants=[applicant], defer_proof=not prove)
-        return self._decide(request)[0]
+        if self._block.sent is None:  # a confirmation would double the time that this takes
+            return self._decide(request)[0]
+        request.idempotency_key = self._idempotency_key([decision, applicant.subject, texts])
+        (made,) = self._decide(request)
+        self._received(request.idempotency_key)
+        return made
 
     def decide_all(
         self,
@@ -110,8 +118,11 @@ class ModelerDecisions(ChallengeKeeper):
     ) -> Decisions:
         """One decision a row. Only the columns that the certified model reads are sent.
 
-        Nothing is decided if a number is faulty, or if the model mostly cannot read a column.
+        Nothing is decided if an id or a number is faulty, or if the model mostly cannot read a
+        column. After any other error, the same call gives the receipts and logs nothing twice.
         """
+        import polars as pl
+
         from blindfair import tables
         from blindfair.documents.certificate import Certificate
         from blindfair.encoding import rows_as_text
@@ -119,16 +130,24 @@ class ModelerDecisions(ChallengeKeeper):
 
         frame = tables.read_table(table, id=id)
         subjects = tables.subject_ids(frame, id)
+        check_subjects(subjects, id)
         with self.connection.call(ModelerServiceStub) as modeler:
             found = modeler.GetEncoding(pb.GetEncodingRequest(decision=decision))
         certificate = Certificate.from_json(found.certificate_json)
         encoding = certificate.encoding
         decisions = Decisions(survey(encoding.columns, certificate.table_schema, frame))
         most = _PROVED_ROWS if prove and certificate.model.proves_offline else _BATCH_ROWS
-        size = max(min(most, _BATCH_CELLS // (1 + len(encoding.columns))), 1)
+        read = [tables.texts(frame, column.name).fill_null("") for column in encoding.columns]
+        longest = 1 + sum(int(texts.str.len_bytes().to_numpy().max(initial=0)) for texts in read)
+        size = max(min(most, _BATCH_CELLS // (1 + len(read)), _BATCH_BYTES // longest), 1)
+        key = self._idempotency_key(
+            chain([certificate.digest, subjects], map(pl.Series.to_list, read))
+        )
 
         def decide_from(start: int) -> list[Decision]:
-            request = pb.DecideRequest(decision=decision, defer_proof=not prove)
+            request = pb.DecideRequest(
+                decision=decision, defer_proof=not prove, idempotency_key=key, first_row=start
+            )
             rows = rows_as_text(frame[start : start + size], encoding)
             for subject, row in zip(subjects[start : start + size], rows, strict=True):
                 request.applicants.add(subject=subject, features=row)
@@ -142,6 +161,7 @@ class ModelerDecisions(ChallengeKeeper):
                 progress(len(decisions) / len(subjects))
         finally:
             pool.shutdown(cancel_futures=True)
+        self._received(key)
         return decisions
 
     def prove(self, receipt: "Receipt") -> "Receipt":

@@ -6,6 +6,7 @@ from blindfair.operators.audits import ModelerAudits
 from blindfair.operators.certification import ModelerCertification
 from blindfair.operators.decisions import ModelerDecisions
 from blindfair.operators.features import ModelerFeatures
+from blindfair.operators.recovery import ModelerRecovery
 from blindfair.operators.training import ModelerTraining
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
@@ -16,7 +17,12 @@ if TYPE_CHECKING:
 
 
 class Modeler(
-    ModelerFeatures, ModelerTraining, ModelerCertification, ModelerDecisions, ModelerAudits
+    ModelerFeatures,
+    ModelerTraining,
+    ModelerCertification,
+    ModelerDecisions,
+    ModelerAudits,
+    ModelerRecovery,
 ):
     _PARTY = "modeler"
 

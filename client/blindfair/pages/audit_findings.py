@@ -92,6 +92,13 @@ def finding(report: AuditReport) -> Finding:
     sentences = [*_lowest(report, found), *_error_flags(found), *doubts]
     if tone == "good" and doubts:
         tone = "unsure"
+    if report.live and (gaps := report.live.open_gaps):
+        lost = " and ".join(gap.describe() for gap in gaps)
+        who = report.parties.modeler
+        sentences.insert(0, f"The {who} lost its log of decisions {lost}, so any may be missing.")
+        if tone == "good":
+            sentences.append(f"Of those counted: {headline[0].lower()}{headline[1:]}.")
+            tone, headline = "unsure", "This audit may have missed decisions"
     if report.live and report.live.rule_finding:
         rule = _RULE_FINDINGS[report.live.rule_finding].format(rule=report.live.rule)
         if report.live.rule_finding == "broken":

@@ -92,6 +92,28 @@ def verify_outside_lines(path: files.PathLike, modeler_root: x509.Certificate) -
     return found
 
 
+def signed_receipt(
+    document: str | bytes, modeler_root: x509.Certificate
+) -> Receipt | OutsideReceipt:
+    """A receipt of either kind, if this modeler signed it."""
+    receipt = (OutsideReceipt if is_outside(document) else Receipt).from_json(document)
+    receipt.check_signature(modeler_root, "modeler")
+    return receipt
+
+
+def signed_receipts(
+    path: files.PathLike, modeler_root: x509.Certificate
+) -> Iterator[Receipt | OutsideReceipt]:
+    """Those of a .jsonl file, or the one of any other. An error names the file and the line."""
+    many = Path(path).suffix.lower() == ".jsonl"
+    for number, document in _lines(path) if many else [(1, files.read(path))]:
+        try:
+            yield signed_receipt(document, modeler_root)
+        except (InputError, VerificationError) as error:
+            place = f"Line {number:,} of {path}" if many else path
+            raise InputError(f"{place}: {error}") from None
+
+
 def _lines(path: files.PathLike) -> Iterator[tuple[int, bytes]]:
     try:
         with Path(path).open("rb") as file:

@@ -988,8 +988,11 @@ class RestoreDecisionsRequest(_message.Message):
 
     RECEIPTS_JSON_FIELD_NUMBER: _builtins.int
     COMPLETE_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
     complete: _builtins.bool
     """The operator's word that, with this call's receipts, the log lacks nothing."""
+    last: _builtins.bool
+    """Nothing is restored unless the stream ends with a message that says so."""
     @_builtins.property
     def receipts_json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Of a certified model or of an outside system."""
@@ -999,10 +1002,11 @@ class RestoreDecisionsRequest(_message.Message):
         *,
         receipts_json: _abc.Iterable[_builtins.str] | None = ...,
         complete: _builtins.bool = ...,
+        last: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "receipts_json", b"receipts_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "last", b"last", "receipts_json", b"receipts_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

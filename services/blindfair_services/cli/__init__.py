@@ -23,6 +23,7 @@ from blindfair_services.cli import (
     jobs,
     page,
     people,
+    recovery,
     sandbox,
     setup,
     tables,
@@ -39,7 +40,7 @@ SECTIONS = {
     "Gather answers": "cohort invite page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
     "Decide and check": "decide sign receipt challenge challenges certificate verify show",
-    "Look after a party": "log operator renew backup restore",
+    "Look after a party": "log operator renew backup restore recover",
 }
 
 
@@ -90,6 +91,7 @@ for part in (
     jobs,
     page,
     people,
+    recovery,
     sandbox,
     setup,
     tables,

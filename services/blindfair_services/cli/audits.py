@@ -132,14 +132,20 @@ def sign(
     """Modeler: sign receipts for another system's decisions.
 
     Give each person their receipt. An audit with --system counts these decisions, and a person can
-    challenge their receipt to learn whether it did so truly.
+    challenge their receipt to learn whether it did so truly. If this breaks off, run it again: you
+    get the same receipts, and nothing is logged twice.
     """
     from blindfair import Modeler, files
 
     files.check_writable(out)
     counts = {"decisions": 0, "favourable": 0}
-    with progress("Signing") as update, files.writing(out, private=True) as lines:
-        receipts = Modeler(home, address).iter_signed_decisions(
+    modeler = Modeler(home, address)
+    with (
+        modeler.delivering(),
+        progress("Signing") as update,
+        files.writing(out, private=True) as lines,
+    ):
+        receipts = modeler.iter_signed_decisions(
             cohort,
             reading.table(file, id_column),
             id=id_column,

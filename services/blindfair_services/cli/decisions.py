@@ -58,7 +58,10 @@ def decide(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Modeler: decide with the certified model, with receipts."""
+    """Modeler: decide with the certified model, with receipts.
+
+    If it breaks off, run it again: you get the same receipts, and nothing is logged twice.
+    """
     from blindfair import Modeler, files
 
     modeler = Modeler(home, address)
@@ -67,8 +70,9 @@ def decide(
         reading.refuse()
         _refuse("--table", id=id_column)
         files.check_distinct([out], [home])
-        made = modeler.decide(subject, pairs(feature, "--feature"), decision=kind, prove=proof)
-        files.write(out, made.receipt_json, private=True)
+        with modeler.delivering():
+            made = modeler.decide(subject, pairs(feature, "--feature"), decision=kind, prove=proof)
+            files.write(out, made.receipt_json, private=True)
         spelled = "favourable" if made.favourable else "unfavourable"
         show(
             as_json,
@@ -79,7 +83,7 @@ def decide(
         )
     elif table and not subject and not feature:
         files.check_distinct([out, out / _DECISIONS, out / _RECEIPTS], [table, home])
-        with progress("Deciding") as update:
+        with modeler.delivering(), progress("Deciding") as update:
             decided = modeler.decide_all(
                 reading.table(table, id_column or "id"),
                 id=id_column or "id",
@@ -87,7 +91,7 @@ def decide(
                 prove=proof,
                 progress=update,
             )
-        _save_all(decided, out)
+            _save_all(decided, out)
         survey, favourable = decided.survey, sum(one.favourable for one in decided)
         counts = {"decisions": len(decided), "favourable": favourable}
         show(

@@ -16,7 +16,7 @@ from typing import IO
 
 from blindfair import files
 from blindfair.errors import BlindfairError, InputError
-from blindfair_services.daemon import disk, engines, snapshot
+from blindfair_services.daemon import disk, engines, restored, snapshot
 from blindfair_services.daemon.home import Home, filling
 
 _FORMAT, _VERSION = "blindfair.format", "blindfair.version"
@@ -62,6 +62,8 @@ def restore(source: Path, folder: Path, warn: Callable[[str], None] = warnings.w
                 "The database that database_url names is not empty, so it was left as it is. "
                 "To go back to the backup's data, restore with an empty one."
             )
+        elif home.party == "modeler":
+            restored.mark(home.vault_folder)
         for path in [*folder.rglob("*"), folder]:
             if "lost+found" not in path.parts:
                 disk.sync(path)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from blindfair.errors import UnavailableError
-from blindfair_services.daemon import engines, last_write, upgrade
+from blindfair_services.daemon import engines, last_write, restored, upgrade
 from blindfair_services.daemon.home import Home
 from blindfair_services.daemon.last_write import LastWrite, write_counts
 from blindfair_services.daemon.upgrade import OWNER
@@ -52,6 +52,8 @@ class Database:
         upgrade.fetch_misplaced(home)
         if not accept_loss:
             last_write.check_file(home)
+        elif home.party == "modeler":
+            restored.mark(home.vault_folder)
         self._engine = engines.connect(home.database)
         self._writing = threading.Lock()  # one writer, so a check and its write cannot be parted
         self._destroying = threading.Lock()

@@ -64,6 +64,7 @@ class Applications:
             over_cap=len(different) - len(kept),
             withdrawn=logged.withdrawn,
             outside_schema=outside if len(different) >= _MIN_FOR_SCHEMA_COUNT else None,
+            gaps=logged.gaps,
         )
         cases = _cases(logged.favourable[kept], None)
         source = Source(job_categories=logged.job_categories)

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
 from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import ModelerAudit
 from blindfair_services.jobs.certification import ModelerCertification
@@ -15,6 +16,7 @@ from blindfair_services.modeler.audited import BindingService
 from blindfair_services.modeler.challenges import Respondent
 from blindfair_services.modeler.decisions import Decider
 from blindfair_services.modeler.inbox import Inbox
+from blindfair_services.modeler.recovery import Recovery
 from blindfair_services.modeler.services import ModelerPeerService, ModelerService, SigningService
 from blindfair_services.party import wiring
 from blindfair_services.party.disputes import Disputes
@@ -23,6 +25,7 @@ from blindfair_services.party.loading import TableLoader
 from blindfair_services.store.bindings import Bindings
 from blindfair_services.store.certified import CertifiedModels
 from blindfair_services.store.decision_log import DecisionLog
+from blindfair_services.store.undelivered import Undelivered
 
 _CATCH_UP_SECONDS = 10
 
@@ -36,8 +39,13 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     disputes = Disputes(certificates, stores.claims)
     models = CertifiedModels(identity, database, certificates)
     respondent = Respondent(certificates, models, disputes, log)
-    decision_log, bindings = DecisionLog(database, shares), Bindings(database)
-    decider = Decider(identity.signer, cohorts, models, decision_log, log)
+    decision_log, bindings = DecisionLog(database, cohorts, shares), Bindings(database)
+    undelivered = Undelivered(database)
+    decider = Decider(identity.signer, database, cohorts, models, decision_log, undelivered, log)
+    recovery = Recovery(
+        identity.roots["modeler"], database, cohorts, certificates, models, decision_log, log
+    )
+    recovery.record_gaps()
     prover = DecisionProver(respondent.admit, models, stores.challenge_suspensions)
     inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
 
@@ -67,7 +75,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     daemon.private.add(
         operator_pb2_grpc.add_ModelerServiceServicer_to_server,
         ModelerService(
-            identity, database, cohorts, certificates, regulator, decider, respondent, log
+            identity, database, cohorts, certificates, regulator, decider, respondent, recovery, log
         ),
     )
     daemon.private.add(audit_pb2_grpc.add_SigningServiceServicer_to_server, SigningService(decider))
@@ -78,5 +86,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server,
         ModelerPeerService(inbox, respondent, prover),
     )
-    with wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner:
+    with (
+        wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner,
+        decision_log.queue.chore,
+        Chore("undelivered receipts", undelivered.forget_old),
+    ):
         yield runner.drain

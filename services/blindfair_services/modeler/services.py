@@ -8,6 +8,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from grpc import ServicerContext as Context
 
 from blindfair.documents.agreement import Cohort
+from blindfair.errors import InputError
+from blindfair.model import Model
 from blindfair.receipt import Receipt
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import audit_pb2, audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
@@ -19,9 +21,11 @@ from blindfair_services.jobs.challenge import DecisionProver
 from blindfair_services.modeler.challenges import Respondent
 from blindfair_services.modeler.decisions import Applicant, Decider, OutsideDecision
 from blindfair_services.modeler.inbox import Inbox
+from blindfair_services.modeler.recovery import Recovery
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts
 from blindfair_services.store.log import Log
+from blindfair_services.store.undelivered import Idempotency
 
 
 @dataclass
@@ -33,6 +37,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
     regulator: Connection
     decider: Decider
     respondent: Respondent
+    recovery: Recovery
     log: Log
 
     def AcceptCohort(
@@ -76,6 +81,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
             [Applicant(one.subject, one.features) for one in request.applicants],
             actor=caller.get(),
             prove=not request.defer_proof,
+            idempotency=_idempotency(request),
         )
         response = pb.DecideResponse()
         for receipt in receipts:
@@ -91,6 +97,37 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
     def Prove(self, request: pb.ProveRequest, context: Context) -> pb.ProveResponse:
         receipt = self.respondent.prove(Receipt.from_json(request.receipt_json))
         return pb.ProveResponse(receipt_json=receipt.to_json())
+
+    def ConfirmDelivery(
+        self, request: pb.ConfirmDeliveryRequest, context: Context
+    ) -> pb.ConfirmDeliveryResponse:
+        self.decider.confirm_delivery(request.idempotency_keys)
+        return pb.ConfirmDeliveryResponse()
+
+    def RestoreModel(
+        self, request: pb.RestoreModelRequest, context: Context
+    ) -> pb.RestoreModelResponse:
+        ids = self.recovery.restore_model(Model.from_json(request.model_json), caller.get())
+        return pb.RestoreModelResponse(certificates=ids)
+
+    def RestoreDecisions(
+        self, request_iterator: Iterator[pb.RestoreDecisionsRequest], context: Context
+    ) -> pb.RestoreDecisionsResponse:
+        request = pb.RestoreDecisionsRequest()
+
+        def documents() -> Iterator[str]:
+            nonlocal request
+            for request in request_iterator:
+                yield from request.receipts_json
+            if not request.last:
+                raise InputError("The receipts broke off, so nothing was restored. Try again.")
+
+        receipts, restored = self.recovery.restore_decisions(documents(), caller.get())
+        if request.complete:
+            self.recovery.close_gaps(caller.get())
+        return pb.RestoreDecisionsResponse(
+            receipts=receipts, restored=restored, incomplete=self.recovery.incomplete()
+        )
 
 
 @dataclass
@@ -108,6 +145,8 @@ class SigningService(audit_pb2_grpc.SigningServiceServicer):
                 for one in request.decisions
             ],
             actor=caller.get(),
+            idempotency=_idempotency(request),
+            job_categories=request.job_categories,
         )
         return audit_pb2.SignDecisionsResponse(receipts_json=[one.to_json() for one in receipts])
 
@@ -133,3 +172,8 @@ class ModelerPeerService(peer_pb2_grpc.ModelerPeerServiceServicer):
         self, request_iterator: Iterator[peer_pb2.LinkRequest], context: Context
     ) -> Iterator[peer_pb2.LinkResponse]:
         return self.prover.answer(request_iterator, context)
+
+
+def _idempotency(request: pb.DecideRequest | audit_pb2.SignDecisionsRequest) -> Idempotency | None:
+    key = request.idempotency_key
+    return Idempotency(key, request.first_row) if key else None

@@ -1,7 +1,7 @@
 """The cohorts that a party has proposed or been offered."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -78,7 +78,7 @@ class Cohorts:
         self._lock = threading.Lock()
         self._by_id: dict[bytes, StoredCohort] = {}
         self._by_name: dict[str, StoredCohort] = {}
-        self._auditing: dict[str, list[StoredCohort]] = {}
+        self._auditing: dict[str, tuple[bytes, ...]] = {}
         self.reload()
 
     def reload(self) -> None:
@@ -87,12 +87,12 @@ class Cohorts:
             rows = db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
             self._by_id = {row.id: self._read(row) for row in rows}
             self._by_name = {cohort.terms.name: cohort for cohort in self}
-            auditing: dict[str, list[StoredCohort]] = {}
+            auditing: dict[str, list[bytes]] = {}
             for cohort in self:
                 if cohort.stored_state == "open" and "audit" in cohort.terms.purposes:
                     for kind in set(map(cells.key, cohort.terms.decisions)):
-                        auditing.setdefault(kind, []).append(cohort)
-            self._auditing = auditing
+                        auditing.setdefault(kind, []).append(cohort.id)
+            self._auditing = {kind: tuple(ids) for kind, ids in auditing.items()}
 
     def _read(self, row: Any) -> StoredCohort:
         known = self._by_id.get(row.id)
@@ -115,8 +115,8 @@ class Cohorts:
             return cohort
         raise InputError(f"There is no cohort {name[:64]!r}. See `blindfair cohort list`.")
 
-    def auditing(self, kind: str) -> Sequence[StoredCohort]:
-        """The open cohorts that may audit this kind of decision. One may just have expired."""
+    def auditing(self, kind: str) -> tuple[bytes, ...]:
+        """The ids of the open cohorts that may audit this kind of decision, or could just now."""
         return self._auditing.get(cells.key(kind), ())
 
     def for_job(self, name: str) -> StoredCohort:

@@ -6,26 +6,29 @@ when they withdraw. Its batch holds only dates, which is how an audit can still 
 
 import secrets
 import threading
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from itertools import groupby
+from itertools import compress, groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from blindfair import cells
+from blindfair.audit.report import LogGap
 from blindfair.audit.source import MAX_JOB_CATEGORIES
 from blindfair.crypto.shares import KEY, handle
 from blindfair.errors import InputError
 from blindfair_services.daemon import clock
 from blindfair_services.daemon.database import Database
-from blindfair_services.store import schema
-from blindfair_services.store.cohorts import StoredCohort
+from blindfair_services.store import log_gaps, schema
+from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store.decision_queue import DecisionQueue
 from blindfair_services.store.shares import Bytes, Shares
 
 NO_JOB_CATEGORY = "No job category"
@@ -60,10 +63,9 @@ def system_source(name: str) -> str:
     return f"system {cells.key(name)}"
 
 
-@dataclass(slots=True)
-class Entry:
-    subject: str = field(repr=False)
-    date: datetime
+class Entry(NamedTuple):
+    subject: str
+    date: int
     favourable: bool
     job_category: str = ""
     outside_schema: bool = False
@@ -80,11 +82,13 @@ class Logged:
     job_categories: tuple[str, ...]
     withdrawn: int
     first: datetime  # of the whole log, whatever the period
+    gaps: tuple[LogGap, ...]
 
 
 class DecisionLog:
-    def __init__(self, database: Database, shares: Shares) -> None:
-        self._database, self._shares = database, shares
+    def __init__(self, database: Database, cohorts: Cohorts, shares: Shares) -> None:
+        self._database, self._cohorts, self._shares = database, cohorts, shares
+        self.queue = DecisionQueue(database, self._copy)
         self._insert = database.bulk(database.insert(decisions))
         self._insert_batches = database.bulk(database.insert(batches))
         # Job categories known to be in the log, by cohort and source. Counting them reads all of
@@ -103,30 +107,81 @@ class DecisionLog:
             self._under_way.discard(done)
             done.set()
 
-    def record(self, cohorts: Sequence[StoredCohort], source: str, entries: list[Entry]) -> None:
-        """In all these cohorts, or in none."""
-        entries = sorted(entries, key=lambda entry: entry.job_category)
-        jobs = set(map(job_key, {entry.job_category for entry in entries}))
-        with self._database.write() as db:
-            for cohort in cohorts:
-                self._add(db, cohort.id, source, entries)
-                if not jobs <= self._admitted[cohort.id, source]:
-                    self._check_job_categories(db, cohort.id, source)
-        for cohort in cohorts:
-            self._admitted[cohort.id, source] |= jobs
+    def record(
+        self, db: sa.Connection, cohorts: Sequence[bytes], source: str, entries: list[Entry]
+    ) -> None:
+        """In all these cohorts, at the cost of one."""
+        if len(cohorts) > 1:
+            self.queue.put(db, cohorts, source, entries)
+        elif cohorts:
+            self._add(db, cohorts[0], source, entries)
+
+    def check_job_categories(
+        self, db: sa.Connection, cohort: bytes, source: str, names: Iterable[str]
+    ) -> None:
+        """Before decisions in these job categories are recorded."""
+        jobs, logged = set(map(job_key, set(names))), self._admitted[cohort, source]
+        if not jobs <= logged:
+            ours = (batches.c.cohort == cohort, batches.c.source == source)
+            sealed = db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())
+            logged |= set(
+                map(job_key, map(self._database.vault.cohort_key(cohort).open_name, sealed))
+            )
+            if len(jobs | logged) > MAX_JOB_CATEGORIES:
+                raise InputError(
+                    f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some."
+                )
+
+    def latest(self, db: sa.Connection, cohort: bytes) -> int:
+        """The date of the cohort's last decision, or 0."""
+        dates = db.scalars(sa.select(batches.c.dates).where(batches.c.cohort == cohort))
+        return int(np.frombuffer(b"".join(dates), "<i8").max(initial=0))
+
+    def lacking(self, cohort: bytes, source: str, entries: Iterable[Entry]) -> list[Entry]:
+        """Those of `entries` that were never recorded here, or were lost. Each is given once."""
+        wanted = {
+            (handle(cohort, one.subject), one.date, one.favourable, job_key(one.job_category)): one
+            for one in entries
+        }
+        wanted_dates = np.unique([one.date for one in wanted.values()])
+        self.queue.catch_up(cohort)
+        with self._database.read() as db:
+            rows, dates = _batches(db, cohort, source)
+            subjects, logged = self._entries(db, cohort)
+            withdrew = self._shares.erased_until(db, cohort, [key[0] for key in wanted])
+        open_name = cache(self._database.vault.cohort_key(cohort).open_name)
+        jobs = {row.id: job_key(open_name(row.job_category)) for row in rows}
+        # A decision whose person withdrew has left nothing but its date.
+        nameless = Counter(dates[np.isin(dates, wanted_dates)].tolist())
+        for place in np.flatnonzero(np.isin(logged["date"], wanted_dates)):
+            batch, date, favourable, _ = logged[place].tolist()
+            if batch in jobs:
+                wanted.pop((subjects[place].tobytes(), date, favourable, jobs[batch]), None)
+                nameless[date] -= 1
+        lacking = []
+        for (subject, *_), entry in wanted.items():
+            if subject in withdrew and nameless[entry.date] > 0:
+                nameless[entry.date] -= 1
+            else:
+                lacking.append(entry)
+        return lacking
+
+    def gaps(self, cohort: bytes, since: int, until: int) -> tuple[LogGap, ...]:
+        with self._database.read() as db:
+            return log_gaps.within(db, cohort, since, until)
 
     def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
         """None if no decision of this source was logged in the period."""
         for done in list(self._under_way):
             done.wait()
+        self.queue.catch_up(cohort)
 
         def in_period(dates: NDArray[np.int64]) -> NDArray[np.bool_]:
             return (since <= dates) & (dates < until)
 
         with self._database.read() as db:
-            ours = (batches.c.cohort == cohort, batches.c.source == source)
-            rows = db.execute(sa.select(batches).where(*ours).order_by(batches.c.id)).all()
-            dates = np.frombuffer(b"".join(row.dates for row in rows), "<i8")
+            gaps = log_gaps.within(db, cohort, since, until)
+            rows, dates = _batches(db, cohort, source)
             rows = [row for row in rows if in_period(np.frombuffer(row.dates, "<i8")).any()]
             if not rows:
                 return None
@@ -145,26 +200,22 @@ class DecisionLog:
             job_categories=names,
             withdrawn=int(in_period(dates).sum()) - len(entries),
             first=clock.moment(int(dates.min())),
+            gaps=gaps,
         )
 
-    def _check_job_categories(self, db: sa.Connection, cohort: bytes, source: str) -> None:
-        ours = (batches.c.cohort == cohort, batches.c.source == source)
-        sealed = db.scalars(sa.select(batches.c.job_category).where(*ours).distinct())
-        names = map(self._database.vault.cohort_key(cohort).open_name, sealed)
-        if len(set(map(job_key, names))) > MAX_JOB_CATEGORIES:
-            raise InputError(f"A system may have {MAX_JOB_CATEGORIES} job categories. Merge some.")
+    def _copy(self, db: sa.Connection, cohort: bytes, source: str, queued: list[Any]) -> None:
+        self._add(db, cohort, source, list(map(Entry._make, queued)))
 
     def _add_batches(
         self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]
     ) -> NDArray[np.void]:
         """One for each job category, by which `made` is sorted. Returns what people's rows hold."""
-        micros = cache(clock.micros)  # a certified model's batch has one date
         key = self._database.vault.cohort_key(cohort)
         rows, parts = [], []
         for job_category, batch in groupby(made, lambda entry: entry.job_category):
             number = secrets.randbits(63)
             entries = np.array(
-                [(number, micros(e.date), e.favourable, e.outside_schema) for e in batch], _ENTRY
+                [(number, e.date, e.favourable, e.outside_schema) for e in batch], _ENTRY
             )
             row = {"cohort": cohort, "source": source, "id": number}
             row["job_category"] = key.seal_name(job_category)
@@ -174,11 +225,16 @@ class DecisionLog:
         return np.concatenate(parts)
 
     def _add(self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]) -> None:
+        if (stored := self._cohorts.get(cohort)) is None or stored.state == "expired":
+            return
+        made = sorted(made, key=lambda entry: entry.job_category)
         entries = self._add_batches(db, cohort, source, made)
         handles = [handle(cohort, entry.subject) for entry in made]
-        withdrawn = self._shares.withdrawn(db, cohort, handles)
-        entries = entries[[one not in withdrawn for one in handles]]
-        if not (handles := [one for one in handles if one not in withdrawn]):
+        # A decision that was queued or restored may be older than its person's withdrawal.
+        erased = self._shares.erased_until(db, cohort, handles)
+        kept = [erased.get(one, 0) < entry.date for one, entry in zip(handles, made, strict=True)]
+        entries, handles = entries[kept], list(compress(handles, kept))
+        if not handles:
             return
         vault = self._database.vault
         plain = entries.view(np.uint8).reshape(len(entries), -1)
@@ -209,6 +265,15 @@ class DecisionLog:
 
 def job_key(name: str | None) -> str:
     return cells.key(name or NO_JOB_CATEGORY)
+
+
+def _batches(
+    db: sa.Connection, cohort: bytes, source: str
+) -> tuple[Sequence[Any], NDArray[np.int64]]:
+    """In the order of their ids, and with the dates of all their decisions."""
+    ours = (batches.c.cohort == cohort, batches.c.source == source)
+    rows = db.execute(sa.select(batches).where(*ours).order_by(batches.c.id)).all()
+    return rows, np.frombuffer(b"".join(row.dates for row in rows), "<i8")
 
 
 def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:

@@ -32,7 +32,10 @@ _FIRST_BYTES = 256
 
 _STAMPS = "SELECT person, stamp FROM shares WHERE cohort = {} AND person"
 _SLOTS = "SELECT person, slot FROM shares WHERE cohort = {} AND slot IS NOT NULL AND person"
-_WITHDRAWN = "SELECT person, 1 FROM shares WHERE cohort = {} AND withdrawn_at = stamp AND person"
+_WITHDRAWN = (
+    f"SELECT person, CASE WHEN withdrawn_at = stamp THEN {2**62} ELSE withdrawn_at END "
+    "FROM shares WHERE cohort = {} AND withdrawn_at IS NOT NULL AND person"
+)
 
 
 class Share(NamedTuple):
@@ -145,10 +148,13 @@ class Shares:
             state = "withdrawn"
         return Change(state, row.stamp, row.purposes, row.notice)
 
-    def withdrawn(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> set[bytes]:
+    def erased_until(
+        self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]
+    ) -> dict[bytes, int]:
+        """Of those who ever withdrew: when they last did, or the far future if it stands."""
         people = _locate(self._vault, cohort, subjects)
         found = self._database.look_up(db, _WITHDRAWN, cohort, people)
-        return {one for one, person in zip(subjects, people, strict=True) if person in found}
+        return {one: found[who] for one, who in zip(subjects, people, strict=True) if who in found}
 
     def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
         unblind = self._vault.cohort_key(cohort).unblind

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pydantic import AwareDatetime, Field, model_validator
 
 from blindfair.audit.plan import AuditPlan, ResolvedPlan
+from blindfair.audit.report import LogGap
 from blindfair.audit.source import Basis, Source
 from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
@@ -44,6 +45,7 @@ class LogShape(Record):
     over_cap: Count
     withdrawn: Count
     outside_schema: Count | None
+    gaps: tuple[LogGap, ...] = ()
 
 
 class Shape(Record):

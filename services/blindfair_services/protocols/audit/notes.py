@@ -35,6 +35,13 @@ def _signed(report: AuditReport, live: Live) -> Iterator[str]:
     )
     if live.since is None or live.since < live.logged_since:
         yield f"The {modeler}'s log of them for this cohort begins on {live.logged_since:%Y-%m-%d}."
+    for gap in live.gaps:
+        yield f"The {modeler} lost its log {gap.describe()}. " + (
+            "It states that it has put every decision back from its receipts."
+            if gap.closed
+            else "Any number of decisions from that time may be missing here. It can put them "
+            "back from its receipts, for a new audit."
+        )
     if live.over_cap:
         yield (
             f"At most {report.plan.max_applications} of a person's different decisions count. "

@@ -83,6 +83,9 @@ def _live(setting: Setting, layout: Layout, overall: list[GroupTable]) -> Live |
     if log is None or setting.until is None:
         return None
     has_rule = certificate is not None and certificate.policy.rule > 0
+    finding = _rule_finding(certificate, overall) if certificate and has_rule else None
+    if finding == "holds" and not all(gap.closed for gap in log.gaps):
+        finding = "unclear"
     return Live(
         since=layout.plan.since,
         until=setting.until,
@@ -92,7 +95,8 @@ def _live(setting: Setting, layout: Layout, overall: list[GroupTable]) -> Live |
         outside_schema=log.outside_schema if certificate and certificate.table_schema else None,
         certificate_digest=certificate.digest if certificate else None,
         rule=certificate.policy.rule if certificate and has_rule else None,
-        rule_finding=_rule_finding(certificate, overall) if certificate and has_rule else None,
+        rule_finding=finding,
+        gaps=log.gaps,
     )
 
 
