@@ -735,19 +735,16 @@ Global___GetEncodingRequest: _TypeAlias = GetEncodingRequest  # noqa: Y015
 class GetEncodingResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    ENCODING_JSON_FIELD_NUMBER: _builtins.int
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
-    encoding_json: _builtins.str
     certificate_json: _builtins.str
     def __init__(
         self,
         *,
-        encoding_json: _builtins.str = ...,
         certificate_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "encoding_json", b"encoding_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -71,9 +71,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         self, request: pb.GetEncodingRequest, context: Context
     ) -> pb.GetEncodingResponse:
         certificate = self.certificates.latest(request.decision)
-        return pb.GetEncodingResponse(
-            encoding_json=certificate.encoding.to_json(), certificate_json=certificate.to_json()
-        )
+        return pb.GetEncodingResponse(certificate_json=certificate.to_json())
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
         receipts = self.decider.decide(
