@@ -40,7 +40,7 @@ SECTIONS = {
     "Gather answers": "cohort invite page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
     "Decide and check": "decide sign receipt challenge challenges certificate verify show",
-    "Look after a party": "log operator renew backup restore recover",
+    "Look after a party": "log operator renew backup restore recover accept-loss",
 }
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -115,7 +116,7 @@ def health(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Exit 0 if the daemon is serving, and say whether it has suspended anything."""
+    """Exit 0 if the daemon is serving. It also says whether anything is suspended."""
     from blindfair.operators.common import SUSPENDABLE, Operator
 
     operator = Operator(home, address)
@@ -198,3 +199,21 @@ def restore(
 
     party = backup.restore(file, home, lambda note: say(note, err=True)).party
     show(as_json, {"party": party}, f"Restored the {party}. Start it with `blindfair serve`.")
+
+
+@app.command()
+def accept_loss(home: HomeOption, as_json: Json = False) -> None:
+    """Go on with an empty or older database. Stop the daemon first. No key is destroyed."""
+    from blindfair_services.daemon.access import DAEMON
+    from blindfair_services.daemon.database import Database
+    from blindfair_services.daemon.home import Home
+    from blindfair_services.store.log import Log
+
+    own = Home(home)
+    os.umask(0o077)  # as the daemon does, since this may make the database's file
+    with own.exclusive(), closing(Database(own, accept_loss=True)) as database:
+        if own.party != "coordinator":  # which keeps no log
+            with database.write() as db:
+                Log(database).add(db, DAEMON, "accept data loss")
+    text = f"The {own.party} will use this database as it is. Start it with `blindfair serve`."
+    show(as_json, {"party": own.party}, text)

@@ -90,5 +90,5 @@ def _refusal(home: Home, fault: str) -> RefusedError:
         f"The {home.party} has run before, but its database {file or 'at database_url'} {fault}. "
         "Nothing was changed. Put the right database back, set database_url or "
         "BLINDFAIR_DATABASE_URL as it was, or restore a backup. If there is none, run "
-        "`blindfair accept-data-loss`."
+        "`blindfair accept-loss`."
     )
