@@ -59,7 +59,7 @@ def test_the_best_guesser_does_no_better_than_the_notice_says(epsilon, attempts)
     chances = stats.binom.pmf(telling, attempts, 1 / (1 + math.exp(-margin.EPSILON)))
     log_odds = margin.EPSILON * (2 * telling - attempts)
     right = 100 * chances @ stats.norm.cdf((rho + log_odds) / math.sqrt(2 * rho))
-    assert right <= best_guess(cohort) <= right + 8
+    assert right <= best_guess(cohort.exposure) <= right + 8
 
 
 @pytest.mark.parametrize("stored", EARLIER)

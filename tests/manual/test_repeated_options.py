@@ -40,3 +40,8 @@ def test_two_certificates_are_refused_before_anything_is_audited(blindfair):
 
 def test_a_value_that_looks_like_the_option_is_no_repeat(blindfair):
     assert "times" not in blindfair("audit loans --home nowhere --remarks --remarks").err
+
+
+def test_a_setting_cannot_be_given_in_two_ways(blindfair):
+    said = blindfair("init modeler --home new --listen 127.0.0.1:1 --set listen=127.0.0.1:2")
+    said.refused(2, "listen is given by --set and by its own option")

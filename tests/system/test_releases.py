@@ -8,6 +8,8 @@ import pytest
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.encoding.schema import Schema
+from blindfair.people.link import Link
+from blindfair.people.web_connection import WebConnection
 from blindfair_services.daemon import backup
 from tests.system.world import World, people
 
@@ -51,6 +53,9 @@ def test_keys_and_databases(release, tmp_path):
         moved = replace(invitation.cohort_address, address=world.public_address)
         bf.User(replace(invitation, cohort_address=moved)).submit({"sex": "Male"})
         name = cohort.terms.name
+        (newcomer,) = regulator.invite(name, ["newcomer"])
+        shown = WebConnection(Link.parse(newcomer.link).cohort_address).briefing.explanation
+        assert shown.facts == cohort.terms.plain_notice.facts
         report = regulator.audit(name, bf.AuditPlan(exact=True)).report
         assert [row.people for row in report.rows] == [99, 100]
         certified = modeler.certify(name, bf.Model.load(release / "model.json"))

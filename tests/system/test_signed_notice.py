@@ -2,9 +2,15 @@
 
 import json
 
+import pytest
+
 import blindfair as bf
+from blindfair.crypto.identity import fingerprint
+from blindfair.documents.agreement import Proposal
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
+from blindfair.v1 import peer_pb2, peer_pb2_grpc
+from blindfair_services.daemon.home import Home
 from tests.system.world import SEX
 
 
@@ -19,3 +25,23 @@ def test_the_daemon_explains_the_terms_that_it_signs(world):
     briefing = WebConnection(Link.parse(invitation.link).cohort_address).briefing
     signed = json.loads(briefing.signed_cohort)["proposal"]["terms"]["explanation"]
     assert all(fact["text"] in user.notice for fact in signed["facts"])
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_the_modeler_accepts_no_large_budget_under_a_calm_notice(world, version):
+    calm = bf.Terms(name=f"calm-{version}", notice="A test.", attributes=[SEX])
+    changes = {"max_attempts": 1000, "explanation": calm.explanation if version == 3 else None}
+    regulator, modeler = (Home(world.home(party)) for party in ("regulator", "modeler"))
+    proposal = Proposal(
+        version=version,
+        terms=calm.model_copy(update=changes),
+        regulator=fingerprint(regulator.root),
+        modeler=fingerprint(modeler.root),
+        nonce=bytes(16),
+    ).sign(regulator.key("signer").as_signer())
+    delivery = peer_pb2.Delivery(proposal_json=proposal.to_json())
+    connection = world.connection("regulator", "modeler")
+    with connection.call(peer_pb2_grpc.ModelerPeerServiceStub) as peer:
+        peer.Deliver(peer_pb2.DeliverRequest(deliveries=[delivery]))
+    with pytest.raises(bf.InputError, match="does not say what its terms imply"):
+        world.modeler.accept(calm.name)

@@ -4,26 +4,22 @@ People agreed to these words, so they must never change.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from blindfair.documents.notice import Explanation, Fact
+from blindfair.documents.notice import Explanation, Exposure, Fact, Purpose
 from blindfair.rules import margin
 
-if TYPE_CHECKING:
-    from blindfair.documents.terms import Purpose, Terms
-
-_USES: "dict[Purpose, str]" = {
+_USES: dict[Purpose, str] = {
     "training": "Your answers may help to train a model that treats groups more evenly.",
     "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
     "shows that for the people tested, as groups. It does not show that any one decision is right.",
     "audit": "Your answers may be counted in a report on how decisions differ between groups.",
 }
-_RESULTS: "dict[Purpose, str]" = {
+_RESULTS: dict[Purpose, str] = {
     "training": "trained models",
     "certification": "test verdicts",
     "audit": "reports",
 }
-_EXACT_RISKS: "dict[Purpose, str]" = {
+_EXACT_RISKS: dict[Purpose, str] = {
     "training": "Models may be trained without noise, so a modeler that sets out to can learn "
     "the answers of anyone who agrees to training.",
     "certification": "Test verdicts carry no noise, so a party that sets out to can learn one "
@@ -33,8 +29,8 @@ _EXACT_RISKS: "dict[Purpose, str]" = {
 }
 
 
-def explain(terms: "Terms") -> Explanation:
-    purposes = [purpose for purpose in _USES if purpose in terms.purposes]
+def explain(terms: Exposure) -> Explanation:
+    purposes = terms.purposes
     exact = [purpose for purpose in purposes if terms.is_exact(purpose)]
     noisy = [purpose for purpose in purposes if purpose not in exact]
     facts = [Fact(topic=purpose, text=_USES[purpose]) for purpose in purposes]
@@ -42,27 +38,27 @@ def explain(terms: "Terms") -> Explanation:
         results = _and([_RESULTS[purpose] for purpose in noisy]).capitalize()
         text = f"{results} carry random noise that hides any one person's answers."
         facts.append(Fact(topic="privacy", text=text))
-    if terms.privacy.exact:
+    if terms.exact:
         facts.append(Fact(topic="privacy", text="This cohort is EXACT.", warning=True))
     facts += [Fact(topic="privacy", text=_EXACT_RISKS[one], warning=True) for one in exact]
-    host = terms.page_host.name if terms.page_host else "the regulator"
+    host = terms.page_host
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
     erasure = f"Answers are erased on {terms.expires:%Y-%m-%d}, or when you withdraw."
     facts += [Fact(topic="page", text=page), Fact(topic="erasure", text=erasure)]
     return Explanation(facts=facts, technical=_budgets(terms, noisy))
 
 
-def _budgets(terms: "Terms", noisy: "Sequence[Purpose]") -> list[str]:
-    privacy, attempts, lines = terms.privacy, terms.max_attempts, []
+def _budgets(terms: Exposure, noisy: Sequence[Purpose]) -> list[str]:
+    attempts, lines = terms.attempts, []
     if shared := [_RESULTS[purpose] for purpose in noisy if purpose != "certification"]:
         lines.append(
             f"All {_and(shared)} together are differentially private "
-            f"(ε = {privacy.epsilon:g}, δ = {privacy.delta:g})."
+            f"(ε = {terms.epsilon:g}, δ = {terms.delta:g})."
         )
     if "certification" in noisy:
         lines.append(
             f"Certification verdicts, {attempts} at most, are differentially private with a "
-            f"budget of their own (ε = {attempts * privacy.verdict_epsilon:g}, "
+            f"budget of their own (ε = {attempts * terms.verdict_epsilon:g}, "
             f"δ = {attempts * margin.DELTA:g})."
         )
     elif "certification" in terms.purposes:

@@ -1,64 +1,58 @@
 """What a cohort's terms imply for a person, in the words that new terms are signed with."""
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from blindfair.documents.notice import Explanation, Fact
+from blindfair.documents.notice import Explanation, Exposure, Fact, Purpose
 from blindfair.rules import margin
 
-if TYPE_CHECKING:
-    from blindfair.documents.terms import Purpose, Terms
-
-_USES: "dict[Purpose, str]" = {
+_USES: dict[Purpose, str] = {
     "training": "Your answers may help to train a model that treats groups more evenly.",
     "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
     "shows that for the people tested, as groups. It does not show that any one decision is right.",
     "audit": "Your answers may be counted in a report on how decisions differ between groups.",
 }
-_RISKS: "dict[Purpose, str]" = {
+_RISKS: dict[Purpose, str] = {
     "training": "If the modeler sets out to, it may learn the answers of anyone who agrees to "
     "training.",
     "certification": "If either organisation sets out to, it may learn a chosen person's answers "
     "from the tests.",
     "audit": "The counts in a report may give away your answers, above all in a small group.",
 }
-_BUDGETED: "dict[Purpose, str]" = {"training": "trained models", "audit": "reports"}
+_BUDGETED: dict[Purpose, str] = {"training": "trained models", "audit": "reports"}
 
 
-def explain(terms: "Terms") -> Explanation:
+def explain(terms: Exposure) -> Explanation:
     """It speaks only of the cohort's own purposes."""
-    purposes = [purpose for purpose in _USES if purpose in terms.purposes]
-    host = terms.page_host.name if terms.page_host else "the regulator"
+    host = terms.page_host
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
     erasure = f"Your answers are erased on {terms.expires:%Y-%m-%d}, or sooner if you withdraw."
     facts = [
-        *(Fact(topic=purpose, text=_USES[purpose]) for purpose in purposes),
-        *_privacy(terms, purposes),
+        *(Fact(topic=purpose, text=_USES[purpose]) for purpose in terms.purposes),
+        *_privacy(terms),
         Fact(topic="page", text=page),
         Fact(topic="erasure", text=erasure),
     ]
-    return Explanation(facts=facts, technical=_budgets(terms, purposes))
+    return Explanation(facts=facts, technical=_budgets(terms))
 
 
-def best_guess(terms: "Terms") -> int:
+def best_guess(terms: Exposure) -> int:
     """How often in 100, at most, someone with all noisy results picks the right one of two answers.
 
     Kullback-Leibler divergences add up over results: ρ for trainings and audits, and ε·tanh(ε/2)
     for each verdict. To be right with chance p, the sum must reach (2p − 1)·ln(p / (1 − p)).
     """
-    privacy, divergence = terms.privacy, 0.0
+    divergence = 0.0
     if set(terms.purposes) & set(_BUDGETED):
-        divergence += privacy.rho
+        divergence += terms.rho
     if "certification" in terms.purposes:
-        each = privacy.verdict_epsilon
-        divergence += terms.max_attempts * each * math.tanh(each / 2)
+        each = terms.verdict_epsilon
+        divergence += terms.attempts * each * math.tanh(each / 2)
     enough = (n for n in range(51, 100) if (n / 50 - 1) * math.log(n / (100 - n)) > divergence)
     return next(enough, 100)
 
 
-def _privacy(terms: "Terms", purposes: "Sequence[Purpose]") -> list[Fact]:
-    if any(map(terms.is_exact, purposes)):
+def _privacy(terms: Exposure) -> list[Fact]:
+    if any(map(terms.is_exact, terms.purposes)):
         warnings = ["Results may be EXACT, with no noise to hide your answers."]
     elif terms.has_large_budget:
         warnings = [
@@ -68,11 +62,11 @@ def _privacy(terms: "Terms", purposes: "Sequence[Purpose]") -> list[Fact]:
     else:
         noise = "Results carry random noise, which limits what they show about you."
         return [Fact(topic="privacy", text=text) for text in (noise, _guess(terms))]
-    warnings += [_RISKS[purpose] for purpose in purposes]
+    warnings += [_RISKS[purpose] for purpose in terms.purposes]
     return [Fact(topic="privacy", text=text, warning=True) for text in warnings]
 
 
-def _guess(terms: "Terms") -> str:
+def _guess(terms: Exposure) -> str:
     best = best_guess(terms)
     often = f"up to {best} times in 100" if best < 100 else "nearly every time"
     return (
@@ -82,22 +76,23 @@ def _guess(terms: "Terms") -> str:
     )
 
 
-def _budgets(terms: "Terms", purposes: "Sequence[Purpose]") -> list[str]:
-    privacy, attempts = terms.privacy, terms.max_attempts
+def _budgets(terms: Exposure) -> list[str]:
+    attempts = terms.attempts
+    results = [_BUDGETED[purpose] for purpose in terms.purposes if purpose in _BUDGETED]
     lines, deltas = [], []
-    if not privacy.exact and (results := [_BUDGETED[one] for one in purposes if one in _BUDGETED]):
-        deltas.append(privacy.delta)
+    if results and not terms.exact:
+        deltas.append(terms.delta)
         lines.append(
             f"All {' and '.join(results)} together are differentially private "
-            f"(ε = {privacy.epsilon:g}, δ = {privacy.delta:g})."
+            f"(ε = {terms.epsilon:g}, δ = {terms.delta:g})."
         )
-    if "certification" in purposes and terms.exact_verdicts:
+    if "certification" in terms.purposes and terms.exact_verdicts:
         lines.append(f"Up to {attempts} certification verdicts are exact.")
-    elif "certification" in purposes:
+    elif "certification" in terms.purposes:
         deltas.append(attempts * margin.DELTA)
         lines.append(
             f"Certification verdicts, {attempts} at most, are differentially private with a "
-            f"budget of their own (ε = {attempts * privacy.verdict_epsilon:g}, δ = {deltas[-1]:g})."
+            f"budget of their own (ε = {attempts * terms.verdict_epsilon:g}, δ = {deltas[-1]:g})."
         )
     if len(deltas) > 1:
         lines.append(f"The total is ε = {terms.total_epsilon:g}, δ = {sum(deltas):.8g}.")

@@ -1,10 +1,47 @@
 """What people are told before they answer: the regulator's text, then what the terms imply."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from blindfair.record import Record
 
-Topic = Literal["training", "certification", "audit", "privacy", "page", "erasure"]
+Purpose = Literal["training", "certification", "audit"]
+Topic = Literal[Purpose, "privacy", "page", "erasure"]
+
+# Past this total, the noise promises too little, and the notice warns as an exact cohort's does.
+LARGE_EPSILON = 10
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """All in a cohort's terms that bears on what becomes of a person's answers."""
+
+    purposes: tuple[Purpose, ...]
+    exact: bool
+    exact_verdicts: bool
+    epsilon: float  # of trainings and audits together, as are the next two
+    delta: float
+    rho: float
+    attempts: int
+    verdict_epsilon: float
+    page_host: str
+    expires: datetime
+
+    def is_exact(self, purpose: Purpose) -> bool:
+        """Whether results for this purpose may go without noise."""
+        return self.exact_verdicts if purpose == "certification" else self.exact
+
+    @property
+    def total_epsilon(self) -> float:
+        """Of all the results that carry noise."""
+        noisy = {purpose for purpose in self.purposes if not self.is_exact(purpose)}
+        verdicts = self.attempts * self.verdict_epsilon if "certification" in noisy else 0
+        return verdicts + (self.epsilon if noisy - {"certification"} else 0)
+
+    @property
+    def has_large_budget(self) -> bool:
+        return self.total_epsilon > LARGE_EPSILON
 
 
 class Fact(Record):

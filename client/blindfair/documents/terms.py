@@ -6,14 +6,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
 from blindfair.documents import earlier_notice
 from blindfair.documents.explanation import explain
-from blindfair.documents.notice import Explanation, Notice
+from blindfair.documents.notice import Explanation, Exposure, Notice
+from blindfair.documents.notice import Purpose as Purpose
 from blindfair.documents.page_host import PageHost
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
@@ -25,10 +26,7 @@ MAX_CATEGORIES = 255
 MAX_GROUPS = 512
 UNDISCLOSED = "undisclosed"
 
-Purpose = Literal["training", "certification", "audit"]
 PURPOSES: tuple[Purpose, ...] = ("training", "certification", "audit")
-# Past this total, the noise promises too little, and the notice warns as an exact cohort's does.
-LARGE_EPSILON = 10
 _HELD_BACK = 1e-6  # of ρ, for the ledger's rounding; and of δ, for noise drawn from finite tables
 _MOST_DRAWS = 2**32  # more than all of a cohort's audits can make
 
@@ -134,7 +132,7 @@ class Terms(Record):
     def __init__(self, /, **fields: Any) -> None:
         """New terms get today's explanation. Those that are read from JSON keep their own."""
         super().__init__(**fields)
-        self.__dict__["explanation"] = explain(self)
+        self.__dict__["explanation"] = explain(self.exposure)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
@@ -156,20 +154,21 @@ class Terms(Record):
         """Also under stored terms that noise cannot serve: their notice announced exact ones."""
         return self.privacy.exact or self.policy.needs_exact
 
-    def is_exact(self, purpose: Purpose) -> bool:
-        """Whether results for this purpose may go without noise."""
-        return self.exact_verdicts if purpose == "certification" else self.privacy.exact
-
     @property
-    def total_epsilon(self) -> float:
-        """Of all the cohort's results that carry noise."""
-        noisy = {purpose for purpose in self.purposes if not self.is_exact(purpose)}
-        verdicts = self.max_attempts * self.privacy.verdict_epsilon * ("certification" in noisy)
-        return verdicts + self.privacy.epsilon * bool(noisy - {"certification"})
-
-    @property
-    def has_large_budget(self) -> bool:
-        return self.total_epsilon > LARGE_EPSILON
+    def exposure(self) -> Exposure:
+        privacy = self.privacy
+        return Exposure(
+            purposes=tuple(purpose for purpose in PURPOSES if purpose in self.purposes),
+            exact=privacy.exact,
+            exact_verdicts=self.exact_verdicts,
+            epsilon=privacy.epsilon,
+            delta=privacy.delta,
+            rho=privacy.rho,
+            attempts=self.max_attempts,
+            verdict_epsilon=privacy.verdict_epsilon,
+            page_host=self.page_host.name if self.page_host else "the regulator",
+            expires=self.expires,
+        )
 
     @property
     def training_limit(self) -> float:
@@ -203,8 +202,8 @@ class Terms(Record):
 
     def check_notice(self) -> None:
         """Refuse to countersign a notice that says something else than the terms imply."""
-        misleads = self.explanation != explain(self) if self.explanation else self.has_large_budget
-        if misleads:
+        signed, exposure = self.explanation, self.exposure
+        if signed != explain(exposure) if signed else exposure.has_large_budget:
             raise InputError(
                 f"The notice of cohort {self.name} does not say what its terms imply. The "
                 "regulator must propose the terms again, with the same release as yours."
@@ -225,7 +224,7 @@ class Terms(Record):
     @property
     def plain_notice(self) -> Notice:
         """What a client shows."""
-        implied = self.explanation or earlier_notice.explain(self)
+        implied = self.explanation or earlier_notice.explain(self.exposure)
         return Notice(text=self.notice, facts=implied.facts, technical=implied.technical)
 
     @property

@@ -178,7 +178,7 @@ def _glossary(report: AuditReport) -> dict[str, str]:
         )
     if report.rho is not None:
         glossary["Noise"] = (
-            "Random numbers are added to the counts, so that they show nobody's answers "
+            "Random numbers are added to the counts, to protect people's answers "
             f"(zero-concentrated differential privacy, ρ = {report.rho:.3g}). A group that is too "
             "small to measure through them has no figures, and may have the highest or lowest rate."
         )

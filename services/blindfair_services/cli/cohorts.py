@@ -118,9 +118,9 @@ def propose(
     regulator = Regulator(home, address)
     status = regulator.propose(terms)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
-    if terms.has_large_budget:
+    if (exposure := terms.exposure).has_large_budget:
         lines.append(
-            f"Its privacy budgets add up to ε = {terms.total_epsilon:g}, so its notice warns "
+            f"Its privacy budgets add up to ε = {exposure.total_epsilon:g}, so its notice warns "
             "people as an exact cohort's does. Lower --epsilon or --attempts to avoid that."
         )
     if "certification" in terms.purposes:

@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from blindfair.errors import UnavailableError
+from blindfair.errors import InputError, UnavailableError
 from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, say, show
 
 app = group("")
@@ -42,15 +42,18 @@ def init(
     from blindfair.crypto import identity
     from blindfair_services.daemon.home import Home
 
-    values = pairs(setting, "--set") | given(
+    values = pairs(setting, "--set")
+    named = given(
         listen=listen,
         modeler_address=modeler,
         regulator_address=regulator,
         coordinator_address=coordinator,
     )
+    if twice := sorted(values.keys() & named.keys()):
+        raise InputError(f"{twice[0]} is given by --set and by its own option. Give it once.")
     if export:
         files.check_writable(export, folder=True)
-    made = Home.create(home, party, name or party, values)
+    made = Home.create(home, party, name or party, values | named)
     if name and name != identity.name_of(made.root):
         say(f"The name stays {identity.name_of(made.root)}: it is part of the root.", err=True)
     if export:

@@ -46,8 +46,10 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
         stored = self.cohorts.named(request.name)
         if stored.state != "proposed":
             stored.require_open()
-        elif stored.proposal.version > 1:
-            stored.terms.check_new()
+        else:
+            stored.terms.check_notice()
+            if stored.proposal.version > 1:
+                stored.terms.check_new()
         key = X25519PrivateKey.from_private_bytes(stored.secret)
         cohort = Cohort(
             proposal=stored.proposal,

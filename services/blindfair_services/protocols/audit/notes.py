@@ -71,8 +71,8 @@ def _counting(report: AuditReport) -> Iterator[str]:
         yield "The counts are exact. The cohort's notice told people that they could be."
     else:
         yield (
-            "Counts carry random noise that hides any one person's answers, so they need not add "
-            "up. Every interval and test allows for it."
+            "Counts carry random noise to protect people's answers, so they need not add up. "
+            "Every interval and test allows for it."
         )
     if report.plan.references and all(row.reference_ratio is None for row in report.rows):
         yield "Too few of the named reference group were selected to compare others with it."
@@ -90,6 +90,6 @@ def _outcomes(report: AuditReport, cases: Sequence[Case]) -> Iterator[str]:
         yield "There are no error rates, since outcomes are known for only one of the decisions."
     elif any(case.outcome is None for case in cases):
         yield (
-            "Error rates cover only those whose outcome is known. They mislead if that depends on "
-            "the decision, as it does when most of the refused have none."
+            "Some outcomes are blank. The intervals of error rates cover every way to fill them "
+            "in, and a rate that they could move by over ten points has only its interval."
         )

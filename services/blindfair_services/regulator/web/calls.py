@@ -96,7 +96,7 @@ class SealedCalls:
             cohort_id=cohort.proposal.id,
             regulator_root=self._identity.roots["regulator"].public_bytes(Encoding.DER),
             call_key=self._key.public_key().public_bytes_raw(),
-            explanation=None if terms.explanation else earlier_notice.explain(terms),
+            explanation=None if terms.explanation else earlier_notice.explain(terms.exposure),
         )
         return cohort.digest, briefing.sign(self._identity.signer).model_dump_json().encode()
 
