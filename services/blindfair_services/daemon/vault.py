@@ -6,6 +6,8 @@ stored sealed, and erasing one means overwriting its key.
     vault/<cohort>/cohort.key    32 bytes, destroyed when the cohort expires
     vault/<cohort>/<name>.key    32 bytes, such as the key of one table
     vault/<cohort>/people.keys   16 bytes a person: see person_keys.py
+    vault/home/<name>.key        32 bytes, for no one cohort, such as the key of the blindings
+    vault/restored               no key, but a mark: see restored.py
     vault/last-write             no key, but what the database must hold: see last_write.py
 
 A key is on the disk before any row that it seals, and is destroyed after the row is deleted.

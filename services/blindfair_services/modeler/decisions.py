@@ -174,7 +174,8 @@ class Decider:
         while True:
             with self.database.read() as db:
                 earlier = self.undelivered.dates(db, request)
-            by_date, receipts = defaultdict(list), {}
+            by_date = defaultdict(list)
+            receipts: dict[int, Signed] = {}
             for place, at in enumerate(earlier):
                 by_date[at].append(place)
             for at, places in by_date.items():
