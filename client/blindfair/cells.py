@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Literal
 
@@ -18,6 +19,7 @@ Version = Literal[1]
 MAX_CELL = 10_000  # characters
 # Spelled out, because Python and polars disagree about what white space is.
 SPACES = " \t\r\n\v\f\x85\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+TRUTH = {"true": "1", "false": "0"}
 
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _DECIMAL = re.compile(r"-?(?:0|[1-9][0-9]*)\.[0-9]+")
@@ -25,7 +27,6 @@ _DRESSED = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?[0-9][0-9.,'’\s]*([$€�
 _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*[^\W\d]{1,12}")
 _CODE = re.compile(r"[0-9. ]+")  # such as 31.01.2027 or 123 456 789
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00(\.0+)?$")
-_TRUTH = {"true": "1", "false": "0"}
 # Escape codes, and the marks that reverse the text and figures that follow them.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -37,6 +38,12 @@ def number(text: str) -> float | None:
         return None
     value = float(text)
     return value if math.isfinite(value) else None
+
+
+def truth(text: str) -> float | None:
+    """1 for True and 0 for False, in any letter case."""
+    digit = TRUTH.get(text.strip(SPACES).lower())
+    return None if digit is None else float(digit)
 
 
 def spelling(text: str) -> str:
@@ -53,7 +60,7 @@ def key(text: str) -> str:
     if ":" in text:  # frames and workbooks give a date a time
         text = _MIDNIGHT.sub("", text)
     text = text.casefold()
-    return _TRUTH.get(text, text)
+    return TRUTH.get(text, text)
 
 
 def printable(text: str) -> str:
@@ -80,7 +87,12 @@ def text_of(value: object) -> str:
         return value or ""
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas' own blanks
         return ""
-    return spelling(str(value))
+    text = str(value)
+    if "e" in text and isinstance(value, Real) and number(text) is not None:
+        # Spelled as in a table's column of floats, since it may name a category.
+        text = repr(float(text)).replace("e-0", "e-")
+        text = format(Decimal(text), "f") if text.endswith("e-5") else text
+    return spelling(text)
 
 
 def is_nan(value: object) -> bool:

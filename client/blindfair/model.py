@@ -29,7 +29,7 @@ class Model(Document):
     """Also a fitted classifier in scikit-learn's style, whose class 1 is the favourable one."""
 
     format: Literal["blindfair.model"] = "blindfair.model"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     encoding: Encoding
     trees: Forest | None = Field(default=None, repr=False)
     tests: tuple[int, ...] = Field(default=(), repr=False, description="at the trees' splits")

@@ -108,10 +108,10 @@ def test_declarations_reach_training(world, run, tmp_path):
     code, said = run(*load)
     assert code == 2 and "'months'" in said and "--missing" in said
     code, said = run(*load, "--missing", "months=n/a", "--categorical", "branch")
-    assert code == 0 and "score=99999999, months=n/a" in said
+    assert code == 0 and "blank: months=n/a" in said and "own: score=99999999" in said
     columns = {one.name: one for one in world.modeler.train(name).model.encoding.columns}
     assert columns["branch"].kind in ("category", "groups")
-    assert (columns["score"].missing, columns["months"].missing) == ((99999999,), ("n/a",))
+    assert (columns["score"].missing, columns["months"].missing) == ((), ("n/a",))
 
 
 def test_the_commands(world, run, tmp_path):

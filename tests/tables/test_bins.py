@@ -105,9 +105,9 @@ def test_a_code_for_no_score_is_not_a_score(code):
     score, unscored = rng.integers(520, 831, 2000), rng.random(2000) < 0.15
     table = {"score": np.where(unscored, code, score), "repaid": (score > 650) & ~unscored}
     model = fit_unconstrained(table, "repaid", True)
-    assert model.encoding.columns[0].missing == (code,)
+    assert model.encoding.columns[0].extremes == (code,)
     assert (model.decide(table) == table["repaid"]).mean() > 0.99
-    assert fit_encoding(table, ["score"], missing={"score": []}).columns[0].missing == ()
+    assert fit_encoding(table, ["score"], missing={"score": []}).columns[0].extremes == ()
 
 
 def test_several_codes_are_found_and_a_long_tail_is_none():

@@ -137,7 +137,11 @@ def test_declared_codes_are_understood():
     fitness.check(fit_encoding(ours).columns, schema_of(theirs, missing={"age": ["n/a"]}))
     coded = fit_encoding(OURS.with_columns(every(5, "age", 999))).columns
     fitness.check(coded, schema_of(THEIRS.with_columns(every(5, "age", 999))))
-    fitness.check(coded, schema_of(THEIRS.with_columns(every(5, "age", None))))
+    blanks = schema_of(THEIRS.with_columns(every(5, "age", None)))
+    with pytest.raises(InputError, match="blank"):  # nobody said that 999 is one
+        fitness.check(coded, blanks)
+    declared = fit_encoding(OURS.with_columns(every(5, "age", 999)), missing={"age": [999]})
+    fitness.check(declared.columns, blanks)
 
 
 @pytest.mark.real_data

@@ -52,7 +52,7 @@ def fit_encoding(
     """An encoding for the named columns, or all.
 
     Those in `categorical` are never numbers, and a column's `missing` codes are read as blank.
-    Where none are given, a repeated and far-off extreme, such as 9999, is taken for one.
+    Any other repeated and far-off extreme, such as 9999, gets a weight of its own.
     Constants, dates and identifiers are left out.
     """
     from blindfair.encoding import fit

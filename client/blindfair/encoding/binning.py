@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,20 +20,21 @@ def fit_columns(
     if not 2 <= max_bins <= MAX_CUTS:
         raise InputError(f"Give from 2 to {MAX_CUTS:,} bins.")
 
-    def fit_cuts(name: str, values: NDArray[np.float64], missing: fit.Codes) -> Column | None:
-        return fit_number(name, values, missing, max_bins)
-
-    return fit.fit_each(source, names, declared, fit_cuts)
+    return fit.fit_each(source, names, declared, partial(fit_number, max_bins=max_bins))
 
 
 def fit_number(
-    name: str, values: NDArray[np.float64], missing: fit.Codes, max_bins: int
+    name: str,
+    values: NDArray[np.float64],
+    missing: fit.Codes,
+    extremes: fit.Extremes,
+    max_bins: int,
 ) -> BinColumn | None:
     """The fullest interval is the reference. Rare blanks share the median's bin."""
     known = np.sort(values[~np.isnan(values)])
     if not len(known):
         return None
-    cuts = even_cuts(known, max_bins)
+    cuts = cuts_for(known, extremes, max_bins)
     blanks_have_a_bin = bool(missing) or len(values) - len(known) >= fit.RARE * len(values)
     if not cuts and not blanks_have_a_bin:
         return None
@@ -47,11 +49,26 @@ def fit_number(
     )
 
 
-def even_cuts(known: NDArray[np.float64], max_bins: int) -> tuple[float, ...]:
-    """Cuts for intervals that are closed on the left.
+def cuts_for(
+    known: NDArray[np.float64], extremes: Sequence[float], max_bins: int
+) -> tuple[float, ...]:
+    """Intervals that are closed on the left: one for each extreme, and even ones for the rest.
 
-    A very common value counts only as one full bin. So a column that is mostly 0 spends its
-    other bins on the values that are not.
+    The rest get at least two, even if that makes more than `max_bins`. A new number between them
+    and an extreme goes with them, as the extreme may be a code.
+    """
+    rest = known[~np.isin(known, extremes)]
+    cuts = set(even_cuts(rest, max(max_bins - len(extremes), 2)))
+    for extreme in extremes:
+        above = extreme > rest[0]
+        cuts.add(extreme if above else min(extreme + 1, float(known[known > extreme].min())))
+    return tuple(sorted(cuts))
+
+
+def even_cuts(known: NDArray[np.float64], max_bins: int) -> tuple[float, ...]:
+    """A very common value counts only as one full bin.
+
+    So a column that is mostly 0 spends its other bins on the values that are not.
     """
     distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) <= max_bins:

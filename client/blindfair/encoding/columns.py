@@ -13,7 +13,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from blindfair import cells
+from blindfair import cells, numerals
 from blindfair.encoding.profile import Profile
 from blindfair.errors import InputError
 from blindfair.record import Name, Record
@@ -30,6 +30,11 @@ def code_of(value: float | str) -> float | str:
         return value + 0.0  # turns -0.0 into 0.0, which would otherwise be signed as other bytes
     number = cells.number(value)
     return cells.key(value) if number is None else number + 0.0
+
+
+def spells_a_number(code: float | str) -> bool:
+    """Whether the code is a text that a table reads as a number, such as True, $5 or 1,200."""
+    return isinstance(code, str) and numerals.is_numeral(code)
 
 
 Category = Annotated[str, StringConstraints(max_length=MAX_CATEGORY)]
@@ -63,7 +68,7 @@ class Numeric(Named):
 
     def read(self, text: str) -> float | str | None:
         """The cell's number or code, or None for a blank. Other text is an error."""
-        value = code_of(text)
+        value = self._value(text)
         if not text.strip(cells.SPACES) or value in self.missing:
             return None
         if isinstance(value, str) and value not in self.codes:
@@ -71,9 +76,31 @@ class Numeric(Named):
             raise InputError(f"Feature {self.name!r} {fault}")
         return value
 
+    def remark(self, text: str) -> str:
+        value = self._value(text)
+        if value in self.codes and spells_a_number(value):
+            return "read as a code, but as a number when the model was certified, so never tested"
+        if value in self.missing or (isinstance(value, str) and value not in self.codes):
+            return "read as blank"
+        return "" if isinstance(value, str) else self._remark_on(value)
+
+    def _remark_on(self, number: float) -> str:
+        return ""
+
+    def _value(self, text: str) -> float | str:
+        value = code_of(text)
+        # A code comes first only for the receipts of earlier releases: see readings.py.
+        if isinstance(value, str) and value not in self.codes:
+            return value if (truth := cells.truth(text)) is None else truth
+        return value
+
 
 class NumberColumn(Numeric):
-    """A number, clipped to [low, high] and rounded to one of the levels 0 to `steps`."""
+    """A number, clipped to [low, high] and rounded to one of the levels 0 to `steps`.
+
+    Each of `extremes` lies outside that range and has an indicator, which it and every number
+    beyond it set. So 999 has a weight of its own, whether it is an amount or a code.
+    """
 
     kind: Literal["number"] = "number"
     low: float
@@ -81,6 +108,9 @@ class NumberColumn(Numeric):
     steps: int = Field(ge=1, lt=2**16)
     blank: int = Field(default=0, ge=0, description="the level of a blank cell")
     blank_term: bool = Field(default=False, description="whether blanks also have an indicator")
+    extremes: tuple[float, ...] = Field(
+        default=(), max_length=MAX_CODES, exclude_if=lambda extremes: not extremes
+    )
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -88,11 +118,13 @@ class NumberColumn(Numeric):
             raise ValueError("low must be below high, by a finite amount")
         if self.blank > self.steps:
             raise ValueError("the level of a blank must be at most steps")
+        if any(self.low <= extreme <= self.high for extreme in self.extremes):
+            raise ValueError("extremes must lie outside the range")
         return self
 
     @property
     def width(self) -> int:
-        return 1 + self.blank_term
+        return 1 + self.blank_term + len(self.extremes)
 
     @property
     def density(self) -> float:
@@ -101,8 +133,12 @@ class NumberColumn(Numeric):
 
     def terms(self, number_bits: int) -> list[Term]:
         bits = self.steps.bit_length()
-        flag = [Term(f"{self.name} is blank", 1, number_bits)] if self.blank_term else []
-        return [Term(self.name, bits, number_bits - bits), *flag]
+        flags = ["blank"] * self.blank_term + [
+            f"{cells.text_of(extreme)} or {'more' if extreme > self.high else 'less'}"
+            for extreme in self.extremes
+        ]
+        indicators = [Term(f"{self.name} is {flag}", 1, number_bits) for flag in flags]
+        return [Term(self.name, bits, number_bits - bits), *indicators]
 
     def encode(self, text: str) -> list[int]:
         value = self.read(text)
@@ -110,14 +146,19 @@ class NumberColumn(Numeric):
             level = int((min(max(value, self.low), self.high) - self.low) * self.density + 0.5)
         else:
             level = self.blank
-        return [level, int(value is None)] if self.blank_term else [level]
+        levels = [level, int(value is None)] if self.blank_term else [level]
+        for extreme in self.extremes:
+            levels.append(int(isinstance(value, float) and self._reaches(value, extreme)))
+        return levels
 
-    def remark(self, text: str) -> str:
-        value = code_of(text)
-        if not isinstance(value, float) or value in self.missing:
-            return "read as blank"
-        clipped = min(max(value, self.low), self.high)
-        return "" if clipped == value else f"read as {clipped:g}, the end of the model's range"
+    def _reaches(self, number: float, extreme: float) -> bool:
+        return number >= extreme if extreme > self.high else number <= extreme
+
+    def _remark_on(self, number: float) -> str:
+        clipped = min(max(number, self.low), self.high)
+        reached = [extreme for extreme in self.extremes if self._reaches(number, extreme)]
+        read = min([clipped, *reached], key=lambda value: abs(value - number))
+        return "" if read == number else f"read as {read:g}, the end of the model's range"
 
 
 class CategoryColumn(Named):
@@ -244,11 +285,6 @@ class BinColumn(Numeric):
 
     def encode(self, text: str) -> list[int]:
         return _indicators(self.bins, self.reference, self.bin(text))
-
-    def remark(self, text: str) -> str:
-        value = code_of(text)
-        readable = isinstance(value, float) or value in self.special_bins
-        return "" if readable and value not in self.missing else "read as blank"
 
 
 class GroupColumn(Named):

@@ -39,9 +39,9 @@ class Declared(Record):
     def is_category(self, name: str) -> bool:
         return cells.key(name) in map(cells.key, self.categorical)
 
-    def has_codes(self, name: str) -> bool:
-        """An empty list counts too: it says that every number in the column is an amount."""
-        return cells.key(name) in map(cells.key, self.missing)
+    def has_only_amounts(self, name: str) -> bool:
+        """An empty list of codes says so."""
+        return cells.key(name) in map(cells.key, self.missing) and not self.codes(name)
 
     def codes(self, name: str) -> tuple[float | str, ...]:
         same = (

@@ -22,7 +22,8 @@ FAR = 32  # spans
 
 
 Codes = tuple[float | str, ...]
-NumberFitter = Callable[[str, NDArray[np.float64], Codes], Column | None]
+Extremes = tuple[float, ...]  # suspected codes
+NumberFitter = Callable[[str, NDArray[np.float64], Codes, Extremes], Column | None]
 
 
 def fit_columns(
@@ -32,13 +33,17 @@ def fit_columns(
 
 
 def _fit_range(
-    name: str, values: NDArray[np.float64], missing: Codes, number_bits: int
+    name: str, values: NDArray[np.float64], missing: Codes, extremes: Extremes, number_bits: int
 ) -> NumberColumn | None:
+    values = values[~np.isin(values, extremes)]
     column = fit_number(name, values, number_bits, *robust_range(values, number_bits))
-    if column is None or not missing:
-        return column
+    if column is None:
+        return None
     # However rare, a code has a meaning of its own, and often a strong one.
-    return column.model_copy(update={"missing": missing, "blank_term": True})
+    blank_term = column.blank_term or bool(missing)
+    return column.model_copy(
+        update={"missing": missing, "blank_term": blank_term, "extremes": extremes}
+    )
 
 
 def fit_each(
@@ -70,20 +75,27 @@ def _fit_one(
         return None
     if values is None:
         return _fit_categories(table, name)
-    if not declared.has_codes(name):
-        missing = placeholders.find(values)
-        values = np.where(np.isin(values, missing), np.nan, values)
-    return fit_numbers(name, values, missing)
+    extremes = () if declared.has_only_amounts(name) else _extremes(values)
+    return fit_numbers(name, values, missing, extremes)
 
 
-def outlook(table: pl.DataFrame, declared: Declared) -> tuple[list[str], dict[str, Codes]]:
-    """The columns that fitting would leave out, and the codes that it would read as blank."""
+def _extremes(values: NDArray[np.float64]) -> Extremes:
+    """The suspected codes, and any other repeated value that a range would have to clip."""
+    if found := placeholders.find(values):
+        return found
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if not len(distinct) or _fits_exactly(distinct, float(distinct[-1]) - float(distinct[0]), 8):
+        return ()
+    far = ~np.isin(distinct, _without_placeholders(distinct))
+    repeated = distinct[far & (counts >= placeholders.MIN_REPEATS)] + 0.0
+    return tuple(repeated[: placeholders.MOST_AT_AN_END].tolist())
+
+
+def outlook(table: pl.DataFrame, declared: Declared) -> dict[str, Column | None]:
+    """What fitting would make of each column, or None where it would leave one out."""
     sample = table[profiling.sample_places(*table.shape)]
     fit_range = partial(_fit_range, number_bits=8)
-    fitted = {name: _fit_one(sample, name, declared, fit_range) for name in table.columns}
-    codes = {name: one.missing for name, one in fitted.items() if isinstance(one, NumberColumn)}
-    left_out = [name for name, column in fitted.items() if column is None]
-    return left_out, {name: missing for name, missing in codes.items() if missing}
+    return {name: _fit_one(sample, name, declared, fit_range) for name in table.columns}
 
 
 def check_columns(

@@ -7,7 +7,8 @@ parties may see, so a refusal can name the column and shows nothing new about th
 
 from collections.abc import Iterator, Sequence
 
-from blindfair import cells
+from blindfair import cells, numerals
+from blindfair.encoding import readings
 from blindfair.encoding.columns import (
     BinColumn,
     CategoryColumn,
@@ -43,6 +44,7 @@ _NEVER_SEEN, _POOLED = 0.08, 0.25  # of the rows hold one category that the mode
 
 def check(columns: Sequence[Column], schema: Schema) -> None:
     """Raise for the first column that does not fit."""
+    readings.check_columns(columns)
     for column in columns:
         if fault := next(_faults(column, schema.find(column.name)), None):
             raise InputError(
@@ -80,11 +82,13 @@ def _number_faults(column: NumberColumn | BinColumn, table: Profile) -> Iterator
     yield from _blank_faults(own, own_blanks or 0, expects_blanks, table, blanks)
 
     codes = {code for code in column.codes if isinstance(code, float)}
+    # An extreme's own indicator must not hide that all other values are read alike.
+    apart = codes | {*column.extremes} if column.kind == "number" else codes
     if own is None:
-        yield from _unprofiled_number_faults(column, table, codes)
+        yield from _unprofiled_number_faults(column, table, apart)
     else:
         yield from _range_faults(own, table, codes)
-    if _flattens(column, Amounts(table, codes)):
+    if _flattens(column, Amounts(table, apart)):
         yield f"the model reads all of its values alike ({table.summary()})"
 
 
@@ -178,7 +182,7 @@ def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
     least, greatest = points[0], points[-1]
     if column.kind == "number":
         # A small table may show only rounding noise, or a long tail's short end.
-        alike = column.encode(repr(least)) == column.encode(repr(greatest))
+        alike = column.encode(repr(least))[0] == column.encode(repr(greatest))[0]
         return alike and (column.profile is None or amounts.rows >= _ENOUGH_ROWS)
     # A model may well have one or two cuts, both far out in a tail.
     judged = len(column.cuts) >= (1 if column.profile is None else 3)
@@ -228,9 +232,10 @@ def _lookalikes(
     """A spelling that the table lacks is never tested, so it must act like the one that is."""
     tested = {outline(text): text for text in table.common}
     for key, text in listed.items():
-        twin = tested.get(outline(text))
-        if twin and key not in table.by_key and column.encode(text) != column.encode(twin):
-            yield f"the model tells {text!a} from {twin!a}, which is the table's spelling"
+        for spelling in [text, *sorted(numerals.in_a_file(text))]:
+            twin = tested.get(outline(spelling))
+            if twin and key not in table.by_key and column.encode(text) != column.encode(twin):
+                yield f"the model tells {text!a} from {twin!a}, which is the table's spelling"
 
 
 def _share_faults(own: Profile, table: Profile) -> Iterator[str]:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from blindfair import tables
+from blindfair import cells, tables
+from blindfair.encoding import readings
 from blindfair.encoding.columns import (
     BinColumn,
     CategoryColumn,
@@ -19,6 +20,9 @@ from blindfair.encoding.columns import (
 
 _BLOCK_ROWS = 1 << 16  # bounds working memory, and keeps the transposition in the cache
 _BLOCK_CELLS = 1 << 23
+
+# For each cell: its amount or NaN, its place among the codes or -1, and whether it is faulty.
+Parsed = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.bool_]]
 
 
 def levels(
@@ -42,9 +46,10 @@ def levels(
 
 def _terms(column: Column, block: pl.DataFrame) -> list[NDArray[np.generic]]:
     if column.kind == "number":
-        values = parse_with_codes(block, column.name, column.missing)[0]
-        level = number_levels(column, values)
-        return [level, np.isnan(values)] if column.blank_term else [level]
+        values = read_numbers(column, block, strict=False)[0]
+        blank = [np.isnan(values)] if column.blank_term else []
+        beyond = [values >= one if one > column.high else values <= one for one in column.extremes]
+        return [number_levels(column, values), *blank, *beyond]
     if column.kind == "category":
         return list(places(column, block) == np.arange(column.width)[:, None])
     with_indicator = np.delete(np.arange(column.bins, dtype=np.int32), column.reference)
@@ -69,9 +74,7 @@ def bins(
     """`column.bin` of each row. Unless `strict`, a faulty number counts as blank."""
     if column.kind == "groups":
         return look_up(table, column.name, column.bin)
-    values, code_places, faulty = parse_with_codes(table, column.name, column.codes)
-    if strict:
-        tables.refuse_faulty(table, column.name, faulty)
+    values, code_places, _ = read_numbers(column, table, strict=strict)
     found = np.searchsorted(column.cuts, values, "right" if column.closed == "left" else "left")
     found[np.isnan(values)] = column.blank_bin
     for place, code in enumerate(column.codes):
@@ -91,10 +94,23 @@ def look_up(table: pl.DataFrame, name: str, meaning: Callable[[str], int]) -> ND
     return meanings.take(series.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
-def parse_with_codes(
-    table: pl.DataFrame, name: str, codes: Sequence[float | str]
-) -> tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.bool_]]:
-    """For each cell: its amount or NaN, its place in `codes` or -1, and whether it is faulty."""
+def read_numbers(column: Numeric, table: pl.DataFrame, *, strict: bool) -> Parsed:
+    """As a model reads them: no cell's value depends on the rows beside it.
+
+    With `strict`, a faulty cell is an error, and so is a column that mixes units.
+    """
+    parsed = parse_with_codes(table, column.name, column.codes)
+    if parsed[2].any():
+        plain = numerals(table, column.name, any_units=not strict)
+        parsed = parse_with_codes(plain.to_frame(), column.name, column.codes)
+    if strict:
+        tables.refuse_faulty(table, column.name, parsed[2])
+    return parsed
+
+
+def parse_with_codes(table: pl.DataFrame, name: str, codes: Sequence[float | str]) -> Parsed:
+    """For judging a column as a whole: mixed units are faulty, and so is True among numbers."""
+    readings.check_codes(name, codes)
     values, faulty = tables.parse_numbers(table, name)
     if faulty.any() and tables.holds_truths(tables.texts(table, name)):
         values, faulty = tables.parse_numbers(numerals(table, name).to_frame(), name)
@@ -112,20 +128,20 @@ def parse_with_codes(
     return np.where(is_code, np.nan, values), code_places, faulty & ~is_code
 
 
-def numerals(table: pl.DataFrame, name: str) -> pl.Series:
-    """The texts that a column of numbers reads. True and False, if alone, are 1 and 0."""
-    texts = tables.numerals(table, name)
-    if tables.holds_truths(texts):
-        return texts.str.to_lowercase().replace({"true": "1", "false": "0"})
-    return texts
+def numerals(table: pl.DataFrame, name: str, *, any_units: bool = False) -> pl.Series:
+    """The texts that a column of numbers reads. True and False are 1 and 0."""
+    texts = tables.numerals(table, name, any_units=any_units)
+    if tables.all_numbers(texts):
+        return texts
+    digits = texts.str.to_lowercase().replace_strict(cells.TRUTH, default=None)
+    return digits.zip_with(digits.is_not_null(), texts)
 
 
 def refuse_faulty(columns: Sequence[Column], table: pl.DataFrame) -> None:
     """Raise for the first cell that a column of numbers cannot read."""
     for column in columns:
         if isinstance(column, Numeric):
-            faulty = parse_with_codes(table, column.name, column.codes)[2]
-            tables.refuse_faulty(table, column.name, faulty)
+            read_numbers(column, table, strict=True)
 
 
 def rows_as_text(source: tables.TableSource, columns: Sequence[Column]) -> list[dict[str, str]]:

@@ -1,4 +1,8 @@
-"""Finding codes such as 9999 or -1 that stand for "unknown" in a column of amounts."""
+"""Finding values such as 9999 or -1 that may stand for "unknown" in a column of amounts.
+
+They may as well be amounts, such as a loan's cap. So they get a weight or a bin of their own,
+which suits both, and are never read as blank.
+"""
 
 import itertools
 import re

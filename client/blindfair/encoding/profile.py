@@ -95,7 +95,10 @@ class Profile(Record):
         parts = []
         listed = self.common
         if self.kind == "number" and self.quantiles:
-            low, median, high = (cells.text_of(self.quantiles[at]) for at in (0, 5, -1))
+            points = sorted({*self.quantiles, *self._spikes})
+            low, high = map(cells.text_of, (points[0], points[-1]))
+            least, greatest = map(cells.text_of, self.median_bounds())
+            median = least if least == greatest else f"between {least} and {greatest}"
             parts.append(f"{low} to {high}, median {median}")
             listed = {text: share for text, share in listed.items() if self._stands_out(text)}
         shown = [f"{text[:60]} ({share:.0%})" for text, share in list(listed.items())[:most]]
@@ -108,6 +111,33 @@ class Profile(Record):
         if self.blanks:
             parts.append(f"{self.blanks:.0%} blank")
         return "; ".join(parts)
+
+    def median_bounds(self) -> tuple[float, float]:
+        """Of all the numbers but the declared codes. Needs quantiles.
+
+        Those leave out the very common numbers, so their own middle is not the column's.
+        """
+        spikes = self._spikes
+        ranged = max(self.numbers - sum(map(self.share_of, set(self.apart))), 0)
+        half = (ranged + sum(spikes.values())) / 2
+        rounding = resolution(self.rows) / 2 * len(spikes)
+        levels = list(zip(self.quantiles, LEVELS, strict=True))
+        points = sorted({*self.quantiles, *spikes})
+        lows, highs = [points[0]], [points[-1]]
+        for point in points:
+            below = ranged * min((level for at, level in levels if at >= point), default=1)
+            below += sum(share for value, share in spikes.items() if value < point)
+            up_to = ranged * max((level for at, level in levels if at <= point), default=0)
+            up_to += sum(share for value, share in spikes.items() if value <= point)
+            lows += [point] * (below <= half - rounding)
+            highs += [point] * (up_to >= half + rounding)
+        return min(max(lows), min(highs)), min(highs)
+
+    @property
+    def _spikes(self) -> dict[float, float]:
+        """The common numbers that are set apart without being declared codes, with their shares."""
+        undeclared = set(self.apart).difference(map(cells.number, self.missing))
+        return {value: share for value in undeclared if (share := self.share_of(value))}
 
     def _stands_out(self, text: str) -> bool:
         return cells.number(text) in (None, *self.apart)

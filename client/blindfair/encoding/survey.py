@@ -63,11 +63,12 @@ def _unread(column: Column, table: pl.DataFrame) -> Rows:
     if isinstance(column, CategoryColumn | GroupColumn):
         listed = set(map(cells.key, column.listed))
         return matrix.look_up(table, column.name, lambda text: cells.key(text) not in listed) > 0
-    values, code_places, _ = matrix.parse_with_codes(table, column.name, column.codes)
+    values, code_places, _ = matrix.read_numbers(column, table, strict=False)
     blank: Rows = np.isnan(values) & (code_places < 0)
     if isinstance(column, BinColumn):
         return blank & (column.blank is not None)
     clipped: Rows = (values < column.low) | (values > column.high)
+    clipped &= ~np.isin(values, column.extremes)
     return clipped if column.blank_term else clipped | blank
 
 

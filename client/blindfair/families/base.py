@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
+from blindfair.encoding.columns import Numeric
 from blindfair.families.public import MAX_REASONS, Layout, ReasonMethod
 from blindfair.families.typical import typical_rows
 from blindfair.table_source import TableSource
@@ -90,9 +91,13 @@ class Family(ABC):
             return np.array([self.layout.read_row(row) for row in rows], np.uint16)
         import polars as pl
 
-        return self.layout.read(
-            pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]})
-        )
+        table = pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]})
+        for column in self.encoding.columns:
+            if isinstance(column, Numeric):  # a table would take $5, which no receipt may hold
+                texts = table[column.name]
+                for text in texts.filter(texts.cast(pl.Float64, strict=False).is_null()).unique():
+                    column.read(text)
+        return self.layout.read(table)
 
 
 def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:

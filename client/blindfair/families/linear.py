@@ -84,7 +84,7 @@ class Linear(Family):
         for column, terms in zip(self.encoding.columns, self._terms, strict=True):
             points = self._points[terms]
             if column.kind == "number":
-                ends = (repr(column.low), repr(column.high), "")
+                ends = (*map(repr, (column.low, column.high, *column.extremes)), "")
                 best.append(max(points @ column.encode(text) for text in ends))
             else:  # a cell sets one indicator, or none
                 best.append(points.max(initial=0))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from blindfair.documents.loaded_columns import LoadedColumns
-from blindfair.encoding import Declared
+from blindfair.encoding import CategoryColumn, Declared, NumberColumn
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
@@ -18,7 +18,10 @@ MissingCodes = Mapping[str, Sequence[float | str]]
 
 class LoadedTraining(Loaded):
     left_out: tuple[str, ...] = ()  # constants, dates and identifiers, which training cannot use
-    codes: dict[str, tuple[float | str, ...]]  # by column, the values that training reads as blank
+    codes: dict[
+        str, tuple[float | str, ...]
+    ]  # by column, the declared codes, which are read as blank
+    extremes: dict[str, tuple[float, ...]]  # by column, suspected codes, which get their own level
 
 
 class LoadedCertification(Loaded):
@@ -44,6 +47,7 @@ class ModelerFeatures(SchemaReader):
         label: str,
         positive: object,
         ignore: Sequence[str] = (),
+        keep: Sequence[str] = (),
         categorical: Sequence[str] = (),
         missing: MissingCodes | None = None,
         name: str = "training",
@@ -51,7 +55,7 @@ class ModelerFeatures(SchemaReader):
         """`positive` is the label that is favourable to the person. Other columns are features.
 
         Those in `categorical` are never numbers. `missing` gives, by column, the codes that stand
-        for an unknown value.
+        for an unknown value. Those in `keep` are sent even if they seem to hold an attribute.
         """
         from blindfair import tables
         from blindfair.encoding import fit
@@ -59,8 +63,12 @@ class ModelerFeatures(SchemaReader):
         upload = self._upload(cohort, table, id)
         upload.labels = tables.labels(upload.table, label, positive)
         upload.declared = Declared.of(categorical, missing)
-        features = upload.take_features(ignore, label)
-        left_out, codes = fit.outlook(features, upload.declared)
+        features = upload.take_features(ignore, label, keep=keep)
+        fitted = fit.outlook(features, upload.declared)
+        # Stored with the table, or training would judge anew from those who happened to answer.
+        upload.declared = upload.declared.with_categorical(
+            [name for name, column in fitted.items() if isinstance(column, CategoryColumn)]
+        )
         upload.about_json = LoadedColumns(
             label=tables.column(upload.table, label).name,
             favourable=str(positive),
@@ -68,7 +76,13 @@ class ModelerFeatures(SchemaReader):
             ignored=sorted({tables.column(upload.table, one).name for one in ignore}),
         ).model_dump_json()
         loaded = upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)
-        return LoadedTraining(**dict(loaded), left_out=left_out, codes=codes)
+        numbers = {name: one for name, one in fitted.items() if isinstance(one, NumberColumn)}
+        return LoadedTraining(
+            **dict(loaded),
+            left_out=[name for name, column in fitted.items() if column is None],
+            codes={name: one.missing for name, one in numbers.items() if one.missing},
+            extremes={name: one.extremes for name, one in numbers.items() if one.extremes},
+        )
 
 
 class RegulatorFeatures(SchemaReader):
@@ -81,6 +95,7 @@ class RegulatorFeatures(SchemaReader):
         label: str | None = None,
         positive: object = None,
         ignore: Sequence[str] = (),
+        keep: Sequence[str] = (),
         categorical: Sequence[str] = (),
         missing: MissingCodes | None = None,
         complete: bool = False,
@@ -88,7 +103,8 @@ class RegulatorFeatures(SchemaReader):
     ) -> LoadedCertification:
         """The features that models are certified on. The modeler sees only their schema.
 
-        Columns in `ignore` stay out of it. With `preview`, nothing is stored or published.
+        Columns in `ignore` stay out of it, and those in `keep` stay in even if they seem to hold
+        an attribute. With `preview`, nothing is stored or published.
         Equal opportunity needs a `label`, the true outcome, which may be blank; `positive` is its
         favourable value. Collection counts as ended if more than half of these people have
         answered, or if `complete`. Until then, certification waits for all of them.
@@ -108,7 +124,7 @@ class RegulatorFeatures(SchemaReader):
         if label is not None:
             upload.take_labels(label, positive)
         upload.declared = Declared.of(categorical, missing)
-        features = upload.take_features(ignore, *([] if label is None else [label]))
+        features = upload.take_features(ignore, *([] if label is None else [label]), keep=keep)
         if preview:
             sample = features[profiling.sample_places(*features.shape)]
             schema = profiling.schema_of(sample, upload.declared, {})

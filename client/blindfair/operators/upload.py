@@ -42,13 +42,27 @@ class Upload:
     about_json: str = ""
     withheld: list[str] = field(default_factory=list)
 
-    def take_features(self, ignore: Sequence[str], *others: str) -> pl.DataFrame:
-        """Every column but the id, the given ones, and those that plainly hold an attribute."""
-        if isinstance(ignore, str):
-            raise InputError("Give the columns to ignore as a list.")
+    def take_features(
+        self, ignore: Sequence[str], *others: str, keep: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """Every column but the id, the given ones, and those that seem to hold an attribute.
+
+        `keep` names columns that only seem to, such as a car's colour.
+        """
+        if isinstance(ignore, str) or isinstance(keep, str):
+            raise InputError("Give the columns to ignore or to keep as a list.")
         taken = {tables.column(self.table, name).name for name in [self.id, *others, *ignore]}
         rest = pl.DataFrame([series for series in self.table if series.name not in taken])
-        self.withheld = revealing(rest, self.cohort.terms)
+        kept = {tables.column(self.table, name).name for name in keep}
+        asked = {cells.key(attribute.name) for attribute in self.cohort.terms.attributes}
+        for name in sorted(kept):
+            if cells.key(name) in asked:
+                raise InputError(f"No daemon may see the attribute {name!r}, so do not keep it.")
+            if name in taken:
+                raise InputError(
+                    f"Column {name!r} is the id, the label or ignored. Do not keep it."
+                )
+        self.withheld = [name for name in revealing(rest, self.cohort.terms) if name not in kept]
         self.features = pl.DataFrame([one for one in rest if one.name not in self.withheld])
         if not self.features.width:
             raise InputError("The table has no feature columns. Ignore fewer of them.")
@@ -148,6 +162,11 @@ def revealing(features: pl.DataFrame, terms: Terms) -> list[str]:
 def declared_in(features: bytes) -> Declared:
     """From the metadata of a part's Parquet file."""
     return Declared.from_json(pl.read_parquet_metadata(io.BytesIO(features)).get(_DECLARED, "{}"))
+
+
+def was_screened(features: bytes) -> bool:
+    """Whether `take_features` chose this part's columns, which release 0.1.0 did by name alone."""
+    return _DECLARED in pl.read_parquet_metadata(io.BytesIO(features))
 
 
 def _flags(table: pl.DataFrame, name: str, positive: object) -> NDArray[np.bool_]:

@@ -170,7 +170,8 @@ def _reading(column: Column, *, by_trees: bool) -> str:
     if by_trees and column.kind in ("number", "bins"):
         return "A number, compared with cut points"
     if column.kind == "number":
-        return f"A number, kept between {column.low:,.12g} and {column.high:,.12g}"
+        own = "".join(f"; {extreme:,.12g} has a weight of its own" for extreme in column.extremes)
+        return f"A number, kept between {column.low:,.12g} and {column.high:,.12g}{own}"
     if column.kind == "category":
         names = [name or "(blank)" for name in (column.reference, *column.categories)]
         return f"One of: {', '.join(names)}{', or any other' if column.other else ''}"

@@ -25,7 +25,7 @@ from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening
 from blindfair.documents.certificate import Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer, canonical
-from blindfair.encoding import MAX_TERMS
+from blindfair.encoding import MAX_TERMS, readings
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.families.public import MAX_REASONS, ReasonMethod
 from blindfair.receipt.remarks import MAX_REMARK, remarks_on_all
@@ -122,6 +122,8 @@ class Receipt(SignedDocument):
             if reason := certificate.why_not_in_force(date):
                 raise RefusedError(f"The certificate is not in force: {reason}. Certify a model.")
         rows = [certificate.encoding.select(features) for _, features in people]
+        readings.check_columns(certificate.encoding.columns)
+        readings.check_rows(certificate.encoding.columns, certificate.table_schema, rows)
         judged = zip(
             people, rows, family.decide_rows(rows), remarks_on_all(certificate, rows), strict=True
         )

@@ -6,24 +6,16 @@ plain numbers only for whoever asks for numbers.
 
 import polars as pl
 
-GAPS = "'’ \xa0\u2009\u202f"  # they group digits in every convention
-CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr|zł|Kč"
-
-_WHOLE = f"[1-9][0-9]{{0,2}}(?:[{GAPS}][0-9]{{3}})+|[0-9]+"
-_AMOUNT = (
-    rf"^(?<open>[(+\-−])?(?:(?<before>{CURRENCY})\s?)?(?<sign>[(\-−])?"
-    rf"(?<digits>(?:{_WHOLE})(?:\.[0-9]*)?|\.[0-9]+)(?<exponent>[eE][+-]?[0-9]+)?"
-    rf"(?:\s?(?<after>{CURRENCY}|%))?(?<close>[\-)])?$"
-)
+from blindfair.numerals import AMOUNT, GAPS
 
 
-def plain(texts: pl.Series) -> pl.Series:
-    """Each amount as a plain number, and every other cell as it is.
+def plain(texts: pl.Series, any_units: bool) -> pl.Series:
+    """Each amount as a plain number, and every other cell as it is. 12% is 0.12, as in a workbook.
 
-    12% is 0.12, as in a workbook. Where a column mixes currencies, or percentages with other
-    numbers, no cell changes.
+    Unless `any_units`, no cell changes where a column mixes currencies, or percentages with other
+    numbers. No cell's number depends on another cell.
     """
-    parts = texts.str.extract_groups(_AMOUNT).struct.unnest()
+    parts = texts.str.extract_groups(AMOUNT).struct.unnest()
     signs = parts.select(pl.concat_str("open", "sign", "close", ignore_nulls=True)).to_series()
     units = parts.select(pl.concat_str("before", "after", ignore_nulls=True)).to_series()
     negative = signs.is_in(["-", "−", "()"])
@@ -31,12 +23,11 @@ def plain(texts: pl.Series) -> pl.Series:
     digits = parts["digits"].str.replace_all(f"[{GAPS}]", "") + parts["exponent"].fill_null("")
 
     unit = set(units.filter(is_amount).unique()) - {""}
-    if len(unit) > 1:
+    bare = is_amount & (units == "") & (digits.cast(pl.Float64, strict=False) != 0)
+    if not any_units and (len(unit) > 1 or ("%" in unit and bare.any())):
         return texts
-    if unit == {"%"}:
-        if (is_amount & (units == "") & (digits.cast(pl.Float64, strict=False) != 0)).any():
-            return texts
+    if "%" in unit:
         fraction = (digits + "e-2").cast(pl.Float64, strict=False)  # 7 / 100 would not be 0.07
-        digits = fraction.cast(pl.String).str.strip_suffix(".0")
+        digits = fraction.cast(pl.String).str.strip_suffix(".0").zip_with(units == "%", digits)
     numbers = ("-" + digits).zip_with(negative, digits)
     return numbers.zip_with(is_amount & digits.is_not_null(), texts).alias(texts.name)

@@ -98,8 +98,8 @@ def numbers(table: pl.DataFrame, name: str) -> NDArray[np.float64]:
     return values
 
 
-def numerals(table: pl.DataFrame, name: str) -> pl.Series:
-    """`texts`, with amounts such as $5 or 12% as plain numbers."""
+def numerals(table: pl.DataFrame, name: str, *, any_units: bool = False) -> pl.Series:
+    """`texts`, with amounts such as $5 or 12% as plain numbers if they agree in their unit."""
     series = texts(table, name)
     if all_numbers(series):
         return series
@@ -107,7 +107,7 @@ def numerals(table: pl.DataFrame, name: str) -> pl.Series:
     unread = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
     if not unread.str.contains("[0-9]").any():
         return series
-    return series.replace(distinct, amounts.plain(distinct))
+    return series.replace(distinct, amounts.plain(distinct, any_units))
 
 
 def all_numbers(series: pl.Series) -> bool:

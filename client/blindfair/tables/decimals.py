@@ -9,20 +9,10 @@ import polars as pl
 
 from blindfair import cells
 from blindfair.errors import InputError
-from blindfair.tables.amounts import CURRENCY, GAPS
+from blindfair.numerals import EITHER_MARK, GROUPING, with_mark
 
-_GROUPING = {".": ",", ",": "."}  # by decimal mark
-_BEFORE = rf"^[(+\-−]?(?:{CURRENCY})?\s?[\-−]?"
-_AFTER = rf"\s?(?:{CURRENCY}|%)?[\-)]?$"
-_EITHER = _BEFORE + "[1-9][0-9]{0,2}[.,][0-9]{3}" + _AFTER
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|ssn)$|[a-z]I[dD]$")
 _SAMPLE = 1_000
-
-
-def _numeral(mark: str) -> str:
-    group = f"[{_GROUPING[mark]}{GAPS}]"
-    whole = f"[1-9][0-9]{{0,2}}({group}[0-9]{{2,3}})*{group}[0-9]{{3}}|[0-9]+"
-    return f"{_BEFORE}(({whole})([{mark}][0-9]+)?|[{mark}][0-9]+)([eE][+-]?[0-9]+)?{_AFTER}"
 
 
 def made_plain(
@@ -43,7 +33,7 @@ def made_plain(
     for series in numeric:
         own = evidence[series.name]
         marks = own or in_file
-        if not own and len(marks) != 1 and (either := series.str.contains(_EITHER)).any():
+        if not own and len(marks) != 1 and (either := series.str.contains(EITHER_MARK)).any():
             raise InputError(
                 f"Row {either.arg_true()[0] + 1} of column {series.name!r} is ambiguous: nothing "
                 "shows whether a number such as 1,234 or 1.234 has decimals or thousands. "
@@ -65,17 +55,17 @@ def _holds_numbers(series: pl.Series, id: str | None) -> bool:
     sample = series.drop_nulls().head(_SAMPLE)
     # Codes for an unknown value, such as n/a, may be most of a column.
     with_digits = sample.filter(sample.str.contains("[0-9]"))
-    numerals = with_digits.str.contains(f"{_numeral('.')}|{_numeral(',')}")
+    numerals = with_digits.str.contains(f"{with_mark('.')}|{with_mark(',')}")
     return 2 * numerals.sum() > len(with_digits)
 
 
 def _marks(series: pl.Series) -> set[str]:
     """The decimal marks that some cell of the column can only be read with."""
     marked = series.filter(series.str.contains("[.,]"))
-    point, comma = (marked.str.contains(_numeral(mark)) for mark in ".,")
+    point, comma = (marked.str.contains(with_mark(mark)) for mark in ".,")
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
 def _rewritten(series: pl.Series, mark: str) -> pl.Series:
-    plain = series.str.replace_many({_GROUPING[mark]: "", mark: "."})
-    return plain.zip_with(series.str.contains(_numeral(mark)).fill_null(False), series)
+    plain = series.str.replace_many({GROUPING[mark]: "", mark: "."})
+    return plain.zip_with(series.str.contains(with_mark(mark)).fill_null(False), series)

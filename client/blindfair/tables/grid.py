@@ -1,11 +1,12 @@
 """From a file's numbered rows of text to a table: its header, below any title, and its people."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from blindfair import cells
+from blindfair import cells, numerals
 from blindfair.errors import InputError
 from blindfair.tables import limits
 
@@ -15,6 +16,9 @@ _SAMPLE = 60  # rows in which the header is looked for
 _BATCH_CELLS = 1 << 14
 _UNTRIMMED = (f"^(?:[{cells.SPACES}]|$)", f"[{cells.SPACES}]$")  # apart, each looks at one end
 _TOTALS = ("total", "totals", "total:", "grand total", "sum")
+_UNKNOWN = ("na", "n/a", "nan", "null", "none", "unknown", "missing", "inf")
+_TITLE_LINES = 4  # as wide as the header
+_MANY = 10  # rows, to tell a column of categories
 _HINT = "If the column names are on another line, give --header-row."
 
 
@@ -63,7 +67,40 @@ def _header_place(sample: Sequence[Row], id: str | None) -> int:
             if wider or (set_off and _filled(rows[1]) >= _filled(rows[0])):
                 return place
     has_people = notes + 1 < len(rows)
-    return notes if has_people and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
+    chosen = notes if has_people and _could_be_names(rows[notes], rows[notes + 1 :]) else 0
+    for place in range(notes + 1, min(notes + 1 + _TITLE_LINES, len(rows) - 1)):
+        if _is_unlike_a_person(rows[place], rows[notes:place], rows[place + 1 :]):
+            raise InputError(
+                f"Lines {sample[chosen][0]} and {sample[place][0]} both look like names of "
+                "columns, so the first may be a title. Give the right one with --header-row."
+            )
+    return chosen
+
+
+def _is_unlike_a_person(
+    row: list[str], above: Sequence[list[str]], below: Sequence[list[str]]
+) -> bool:
+    """Whether it could be names, and one of its cells is out of place in its column."""
+    if row in above or _extent(row) < _extent(below[0]) or not _could_be_names(row, below):
+        return False
+    for at, name in enumerate(_keys(row)):
+        if not name[:1].isalpha() or name in _UNKNOWN:
+            continue
+        title = [cell for other in above for cell in other[at : at + 1]]
+        column = [cell for other in below if other != row for cell in other[at : at + 1]]
+        counts = Counter(filter(None, map(cells.key, column)))
+        if not counts or name in counts or name in map(cells.key, title):
+            continue
+        figures = sum(count for text, count in counts.items() if _is_figure(text))
+        if 2 * figures > counts.total() or (not figures and any(map(_is_number, title))):
+            return True
+        if counts.total() >= _MANY and min(counts.values()) > 1:
+            return True
+    return False
+
+
+def _is_figure(cell: str) -> bool:
+    return _is_number(cell) or numerals.is_numeral(cell)
 
 
 def _naming(rows: Sequence[list[str]], id: str) -> dict[int, int]:

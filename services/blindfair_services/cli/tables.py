@@ -1,5 +1,6 @@
 """Loading and deleting tables, and showing the schema of the regulator's."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,7 +38,7 @@ _NOT_ENDED = (
     "Certification waits until all have answered. To end collection sooner, load again when more "
     "than half have, or with --complete."
 )
-_FEATURES = {"label", "positive", "ignore", "categorical", "missing"}
+_FEATURES = {"label", "positive", "ignore", "keep", "categorical", "missing"}
 # The options that apply to each kind of table.
 _OPTIONS = {
     "the regulator's table": _FEATURES | {"complete", "preview"},
@@ -65,6 +66,9 @@ def load(
     positive: Annotated[Text, Option(help="The favourable label or true outcome.")] = None,
     ignore: Annotated[
         list[str] | None, Option(help="Columns to keep out of the table and its schema, as A,B.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(help="Columns that only seem to hold an attribute, as A,B.")
     ] = None,
     categorical: Annotated[
         list[str] | None, Option(help="Columns whose numbers are codes of categories, as A,B.")
@@ -98,6 +102,7 @@ def load(
         label=label,
         positive=positive,
         ignore=[name for listed in ignore or () for name in names(listed)],
+        keep=[name for listed in keep or () for name in names(listed)],
         categorical=[name for listed in categorical or () for name in names(listed)],
         missing={column: names(codes) for column, codes in pairs(missing, "--missing").items()},
         decision=decision,
@@ -180,18 +185,21 @@ def _listing(title: str, listed: list[str] | tuple[str, ...]) -> list[str]:
 
 
 def _withheld_lines(loaded: "Loaded") -> list[str]:
-    return _listing("Not sent, as no daemon may see an attribute", loaded.withheld)
+    lines = _listing("Not sent, as no daemon may see an attribute", loaded.withheld)
+    return [f"{line} If a column holds none, load again with --keep COLUMN." for line in lines]
+
+
+def _by_column(values: Mapping[str, Sequence[float | str]]) -> list[str]:
+    return [f"{name}={','.join(map(cells.text_of, own))}" for name, own in values.items()]
 
 
 def _training_lines(loaded: "LoadedTraining") -> list[str]:
-    codes = [
-        f"{name}={','.join(map(cells.text_of, codes))}" for name, codes in loaded.codes.items()
-    ]
     return [
         *_count_lines(loaded),
         *_listing("Features", [name for name in loaded.features if name not in loaded.left_out]),
         *_listing("Training leaves out, as constants, dates or identifiers", loaded.left_out),
-        *_listing("Read as codes for an unknown value (--missing changes this)", codes),
+        *_listing("Read as blank", _by_column(loaded.codes)),
+        *_listing("Far from the rest, so given a level of their own", _by_column(loaded.extremes)),
         *_withheld_lines(loaded),
     ]
 

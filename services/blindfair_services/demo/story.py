@@ -135,10 +135,12 @@ def play(
     history = past.features.with_columns(pl.Series(id, past.ids), pl.Series(label, past.labels))
     training_cohort = open_cohort("training")
     certification_cohort = open_cohort("certification", "audit")
-    loaded = modeler.load_training(training_cohort, history, id=id, label=label, positive=True)
+    loaded = modeler.load_training(
+        training_cohort, history, id=id, label=label, positive=True, keep=choices.keep
+    )
     plain = bf.fit_unconstrained(history, label, True, loaded.features)
     applicants = fresh.features.with_columns(pl.Series(id, fresh.ids))
-    regulator.load(certification_cohort, applicants, id=id)
+    regulator.load(certification_cohort, applicants, id=id, keep=choices.keep)
 
     start = time.perf_counter()
     gather(training_cohort, past, "Past applicants submit their shares")

@@ -16,7 +16,7 @@ from blindfair.documents.terms import Purpose
 from blindfair.encoding import Declared, Encoding, profiling
 from blindfair.encoding.profile import Profile
 from blindfair.encoding.schema import Schema
-from blindfair.operators.upload import BLANK_LABEL, declared_in, revealing
+from blindfair.operators.upload import BLANK_LABEL, declared_in, revealing, was_screened
 from blindfair.v1.operator_pb2 import TablePart
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.database import Database
@@ -85,9 +85,10 @@ class StoredTable:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Without any that holds an attribute, which an earlier release may have let through."""
-        first = _frame(self._part(0))
-        withheld = revealing(first, self._cohort.terms)
+        """Those that `load` sent. If it never looked at their cells, those without attributes."""
+        part = self._part(0)
+        first = _frame(part)
+        withheld = [] if was_screened(part.features) else revealing(first, self._cohort.terms)
         return [name for name in first.columns if name not in withheld]
 
     @cached_property

@@ -24,8 +24,14 @@ class LinearLearner:
         self._encoding = whole.model_copy(update={"columns": columns})
         self._levels = levels if all(used) else levels.compress(used, axis=1)
         directions = [0]
-        for column in columns:  # a number's first term is its amount
-            directions += [task.direction(column.name), *[0] * (column.width - 1)]
+        for column in columns:  # a number's first term is its amount, and its last are its extremes
+            sign = task.direction(column.name)
+            extremes = (
+                [sign if extreme > column.high else -sign for extreme in column.extremes]
+                if column.kind == "number"
+                else []
+            )
+            directions += [sign, *[0] * (column.width - 1 - len(extremes)), *extremes]
         design = self._encoding.design(self._levels[task.fitted]).astype(np.float32)
         self.basis = Basis.fit(design, task.labels[task.fitted], np.array(directions))
 
