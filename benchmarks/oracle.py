@@ -59,12 +59,17 @@ def pass_chance(terms: Terms, people: People, decisions: np.ndarray) -> float:
 
 
 def prepare(
-    terms: Terms, people: People, rivals: tuple = (), rho: float | None = None, **goal: object
+    terms: Terms,
+    people: People,
+    rivals: tuple = (),
+    rho: float | None = None,
+    validation: targeted.Validation | None = None,
+    **goal: object,
 ) -> tuple[Layout, targeted.Task, Questions]:
     """What the modeler's side takes. The budget is a fifth of the cohort's, as by default."""
     wanted, table = targeted.Goal(terms.policy, **goal), people.table
     task = targeted.Task.gather(
-        wanted, people.labels, table, table.columns, Declared(), lambda f: f(table), rivals
+        wanted, people.labels, table, table.columns, Declared(), table.pipe, rivals, validation
     )
     questions, groupings = targeted.questions_for(task), terms.groupings(terms.policy.groupings)
     columns = targeted.columns_for(task, questions)

@@ -1,5 +1,7 @@
 """Training as a lender meets it: through the command line and the SDK, on real daemons."""
 
+import hashlib
+import html
 import json
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import polars as pl
 import pytest
 
 import blindfair as bf
+from blindfair.crypto.identity import name_of
 from tests.system.world import segregated
 
 
@@ -28,8 +31,25 @@ def table():
 
 
 @pytest.fixture(scope="module")
-def cohort(world, table):
-    return world.cohort(table, privacy=bf.Privacy(audit_reserve=0)).name
+def recent(table):
+    """Other people, whom nobody invited."""
+    others = table[:1500].with_columns(id="new-" + pl.col("id"), tenure=pl.col("tenure").reverse())
+    return others.with_columns(repaid=(pl.col("skill") + 2 * pl.col("tenure") > 5).cast(int))
+
+
+@pytest.fixture(scope="module")
+def cohort(world, table, recent):
+    name = world.cohort(table, privacy=bf.Privacy(audit_reserve=0)).name
+    others = {
+        "copied": table[:500].with_columns(id="copy-" + pl.col("id")),
+        "narrow": recent.drop("tenure"),
+        "undecided": recent.drop("approved"),
+    }
+    for table_name, rows in others.items():
+        world.modeler.load_training(
+            name, rows, id="id", label="repaid", positive=1, name=table_name
+        )
+    return name
 
 
 def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohort):
@@ -55,8 +75,8 @@ def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohor
     shown = blindfair("show model-frontier.json").out
     assert "'income' nearly gives sex away" in " ".join(shown.split())
 
-    drawn = Path("model-frontier.html").read_text()
-    assert all(f">{name}</text>" in drawn for name in ("Chosen", "old.json", "panel=Hired"))
+    assert "Accuracy and bad rates are not compared" in " ".join(shown.split())
+    assert {(one.accuracy, one.auc, one.bad_rate) for one in frontier.in_use} == {(None,) * 3}
 
     roots = {party: world.home(party) / f"{party}.pem" for party in ("modeler", "regulator")}
     assert (
@@ -67,6 +87,45 @@ def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohor
     hidden = json.loads(Path("model-frontier.json").read_text()) | {"in_use": []}
     Path("hidden.json").write_text(json.dumps(hidden))
     assert blindfair("verify hidden.json --trust", roots["modeler"]).code == 1
+
+
+def test_the_record_says_who_made_which_model_from_what(world, blindfair, table, recent, cohort):
+    noted = table.with_columns(note=pl.lit("none"), branch=pl.col("skill") % 3)
+    world.modeler.load_training(
+        cohort, noted, id="id", label="repaid", positive=1, ignore=["Branch"], name="noted"
+    )
+    recent.write_csv("recent.csv")
+    home = world.home("modeler")
+    blindfair(f"load {cohort} recent.csv --label repaid --positive 1 --name recent --home", home)
+    old = bf.fit_unconstrained(table, "repaid", 1, ["tenure", "income"])
+    old.save("old.json")
+    blindfair(
+        f"train {cohort} --table noted --validation recent --against old.json --against approved "
+        "--against panel=Hired --home",
+        home,
+    )
+    frontier, model = bf.Frontier.load("model-frontier.json"), bf.Model.load("model.json")
+    assert frontier.model_sha256 == hashlib.sha256(Path("model.json").read_bytes()).hexdigest()
+    assert frontier.modeler == name_of(bf.load_root(home / "modeler.pem"))
+    assert (frontier.loaded.withheld, frontier.loaded.ignored) == (("sex",), ("branch",))
+    assert (frontier.used, frontier.withheld) == (("skill", "tenure"), ["income"])
+    assert frontier.unused == ("approved", "panel", "note")
+
+    labels = recent["repaid"].to_numpy() == 1
+    decisions = model.decide(recent), old.decide(recent), recent["approved"], recent["income"] > 40
+    for figures, accepted in zip((frontier.choice, *frontier.in_use), decisions, strict=True):
+        assert figures.accuracy == pytest.approx(np.mean(np.array(accepted) == labels))
+        assert figures.bad_rate == pytest.approx(1 - labels[np.array(accepted)].mean())
+
+    page = html.unescape(Path("model-frontier.html").read_text())
+    assert "the modeler's root certificate" in page
+    assert "regulator's root" not in page
+    assert all(f">{name}</text>" in page for name in ("Chosen", "old.json", "panel=Hired"))
+    shown = " ".join(blindfair("show model-frontier.json").out.split())
+    assert "protected attribute sex" in shown
+    for form in page, shown, Path("model-frontier.csv").read_text():
+        for fact in frontier.model_sha256, frontier.modeler, "skill, tenure":
+            assert fact in form
 
 
 def test_wishes_stay_with_the_modeler_and_belong_to_their_job(world, cohort):
@@ -94,6 +153,12 @@ def test_wishes_stay_with_the_modeler_and_belong_to_their_job(world, cohort):
         ("--against panel=Promoted", "Name the favourable value"),
         ("--equal-opportunity 0.8", "write 80"),
         ("--rule 0", "above 0"),
+        ("--validation recent.csv", "load --name NAME"),
+        ("--validation training", "4,000 of the training table's ids"),
+        ("--validation copied", "repeat rows of the training table"),
+        ("--validation narrow", "no column 'tenure'"),
+        ("--validation undecided --against approved", "must hold the decisions of 'approved'"),
+        ("--method barrier --constraint 1 --validation copied", "takes no validation"),
         ("--method barrier --constraint 1 --family trees", "takes no family"),
         ("--method barrier --constraint 1 --keep income", "takes no keep"),
     ],

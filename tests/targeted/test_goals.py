@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import special
-from sklearn.metrics import roc_auc_score
 
 from benchmarks import oracle
 from benchmarks.datasets import People
@@ -147,16 +146,12 @@ def test_a_model_in_use_is_measured_beside_the_candidates():
     biased = np.random.default_rng(1).random(8000) < np.where(people.answers[:, 0] == 1, 0.3, 0.6)
     rivals = (Rival("old", scores >= 0, scores), Rival("by hand", biased, None))
     _, frontier = oracle.train(terms, people, 0, rivals=rivals)
-    held_out = oracle.prepare(terms, people)[1].held_out
-    labels = people.labels[held_out]
     for rival, found in zip(rivals, frontier.in_use, strict=True):
         assert (found.name, found.acceptance) == (rival.name, rival.decisions.mean())
         assert found.ratio == pytest.approx(
             oracle.ratio(terms, people.answers, rival.decisions), abs=3
         )
-        assert found.bad_rate == pytest.approx(1 - labels[rival.decisions[held_out]].mean())
-    assert frontier.in_use[0].auc == pytest.approx(roc_auc_score(labels, scores[held_out]))
-    assert frontier.in_use[1].auc is None
+        assert (found.accuracy, found.auc, found.bad_rate) == (None, None, None)
 
 
 def test_too_few_disclosures_void_the_promise():

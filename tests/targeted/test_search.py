@@ -54,7 +54,7 @@ def test_adult_passes_on_fresh_people_at_little_cost(goal, withheld, accuracy):
 @pytest.mark.parametrize(
     ("name", "accuracy", "words"),
     [
-        ("bank", 0.885, "cannot be met with a safe margin"),
+        ("bank", 0.885, "the 80% rule. Its estimated ratio"),
         ("compas", 0.57, "leaves out race 'Asian'"),
         ("german", 0.69, "too small for the privacy budget"),
         ("sqf", 0.96, "close to accepting everyone"),
@@ -78,11 +78,11 @@ def test_the_range_covers_fresh_people_and_is_not_idly_wide(shape):
     assert np.mean([ratio for _, ratio, _ in trials]) < 94
 
 
-def test_the_choice_is_the_least_constrained_candidate_with_a_margin():
+def test_the_choice_is_the_most_accurate_candidate_with_a_margin():
     frontier, _, _ = trial(terms_of(2), 8000, TWO)
     safe = [candidate for candidate in frontier.candidates if candidate.pass_chance >= 0.96]
     assert 1 < len(safe) < len(frontier.candidates)
-    assert frontier.choice == safe[0]
+    assert frontier.choice == max(safe, key=lambda candidate: candidate.training_accuracy)
 
 
 def test_a_lower_rule_buys_accuracy():
@@ -98,7 +98,8 @@ def test_a_fair_population_costs_nothing():
     people, fresh = draw(0, 16_000, TWO, shift=0), draw(1, 16_000, TWO, shift=0)
     model, frontier = oracle.train(terms_of(2), people, 0, family="linear")
     free = logistic.fit_unconstrained(people.table.with_columns(y=people.labels), "y", True)
-    assert (frontier.met, frontier.chosen, len(frontier.candidates)) == (True, 0, 1)
+    assert frontier.met
+    assert frontier.choice.training_accuracy >= frontier.candidates[0].training_accuracy
     assert model.score(fresh.table, fresh.labels) > free.score(fresh.table, fresh.labels) - 0.005
 
 
@@ -206,8 +207,8 @@ def test_scores_are_logits(goal):
 @pytest.mark.parametrize(
     ("terms", "people", "shares", "shape", "words"),
     [
-        (terms_of(2, rule=99), 8000, TWO, {"bias": -2}, "99% rule cannot be met"),
-        (terms_of(2, equal_opportunity=99), 2000, TWO, {"bias": -2}, "The 99% rule for true-"),
+        (terms_of(2, rule=99), 8000, TWO, {"bias": -2}, "the 99% rule. Its estimated ratio"),
+        (terms_of(2, equal_opportunity=99), 2000, TWO, {"bias": -2}, "the 99% rule for true-"),
         (terms_of(2), 200, TWO, {}, "too small for the privacy budget"),
         (terms_of(2), 2000, [1, 0], {}, "the model is unconstrained"),
         (terms_of(2), 2000, TWO, {"bias": -100}, "certification is inconclusive"),

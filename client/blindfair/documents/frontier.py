@@ -1,32 +1,65 @@
 """The modeler's signed record of a search for a less discriminatory model."""
 
+import hashlib
 from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from blindfair.documents.signing import SignedDocument
+from blindfair.documents.loaded_columns import LoadedColumns
+from blindfair.documents.signing import Document, SignedDocument
 from blindfair.record import Name, Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 FamilyName = Literal["scorecard", "trees", "linear"]
+# Why a candidate was not chosen. docs/targeted-training.md says what each means.
+Reason = Literal[
+    "not-measured",
+    "no-better-than-constant",
+    "low-chance",
+    "thin-margin",
+    "no-fairer",
+    "less-accurate",
+    "further-from-rule",
+    "less-likely",
+    "little-gain",
+]
+
+# The chance to pass that a margin needs. Less is asked of the unconstrained model: it was not
+# picked from many, and any other costs accuracy.
+SAFE_CHANCE, SAFE_CHANCE_UNCONSTRAINED = 0.96, 0.9
 
 
-class Candidate(Record):
-    accuracy: Share  # on rows whose labels the candidate was not fitted to
-    accuracy_error: Share  # one standard error
+class Figures(Record):
+    """The first five are on the validation table, or else on the rows kept out of the fit."""
+
+    accuracy: Share | None = None
+    accuracy_error: Share | None = None  # one standard error
+    auc: Share | None = None
+    bad_rate: Share | None = None  # unfavourable labels among the people whom it accepts
+    bad_rate_error: Share | None = None
     acceptance: Share  # of everyone who took part
     ratio: Percent  # the estimated p%, in the grouping where it is lowest
     ratio_low: Percent  # the range of p% to expect on as many fresh people, noise included
     ratio_high: Percent
-    auc: Share | None = None  # on the same rows as the accuracy
-    bad_rate: Share | None = None  # unfavourable labels among those of them that it accepts
     true_positive_ratio: Percent | None = None  # estimated only if a rule needs it
     false_positive_ratio: Percent | None = None
     pass_chance: Share | None = None  # in one certification on as many fresh people
 
 
-class ModelInUse(Candidate):
+class Candidate(Figures):
+    """Before version 3, the last three fields were not recorded."""
+
+    accuracy: Share
+    accuracy_error: Share
+    training_accuracy: Share | None = None  # on everyone who took part; the choice rests on it
+    has_margin: bool | None = None  # over the rules, among the groups that could be measured
+    passed_over: Reason | None = None
+
+
+class ModelInUse(Figures):
+    """It may have been fitted to the training table, so its accuracy needs a validation table."""
+
     name: Name
 
 
@@ -37,11 +70,16 @@ class StandIn(Record):
     attribute: Name
 
 
+class ValidationTable(Record):
+    name: Name
+    rows: int = Field(ge=1)  # that were measured
+
+
 class Frontier(SignedDocument):
     """Candidates run from the unconstrained model to the fairest. Version 1 was not signed."""
 
     format: Literal["blindfair.frontier"] = "blindfair.frontier"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     cohort: str | None = None
     job: str | None = None
     created: AwareDatetime | None = None
@@ -62,6 +100,15 @@ class Frontier(SignedDocument):
     warnings: tuple[str, ...] = ()
     candidates: tuple[Candidate, ...] = Field(min_length=1)
     in_use: tuple[ModelInUse, ...] = ()
+    validation: ValidationTable | None = None
+    # None, from here on, means that it was not recorded.
+    modeler: Name | None = None
+    model_sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    tried: int | None = Field(default=None, ge=1)  # candidates, listed or not
+    groups_measured: bool | None = None  # whether noise left two groups to compare
+    used: tuple[str, ...] | None = None  # the columns that the chosen model reads
+    unused: tuple[str, ...] | None = None  # the loaded table's others, but for `withheld`
+    loaded: LoadedColumns | None = None
 
     @model_validator(mode="after")
     def _chosen_exists(self) -> Self:
@@ -72,3 +119,8 @@ class Frontier(SignedDocument):
     @property
     def choice(self) -> Candidate:
         return self.candidates[self.chosen]
+
+
+def file_sha256(model: Document) -> str:
+    """Of the file that `model.save` writes. Only someone who has the whole model can compute it."""
+    return hashlib.sha256(model.to_json().encode()).hexdigest()

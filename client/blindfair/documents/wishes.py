@@ -20,7 +20,7 @@ class InUse(Record):
 
 
 class Wishes(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     family: FamilyName | None = None  # a scorecard, unless a sealed method is asked for
     keep: tuple[Name, ...] = ()
     monotone: dict[Name, Literal["increasing", "decreasing"]] = Field(default_factory=dict)
@@ -28,6 +28,7 @@ class Wishes(Record):
     equal_opportunity: Percent | None = None  # None: the cohort's
     equalised_odds: Percent | None = None
     against: tuple[InUse, ...] = Field(default=(), max_length=MAX_IN_USE)
+    validation: Name | None = None  # the name of a loaded table
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -39,9 +40,12 @@ class Wishes(Record):
             raise ValueError("the models in use need different names")
         return self
 
+    def asks_the_same(self, other: "Wishes") -> bool:
+        return self.model_copy(update={"version": other.version}) == other
+
     def refuse_for(self, method: str) -> None:
         """Raise if any is set that the paper's methods cannot honour."""
-        given = self.model_dump(exclude_defaults=True)
+        given = self.model_dump(exclude={"version"}, exclude_defaults=True)
         if named := [name for name in given if (name, given[name]) != ("family", "linear")]:
             raise InputError(
                 f"The {method} method fits a linear model under a constraint, and takes no "

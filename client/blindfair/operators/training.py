@@ -57,6 +57,7 @@ class ModelerTraining(Operator):
         monotone: Mapping[str, Literal["increasing", "decreasing"]] | None = None,
         keep: str | Iterable[str] = (),
         against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]" = (),
+        validation: str | None = None,
         method: Method = "targeted",
         constraint: float | None = None,
         steps: int | None = None,
@@ -75,6 +76,10 @@ class ModelerTraining(Operator):
         to the frontier: each is a model, its file, or a column of decisions in the training table
         ("approved", or "outcome=Hired" to name the favourable one).
 
+        `validation` is the name under which `load_training` stored a table of other people, to
+        which no model was fitted. Every model's accuracy is then measured on it. Without it, a
+        model in use gets no accuracy, AUC or bad rate.
+
         The other methods are the paper's, and take `constraint`. `budget` is the share of the
         cohort's privacy budget to spend, by default a fifth. A request that repeats a `job` id
         returns that job and spends nothing.
@@ -92,6 +97,11 @@ class ModelerTraining(Operator):
             )
         except (TypeError, ValueError):
             raise InputError("Give numbers, and for steps and batch whole ones above 0.") from None
+        if not isinstance(validation, str | None):
+            raise InputError(
+                "Give the validation table's name. Store the table first, with "
+                'load_training(..., name="validation").'
+            )
         wishes = Wishes(
             family=family,
             keep=[keep] if isinstance(keep, str) else keep,
@@ -100,6 +110,7 @@ class ModelerTraining(Operator):
             equal_opportunity=equal_opportunity,
             equalised_odds=equalised_odds,
             against=_in_use(against),
+            validation=validation,
         )
         request = pb.StartJobRequest(
             job=job, spec=job_pb2.JobSpec(cohort=cohort, train=spec), wishes_json=wishes.to_json()

@@ -1,166 +1,316 @@
-"""A training frontier in words and tables."""
+"""A training frontier in words and tables, for an examiner."""
 
-from blindfair.documents.frontier import Candidate, Frontier
+from collections.abc import Iterable
+
+from blindfair.documents.frontier import Figures, Frontier, ModelInUse
+from blindfair.pages import frontier_findings as findings
 from blindfair.pages.charts import Axis, Point, Scatter
-from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone, percent
+from blindfair.pages.layout import Cell, Line, Page, Section, Table, counted, percent
 
 GLOSSARY = {
-    "p%": "The lowest group's acceptance rate as a percentage of the highest group's, in the "
-    "grouping where that is lowest. It is estimated from noisy sums.",
-    "Range": "The p% to expect on as many fresh people, allowing for chance and noise.",
-    "Accuracy": "The share of right decisions among people whose labels the candidates were not "
-    "fitted to, with one standard error.",
-    "AUC": "The chance that, of two such people, the one with the favourable label scores higher.",
-    "Accepted": "The share of everyone who took part that the model decides in favour of.",
-    "Bad rate": "The share of unfavourable labels among the held-out people whom it accepts.",
+    "Modeler": "The lender or employer that trained the model.",
+    "Cohort": "The people who were asked for their sex, race or other attributes. Their answers "
+    "stay secret, and random noise in every count protects them.",
+    "Impact ratio": "The lowest group's approval rate as a percentage of the highest group's. At "
+    "100%, all groups are approved equally often. The 80% rule, or four-fifths rule, asks for at "
+    "least 80%. With several attributes, the lowest ratio is shown.",
+    "Range": "Where the impact ratio would fall, 19 times in 20, among as many new applicants.",
+    "Fairer": "A model is fairer if its estimated ratio is higher. With several rules, the ratio "
+    "that does worst against its rule counts. Where ranges overlap, the difference may be chance.",
+    "Certification": "The regulator's own test of a model against the rules, on other people.",
+    "Chance to pass": "The estimated chance of passing one certification on as many new "
+    "applicants, counting only the groups that could be measured.",
+    "Approved": "The percentage of the people in the training table whom the model approves.",
+    "Accuracy": "How often the model approves someone whose outcome was good, or refuses someone "
+    "whose outcome was bad. The figure after ± is one standard error.",
+    "Bad rate": "The percentage of approved people whose outcome was bad. It tends to rise as a "
+    "model approves more people.",
+    "AUC": "The chance that a person with a good outcome outscores one with a bad outcome.",
+    "Model fingerprint": "The SHA-256 hash of the chosen model's file. The file stays secret, and "
+    "anyone who is shown it can check that it is the one on this page.",
 }
-_FAMILIES = {"scorecard": "Scorecard", "trees": "Tree ensemble", "linear": "Linear model"}
-_LABEL_RATIOS = {"true_positive_ratio": "True positives", "false_positive_ratio": "False positives"}
+_LABEL_GLOSSARY = {
+    "True-positive ratio": "The impact ratio among people whose outcome was good. Equal "
+    "opportunity tests it.",
+    "False-positive ratio": "The impact ratio among people whose outcome was bad. Equalised odds "
+    "tests both ratios.",
+}
+_FAMILIES = {"scorecard": "Scorecard", "trees": "Decision trees", "linear": "Linear model"}
+_ON_LABELS = ("accuracy", "accuracy_error", "auc", "bad_rate", "bad_rate_error")
+_LABEL_RATIOS = ("true_positive_ratio", "false_positive_ratio")
+# A spreadsheet's columns, after the first three.
+_FIGURES = (
+    *("accuracy", "accuracy_error", "acceptance", "ratio", "ratio_low", "ratio_high", "auc"),
+    *("bad_rate", *_LABEL_RATIOS, "pass_chance", "bad_rate_error", "training_accuracy"),
+    *("has_margin", "passed_over"),
+)
+_NOT_RECORDED = "Not recorded"
 
 
 def page(frontier: Frontier) -> Page:
-    tone: Tone = "bad"
-    headline = f"No model was found that meets {_rules(frontier)} with a margin"
-    if frontier.met:
-        tone = "unsure" if frontier.warnings else "good"
-        headline = f"The chosen model is expected to meet {_rules(frontier)}"
-    rows = [_candidate_row(frontier, place) for place in range(len(frontier.candidates))]
-    rows += [_row(Cell(model.name, "in use"), model, "plain") for model in frontier.in_use]
-    columns = [
-        Cell("Model"),
-        Cell("Accuracy", "standard error"),
-        Cell("Estimated p%", "range"),
-        *(Cell(name, "ratio of rates") for name in _label_ratios(frontier.choice)),
-        Cell("AUC"),
-        Cell("Accepted"),
-        Cell("Bad rate"),
-    ]
-    table = Table("Candidates, from unconstrained to fairest", columns, rows)
-    text = "Each candidate was fitted under a tighter bound on the gap between groups."
-    if len(frontier.candidates) == 1:
-        text = "No constraint was applied."
-    notes = ["These are estimates. Only certification tests a model against the rule."]
-    if frontier.in_use:
-        notes.append(
-            "A model in use may have been fitted to the held-out people, and be flattered."
-        )
+    tone, headline = findings.finding(frontier)
+    sections = [_candidates(frontier), _reasons(frontier), _in_use(frontier), _columns(frontier)]
+    warnings = [[Cell(warning)] for warning in frontier.warnings]
+    advice = Table("Warnings", [Cell("With advice to the modeler")], warnings, figures=False)
+    identifiers = {"Model fingerprint": frontier.model_sha256, "Training job": frontier.job}
     return Page(
-        "Training frontier",
+        "Training record",
         "The search for a less discriminatory model",
         tone,
         headline,
-        " ".join([*_findings(frontier), *frontier.warnings]),
+        findings.summary(frontier),
         facts=_facts(frontier),
-        sections=[Section("Accuracy against p%", text, table, _chart(frontier))],
-        notes=notes,
-        glossary=GLOSSARY,
+        sections=[section for section in sections if section],
+        notes=[
+            "This is the modeler's own record. The regulator has neither checked nor signed it.",
+            "The ratios are estimates. Only certification tests a model against the rules.",
+        ],
+        glossary=GLOSSARY | (_LABEL_GLOSSARY if _label_ratios(frontier) else {}),
+        identifiers={name: value for name, value in identifiers.items() if value},
+        lead=advice if warnings else None,
+        signer="modeler",
     )
 
 
 def records(frontier: Frontier) -> list[Line]:
-    lines: list[Line] = [
-        {"model": place + 1, "chosen": int(place == frontier.chosen), "rule": frontier.rule}
-        | candidate.model_dump()
-        for place, candidate in enumerate(frontier.candidates)
-    ]
-    for model in frontier.in_use:
-        line: Line = {"model": model.name, "chosen": 0, "rule": frontier.rule}
-        lines.append(line | model.model_dump(exclude={"name"}))
-    return lines
+    def line(name: str | int, model: Figures, chosen: bool, reason: str | None) -> Line:
+        figures = model.model_dump()
+        if figures.get("has_margin") is not None:
+            figures["has_margin"] = int(figures["has_margin"])
+        loaded = frontier.loaded
+        return {
+            "model": name,
+            "chosen": int(chosen),
+            "rule": frontier.rule,
+            **{field: figures.get(field) for field in _FIGURES},
+            "why_passed_over": reason,
+            "validation_table": frontier.validation.name if frontier.validation else None,
+            "modeler": frontier.modeler,
+            "model_sha256": frontier.model_sha256 if chosen else None,
+            "columns_used": ", ".join(frontier.used or ()) if chosen else None,
+            "withheld_at_load": ", ".join(loaded.withheld) if loaded else _NOT_RECORDED,
+            "withheld_as_stand_ins": ", ".join(frontier.withheld),
+        }
+
+    reasons = _passed_over(frontier)
+    return [
+        line(place + 1, model, place == frontier.chosen, reasons.get(place))
+        for place, model in enumerate(frontier.candidates)
+    ] + [line(model.name, model, False, None) for model in _models_in_use(frontier)]
 
 
-def _rules(frontier: Frontier) -> str:
-    named = {
-        "the {:g}% rule": frontier.rule,
-        "equal opportunity at {:g}%": frontier.equal_opportunity,
-        "equalised odds at {:g}%": frontier.equalised_odds,
-    }
-    return " and ".join(name.format(value) for name, value in named.items() if value)
-
-
-def _findings(frontier: Frontier) -> list[str]:
-    choice, free = frontier.choice, frontier.candidates[0]
-    found = [
-        f"The chosen model has an accuracy of {percent(choice.accuracy)} and an estimated p% of "
-        f"{choice.ratio:.1f}."
-    ]
-    if frontier.chosen:
-        found.append(
-            f"Without a constraint, these are {percent(free.accuracy)} and {free.ratio:.1f}."
-        )
-    for stand_in in frontier.stand_ins:
-        kept = stand_in.column in frontier.kept
-        found.append(
-            f"The feature '{stand_in.column}' nearly gives {stand_in.attribute} away, "
-            + ("and was kept at the modeler's request." if kept else "so it was withheld.")
-        )
-    return found
+def _models_in_use(frontier: Frontier) -> list[ModelInUse]:
+    """Version 2 measured them on labels that they may have been fitted to. That is not shown."""
+    if frontier.validation:
+        return list(frontier.in_use)
+    hidden = [*_ON_LABELS, *_LABEL_RATIOS, *(["pass_chance"] if _label_ratios(frontier) else [])]
+    return [model.model_copy(update=dict.fromkeys(hidden)) for model in frontier.in_use]
 
 
 def _facts(frontier: Frontier) -> dict[str, str]:
-    ways = {1: "increasing", -1: "decreasing"}
+    ways = {1: "never lowers", -1: "never raises"}
+    loaded, validation = frontier.loaded, frontier.validation
+    rules = findings.rule_names(frontier)
     facts = {
-        "Cohort": frontier.cohort or "",
-        "Date": f"{frontier.created:%Y-%m-%d}" if frontier.created else "",
-        "Rule": f"{frontier.rule:g}%" if frontier.rule else "",
-        "Family": _FAMILIES[frontier.family],
-        "Approval rate": percent(frontier.approval_rate) if frontier.approval_rate else "",
-        "Monotone": ", ".join(f"{name} ({ways[way]})" for name, way in frontier.monotone.items()),
-        "Withheld": ", ".join(frontier.withheld),
-        "Kept on request": ", ".join(frontier.kept),
-        "People": f"{frontier.people:,}",
-        "Groups by": ", ".join(frontier.groupings),
-        "Privacy spent": f"ρ = {frontier.rho:.3g}",
+        "Modeler": frontier.modeler,
+        "Cohort": frontier.cohort,
+        "Date": frontier.created and f"{frontier.created:%Y-%m-%d}",
+        "Aim": rules and f"To meet {rules}",
+        "Groups compared by": ", ".join(frontier.groupings),
+        "Kind of model": _FAMILIES[frontier.family],
+        "Good outcome": loaded and f"{loaded.label} is {loaded.favourable}",
+        "Approval rate asked for": frontier.approval_rate and percent(frontier.approval_rate),
+        "Directions asked for": "; ".join(
+            f"More {name} {ways[way]} the score" for name, way in frontier.monotone.items()
+        ),
+        "People in training": f"{frontier.people:,}",
+        "People in validation": validation and f"{validation.rows:,}",
+        "Privacy budget spent": f"ρ = {frontier.rho:.3g}",
     }
-    return {name: value for name, value in facts.items() if value}
+    return {name: str(value) for name, value in facts.items() if value}
 
 
-def _label_ratios(model: Candidate) -> dict[str, float]:
-    measured = model.model_dump(exclude_none=True)
-    return {name: measured[field] for field, name in _LABEL_RATIOS.items() if field in measured}
+def _candidates(frontier: Frontier) -> Section:
+    text = ["Model 1 was built for accuracy alone."]
+    if len(frontier.candidates) > 1:
+        text.append("The others were adjusted to narrow the gap between groups.")
+    if frontier.tried and frontier.tried > len(frontier.candidates):
+        text.append(
+            f"The search tried {frontier.tried} models. The list is a spread of them, and includes "
+            "the fairest and the likeliest to pass."
+        )
+    text.append(f"Accuracy, bad rate and AUC were measured on {_measured_on(frontier)}.")
+    models = [(_name(frontier, place), model) for place, model in enumerate(frontier.candidates)]
+    fields = ["ratio", *_label_ratios(frontier), "pass_chance", "acceptance", "accuracy"]
+    if frontier.choice.pass_chance is None:
+        fields.remove("pass_chance")
+    return Section(
+        "The models that were compared",
+        " ".join(text),
+        _table("Fairness and accuracy", models, fields),
+        _chart(frontier),
+        [_table("How well they predict", models, ["bad_rate", "auc"])],
+    )
 
 
-def _candidate_row(frontier: Frontier, place: int) -> list[Cell]:
-    labels = ["unconstrained"] if place == 0 else []
-    tone: Tone = "plain"
-    if place == frontier.chosen:
-        labels.append("chosen")
-        tone = "good" if frontier.met else "bad"
-    return _row(Cell(str(place + 1), ", ".join(labels), tone), frontier.candidates[place], tone)
+def _measured_on(frontier: Frontier) -> str:
+    if validation := frontier.validation:
+        return (
+            f"a validation table of {counted(validation.rows, 'other person', 'other people')}, "
+            "which played no part in the fit or the choice"
+        )
+    return "rows of the training table that were kept out of the fit"
 
 
-def _row(name: Cell, model: Candidate, tone: Tone) -> list[Cell]:
-    return [
-        name,
-        Cell(percent(model.accuracy), f"± {100 * model.accuracy_error:.1f}", tone),
-        Cell(f"{model.ratio:.1f}", f"{model.ratio_low:.1f}–{model.ratio_high:.1f}", tone),
-        *(Cell(f"{ratio:.1f}", tone=tone) for ratio in _label_ratios(model).values()),
-        Cell("–" if model.auc is None else f"{model.auc:.3f}", tone=tone),
-        Cell(percent(model.acceptance), tone=tone),
-        Cell("–" if model.bad_rate is None else percent(model.bad_rate), tone=tone),
+def _passed_over(frontier: Frontier) -> dict[int, str]:
+    others = (place for place in range(len(frontier.candidates)) if place != frontier.chosen)
+    return {place: findings.why_passed_over(frontier, place) for place in others}
+
+
+def _reasons(frontier: Frontier) -> Section | None:
+    if not any(model.passed_over for model in frontier.candidates):
+        return None
+    rows = [[_name(frontier, place), Cell(why)] for place, why in _passed_over(frontier).items()]
+    return Section(
+        "Why each alternative was passed over",
+        "The search chooses the most accurate model that meets the rules with a safe margin. If it "
+        "can choose none, it weighs the chance to pass against accuracy. It ranks models on the "
+        "whole training table, so its order can differ from that of the accuracies above.",
+        Table("Reasons", [Cell("Model"), Cell("Reason")], rows, figures=False),
+    )
+
+
+def _in_use(frontier: Frontier) -> Section | None:
+    in_use = _models_in_use(frontier)
+    if not in_use:
+        return None
+    fields = ["ratio", *_label_ratios(frontier), "acceptance"]
+    text = ["Ratios and approvals were measured on the training table."]
+    if frontier.validation:
+        fields += ["accuracy", "bad_rate", "auc"]
+        text.append(
+            "The other figures are from the validation table. Only the modeler can say that no "
+            "model in use was fitted to it."
+        )
+    else:
+        text.append(
+            "Accuracy and bad rates are not compared, because no validation table was given. A "
+            "model in use may have been fitted to the training table, which would flatter it."
+        )
+    if _label_ratios(frontier) and any(model.true_positive_ratio is None for model in in_use):
+        text.append(
+            "Ratios that depend on outcomes are left out where a model may have been fitted to "
+            "the training table."
+        )
+    models: list[tuple[Cell, Figures]] = [(_name(frontier, frontier.chosen), frontier.choice)]
+    models += [(Cell(model.name, "in use"), model) for model in in_use]
+    table = _table("The chosen model beside those in use", models, fields)
+    return Section("The models in use", " ".join(text), table)
+
+
+def _columns(frontier: Frontier) -> Section:
+    def listed(names: Iterable[str] | None) -> str:
+        return _NOT_RECORDED if names is None else ", ".join(names) or "None"
+
+    loaded = frontier.loaded
+    stand_ins = {
+        one.column: f"'{one.column}' nearly gives {one.attribute} away"
+        for one in frontier.stand_ins
+    }
+    rows = {
+        "Read by the chosen model": listed(frontier.used),
+        "Withheld on loading, for holding a protected attribute": listed(
+            loaded.withheld if loaded else None
+        ),
+        "Withheld in training, as a proxy": listed(
+            stand_ins.get(name, name) for name in frontier.withheld
+        ),
+        "Kept at the modeler's request": listed(
+            stand_ins.get(name, name) for name in frontier.kept
+        ),
+        "Left out by the modeler": listed(loaded.ignored if loaded else None),
+        "Loaded, but not used": listed(frontier.unused),
+    }
+    return Section(
+        "What the model reads",
+        "These are the columns of the modeler's table. A proxy is a column that nearly tells which "
+        "group a person is in. Columns were tested one at a time, so several together may still "
+        "act as one.",
+        Table(
+            "Columns",
+            [Cell("Treatment"), Cell("Columns")],
+            [[Cell(name), Cell(names)] for name, names in rows.items()],
+            figures=False,
+        ),
+    )
+
+
+def _label_ratios(frontier: Frontier) -> list[str]:
+    return [field for field in _LABEL_RATIOS if getattr(frontier.choice, field) is not None]
+
+
+def _name(frontier: Frontier, place: int) -> Cell:
+    if place != frontier.chosen:
+        return Cell(f"Model {place + 1}", "" if place else "unadjusted")
+    tone = "good" if frontier.met else findings.finding(frontier)[0]
+    return Cell(f"Model {place + 1}", "chosen", tone)
+
+
+def _table(caption: str, models: Iterable[tuple[Cell, Figures]], fields: list[str]) -> Table:
+    headings = {
+        "ratio": Cell("Impact ratio", "range"),
+        **{field: Cell(findings.RATIOS[field].capitalize()) for field in _LABEL_RATIOS},
+        "pass_chance": Cell("Chance", "to pass"),
+        "acceptance": Cell("Approved"),
+        "accuracy": Cell("Accuracy"),
+        "bad_rate": Cell("Bad rate"),
+        "auc": Cell("AUC"),
+    }
+    rows = [
+        [name, *(Cell(*_figure(model, field), name.tone) for field in fields)]
+        for name, model in models
     ]
+    return Table(caption, [Cell("Model"), *(headings[field] for field in fields)], rows)
 
 
-def _point(candidate: Candidate) -> Point:
-    accuracy, error = 100 * candidate.accuracy, 100 * candidate.accuracy_error
-    ratios = candidate.ratio_low, candidate.ratio_high
-    return Point(candidate.ratio, accuracy, ratios, (accuracy - error, accuracy + error))
+def _figure(model: Figures, field: str) -> tuple[str, str]:
+    """The text of a cell, and its small print."""
+    value = getattr(model, field)
+    if value is None:
+        return "–", ""
+    if field == "ratio":
+        return f"{value:.1f}%", f"{model.ratio_low:.0f}–{model.ratio_high:.0f}"
+    if field in _LABEL_RATIOS:
+        return f"{value:.1f}%", ""
+    if field == "pass_chance":
+        return findings.spelled_chance(value), ""
+    if field == "auc":
+        return f"{value:.3f}", ""
+    error = getattr(model, f"{field}_error", None)
+    return percent(value), "" if error is None else f"± {100 * error:.1f}"
+
+
+def _point(model: Figures) -> Point:
+    accuracy, error = 100 * (model.accuracy or 0), 100 * (model.accuracy_error or 0)
+    ratios = model.ratio_low, model.ratio_high
+    return Point(model.ratio, accuracy, ratios, (accuracy - error, accuracy + error))
 
 
 def _chart(frontier: Frontier) -> Scatter | None:
     if not frontier.rule:
         return None
     points = [_point(candidate) for candidate in frontier.candidates]
-    every = points + [_point(model) for model in frontier.in_use]
+    in_use = [(m.name, _point(m)) for m in _models_in_use(frontier) if m.accuracy is not None]
+    every = points + [point for _, point in in_use]
     return Scatter(
-        "Each dot is a model. Its bars show the range of p% and one standard error of accuracy. "
-        f"The shaded area fails the {frontier.rule:g}% rule.",
-        "Estimated p% (100 is parity)",
-        "Held-out accuracy",
+        "Each dot is a model. Higher is more accurate, and further right is fairer. The bars show "
+        f"the range and the standard error. The shaded area fails the {frontier.rule:g}% rule.",
+        "Impact ratio, in %",
+        "Accuracy",
         Axis.around([frontier.rule, 100, *(end for point in every for end in point.x_span)]),
         Axis.around(end for point in every for end in point.y_span),
         frontier.rule,
         points,
         frontier.chosen,
-        tuple((model.name, _point(model)) for model in frontier.in_use),
+        tuple(in_use),
     )

@@ -45,6 +45,13 @@ Against = Annotated[
         help="Also measure a model in use: its file, or the table's column of its decisions.",
     ),
 ]
+Validation = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Measure accuracy on this table of other people, which `load --name NAME` stored.",
+    ),
+]
 TruePositives = Annotated[
     float | None, Option(help="The least ratio of true-positive rates, in %. [the cohort's]")
 ]
@@ -69,6 +76,7 @@ def train(
     monotone: Monotone = None,
     keep: Keep = None,
     against: Against = None,
+    validation: Validation = None,
     method: Annotated[Method, Option(help="Targeted, or one of the paper's.")] = "targeted",
     constraint: Constraint = None,
     steps: Steps = None,
@@ -83,8 +91,8 @@ def train(
 ) -> None:
     """Modeler: get the most accurate model that meets the rule.
 
-    It also writes the frontier of accuracy against disparity, and exits 1 if no model on it is
-    expected to meet the rule.
+    It also writes the frontier, a signed record of the search and its alternatives. It exits 1 if
+    the chosen model may not meet the rule.
     """
     from blindfair import Modeler, files
     from blindfair.documents.frontier import Frontier
@@ -103,6 +111,7 @@ def train(
         monotone=_directions(monotone or []),
         keep=keep or (),
         against=against or (),
+        validation=validation,
         method=method,
         constraint=constraint,
         steps=steps,
@@ -138,6 +147,11 @@ def finding(job: "Training", out: Path | None) -> results.Finding:
     withheld = frontier.withheld if frontier else []
     if withheld:
         lines.append(f"Withheld as stand-ins: {', '.join(withheld)}. --keep COLUMN overrides that.")
+    if frontier and frontier.in_use and not frontier.validation:
+        lines.append(
+            "To compare accuracy with a model in use, `load` other people's rows with --name NAME, "
+            "and train with --validation NAME."
+        )
     if out:
         job.model.save(out)
         lines.append(f"Wrote {out}. Keep it secret: it holds the weights.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from blindfair.crypto.identity import name_of
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.documents.wishes import Wishes
@@ -114,7 +115,8 @@ class ModelerTraining(Side):
         for in_use in wished.against:
             if in_use.model_json is not None:
                 Model.from_json(in_use.model_json)
-        if wishes.of(self.database, request.job) not in (None, wished):
+        earlier = wishes.of(self.database, request.job)
+        if earlier and not earlier.asks_the_same(wished):
             raise InputError(f"There is another job {request.job}. Choose a new id.")
         return lambda db: wishes.keep(db, request.job, wished)
 
@@ -123,6 +125,7 @@ class ModelerTraining(Side):
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, spec)
         wished = wishes.of(self.database, attempt.status.id) or Wishes()
+        validation = training_inputs.validation_rows(self.database, cohort, wished.validation)
         attempt.greet(cohort, plan.cost)
         with tables.opened(self.database, cohort, spec.table or "training", "training") as table:
             own = self.shares.load(cohort, "training", keys=True)
@@ -131,7 +134,7 @@ class ModelerTraining(Side):
             plan.check_size(len(places))
             if plan.optimiser is None:
                 goal = _goal(cohort.terms, spec, wished)
-                task = training_inputs.task_for(table, places, goal, wished.against)
+                task = training_inputs.task_for(table, places, goal, wished.against, validation)
                 questions = targeted.questions_for(task)
                 shape = Shape(columns=targeted.columns_for(task, questions))
             else:
@@ -148,7 +151,12 @@ class ModelerTraining(Side):
         result = JobResult(people=len(places), unmatched=table.rows - len(places))
         if plan.optimiser is None:
             model, frontier = targeted.modeler(run, shares, layout, task, questions)
-            origin = {"cohort": cohort.terms.name, "job": attempt.status.id, "created": now()}
+            origin = {
+                "modeler": name_of(self.identity.roots["modeler"]),
+                "cohort": cohort.terms.name,
+                "job": attempt.status.id,
+                "created": now(),
+            }
             signed = frontier.model_copy(update=origin).sign(self.identity.signer)
             result.frontier_json = signed.to_json()
         else:

@@ -1,21 +1,32 @@
 """Reading the modeler's training table for a job. Every refusal here comes before any spending."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from blindfair import cells, tables
+from blindfair.crypto.shares import KEY
+from blindfair.documents.loaded_columns import LoadedColumns
 from blindfair.documents.wishes import InUse
 from blindfair.encoding import Encoding, fit_encoding
 from blindfair.errors import InputError
 from blindfair.model import Model
-from blindfair_services.protocols.targeted import Goal, Rival, Task
-from blindfair_services.store.tables import Places, StoredTable
+from blindfair_services.daemon.codes import Refusal
+from blindfair_services.daemon.database import Database
+from blindfair_services.protocols.targeted import Goal, Rival, Task, Validation
+from blindfair_services.protocols.targeted.features import Reader
+from blindfair_services.store.cohorts import StoredCohort
+from blindfair_services.store.shares import Bytes
+from blindfair_services.store.tables import Places, StoredTable, opened
 
 _SAMPLE_ROWS = 1 << 14  # an encoding is fitted to at least so many rows,
 _SAMPLE_CELLS = 1 << 21  # and to more while they are cheap
+_VALIDATION_ROWS, _VALIDATION_CELLS = 1 << 17, 1 << 23  # a larger table is sampled
 _FAVOURABLE = {"1": "0", "true": "false", "yes": "no"}  # decisions that need no explaining
 
 
@@ -34,22 +45,73 @@ def encoded(table: StoredTable, places: Places) -> tuple[Encoding, NDArray[np.ui
     return encoding, table.levels(places, encoding, strict=True)
 
 
-def task_for(table: StoredTable, places: Places, goal: Goal, against: Sequence[InUse]) -> Task:
-    sample, rivals, declared = _sample(table, places), [], table.declared
+@dataclass(frozen=True, repr=False)
+class ValidationRows:
+    name: str
+    subjects: Bytes  # of the whole table
+    features: pl.DataFrame  # of all its rows, or of a sample if it is very large
+    labels: NDArray[np.bool_]
+
+
+def validation_rows(
+    database: Database, cohort: StoredCohort, name: str | None
+) -> ValidationRows | None:
+    if name is None:
+        return None
+    try:
+        with opened(database, cohort, name, "training") as table:
+            most = min(_VALIDATION_ROWS, _VALIDATION_CELLS // len(table.columns))
+            places = np.sort(np.random.default_rng(0).permutation(table.rows)[:most])  # no secret
+            return ValidationRows(
+                name, table.subjects, table.features(places), table.labels(places)
+            )
+    except Refusal:
+        raise InputError(
+            f"Cohort {cohort.terms.name} has no table {name!r} to validate on. Store one with "
+            "`blindfair load --name NAME`, with its label, and then give that name."
+        ) from None
+
+
+def task_for(
+    table: StoredTable,
+    places: Places,
+    goal: Goal,
+    against: Sequence[InUse],
+    validation: ValidationRows | None,
+) -> Task:
+    sample, rivals, fresh_rivals = _sample(table, places), [], []
+    read = partial(table.read, places)
     decided: list[str] = []  # columns of decisions are not features
     for in_use in against:
         if in_use.model_json is not None:
-            rivals.append(_model_in_use(table, places, in_use.name, in_use.model_json))
+            model = Model.from_json(in_use.model_json)
+            rivals.append(_model_in_use(in_use.name, model, "training", read))
+            if validation:
+                fresh_rivals.append(
+                    _model_in_use(in_use.name, model, "validation", validation.features.pipe)
+                )
             continue
         name, favourable = in_use.name, None
         if "=" in name and cells.key(name) not in map(cells.key, sample.columns):
             name, favourable = name.rsplit("=", 1)
         decided.append(tables.column(sample, name).name)
-        rivals.append(Rival(in_use.name, _decisions(table, decided[-1], favourable)[places], None))
-    names = [name for name in sample.columns if name not in decided]
-    labels = labels_of(table, places)
+        # Of every row, in the table's order, so that a refusal names the right one.
+        decisions = _decisions(table.features(np.arange(table.rows)), decided[-1], favourable)
+        rivals.append(Rival(in_use.name, decisions[places], None))
+        if validation:
+            with _explained(f"The validation table must hold the decisions of {in_use.name!r}."):
+                decisions = _decisions(validation.features, decided[-1], favourable)
+            fresh_rivals.append(Rival(in_use.name, decisions, None))
     return Task.gather(
-        goal, labels, sample, names, declared, lambda read: table.read(places, read), rivals
+        goal,
+        labels_of(table, places),
+        sample,
+        [name for name in sample.columns if name not in decided],
+        table.declared,
+        read,
+        rivals,
+        _validation(validation, table, fresh_rivals) if validation else None,
+        LoadedColumns.from_json(table.about_json) if table.about_json else None,
     )
 
 
@@ -57,20 +119,33 @@ def _sample(table: StoredTable, places: Places) -> pl.DataFrame:
     return table.features(places[: max(_SAMPLE_ROWS, _SAMPLE_CELLS // len(table.columns))])
 
 
-def _model_in_use(table: StoredTable, places: Places, name: str, document: str) -> Rival:
+def _validation(rows: ValidationRows, training: StoredTable, rivals: list[Rival]) -> Validation:
+    ours, theirs = (subjects.view(f"S{KEY}") for subjects in (rows.subjects, training.subjects))
+    if in_both := np.count_nonzero(np.isin(ours, theirs)):
+        raise InputError(
+            f"The validation table {rows.name!r} has {in_both:,} of the training table's ids. "
+            "Load only other people, under ids of their own. Nothing was spent."
+        )
+    return Validation(rows.name, rows.features, rows.labels, tuple(rivals))
+
+
+@contextmanager
+def _explained(context: str) -> Iterator[None]:
     try:
-        family = Model.from_json(document).family
-        scores = table.read(places, lambda part: family.scores(family.layout.read(part)))
+        yield
     except InputError as error:
-        raise InputError(f"The model {name!r} cannot read the training table. {error}") from None
+        raise InputError(f"{context} {error}") from None
+
+
+def _model_in_use(name: str, model: Model, table: str, read: Reader) -> Rival:
+    with _explained(f"The model {name!r} cannot read the {table} table."):
+        scores = read(lambda part: model.scores(model.family.layout.read(part)))
     return Rival(name, scores >= 0, scores.astype(np.float64))
 
 
-def _decisions(table: StoredTable, name: str, favourable: str | None) -> NDArray[np.bool_]:
-    """Of every row, in the table's order, so that a refusal names the right one."""
-    column = table.features(np.arange(table.rows)).select(name)
+def _decisions(table: pl.DataFrame, name: str, favourable: str | None) -> NDArray[np.bool_]:
     if favourable is None:
-        found = {cells.key(text) for text in tables.texts(column, name).drop_nulls().unique()}
+        found = {cells.key(text) for text in tables.texts(table, name).drop_nulls().unique()}
         plain = [yes for yes, no in _FAVOURABLE.items() if found <= {yes, no}]
         if not plain:
             raise InputError(
@@ -78,4 +153,4 @@ def _decisions(table: StoredTable, name: str, favourable: str | None) -> NDArray
                 f"Name its favourable decision, as {name}=VALUE."
             )
         favourable = plain[0]
-    return tables.labels(column, name, favourable)
+    return tables.labels(table, name, favourable)

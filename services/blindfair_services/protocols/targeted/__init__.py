@@ -25,12 +25,14 @@ from blindfair_services.protocols.signed_sums import Layout, Progress, Signs
 from blindfair_services.protocols.targeted import rates, search
 from blindfair_services.protocols.targeted.releases import check_size
 from blindfair_services.protocols.targeted.survey import Questions, questions_for
-from blindfair_services.protocols.targeted.task import Goal, Rival, Task
+from blindfair_services.protocols.targeted.task import Goal, Task
+from blindfair_services.protocols.targeted.validation import Rival, Validation
 
 __all__ = [
     "Goal",
     "Rival",
     "Task",
+    "Validation",
     "check_size",
     "columns_for",
     "modeler",

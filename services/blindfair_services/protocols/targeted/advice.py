@@ -25,7 +25,7 @@ def warnings(
             f"group, so the model is unconstrained and may well fail the rule. {MORE}"
         )
     else:
-        if not review.sure[place]:
+        if not review.has_margin[place]:
             yield _shortfall(review, place)
         yield from _about_groups(review, groupings, place, chosen)
     yield from _about_acceptance(review, chosen)
@@ -46,12 +46,11 @@ def _shortfall(review: Review, place: int) -> str:
     goal, ratios = review.task.goal, review.outlook.ratios
     rule = min(goal.ratio_rules, key=lambda r: np.median(ratios[r.rows][place]) - r.percent)
     low, middle, high = np.quantile(ratios[rule.rows][place], [0.025, 0.5, 0.975])
-    verdict = "cannot be met here" if high < rule.percent else "cannot be met with a safe margin"
+    verdict = "falls short of" if high < rule.percent else "has no safe margin over"
     higher = "a higher" if goal.approval_rate else "an"
     return (
-        f"The {rule.name} {verdict}: the most promising candidate has an estimated ratio of "
-        f"{middle:.0f}% ({low:.0f} to {high:.0f} on as many fresh people), and about a "
-        f"{review.outlook.chance[place]:.0%} chance to pass. Collect more people from the smallest "
+        f"The chosen model {verdict} the {rule.name}. Its estimated ratio is {middle:.0f}% "
+        f"({low:.0f}% to {high:.0f}% on as many new people). Collect more people from the smallest "
         f"groups, ask for a lower rule, or set {higher} approval rate: accepting more people "
         "steadies the ratio, at a cost in accuracy."
     )
@@ -82,7 +81,7 @@ def _about_groups(
     unseen = ~judged & (found.sizes + 2 * found.size_error >= policy.min_group)
     if (left_out := unseen | review.outlook.blind_spots).any():
         yield (
-            f"The estimated p% leaves out {names(left_out)}, which noise hides or which has no "
+            f"The estimated ratio leaves out {names(left_out)}, which noise hides or which has no "
             "group to be compared with. Certification compares every group of at least "
             f"{policy.min_group:,} people and needs two in each grouping, so it may not pass. "
             "Collect more people, or agree on a cohort with broader categories or a larger "

@@ -50,7 +50,7 @@ def read_features(encoding: Encoding, sample: pl.DataFrame, read: Reader) -> tup
         for column in encoding.columns
         if isinstance(column, CategoryColumn | NumberColumn)
     ]
-    codes = read(lambda part: np.column_stack([_codes(column, part) for column in columns]))
+    codes = read(lambda part: np.column_stack([codes_of(column, part) for column in columns]))
     return tuple(Feature(column, own.copy()) for column, own in zip(columns, codes.T, strict=True))
 
 
@@ -67,7 +67,7 @@ def _binned(column: NumberColumn, sample: pl.DataFrame) -> BinColumn:
     )
 
 
-def _codes(column: BinColumn | CategoryColumn, part: pl.DataFrame) -> NDArray[np.uint8]:
+def codes_of(column: BinColumn | CategoryColumn, part: pl.DataFrame) -> NDArray[np.uint8]:
     if isinstance(column, BinColumn):
         return matrix.bins(column, part).astype(np.uint8)
     return (1 + matrix.places(column, part)).astype(np.uint8)

@@ -5,6 +5,7 @@
 2. With it, a path of candidates is fitted under ever tighter bounds on the ratio of rates.
 3. The second sum counts each group's acceptances, which corrects what the helper got wrong.
 4. The most accurate candidate that meets the rule with a margin is chosen, or else the best bet.
+   Its alternatives were measured by the same sum, so listing them costs no further privacy.
 
 No step may fail on any sums, however false: the regulator would see the job stop.
 """
@@ -12,14 +13,15 @@ No step may fail on any sums, however false: the regulator would see the job sto
 import numpy as np
 
 from blindfair import logistic
-from blindfair.documents.frontier import Frontier, ModelInUse, StandIn
+from blindfair.documents.frontier import Candidate, Frontier, StandIn, ValidationTable, file_sha256
 from blindfair.model import Model
 from blindfair_services.protocols.instruments import Floats
 from blindfair_services.protocols.signed_sums import Layout
-from blindfair_services.protocols.targeted import advice, path, rates, stand_ins
+from blindfair_services.protocols.targeted import advice, choice, path, rates, stand_ins
 from blindfair_services.protocols.targeted.forecast import forecast
 from blindfair_services.protocols.targeted.helper import fit_helper
 from blindfair_services.protocols.targeted.learners import Learner, learner_for
+from blindfair_services.protocols.targeted.performance import performance
 from blindfair_services.protocols.targeted.problem import Problem
 from blindfair_services.protocols.targeted.releases import (
     NoisySums,
@@ -64,9 +66,18 @@ def train(
     outlook = forecast(goal, measured, grouping)
     review = Review(task, grouping, decisions, measured, outlook, learner.basis.freedom)
 
-    chosen = review.choose()
-    shown = review.worth_showing(chosen)
-    candidates = {place: review.candidate(place, learner.scores(thetas[place])) for place in shown}
+    chosen, reasons = choice.choose(review)
+    model, shown = _calibrated(learner, thetas[chosen], task), choice.worth_listing(review, chosen)
+    candidates = {
+        place: Candidate(
+            **review.disparity(place),
+            **_performance(learner, thetas[place], task),
+            training_accuracy=review.accuracy[place],
+            has_margin=bool(review.has_margin[place]),
+            passed_over=reasons.get(place),
+        )
+        for place in shown
+    }
     warnings = list(advice.warnings(review, groupings, chosen, candidates[chosen]))
     if len(withheld) == len(task.features):
         warnings.insert(0, "Every feature stands in for an attribute, so none is used. Add others.")
@@ -75,7 +86,12 @@ def train(
             "The cohort is too small for the privacy budget to show which features stand in for an "
             f"attribute. Check them by hand. {advice.MORE}"
         )
-    return _calibrated(learner, thetas[chosen], task), Frontier(
+    used = [column.name for column in model.encoding.columns]
+    explained = {*used, *(task.features[place].name for place in withheld)}
+    validation = None
+    if task.validation:
+        validation = ValidationTable(name=task.validation.name, rows=len(task.validation.labels))
+    return model, Frontier(
         rule=goal.policy.rule,
         equal_opportunity=goal.policy.equal_opportunity,
         equalised_odds=goal.policy.equalised_odds,
@@ -95,11 +111,22 @@ def train(
         met=review.met(chosen),
         warnings=tuple(warnings),
         candidates=tuple(candidates.values()),
-        in_use=tuple(
-            ModelInUse(name=rival.name, **review.figures(place, rival.scores))
-            for place, rival in enumerate(task.rivals, len(thetas))
-        ),
+        in_use=tuple(map(review.in_use, range(len(task.rivals)))),
+        validation=validation,
+        model_sha256=file_sha256(model),
+        tried=review.candidates,
+        groups_measured=review.can_judge,
+        used=used,
+        unused=[name for name in task.sample.columns if name not in explained],
+        loaded=task.loaded,
     )
+
+
+def _performance(learner: Learner, theta: Floats, task: Task) -> dict[str, float | None]:
+    if task.validation:
+        return task.validation.performance_of(learner.model(theta, 0))
+    scores = learner.scores(theta)[task.held_out]
+    return performance(scores >= 0, scores, task.labels[task.held_out])
 
 
 def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Floats:

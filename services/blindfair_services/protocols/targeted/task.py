@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from blindfair import cells
 from blindfair.documents.frontier import FamilyName
+from blindfair.documents.loaded_columns import LoadedColumns
 from blindfair.encoding import MAX_TERMS, BinColumn, Encoding, fit_encoding
 from blindfair.encoding.declared import Declared
 from blindfair.errors import InputError
 from blindfair.rules import Policy, RatioRule, Rows
-from blindfair_services.protocols.instruments import Floats
 from blindfair_services.protocols.targeted.features import Feature, Places, Reader, read_features
+from blindfair_services.protocols.targeted.validation import Rival, Validation
 
 _HELD_OUT = 8  # one label in so many is kept out of the fit
 _FITTED_ROWS = 1 << 17  # fitting on more gains next to nothing; the sums still cover everyone
@@ -44,15 +45,6 @@ class Goal:
 
 
 @dataclass(frozen=True, repr=False)
-class Rival:
-    """A model in use, which is measured beside the candidates."""
-
-    name: str
-    decisions: NDArray[np.bool_]
-    scores: Floats | None
-
-
-@dataclass(frozen=True, repr=False)
 class Task:
     goal: Goal
     features: tuple[Feature, ...]
@@ -60,6 +52,8 @@ class Task:
     sample: pl.DataFrame  # of the table as it was loaded
     linear: tuple[Encoding, NDArray[np.uint16]] | None  # with everyone's levels, for that family
     rivals: tuple[Rival, ...]
+    validation: Validation | None
+    loaded: LoadedColumns | None  # an earlier release did not store it
 
     @classmethod
     def gather(
@@ -71,6 +65,8 @@ class Task:
         declared: Declared,
         read: Reader,
         rivals: Sequence[Rival] = (),
+        validation: Validation | None = None,
+        loaded: LoadedColumns | None = None,
     ) -> Self:
         """Bins and categories for the columns in `names` are chosen on `sample`."""
         encoding = fit_encoding(
@@ -90,7 +86,9 @@ class Task:
                 f"These features would need over {MAX_TERMS:,} bins. Load fewer columns, or choose "
                 "the linear family. Nothing was spent."
             )
-        return cls(goal, features, labels, sample, linear, tuple(rivals))
+        if validation:
+            validation.check(features, labels)
+        return cls(goal, features, labels, sample, linear, tuple(rivals), validation, loaded)
 
     @property
     def people(self) -> int:
