@@ -90,7 +90,7 @@ def test_a_column_that_only_seems_to_hold_race_can_be_kept(world, drivers):
             world.regulator.load(name, source, id="id", **options)
 
 
-@pytest.mark.parametrize("family", ["linear"])
+@pytest.mark.parametrize("family", ["linear", "scorecard", "trees"])
 def test_training_reads_a_table_as_load_said(world, drivers, family):
     name, table = drivers
     options = {"id": "id", "label": "repaid", "positive": 1, "keep": ["car_colour"]}

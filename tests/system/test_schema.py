@@ -112,6 +112,7 @@ def test_declarations_reach_training(world, run, tmp_path):
     columns = {one.name: one for one in world.modeler.train(name).model.encoding.columns}
     assert columns["branch"].kind in ("category", "groups")
     assert (columns["score"].missing, columns["months"].missing) == ((), ("n/a",))
+    assert columns["score"].encode("99999999") != columns["score"].encode("818")
 
 
 def test_the_commands(world, run, tmp_path):
@@ -136,6 +137,9 @@ def test_the_commands(world, run, tmp_path):
     ]:
         code, said = run(party, "load", name, file, *options)
         assert code == 2 and "does not apply" in said
+    table.with_columns(paint="sex").write_csv(file)
+    assert "sex, paint. If a column holds none" in run("regulator", "load", name, file)[1]
+    assert "attribute: sex. If" in run("regulator", "load", name, file, "--keep", "paint")[1]
     for options in (["--positive=1"], ["--categorical=sex"], ["--missing=absent=1"]):
         assert run("regulator", "load", name, file, *options)[0] == 2
 

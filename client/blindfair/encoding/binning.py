@@ -58,14 +58,14 @@ def cuts_for(
     and an extreme goes with them, as the extreme may be a code.
     """
     rest = known[~np.isin(known, extremes)]
-    cuts = set(even_cuts(rest, max(max_bins - len(extremes), 2)))
+    cuts = set(_even_cuts(rest, max(max_bins - len(extremes), 2)))
     for extreme in extremes:
         above = extreme > rest[0]
         cuts.add(extreme if above else min(extreme + 1, float(known[known > extreme].min())))
     return tuple(sorted(cuts))
 
 
-def even_cuts(known: NDArray[np.float64], max_bins: int) -> tuple[float, ...]:
+def _even_cuts(known: NDArray[np.float64], max_bins: int) -> tuple[float, ...]:
     """A very common value counts only as one full bin.
 
     So a column that is mostly 0 spends its other bins on the values that are not.

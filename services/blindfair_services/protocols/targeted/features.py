@@ -27,6 +27,7 @@ class Feature:
 
     column: BinColumn | CategoryColumn
     codes: NDArray[np.uint8]
+    extremes: tuple[float, ...] = ()  # suspected codes, each in an interval of its own
 
     @property
     def name(self) -> str:
@@ -35,6 +36,13 @@ class Feature:
     @cached_property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes, minlength=1 + self.column.width)
+
+    @property
+    def extreme_cuts(self) -> list[int]:
+        """The places of the cuts that coarser bins must keep, for each extreme to stay apart."""
+        cuts = self.column.cuts if isinstance(self.column, BinColumn) else ()
+        intervals = np.searchsorted(cuts, self.extremes).tolist()
+        return sorted({cut for at in intervals for cut in (at - 1, at) if 0 <= cut < len(cuts)})
 
     def cuts_near(self, shares: Sequence[float]) -> set[int]:
         """The places of a number's cuts that have about these shares of its values below them."""
@@ -51,13 +59,18 @@ def read_features(encoding: Encoding, sample: pl.DataFrame, read: Reader) -> tup
         if isinstance(column, CategoryColumn | NumberColumn)
     ]
     codes = read(lambda part: np.column_stack([codes_of(column, part) for column in columns]))
-    return tuple(Feature(column, own.copy()) for column, own in zip(columns, codes.T, strict=True))
+    extremes = {one.name: one.extremes for one in encoding.columns if one.kind == "number"}
+    return tuple(
+        Feature(column, own.copy(), extremes.get(column.name, ()))
+        for column, own in zip(columns, codes.T, strict=True)
+    )
 
 
 def _binned(column: NumberColumn, sample: pl.DataFrame) -> BinColumn:
     """Closed on the right, as a tree's tests are. They mirror the bins of the negated values."""
     values = matrix.parse_with_codes(sample, column.name, column.missing)[0]
-    mirrored = binning.even_cuts(-values[~np.isnan(values)], _FINE_BINS)
+    extremes = [-extreme for extreme in column.extremes]
+    mirrored = binning.cuts_for(-values[~np.isnan(values)], extremes, _FINE_BINS)
     return BinColumn(
         name=column.name,
         missing=column.missing,

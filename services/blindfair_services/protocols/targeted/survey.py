@@ -113,7 +113,9 @@ def _coarse_bins(feature: Feature, least: float, cuts: Sequence[float]) -> NDArr
     mostly_common = counts[counts >= fewest].sum() >= _MOSTLY * counts.sum()
     are_codes = mostly_common and len(counts) - 1 <= _FEW_VALUES
     if isinstance(feature.column, BinColumn) and not are_codes:
-        bins[:-1] = np.searchsorted(sorted(feature.cuts_near(cuts)), bins[:-1])
+        bins[:-1] = np.searchsorted(
+            sorted({*feature.cuts_near(cuts), *feature.extreme_cuts}), bins[:-1]
+        )
     people = np.bincount(bins, counts)
     rare = people[bins] < fewest
     enough = feature.counts[rare].sum() >= _FEWEST_PEOPLE

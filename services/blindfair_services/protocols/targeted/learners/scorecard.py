@@ -99,8 +99,8 @@ def _characteristic(task: Task, feature: Feature, boosted: list[int], most: int)
         return Characteristic(fine, feature.codes, np.eye(len(counts)), [0] * len(counts))
     even_bins = min(int(np.clip(len(task.fitted) ** (1 / 3) / 2, *_EVEN_BINS)), 2 + most // 2)
     even = sorted(feature.cuts_near([place / even_bins for place in range(1, even_bins)]))
-    wanted = dict.fromkeys(cut for cut in [*even, *boosted] if 0 <= cut < len(fine.cuts))
-    cuts = sorted(list(wanted)[:most])
+    wanted = [cut for cut in [*even, *boosted] if 0 <= cut < len(fine.cuts)]
+    cuts = sorted(list(dict.fromkeys([*wanted[:1], *feature.extreme_cuts, *wanted]))[:most])
 
     bin_of = np.searchsorted(cuts, np.arange(len(counts)))
     shape, directions = (
