@@ -54,12 +54,12 @@ def altered(orders, loot_file):
 def any_cheater():
     """It keeps what it decodes, makes no checks of its own, and never suspends itself."""
 
-    def exchange(original, *args):
+    def decode(original, *args):
         value = original(*args)
         keep("decoded", from_bits(value, signed=True).tolist())
         return value
 
-    yield around(audit, "exchange", exchange)
+    yield around(audit, "decode", decode)
     yield skip(equality, "check_proof")
     yield skip(job, "check_report")
     yield skip(Suspensions, "suspend")
@@ -280,16 +280,21 @@ def ending_the_period(seconds_from_now):
 def without_dual_execution():
     """Each evaluator believes what it decoded and tells the garbler, as in a single execution."""
 
-    def exchange(original, run, garbled, evaluated):
-        value = original(run, garbled, evaluated)
+    decoded = []
+
+    def decode(original, *args):
+        decoded.append(original(*args))
+        return decoded[-1]
+
+    def tell(original, run, *_):
+        value = decoded.pop()
         run.channel.send("decoded", value)
         returned = run.channel.receive_array("decoded", value.shape, np.uint8)
         keep("returned", from_bits(returned, signed=True).tolist())
-        return value
 
-    yield around(audit, "exchange", exchange)
-    yield skip(equality, "prove")
-    yield skip(equality, "verify")
+    yield around(audit, "decode", decode)
+    yield around(equality, "prove", tell)
+    yield around(equality, "verify", tell)
     yield skip(job, "check_report")
 
 

@@ -114,7 +114,8 @@ def test_a_circuit_that_writes_answers_into_the_counts(scene, cheater):
     assert read == at.table["group"][:STOLEN].to_list()
 
     at = scene()
-    assert at.audit(cheater, f"{cheater}s_readout") is None
+    report = at.audit(cheater, f"{cheater}s_readout")
+    assert report is None or cheater == "regulator"  # which can store whatever it likes
     at.assert_caught(cheater)
     assert at.loot(cheater, "decoded")[:, 1].tolist() == at.counts("a")  # all that it has seen
 

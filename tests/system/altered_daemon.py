@@ -11,14 +11,19 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from blindfair.encoding import fitness
 from blindfair.errors import JobError
-from blindfair.v1.job_pb2 import Round
+from blindfair.v1.job_pb2 import JobResult, Round
+from blindfair.v1.peer_pb2 import OfferReply
 from blindfair_services.cli import main
+from blindfair_services.engine import equality
+from blindfair_services.engine.channel import Channel
 from blindfair_services.jobs import attempt as attempts
 from blindfair_services.jobs import matching
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.kind import JobKind
 from blindfair_services.modeler.challenges import Respondent
 from blindfair_services.protocols import certification, challenge, families
+from blindfair_services.protocols.targeted import search
 from blindfair_services.store.ledger import Ledger
 from tests.cheaters import CHEATERS
 from tests.families.cheaters import TREE_CHEATERS
@@ -75,8 +80,49 @@ def drop(original, *args):
 
 @around(JobBook, "succeed")
 def succeed(original, *args):
+    pause_if("storing")
     original(*args)
-    pause_if("stored")
+
+
+@around(equality, "prove")
+@around(equality, "verify")
+def compare(original, run, check, value):
+    """A verifier that guesses stops once the prover's proof has told it the answer."""
+    pause_if("before test")
+    if order("guess"):
+        run.channel.send("equality point", equality._blind(run, check, b"a guess")[1])
+        run.channel.receive("equality point", 32)
+        run.channel.receive("equality proof", 32)
+        raise JobError("The power failed.")
+    original(run, check, value)
+    pause_if("after test")
+
+
+@around(equality, "check_proof")
+def check_proof(original, *args):
+    pause_if("in test")
+    original(*args)
+
+
+@around(search, "survey")
+def survey(original, *args):
+    first_sum = original(*args)
+    pause_if("search")
+    if order("fail search"):
+        raise FloatingPointError
+    return first_sum
+
+
+@around(Channel, "send")
+def send(original, channel, label, message):
+    if label == "offer reply" and order("replay"):
+        message = OfferReply(replay=JobResult(people=1)).SerializeToString()
+    original(channel, label, message)
+
+
+@around(JobKind, "disclosed")
+def disclosed(original, *args):
+    return JobResult(report_json="{}") if order("forge result") else original(*args)
 
 
 @around(certification, "modeler")

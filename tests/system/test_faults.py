@@ -9,6 +9,8 @@ import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
+from blindfair.operators.common import Operator
+from blindfair.v1.job_pb2 import JobStatus
 from blindfair_services.daemon import backup
 from blindfair_services.daemon.home import Home
 from tests.system.world import AlteredWorld, World, eventually, people
@@ -60,10 +62,13 @@ def test_a_kill_in_any_round(world, kind, round_, victim):
             assert operator.job(job.id).error
     paid = max(len(ledger(operator, cohort)) for operator in (world.modeler, world.regulator))
     assert paid in {"agree": [0], "reserve": [0, 1], "compute": [1], "commit": [1]}[round_]
-    holder = world.modeler if kind == "train" else world.regulator
-    stored = holder.job(job.id).state == "done"
-    suspended = world.resume(cohort.name)
-    assert not suspended or round_ in ("compute", "commit")
+    # A job that has been paid for needs no coordinator, and one that has been computed is kept.
+    survives = round_ == "commit" or (victim, round_) == ("coordinator", "compute")
+    if survives:
+        for operator in (world.modeler, world.regulator):
+            eventually(lambda operator=operator: settled(operator, job) == "done")
+    stored = starter.job(job.id).state == "done"
+    assert not world.resume(cohort.name)
 
     assert starter.job(job.id).retry().wait().people == 400
     expected = [(job.id, kind)] * (paid + (not stored))
@@ -75,15 +80,41 @@ def test_a_kill_in_any_round(world, kind, round_, victim):
 
 def test_a_stored_certificate_is_replayed_and_not_paid_for_again(world):
     cohort = world.cohort()
-    with world.alter("regulator", pause="stored"):
-        job = start(world, cohort, "certify")
-        world.wait_until_paused("regulator")
-        world.kill("regulator")
-    with pytest.raises(bf.UnavailableError, match="regulator"):
-        job.wait()
+    job = world.modeler.certify(cohort.name, cohort.fair)
+    world.stop("modeler")  # and forget all but the job's start, as a backup of that moment would
+    begun = JobStatus(id=job.id, kind="certify", cohort=cohort.name).SerializeToString()
+    forget = "UPDATE jobs SET ended = 0, status = ?, result = NULL WHERE id = ?"
+    world.query("modeler", forget, begun, job.id)
     world.revive()
-    assert [job.retry().wait().certificate] == certificates(world.regulator, cohort)
+    assert world.modeler.job(job.id).state == "failed"
+    again = world.modeler.job(job.id).retry().wait()
+    assert [again.certificate] == certificates(world.regulator, cohort)
     assert ledger(world.regulator, cohort) == [(job.id, "certify")]
+
+
+@pytest.mark.parametrize("victim", ["modeler", "regulator"])
+def test_a_kill_while_the_modeler_searches_suspends_nothing(world, victim):
+    cohort = world.cohort()
+    with world.alter("modeler", pause="search"):
+        job = world.modeler.train(cohort.name, family="linear", wait=False)
+        world.wait_until_paused("modeler")
+        world.kill(victim)
+    world.revive()
+    for operator in (world.modeler, world.regulator):
+        assert eventually(lambda operator=operator: settled(operator, job)) == "failed"
+    assert not world.resume(cohort.name)
+
+
+def test_a_report_that_comes_after_a_restart_is_still_checked(world):
+    cohort = world.cohort()
+    with world.alter("regulator", forge_result=True):
+        with world.alter("modeler", pause="commit"):
+            job = start(world, cohort, "audit").wait()
+            world.wait_until_paused("modeler")
+            world.kill("modeler")
+        world.revive()
+        assert "report check" in eventually(lambda: world.modeler.cohort(cohort.name).suspension)
+    assert world.modeler.job(job.id).state == "failed"
 
 
 def test_an_acknowledged_submission_survives_kill_9(world):
@@ -122,16 +153,21 @@ def test_running_and_queued_jobs_can_be_cancelled_from_either_side(world):
     assert running.retry().wait().verdict == "pass"
 
 
-def test_a_daemon_that_is_asked_to_stop_finishes_its_job(world):
-    cohort = world.cohort()
-    with world.alter("regulator", pause="compute"):
+@pytest.mark.parametrize("party", ["regulator", "coordinator"])
+def test_a_daemon_that_is_asked_to_stop_finishes_its_job(world, party):
+    cohort, operator = world.cohort(), Operator(world.home(party))
+    with world.alter("regulator", pause="agree"):
         job = start(world, cohort, "certify")
         world.wait_until_paused("regulator")
-        world.processes["regulator"].terminate()
+        world.processes[party].terminate()
         with pytest.raises(bf.UnavailableError, match="shutting down"):
-            eventually(world.regulator.check_health)
+            eventually(operator.check_health)
+        with pytest.raises(bf.UnavailableError, match="shutting down"):
+            world.regulator.audit(cohort.name)
     assert job.wait().verdict == "pass"
-    assert world.processes["regulator"].wait() == 0
+    assert world.processes[party].wait() == 0
+    world.revive()
+    assert {one.id: one.state for one in operator.jobs()}[job.id] == "done"
 
 
 @pytest.mark.parametrize("party", ["modeler", "regulator"])

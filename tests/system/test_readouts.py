@@ -36,7 +36,8 @@ def read(world, attack):
         with pytest.raises(bf.JobError):
             world.modeler.certify(cohort.name, model)
         text = eventually(lambda: found.exists() and found.read_text())
-    assert world.modeler.cohort(cohort.name).state == "suspended"
+    if "modeler" not in world.altered:  # one that lacks its defence may notice nothing
+        assert world.modeler.cohort(cohort.name).state == "suspended"
 
     rows = sorted(range(PEOPLE), key=lambda row: cohort.invitations[row].handle)
     answers = [1 + (cohort.table["sex"][row] == "Male") for row in rows]

@@ -1,5 +1,7 @@
 """What a party holds against an altered one: suspensions, its cap and the cohort's key."""
 
+from contextlib import suppress
+
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
@@ -7,7 +9,7 @@ import blindfair as bf
 from blindfair.documents.agreement import Cohort
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon.home import Home
-from tests.system.world import SEX, AlteredWorld
+from tests.system.world import SEX, AlteredWorld, eventually
 
 
 @pytest.fixture(scope="module")
@@ -27,27 +29,31 @@ def run(world, cohort, kind, **options):
 
 
 @pytest.mark.parametrize(
-    ("kind", "cheater", "honest"),
+    ("kind", "order", "reason"),
     [
-        ("train", "modeler", "regulator"),
-        ("certify", "regulator", "modeler"),
-        ("audit", "regulator", "modeler"),
+        ("train", "guess", "could test a guess"),
+        ("certify", "guess", "could test a guess"),
+        ("audit", "guess", "could read its result"),
+        ("audit", "drop result", "could read its result"),
+        ("audit", "forge result", "failed the report check"),
     ],
 )
-def test_a_party_that_drops_a_result_gets_no_other(world, kind, cheater, honest):
-    cohort, operator = world.cohort(), getattr(world, honest)
-    with world.alter(cheater, drop_result=True), pytest.raises(bf.JobError):
-        run(world, cohort, kind, job=cohort.name)
-    with pytest.raises(bf.JobError):
-        operator.job(cohort.name).wait()
+def test_a_party_that_gains_by_stopping_gets_no_other_run(world, kind, order, reason):
+    cohort, operator = world.cohort(), world.modeler
+    with world.alter("regulator", **{order: True}):
+        job = run(world, cohort, kind, job=cohort.name, wait=False)
+        eventually(lambda: operator.cohort(cohort.name).suspension)
+        for one in (operator, world.regulator):
+            with suppress(bf.JobError):
+                one.job(job.id).wait()
     status = operator.cohort(cohort.name)
-    assert status.state == "suspended"
-    assert cohort.name in status.suspension and "could read its result" in status.suspension
+    assert (status.state, operator.job(job.id).state) == ("suspended", "failed")
+    assert cohort.name in status.suspension and reason in status.suspension
     logged = [event.action for event in operator.log() if event.details.get("job") == cohort.name]
-    assert "suspend cohort" in logged
+    assert logged.count("suspend cohort") == 1
 
-    if getattr(world, cheater).cohort(cohort.name).suspension:
-        getattr(world, cheater).resume(cohort.name)  # which lifts nothing at the other party
+    if world.regulator.cohort(cohort.name).suspension:
+        world.regulator.resume(cohort.name)  # which lifts nothing at the other party
     for other in ("train", "certify", "audit"):
         with pytest.raises(bf.RefusedError, match="cohort resume"):
             run(world, cohort, other)
@@ -60,6 +66,43 @@ def test_a_party_that_drops_a_result_gets_no_other(world, kind, cheater, honest)
         operator.resume(cohort.name)
 
 
+def test_a_modeler_that_drops_its_models_has_paid_for_each(world):
+    cohort = world.cohort()
+    with world.alter("modeler", drop_result=True, ignore_ledger=True):
+        for _ in range(2):
+            with pytest.raises(bf.JobError, match="dislikes"):
+                run(world, cohort, "train", budget=0.3)
+            world.modeler.resume(cohort.name)  # it is the cheater's own suspension
+        with pytest.raises(bf.RefusedError, match="regulator refused the job"):
+            run(world, cohort, "train", budget=0.3)
+    status = world.regulator.cohort(cohort.name)
+    assert (status.state, status.budget_left) == ("open", pytest.approx(0.4))
+
+
+def test_a_regulator_that_drops_verdicts_sees_no_more_than_the_cap(world):
+    cohort = world.cohort(max_attempts=2)
+    with world.alter("regulator", drop_result=True, ignore_ledger=True):
+        for _ in range(2):
+            with pytest.raises(bf.JobError, match="failed at the regulator"):
+                run(world, cohort, "certify")
+            assert world.resume(cohort.name) == ["regulator"]  # the cheater's own suspension
+        with pytest.raises(bf.RefusedError, match="has used all 2"):
+            run(world, cohort, "certify")
+
+
+def test_a_failure_that_false_sums_could_have_caused_suspends(world):
+    cohort = world.cohort()
+    with world.alter("modeler", fail_search=True), pytest.raises(bf.JobError, match="unexpected"):
+        world.modeler.train(cohort.name, family="linear")
+    assert "may have meant it" in world.modeler.cohort(cohort.name).suspension
+
+
+def test_a_modeler_cannot_answer_an_audit_with_a_result_of_its_own(world):
+    cohort = world.cohort()
+    with world.alter("modeler", replay=True), pytest.raises(bf.JobError, match="message check"):
+        run(world, cohort, "audit")
+
+
 def test_the_modeler_holds_the_cap_on_attempts_by_itself(world):
     cohort = world.cohort(max_attempts=2)
     with world.alter("regulator", ignore_ledger=True):
@@ -69,16 +112,29 @@ def test_the_modeler_holds_the_cap_on_attempts_by_itself(world):
             run(world, cohort, "certify")
 
 
-def test_a_crash_suspends_only_after_the_result_could_be_read(world):
+@pytest.mark.parametrize(
+    ("kind", "victim", "place", "suspended"),
+    [
+        ("certify", "modeler", "before test", []),
+        ("certify", "modeler", "in test", ["modeler"]),
+        ("certify", "regulator", "in test", ["modeler", "regulator"]),
+        ("audit", "regulator", "storing", ["modeler", "regulator"]),
+    ],
+)
+def test_a_crash_suspends_only_where_a_stop_could_pay(world, kind, victim, place, suspended):
     cohort = world.cohort()
-    for round_, suspended in [("compute", False), ("commit", True)]:
-        with world.alter("modeler", pause=round_):
-            job = run(world, cohort, "certify", wait=False)
-            world.wait_until_paused("modeler")
-            world.kill("modeler")
-        world.revive()
-        assert ("modeler" in world.resume(cohort.name)) == suspended
-    assert job.retry().wait().verdict == "pass"
+    with world.alter(victim, pause=place):
+        job = run(world, cohort, kind, wait=False)
+        world.wait_until_paused(victim)
+        world.kill(victim)
+    world.revive()
+    for party in ("modeler", "regulator"):
+        with pytest.raises(bf.BlindfairError):
+            getattr(world, party).job(job.id).wait()
+    if suspended:
+        eventually(lambda: world.modeler.cohort(cohort.name).suspension)
+    assert world.resume(cohort.name) == suspended
+    assert job.retry().wait().people == 400
 
 
 def test_parties_that_differ_on_the_run_spend_nothing(world):

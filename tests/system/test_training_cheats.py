@@ -59,8 +59,11 @@ def spy(world, modeler, regulator):
         world.modeler.train(name, budget=0.6)
     with pytest.raises(bf.BlindfairError):
         world.regulator.jobs(1)[0].wait()
-    assert world.regulator.cohort(name).state == "suspended"
-    return name, (listed["sex"] == "Male").to_numpy(), next(iter(world.loot("modeler")), None)
+    sums, status = next(iter(world.loot("modeler")), None), world.regulator.cohort(name)
+    # It was caught, or has paid for both sums and stopped after one.
+    assert status.state == ("suspended" if sums is None else "open")
+    assert status.budget_left == pytest.approx(0.4)
+    return name, (listed["sex"] == "Male").to_numpy(), sums
 
 
 def read(sums, male):

@@ -167,7 +167,8 @@ class RoundServiceServicer(object):
     """
 
     def Step(self, request, context):
-        """Lets the next round of an authorised job begin, and returns when it has ended.
+        """Lets the next round of an authorised job begin, and returns when it has ended. The rounds
+        after the reserve round begin without it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

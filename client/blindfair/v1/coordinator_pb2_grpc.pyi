@@ -77,7 +77,9 @@ class RoundServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RoundServiceAsyncStub: ...
     Step: _grpc.UnaryUnaryMultiCallable[_coordinator_pb2.StepRequest, _coordinator_pb2.StepResponse]
-    """Lets the next round of an authorised job begin, and returns when it has ended."""
+    """Lets the next round of an authorised job begin, and returns when it has ended. The rounds
+    after the reserve round begin without it.
+    """
 
 @_typing.type_check_only
 class RoundServiceAsyncStub(RoundServiceStub):
@@ -85,7 +87,9 @@ class RoundServiceAsyncStub(RoundServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Step: _aio.UnaryUnaryMultiCallable[_coordinator_pb2.StepRequest, _coordinator_pb2.StepResponse]  # type: ignore[assignment]
-    """Lets the next round of an authorised job begin, and returns when it has ended."""
+    """Lets the next round of an authorised job begin, and returns when it has ended. The rounds
+    after the reserve round begin without it.
+    """
 
 class RoundServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by both parties, to the coordinator."""
@@ -96,6 +100,8 @@ class RoundServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _coordinator_pb2.StepRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_coordinator_pb2.StepResponse, _abc.Awaitable[_coordinator_pb2.StepResponse]]:
-        """Lets the next round of an authorised job begin, and returns when it has ended."""
+        """Lets the next round of an authorised job begin, and returns when it has ended. The rounds
+        after the reserve round begin without it.
+        """
 
 def add_RoundServiceServicer_to_server(servicer: RoundServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

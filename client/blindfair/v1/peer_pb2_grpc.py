@@ -40,6 +40,11 @@ class PeerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.LinkRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_peer__pb2.LinkResponse.FromString,
                 _registered_method=True)
+        self.GetResult = channel.unary_unary(
+                '/blindfair.v1.PeerService/GetResult',
+                request_serializer=blindfair_dot_v1_dot_peer__pb2.GetResultRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_peer__pb2.GetResultResponse.FromString,
+                _registered_method=True)
         self.Recall = channel.unary_stream(
                 '/blindfair.v1.PeerService/Recall',
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.RecallRequest.SerializeToString,
@@ -53,6 +58,13 @@ class PeerServiceServicer(object):
 
     def Link(self, request_iterator, context):
         """One stream for one attempt at a job, opened by the party whose operator asked for it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetResult(self, request, context):
+        """What a job's commit round would have brought, had it not broken off.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,6 +84,11 @@ def add_PeerServiceServicer_to_server(servicer, server):
                     servicer.Link,
                     request_deserializer=blindfair_dot_v1_dot_peer__pb2.LinkRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_peer__pb2.LinkResponse.SerializeToString,
+            ),
+            'GetResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetResult,
+                    request_deserializer=blindfair_dot_v1_dot_peer__pb2.GetResultRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_peer__pb2.GetResultResponse.SerializeToString,
             ),
             'Recall': grpc.unary_stream_rpc_method_handler(
                     servicer.Recall,
@@ -107,6 +124,33 @@ class PeerService(object):
             '/blindfair.v1.PeerService/Link',
             blindfair_dot_v1_dot_peer__pb2.LinkRequest.SerializeToString,
             blindfair_dot_v1_dot_peer__pb2.LinkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.PeerService/GetResult',
+            blindfair_dot_v1_dot_peer__pb2.GetResultRequest.SerializeToString,
+            blindfair_dot_v1_dot_peer__pb2.GetResultResponse.FromString,
             options,
             channel_credentials,
             insecure,

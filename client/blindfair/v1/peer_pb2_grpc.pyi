@@ -35,6 +35,8 @@ class PeerServiceStub:
     def __new__(cls, channel: _aio.Channel) -> PeerServiceAsyncStub: ...
     Link: _grpc.StreamStreamMultiCallable[_peer_pb2.LinkRequest, _peer_pb2.LinkResponse]
     """One stream for one attempt at a job, opened by the party whose operator asked for it."""
+    GetResult: _grpc.UnaryUnaryMultiCallable[_peer_pb2.GetResultRequest, _peer_pb2.GetResultResponse]
+    """What a job's commit round would have brought, had it not broken off."""
     Recall: _grpc.UnaryStreamMultiCallable[_peer_pb2.RecallRequest, _peer_pb2.RecallResponse]
     """What a party that was restored from a backup must not forget. Asked for at every start."""
 
@@ -45,6 +47,8 @@ class PeerServiceAsyncStub(PeerServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Link: _aio.StreamStreamMultiCallable[_peer_pb2.LinkRequest, _peer_pb2.LinkResponse]  # type: ignore[assignment]
     """One stream for one attempt at a job, opened by the party whose operator asked for it."""
+    GetResult: _aio.UnaryUnaryMultiCallable[_peer_pb2.GetResultRequest, _peer_pb2.GetResultResponse]  # type: ignore[assignment]
+    """What a job's commit round would have brought, had it not broken off."""
     Recall: _aio.UnaryStreamMultiCallable[_peer_pb2.RecallRequest, _peer_pb2.RecallResponse]  # type: ignore[assignment]
     """What a party that was restored from a backup must not forget. Asked for at every start."""
 
@@ -58,6 +62,14 @@ class PeerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_peer_pb2.LinkResponse], _abc.AsyncIterator[_peer_pb2.LinkResponse]]:
         """One stream for one attempt at a job, opened by the party whose operator asked for it."""
+
+    @_abc_1.abstractmethod
+    def GetResult(
+        self,
+        request: _peer_pb2.GetResultRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.GetResultResponse, _abc.Awaitable[_peer_pb2.GetResultResponse]]:
+        """What a job's commit round would have brought, had it not broken off."""
 
     @_abc_1.abstractmethod
     def Recall(

@@ -1,5 +1,10 @@
-"""The coordinator steps both parties through a job's rounds. It holds no secret of theirs."""
+"""The coordinator steps both parties through a job's rounds. It holds no secret of theirs.
 
+A job that has been paid for goes on without it. So if the coordinator stops during a job, it does
+not know how that ended.
+"""
+
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -7,7 +12,7 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 from grpc import ServicerContext as Context
 
-from blindfair.errors import InputError
+from blindfair.errors import InputError, UnavailableError
 from blindfair.rpc.connection import Connection
 from blindfair.rpc.jobs import JOB_ID, KINDS
 from blindfair.v1 import coordinator_pb2 as pb
@@ -34,10 +39,13 @@ runs = sa.Table(
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     database = daemon.database
     with database.write() as db:
-        db.execute(sa.update(runs).where(runs.c.state == "running").values(state="failed"))
-    coordinator = Coordinator(database, [daemon.connect("modeler"), daemon.connect("regulator")])
+        db.execute(sa.update(runs).where(runs.c.state == "running").values(state="unknown"))
+    parties = [daemon.connect("modeler"), daemon.connect("regulator")]
+    coordinator = Coordinator(database, parties)
     daemon.private.add(coordinator_pb2_grpc.add_CoordinatorServiceServicer_to_server, coordinator)
-    yield lambda: None
+    yield lambda: coordinator.drain(daemon.settings.grace_seconds)
+    for party in parties:  # or a step that is still waiting would keep the process alive
+        party.close()
     database.close()
 
 
@@ -46,10 +54,33 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
         self._database, self._parties = database, parties
         self._upsert = database.upsert(runs)
         self._steppers = ThreadPoolExecutor(64)
+        self._changed = threading.Condition()
+        self._running, self._stopping, self._stopped = 0, False, False
+
+    def drain(self, seconds: float) -> None:
+        """Before the daemon stops: take no more jobs, and give running ones this long."""
+        with self._changed:
+            self._stopping = True
+            self._changed.wait_for(lambda: not self._running, seconds)
+            self._stopped = True
 
     def RunJob(self, request: pb.RunJobRequest, context: Context) -> Iterator[pb.RunJobResponse]:
         if not JOB_ID.fullmatch(request.job) or request.kind not in KINDS:
             raise InputError("That is not a job's id and kind.")
+        with self._changed:
+            if self._stopping:
+                raise UnavailableError(
+                    "The coordinator is shutting down. Retry the job when it is back."
+                )
+            self._running += 1
+        try:
+            yield from self._run(request)
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify_all()
+
+    def _run(self, request: pb.RunJobRequest) -> Iterator[pb.RunJobResponse]:
         run = {"job": request.job, "kind": request.kind, "created": clock.stamp()}
         state = "failed"
         try:
@@ -63,7 +94,8 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
                     ended.result()
             state = "done"
         finally:
-            self._store(run, state)
+            if not self._stopped:  # else the next start marks it
+                self._store(run, state)
 
     def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
         with self._database.read() as db:

@@ -8,6 +8,7 @@ import math
 import struct
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -102,6 +103,9 @@ class Run:
     channel: Channel
     id: bytes  # 32 bytes over the agreed parameters, the rows and a nonce from each party
     progress: Callable[[float], None] = lambda fraction: None
-    # Call this just before sending anything from which the other party can decode an output, or
-    # test a guess. If the job stops after that, the cohort is suspended here.
+    # Call this just before the other party can gain by stopping, as when it can decode an output
+    # that we do not have yet. If the job stops before ours is stored, the cohort is suspended here.
     expose: Callable[[], None] = lambda: None
+    # Encloses the steps in which the other party can learn that a guess was wrong, while we have
+    # not yet recorded it. If the job stops within them, the cohort is suspended here.
+    guess: Callable[[], AbstractContextManager[object]] = nullcontext

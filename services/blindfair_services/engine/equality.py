@@ -8,7 +8,10 @@ are equal, both then know x·y·P. Each proves that by a hash of it, of both poi
 role, so a proof cannot be sent back as the other's. A party that deviates can test one guess at
 the other's value. A plain hash would let it search.
 
-The prover confirms first, so the verifier can learn the answer and keep it to itself.
+The prover confirms first, so the verifier can learn the answer and keep it to itself. So until
+the prover has checked the verifier's proof, a stop could hide a wrong guess. A prover that stops
+has either learnt nothing or shown its guess already. It could gain only if the verifier crashed
+between comparing the proofs and recording the failure. `run.guess` encloses those steps of each.
 """
 
 import hashlib
@@ -22,11 +25,12 @@ from blindfair_services.engine.channel import Run
 def prove(run: Run, check: str, value: bytes) -> None:
     """Raise CheckFailedError(check) unless the verifier holds `value` too."""
     secret, ours = _blind(run, check, value)
-    run.channel.send("equality point", ours)
-    theirs = _receive_point(run, check)
-    key = ours + theirs + curve.times(secret, theirs)
-    run.channel.send("equality proof", _proof(run, b"prover", key))
-    check_proof(check, run.channel.receive("equality proof", 32), _proof(run, b"verifier", key))
+    with run.guess():
+        run.channel.send("equality point", ours)
+        theirs = _receive_point(run, check)
+        key = ours + theirs + curve.times(secret, theirs)
+        run.channel.send("equality proof", _proof(run, b"prover", key))
+        check_proof(check, run.channel.receive("equality proof", 32), _proof(run, b"verifier", key))
 
 
 def verify(run: Run, check: str, value: bytes) -> None:
@@ -35,7 +39,9 @@ def verify(run: Run, check: str, value: bytes) -> None:
     run.channel.send("equality point", ours)
     theirs = _receive_point(run, check)
     key = theirs + ours + curve.times(secret, theirs)
-    check_proof(check, run.channel.receive("equality proof", 32), _proof(run, b"prover", key))
+    proof = run.channel.receive("equality proof", 32)
+    with run.guess():
+        check_proof(check, proof, _proof(run, b"prover", key))
     run.channel.send("equality proof", _proof(run, b"verifier", key))
     run.channel.flush()
 

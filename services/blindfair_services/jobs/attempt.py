@@ -1,17 +1,28 @@
 """One party's end of one attempt at a job, and the four rounds that it goes through.
 
-    agree     the parties swap nonces and ledgers, match rows, and confirm one run id
-    reserve   each durably spends the budget or the attempt, and tells the other
-    compute   the protocol
-    commit    the party that gets the result stores it, then sends what the other may see
+    agree     the parties swap nonces and ledgers, and match rows
+    reserve   they confirm one run id; each durably spends the budget or the attempt, and says so
+    compute   the protocol; the party that gets the result stores it at once
+    commit    that party sends what the other may see, or the other fetches it later (`recovery`)
 
-The coordinator opens each round. It can delay or stop an attempt, but the order is enforced here
-and all that is agreed comes over the link.
+The coordinator opens the first two rounds and follows the others. It can delay or stop an attempt
+only until that is paid for. The order is enforced here, and all that is agreed comes over the link.
+
+A stop suspends the cohort only where the other party could gain by it. Each protocol's header says
+where that is. There are three such places:
+
+- In an equality test, whoever learns first that its guess was wrong could stop and go unseen.
+- In an audit, either party could read the counts and stop if it dislikes them.
+- Later in the compute round, false data could make our own side fail in a way that tells a secret.
+
+For the first two we record beforehand that the run is *exposed*, so that our own crash counts too.
 """
 
 import hashlib
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -21,17 +32,26 @@ from blindfair.errors import BlindfairError, CheckFailedError, JobError, Unavail
 from blindfair.rpc.connection import PROTOCOL_VERSION
 from blindfair.v1 import job_pb2, peer_pb2
 from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
+from blindfair_services.daemon.database import Database
 from blindfair_services.engine.channel import Channel, Run
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.kind import JobKind, Write
-from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.link import Link, SlowError
+from blindfair_services.store.awaited import AwaitedResult, AwaitedResults
 from blindfair_services.store.cohorts import StoredCohort
 from blindfair_services.store.ledger import Cost, Ledger
-from blindfair_services.store.suspensions import STOPPED, Suspensions
+from blindfair_services.store.suspensions import (
+    FAILED,
+    STOPPED,
+    STOPPED_IN_TEST,
+    Suspensions,
+    failed_check,
+)
 
 STEP_SECONDS = 30  # for the coordinator to open a round once both parties are ready for it
 COMPUTE_PATIENCES = 12  # the compute round may last this many times as long as another
 MAX_MESSAGE_BYTES = 24 << 20
+_LAST_OPENED = job_pb2.ROUND_RESERVE  # later rounds do not wait for the coordinator
 
 Proto = TypeVar("Proto", bound=Message)
 
@@ -48,24 +68,33 @@ def check_run(theirs: bytes, ours: bytes) -> None:
         raise CheckFailedError("agreement")
 
 
+@dataclass(frozen=True)
+class JobStores:
+    """Where jobs of every kind leave their traces."""
+
+    database: Database
+    book: JobBook
+    ledger: Ledger
+    suspensions: Suspensions
+    awaited: AwaitedResults
+
+
 class Attempt:
     def __init__(
-        self,
-        kind: JobKind,
-        status: JobStatus,
-        spec: JobSpec,
-        link: Link,
-        book: JobBook,
-        ledger: Ledger,
-        suspensions: Suspensions,
+        self, kind: JobKind, status: JobStatus, spec: JobSpec, link: Link, stores: JobStores
     ) -> None:
         self.kind, self.status, self.spec, self.link = kind, status, spec, link
         self.channel = link.channel
-        self._book, self._ledger, self._suspensions = book, ledger, suspensions
+        self._stores, self._ledger, self._suspensions = stores, stores.ledger, stores.suspensions
         self._cohort: StoredCohort | None = None  # once the job has begun on it
-        self._exposed = False
+        self._exposure: str | None = None  # why a stop would now suspend the cohort
+        self._tested = False  # from an equality test that passed to the end of the protocol
         self._opened = self._finished = 0  # rounds, by the coordinator and by us
         self._nonces = b""
+
+    @property
+    def needs_coordinator(self) -> bool:
+        return self._opened < _LAST_OPENED
 
     def step(self, round_: int) -> None:
         """For the coordinator: open the next round and wait for it to end."""
@@ -95,66 +124,101 @@ class Attempt:
         spec = self.spec.SerializeToString(deterministic=True)
         parts = [PROTOCOL_VERSION.encode(), cohort.id, spec, agreed, self._nonces]
         run = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
+
+        # Each confirms the run only once its reserve round is open. So if the coordinator dies
+        # between opening it at one party and at the other, neither pays.
+        self._begin(job_pb2.ROUND_RESERVE)
         self.channel.send("run", run)
         check_run(self.channel.receive("run", len(run)), run)
-
-        self._begin(job_pb2.ROUND_RESERVE)
         self._ledger.reserve(cohort.require_open(), cost, run, self.status.id)
         self.channel.send("reserved", b"")
 
         self._begin(job_pb2.ROUND_COMPUTE)
         self.channel.receive("reserved", 0)
-        return Run(self.channel, run, self._progress, lambda: self._expose(cohort))
+        return Run(
+            self.channel,
+            run,
+            self._progress,
+            expose=lambda: self._expose(cohort, STOPPED),
+            guess=lambda: self._guess(cohort),
+        )
 
     def commit(self, result: JobResult, also: Write | None = None) -> None:
-        """Store the result, with whatever `also` writes, and disclose what the kind allows."""
-        self._begin(job_pb2.ROUND_COMMIT)
+        """Store the result, with whatever `also` writes, and disclose what the kind allows.
+
+        It is stored even if the link has broken: the other party can fetch it later.
+        """
+        self._tested = False
         self.finish(result, also)
-        with suppress(BlindfairError):  # the job is done, and a retry replays its result
+        with suppress(BlindfairError):
+            self._begin(job_pb2.ROUND_COMMIT)
             self.channel.send("result", self.kind.disclosed(result).SerializeToString())
             self.channel.flush()
 
-    def await_result(self) -> JobResult:
+    def await_result(self, kept: bytes, also: Write | None) -> JobResult:
+        """Store `kept`, with whatever `also` writes, and wait for what the other discloses."""
+        with self._stores.database.write() as db:
+            self._stores.awaited.add(db, AwaitedResult(self.status.id, self.kind.name, kept))
+            self._suspensions.clear(db, self.status.id)
+            if also:
+                also(db)
+        self._exposure, self._tested = None, False
         self._begin(job_pb2.ROUND_COMMIT)
         return receive(self.channel, "result", JobResult)
 
     def finish(self, result: JobResult, also: Write | None = None) -> None:
         def write(db: sa.Connection) -> None:
             self._suspensions.clear(db, self.status.id)
+            self._stores.awaited.remove(db, self.status.id)
             if also:
                 also(db)
 
         result.bytes = result.bytes or self.channel.bytes
-        self._book.succeed(self.status, result, self.kind.released(result), write)
+        self._stores.book.succeed(self.status, result, self.kind.released(result), write)
         self._finished = job_pb2.ROUND_COMMIT
         self.link.notify()
 
     def stop(self, error: BlindfairError) -> None:
         """End an attempt that failed. The cohort is suspended before anyone hears of it."""
-        if self._cohort and self._finished < job_pb2.ROUND_COMMIT:
-            name, job = self._cohort.terms.name, self.status.id
-            with suppress(UnavailableError):  # it then holds in memory
-                if isinstance(error, CheckFailedError):
-                    reason = f"the other party failed the {error.check} check"
-                    self._suspensions.suspend(name, job, reason)
-                elif self._exposed:
-                    self._suspensions.suspend(name, job, STOPPED)
+        if self._cohort and (reason := self._suspicion(error)):
+            self._suspensions.suspend(self._cohort.terms.name, self.status.id, reason)
+            with suppress(UnavailableError), self._stores.database.write() as db:
+                self._stores.awaited.remove(db, self.status.id)
         self.link.fail(error)
-        self._book.fail(self.status, self.link.failure or error)
+        self._stores.book.fail(self.status, self.link.failure or error)
 
-    def _expose(self, cohort: StoredCohort) -> None:
-        if not self._exposed:
+    def _suspicion(self, error: BlindfairError) -> str | None:
+        """Why this failure suspends the cohort, if it does."""
+        if self._finished == job_pb2.ROUND_COMMIT:
+            return None
+        if isinstance(error, CheckFailedError):
+            return failed_check(error)
+        if self._exposure:
+            return self._exposure
+        interrupted = error is self.link.failure or isinstance(error, UnavailableError | SlowError)
+        return FAILED if self._tested and not interrupted else None
+
+    def _expose(self, cohort: StoredCohort, reason: str) -> None:
+        if not self._exposure:
             self._suspensions.expose(cohort, self.status.id)
-            self._exposed = True
+            self._exposure = reason
+
+    @contextmanager
+    def _guess(self, cohort: StoredCohort) -> Iterator[None]:
+        exposed_before = self._exposure
+        self._expose(cohort, STOPPED_IN_TEST)
+        yield
+        self._tested = True
+        if not exposed_before:
+            with self._stores.database.write() as db:
+                self._suspensions.clear(db, self.status.id)
+            self._exposure = None
 
     def _begin(self, round_: job_pb2.Round.ValueType) -> None:
         self.channel.flush()
-        self._finished = round_ - 1
+        self._finished = max(self._finished, round_ - 1)
         self.link.notify()
-        # The coordinator opens the commit round only when the slower party has computed too.
-        slow = round_ == job_pb2.ROUND_COMMIT
-        seconds = max(self.link.patience, STEP_SECONDS) if slow else STEP_SECONDS
-        if not self.link.wait(lambda: self._opened >= round_, seconds):
+        if not self.link.wait(lambda: self._opened >= min(round_, _LAST_OPENED), STEP_SECONDS):
             raise UnavailableError(
                 "The coordinator did not open the job's next round. Check it, then retry the job."
             )

@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import AwareDatetime
 
 from blindfair.audit import AuditReport
 from blindfair.crypto import identity
 from blindfair.crypto.shares import KEY
 from blindfair.errors import CheckFailedError, InputError, VerificationError
-from blindfair.record import now
-from blindfair.v1.job_pb2 import JobResult
+from blindfair.record import Binary, Record, now
+from blindfair.v1.job_pb2 import JobResult, JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair_services.daemon import clock
 from blindfair_services.daemon.codes import Refusal
@@ -28,7 +29,7 @@ from blindfair_services.jobs.kind import JobKind
 from blindfair_services.jobs.side import Side
 from blindfair_services.protocols import audit
 from blindfair_services.protocols.audit import binding
-from blindfair_services.protocols.audit.layout import Layout, Shape
+from blindfair_services.protocols.audit.layout import Layout, Shape, Tally
 from blindfair_services.protocols.audit.reporting import Setting, build_report, check_report
 from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
 from blindfair_services.store import tables
@@ -44,9 +45,26 @@ KIND = JobKind(
     started_by="regulator",
     discloses=frozenset(["people", "unmatched", "bytes", "report_json"]),
     released=lambda result: "a report, to both parties",
+    result_is_owed=True,
 )
+_CHECKED = b"checked counts"  # what they are sealed as
 _MAX_SHAPE_BYTES = 1 << 17
 _MAX_CLOCK_LAG = timedelta(seconds=20)
+
+
+class CheckedCounts(Record):
+    """What the modeler keeps of a run until the signed report has come, to check that against."""
+
+    report_id: str
+    until: AwareDatetime | None
+    shape: Shape
+    counts: Binary  # little-endian 64-bit integers
+    applications: tuple[int, ...]
+
+    def tally(self) -> Tally:
+        counts = np.frombuffer(self.counts, "<i8").astype(np.int64)
+        by_class = counts.reshape(self.shape.jobs, len(self.shape.cases), -1)
+        return Tally(by_class, np.array(self.applications, np.int64))
 
 
 @dataclass(frozen=True)
@@ -91,19 +109,35 @@ class ModelerAudit(Side):
         keeper = binding.Keeper(enabled=until is not None)
         shares = ModelerShares(people.bits, people.keys.reshape(len(people), -1, KEY))
         tally = audit.modeler(run, layout, cohort.terms.privacy, shares, indexes, keeper.watch)
-        setting = _setting(self.identity, plan, run, until)
-        if until:  # now, since the regulator may publish the report even if we never hear of it
-            bound = plan.bound(setting, shape, until)
-            kept = binding.pack_modeler(indexes, keeper.hashes())
-            with self.database.write() as db:
+        setting = _setting(self.identity, plan, _report_id(run), until)
+        checked = CheckedCounts(
+            report_id=setting.id,
+            until=until,
+            shape=shape,
+            counts=tally.counts.astype("<i8").tobytes(),
+            applications=tuple(tally.applications.tolist()),
+        )
+
+        def bind(db: sa.Connection) -> None:
+            if until:  # now, since the regulator may publish the report before we hear of it
+                bound = plan.bound(setting, shape, until)
+                kept = binding.pack_modeler(indexes, keeper.hashes())
                 self.bindings.add(db, bound)
                 self.bindings.keep(db, bound, people.subjects, people.slots, kept)
 
-        result = attempt.await_result()
-        signed = self._signed(result.report_json)
+        key = self.database.vault.cohort_key(cohort.id)
+        self.await_result(attempt, key.seal(checked.model_dump_json().encode(), _CHECKED), bind)
+
+    def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
+        plan = plan_job(spec, self.cohorts, self.certificates)
+        key = self.database.vault.cohort_key(plan.cohort.id)
+        checked = CheckedCounts.from_json(key.open(kept, _CHECKED))
+        signed = self._signed(disclosed.report_json)
+        setting = _setting(self.identity, plan, checked.report_id, checked.until)
         setting = replace(setting, issued=signed.issued, without_decision=signed.without_decision)
-        check_report(signed, build_report(setting, layout, tally))
-        attempt.finish(_result(signed))
+        layout = Layout(plan.plan, plan.resolved, checked.shape)
+        check_report(signed, build_report(setting, layout, checked.tally()))
+        return _result(signed)
 
     def _from_table(self, plan: Plan) -> Applications:
         with tables.opened(self.database, plan.cohort, plan.table, "audit") as table:
@@ -167,7 +201,7 @@ class RegulatorAudit(Side):
 
         # A person who is listed with only empty slots has been left out all the same.
         counted = min(len(people), int(tally.applications.sum()))
-        setting = _setting(self.identity, plan, run, until)
+        setting = _setting(self.identity, plan, _report_id(run), until)
         setting = replace(setting, without_decision=len(answered) - counted)
         report = build_report(setting, layout, tally).sign(self.identity.signer)
 
@@ -213,9 +247,13 @@ def _agreed(match: matching.Match, outline: bytes, until: datetime | None) -> by
     return match.digest + outline + (until.isoformat().encode() if until else b"")
 
 
-def _setting(parties: Identity, plan: Plan, run: Run, until: datetime | None) -> Setting:
+def _report_id(run: Run) -> str:
+    return run.id[:16].hex()
+
+
+def _setting(parties: Identity, plan: Plan, report_id: str, until: datetime | None) -> Setting:
     return Setting(
-        id=run.id[:16].hex(),
+        id=report_id,
         terms=plan.cohort.terms,
         cohort_id=plan.cohort.id.hex(),
         modeler=identity.name_of(parties.roots["modeler"]),

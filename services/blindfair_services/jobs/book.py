@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from blindfair.errors import BlindfairError, InputError, JobError, family
 from blindfair.rpc.jobs import ENDED
-from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
+from blindfair.v1.job_pb2 import ROUND_COMMIT, JobResult, JobSpec, JobStatus
 from blindfair_services.daemon import clock, telemetry
 from blindfair_services.daemon.access import DAEMON, Caller
 from blindfair_services.daemon.codes import CancelledError
@@ -60,13 +60,16 @@ class JobBook:
     def succeed(
         self, status: JobStatus, result: JobResult, released: str, also: Write | None
     ) -> None:
+        """Also for a job that had failed, and whose result has come after all."""
+        status.error = status.error_type = ""
+        end = JobStatus(state="done", round=ROUND_COMMIT, progress=1)
         with self._database.write() as db:
             if also:
                 also(db)
-            self._store(db, status, JobStatus(state="done", progress=1), result)
+            self._store(db, status, end, result)
             details = {"job": status.id, "cohort": status.cohort, "people": result.people}
             self._log.add(db, DAEMON, f"finish {status.kind}", **details, released=released)
-        self._announce(status, JobStatus(state="done", progress=1), stored=True)
+        self._announce(status, end, stored=True)
 
     def fail(self, status: JobStatus, error: BlindfairError) -> None:
         if status.state in ENDED:

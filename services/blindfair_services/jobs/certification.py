@@ -19,7 +19,7 @@ from blindfair.errors import InputError
 from blindfair.families.forest import Forest
 from blindfair.families.public import Committed
 from blindfair.model import Model
-from blindfair.v1.job_pb2 import CertifySpec, JobResult
+from blindfair.v1.job_pb2 import CertifySpec, JobResult, JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair_services.daemon.access import DAEMON
 from blindfair_services.daemon.codes import Refusal
@@ -145,12 +145,12 @@ class ModelerCertification(Side):
             partial(families.modeler_scores, model=plan.model, opening=opening),
         )
 
-        self.take_result(attempt, attempt.await_result())
+        self.await_result(attempt)
 
-    def take_result(self, attempt: Attempt, result: JobResult) -> None:
-        if result.certificate_json:
-            self.models.store_certificate(result.certificate_json)
-        attempt.finish(result)
+    def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
+        if disclosed.certificate_json:
+            self.models.store_certificate(disclosed.certificate_json)
+        return disclosed
 
 
 @dataclass(frozen=True)

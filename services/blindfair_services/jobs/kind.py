@@ -20,6 +20,8 @@ class JobKind:
     discloses: frozenset[str]  # the fields of a result that the party who computed it passes on
     released: Callable[[JobResult], str]  # for the log: who has learnt what
     replayed: bool = False  # whether a repeated offer is answered with the stored result
+    # Whether the party that starts the job and gets its result could gain by keeping that back.
+    result_is_owed: bool = False
 
     def disclosed(self, result: JobResult) -> JobResult:
         return JobResult(

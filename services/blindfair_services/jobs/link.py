@@ -23,6 +23,10 @@ _FRAME_OVERHEAD = 64  # so that empty frames fill a buffer too
 Message = TypeVar("Message", LinkRequest, LinkResponse)
 
 
+class SlowError(JobError):
+    pass
+
+
 class _Buffer:
     def __init__(self, lock: "threading.RLock") -> None:
         self.changed = threading.Condition(lock)
@@ -154,7 +158,7 @@ class Link:
         if self.failure:
             raise self.failure
         if not in_time:
-            raise JobError(
+            raise SlowError(
                 f"The {self._peer} was silent or slow for too long. Retry the job, or raise "
                 "patience_seconds if it is a very large one."
             )

@@ -10,7 +10,7 @@ import grpc
 
 from blindfair.errors import BlindfairError, InputError, JobError, RefusedError, UnavailableError
 from blindfair.rpc.connection import Connection
-from blindfair.rpc.jobs import ENDED, JOB_ID
+from blindfair.rpc.jobs import JOB_ID
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair.v1.job_pb2 import JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
@@ -19,35 +19,29 @@ from blindfair_services.daemon.access import Caller
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.codes import Refusal
 from blindfair_services.daemon.server import Daemon
-from blindfair_services.jobs.attempt import Attempt, receive
-from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.attempt import Attempt, JobStores, receive
 from blindfair_services.jobs.kind import Write
 from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.recovery import Recovery
 from blindfair_services.jobs.side import Side
-from blindfair_services.store.ledger import Ledger
-from blindfair_services.store.suspensions import Suspensions
 
 MAX_QUEUED = 100
 
 
 class Runner:
     def __init__(
-        self,
-        daemon: Daemon,
-        peer: Connection,
-        book: JobBook,
-        ledger: Ledger,
-        suspensions: Suspensions,
-        sides: Sequence[Side],
+        self, daemon: Daemon, peer: Connection, stores: JobStores, sides: Sequence[Side]
     ) -> None:
         self._sides = {side.kind.name: side for side in sides}
         self.worker = Chore("jobs", self._run_queue)
         self._settings, self._party = daemon.settings, daemon.party
         self._peer, self._coordinator = peer, daemon.connect("coordinator")
-        self._book, self._ledger, self._suspensions = book, ledger, suspensions
+        self._stores, self._book = stores, stores.book
         self._lock = threading.RLock()
         self._queue: deque[Attempt] = deque()
         self._attempts: dict[str, Attempt] = {}
+        self._done: deque[Attempt] = deque(maxlen=8)  # the coordinator may lag behind a job
+        self.recovery = Recovery(peer, stores, self._sides, self._attempts, self._lock)
         self._answering = threading.Lock()
         self._stopping = False
 
@@ -83,12 +77,25 @@ class Runner:
                     self._queue.remove(attempt)
                     self._book.fail(attempt.status, error)
                     del self._attempts[job]
+                    self.recovery.chore.wake()
 
     def step(self, job: str, round_: int) -> None:
-        attempt = self._attempts.get(job)
-        if attempt is None or attempt.status.state != "running":
+        attempt = self._attempts.get(job) or next(
+            (one for one in list(self._done) if one.status.id == job), None
+        )
+        if attempt is None or attempt.status.state not in ("running", "done"):
             raise JobError("No operator has started such a job.")
         attempt.step(round_)
+
+    def result(self, job: str) -> peer_pb2.GetResultResponse:
+        """For the other party, whose commit round broke off: what we would have sent it."""
+        if not JOB_ID.fullmatch(job) or self._book.spec(job) is None:
+            return peer_pb2.GetResultResponse()
+        status = self._book.status(job)
+        if status.state != "done":
+            return peer_pb2.GetResultResponse(running=status.state == "running")
+        disclosed = self._sides[status.kind].kind.disclosed(status.result)
+        return peer_pb2.GetResultResponse(result=disclosed)
 
     def drain(self) -> None:
         """Before the daemon stops: take no more, and give running jobs some time."""
@@ -133,11 +140,12 @@ class Runner:
             offer = peer_pb2.Offer(job=attempt.status.id, spec=attempt.spec)
             channel.send("offer", offer.SerializeToString())
             reply = receive(channel, "offer reply", peer_pb2.OfferReply)
+            side = self._sides[attempt.kind.name]
             if reply.HasField("replay"):
-                self._sides[attempt.kind.name].take_result(attempt, reply.replay)
+                attempt.finish(side.accept_result(attempt.spec, b"", reply.replay))
             else:
                 threading.Thread(target=self._coordinate, args=[attempt], daemon=True).start()
-                self._sides[attempt.kind.name].play(attempt)
+                side.play(attempt)
         if call:
             link.wait_for_peer_to_close(5)  # so that our last frame or our reason arrives
             call.cancel()
@@ -164,6 +172,7 @@ class Runner:
             raise RefusedError("The other party may not start this kind of job.")
         if len(spec.cohort) > 64 or not spec.cohort.isprintable():
             raise Refusal("cohort", "The cohort's name is not valid.")
+        self.recovery.insist(side.kind)
         with self._lock:
             if (known := self._book.spec(job)) not in (None, spec):
                 raise Refusal("job-id", "The other party reused a job's id.")
@@ -191,15 +200,8 @@ class Runner:
         if self._stopping:
             raise _stopping()
         status = self._book.open(job, spec, actor, also)
-        self._attempts[job] = Attempt(
-            self._sides[status.kind].kind,
-            status,
-            spec,
-            link,
-            self._book,
-            self._ledger,
-            self._suspensions,
-        )
+        kind = self._sides[status.kind].kind
+        self._attempts[job] = Attempt(kind, status, spec, link, self._stores)
         return self._attempts[job]
 
     @contextmanager
@@ -214,8 +216,11 @@ class Runner:
         attempt.link.close()
         telemetry.LINK_BYTES.inc(attempt.channel.bytes)
         with self._lock:
+            if attempt.status.state == "done":
+                self._done.append(attempt)
             if self._attempts.get(attempt.status.id) is attempt:
                 del self._attempts[attempt.status.id]
+        self.recovery.chore.wake()
 
     def _coordinate(self, attempt: Attempt) -> None:
         request = coordinator_pb2.RunJobRequest(job=attempt.status.id, kind=attempt.status.kind)
@@ -226,7 +231,7 @@ class Runner:
         except JobError:
             pass  # a party stopped the job, and the link brings its reason
         except BlindfairError as error:
-            if attempt.status.state not in ENDED:
+            if attempt.needs_coordinator:
                 attempt.link.fail(error)
 
     def _explain(self, error: grpc.RpcError, attempt: Attempt) -> BlindfairError:

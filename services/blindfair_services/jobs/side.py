@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from blindfair.errors import InputError
-from blindfair.v1.job_pb2 import JobResult
+from blindfair.errors import CheckFailedError, InputError
+from blindfair.v1.job_pb2 import JobResult, JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.kind import JobKind, Write
@@ -21,6 +21,16 @@ class Side(ABC):
     def play(self, attempt: Attempt) -> None:
         """Take one attempt through its four rounds."""
 
-    def take_result(self, attempt: Attempt, result: JobResult) -> None:
-        """Store what the other party disclosed, whether just now or as a replay."""
-        attempt.finish(result)
+    def await_result(self, attempt: Attempt, kept: bytes = b"", also: Write | None = None) -> None:
+        """The commit round of the side that does not compute the result.
+
+        `kept` is stored for `accept_result`, in one transaction with whatever `also` writes.
+        """
+        attempt.finish(self.accept_result(attempt.spec, kept, attempt.await_result(kept, also)))
+
+    def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
+        """Check what the other party disclosed, and give our own result.
+
+        It may come long after the run, and after a restart.
+        """
+        raise CheckFailedError("message")

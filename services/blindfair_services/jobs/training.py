@@ -10,7 +10,7 @@ from blindfair.encoding import MAX_TERMS
 from blindfair.errors import CheckFailedError, InputError, RefusedError
 from blindfair.model import Model
 from blindfair.record import now
-from blindfair.v1.job_pb2 import JobResult, TrainSpec
+from blindfair.v1.job_pb2 import JobResult, JobSpec, TrainSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair.v1.peer_pb2 import Shape
 from blindfair_services.daemon.database import Database
@@ -191,8 +191,10 @@ class RegulatorTraining(Side):
         else:
             sealed.regulator(run, shares, layout, shape.terms, plan.optimiser)
 
-        attempt.await_result()
-        attempt.finish(JobResult(people=people))
+        self.await_result(attempt, JobResult(people=people).SerializeToString())
+
+    def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
+        return JobResult.FromString(kept)
 
 
 def _goal(terms: Terms, spec: TrainSpec, wished: Wishes) -> targeted.Goal:

@@ -122,6 +122,11 @@ class PeerService(peer_pb2_grpc.PeerServiceServicer):
     ) -> Iterator[peer_pb2.LinkResponse]:
         return self.runner.answer(request_iterator, context)
 
+    def GetResult(
+        self, request: peer_pb2.GetResultRequest, context: Context
+    ) -> peer_pb2.GetResultResponse:
+        return self.runner.result(request.job)
+
     def Recall(
         self, request: peer_pb2.RecallRequest, context: Context
     ) -> Iterator[peer_pb2.RecallResponse]:

@@ -22,6 +22,7 @@ from blindfair_services.daemon import memory
 from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.database import Database
 from blindfair_services.daemon.server import Daemon
+from blindfair_services.jobs.attempt import JobStores
 from blindfair_services.jobs.book import JobBook
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.side import Side
@@ -101,7 +102,8 @@ def running(
     `apply` stores what the other party recalls for us.
     """
     cohorts, shares, ledger = stores.cohorts, stores.shares, stores.ledger
-    runner = Runner(daemon, peer, stores.book, ledger, stores.suspensions, sides)
+    job_stores = JobStores(stores.database, stores.book, ledger, stores.suspensions, stores.awaited)
+    runner = Runner(daemon, peer, job_stores, sides)
     daemon.private.add(
         operator_pb2_grpc.add_OperatorServiceServicer_to_server,
         OperatorService(
@@ -168,6 +170,7 @@ def running(
         stores.janitor.chore,
         stores.suspensions.chore,
         runner.worker,
+        runner.recovery.chore,
         rulings.chore,
         Chore("recall", recall),
     ):

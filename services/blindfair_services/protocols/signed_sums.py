@@ -19,6 +19,10 @@ A transfer's choice is one bit whatever the modeler does. So other answers move 
 modeler's noise hides it from a regulator that remembers its own and later sees the model at work.
 The regulator learns that the share check passed. If it garbles another circuit it can test one
 guess in step 2, and can falsify the sums, which it never sees.
+
+Only in step 2 can a party gain by stopping, by hiding a wrong guess. Before it, nothing is opened.
+After it, the regulator is sent only transfers. The modeler has paid for every sum in advance, and
+a stop shows it less than going on would. Nor does going on bind it to use what it has learnt.
 """
 
 import math
@@ -98,7 +102,6 @@ class SumEvaluator:
         self._columns = iter(layout.columns)
         answered = answers.ShareProver(self._evaluator, shares)
         self._members = _members(self._evaluator, answered, shares.bits.shape[1], layout)
-        run.expose()
         equality.prove(run, "share", answered.digest())
 
     def sums(self, signs: Signs, progress: Progress) -> Shares:
@@ -130,7 +133,6 @@ class SumGarbler:
         self._columns = iter(layout.columns)
         answered = answers.ShareVerifier(self._garbler, shares)
         self._members = _members(self._garbler, answered, shares.bits.shape[1], layout)
-        run.expose()
         equality.verify(run, "share", answered.digest())
 
     def sums(self, progress: Progress) -> Shares:

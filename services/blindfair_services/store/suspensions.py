@@ -8,7 +8,7 @@ import threading
 
 import sqlalchemy as sa
 
-from blindfair.errors import InputError, UnavailableError
+from blindfair.errors import CheckFailedError, InputError, UnavailableError
 from blindfair_services.daemon import clock, telemetry
 from blindfair_services.daemon.access import DAEMON, Caller
 from blindfair_services.daemon.chore import Chore
@@ -24,11 +24,17 @@ suspensions = sa.Table(
     sa.Column("cohort", sa.Text, primary_key=True),  # its name
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("at", sa.BigInteger, nullable=False),
-    sa.Column("reason", sa.Text),  # null while a job that has exposed its output is running
+    sa.Column("reason", sa.Text),  # null while a running job is exposed
 )
 
 STOPPED = "it stopped after the other party could read its result"
-_CRASHED = "this daemon stopped after the other party could read its result"
+STOPPED_IN_TEST = "it stopped in a check in which the other party could test a guess"
+FAILED = "it failed here on data from the other party, who may have meant it to"
+_CRASHED = "this daemon stopped when the other party could read its result or test a guess"
+
+
+def failed_check(error: CheckFailedError) -> str:
+    return f"the other party failed the {error.check} check"
 
 
 class Suspensions:
@@ -71,7 +77,7 @@ class Suspensions:
             )
 
     def expose(self, cohort: StoredCohort, job: str) -> None:
-        """From now on, any end of the job but `clear` suspends the cohort, a crash included."""
+        """Until `clear`, any end of the job suspends the cohort, even a crash."""
         with self._database.write() as db:
             self.check(cohort)
             self._put(db, cohort.terms.name, job, None)

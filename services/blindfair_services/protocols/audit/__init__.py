@@ -7,7 +7,7 @@ Output   To both: each count plus noise, and the number of applications in each 
 
 1. The regulator garbles the count (`counting.py`), and then the modeler does. Each execution adds
    noise that is drawn from the XOR of both parties' coins, the same in both.
-2. Each party sends the colours that decode the outputs that it garbled.
+2. Each party sends the colours that decode the outputs that it garbled, the regulator first.
 3. Each lists both executions' output labels for the value that it decoded: those that it evaluated,
    and those that it garbled. One private equality test compares the lists, the share check and the
    tag check. Nothing looks at the decoded value before that has passed.
@@ -15,6 +15,10 @@ Output   To both: each count plus noise, and the number of applications in each 
 A party that deviates decodes only the execution that the other garbled, whose noise it can neither
 know nor bias. Beyond that it learns whether the test passed: one bit, at the risk of being caught.
 A report's counts are those of the indexes that the modeler fed into the regulator's execution.
+
+Before step 2 a stop gains nothing. From then on a party could drop counts that it dislikes, or hide
+a wrong guess. So each is exposed from sending its colours until it has stored the checked counts.
+The regulator then still owes the signed report, or it could ask again and keep the one it prefers.
 """
 
 import hashlib
@@ -58,7 +62,8 @@ def modeler(
     )
     garbled = release.outputs(garbler, second.counts)
 
-    value = exchange(run, garbled, evaluated)
+    value = decode(run, evaluated)
+    send_decoding(run, garbled)
     equality.prove(run, "equality", compared(evaluated, labels_for(garbled, value), first.evidence))
     return release.tally(value)
 
@@ -80,7 +85,8 @@ def regulator(
     )
     evaluated = release.outputs(evaluator, second.counts)
 
-    value = exchange(run, garbled, evaluated)
+    send_decoding(run, garbled)
+    value = decode(run, evaluated)
     equality.verify(
         run, "equality", compared(labels_for(garbled, value), evaluated, first.evidence)
     )
@@ -125,13 +131,16 @@ class Release:
         return Tally(counts.reshape(shape.jobs, len(shape.cases), -1), totals)
 
 
-def exchange(run: Run, garbled: Wires, evaluated: Wires) -> Bits:
-    """The value of the outputs that we evaluated. The other party may have chosen it."""
+def send_decoding(run: Run, garbled: Wires) -> None:
+    run.progress(1)  # which raises if the job has stopped already
     run.expose()
-    ours = np.packbits(garbled.colours)
-    run.channel.send("decoding", ours)
-    theirs = run.channel.receive_array("decoding", ours.shape, np.uint8)
+    run.channel.send("decoding", np.packbits(garbled.colours))
+
+
+def decode(run: Run, evaluated: Wires) -> Bits:
+    """The value of the outputs that we evaluated. The other party may have chosen it."""
     colours = evaluated.colours
+    theirs = run.channel.receive_array("decoding", ((colours.size + 7) // 8,), np.uint8)
     return colours ^ np.unpackbits(theirs, count=colours.size).reshape(colours.shape)
 
 

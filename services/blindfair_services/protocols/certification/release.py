@@ -11,6 +11,10 @@ could be made to spell out weights. It sends only this:
 
 The regulator learns one of three verdicts, or an abort, whatever it garbled. The modeler learns
 nothing, and would have to guess Δ to return another verdict's labels.
+
+Only in step 2 can a party gain by stopping, by hiding a wrong guess. A modeler that keeps its
+labels back has paid for a verdict that it cannot read. A regulator that keeps the verdict back
+could as well announce "inconclusive", which the modeler cannot check and which costs the same.
 """
 
 import hashlib
@@ -33,7 +37,6 @@ def modeler(evaluator: Evaluator, verdict: Wires, evidence: Sequence[bytes]) -> 
     run, labels = evaluator.run, words(verdict.labels).tobytes()
     hashes = run.channel.receive("verdict hashes", len(_BITS) * _HASH)
     value = _joined(evidence) if is_listed(_hash(run.id, labels), hashes) else os.urandom(_HASH)
-    run.expose()
     equality.prove(run, _CHECK, value)
     run.channel.send("output labels", labels)
     run.channel.flush()
@@ -46,7 +49,6 @@ def regulator(garbler: Garbler, verdict: Wires, evidence: Sequence[bytes]) -> Ve
         for name, bits in _BITS.items()
     }
     run.channel.send("verdict hashes", b"".join(sorted(verdicts)))
-    run.expose()
     equality.verify(run, _CHECK, _joined(evidence))
     returned = _hash(run.id, run.channel.receive("output labels", verdict.labels.nbytes))
     if returned not in verdicts:
