@@ -180,7 +180,7 @@ def test_certificates_and_frontiers_say_where_they_stand():
     assert "passed the covariance bound of 0.01," in proxy
     assert "<figure>" not in proxy
     assert [line["grouping"] for line in lines(certify())] == ["sex", "age"]
-    assert "The chosen model may not meet the 80% rule" in printed(frontier(met=False))
+    assert "The chosen model might not meet the 80% rule" in printed(frontier(met=False))
     assert [line["model"] for line in lines(frontier()) if line["chosen"] == "1"] == ["10"]
 
 

@@ -48,25 +48,22 @@ def forms(frontier):
 
 def printed_table(page):
     """The figures as the page prints them, by the model's number."""
-    table = page.sections[0].table
-    return {
-        int(row[0].text.removeprefix("Model ")): {
-            heading.text: float(cell.text.removesuffix("%").replace("under 0.1", "0"))
-            for heading, cell in zip(table.columns[1:], row[1:], strict=True)
-        }
-        for row in table.rows
-    }
+    found = {}
+    for table in (section.table for section in page.sections if section.table.figures):
+        for name, *cells in table.rows:
+            figures = found.setdefault(int(name.text.removeprefix("Model ")), {})
+            for heading, cell in zip(table.columns[1:], cells, strict=True):
+                figures[heading.text] = float(cell.text.removesuffix("%").replace("<0.1", "0"))
+    return found
 
 
 def test_a_model_that_already_meets_the_rule_is_shown_with_a_fairer_alternative():
     frontier = record("already fair")
-    free, fairest = frontier.candidates[0], frontier.candidates[-1]
+    free, page = frontier.candidates[0], frontier_page.page(frontier)
     assert free.has_margin
-    cheap = [c for c in frontier.candidates if c.training_accuracy > free.training_accuracy - 0.01]
-    assert max(one.ratio for one in cheap) > free.ratio + 2
-    assert f"model {len(frontier.candidates)} (impact ratio {fairest.ratio:.1f}%" in (
-        frontier_page.page(frontier).summary
-    )
+    named = frontier.candidates[int(re.search(r"model (\d+) \(impact", page.summary)[1]) - 1]
+    assert named.ratio > free.ratio + 2
+    assert named.accuracy > free.accuracy - 0.011
 
 
 def test_a_safe_model_that_was_passed_over_is_named_with_the_reason():
@@ -117,19 +114,32 @@ def test_the_headline_and_summary_agree_with_the_table(case):
     for at, ratio, accuracy in named:
         row = table[int(at)]
         assert (row["Impact ratio"], row["Accuracy"]) == (float(ratio), float(accuracy))
-    if fairer:
-        assert room[int(named[-1][0])] == max(room.values())
+    assert len(named) == bool(fairer)
+    cheap = [at for at in fairer if table[at]["Accuracy"] > chosen["Accuracy"] - 1.05]
+    if "at most one point" in page.summary:
+        assert room[int(named[0][0])] == max(room[at] for at in cheap)
+    elif fairer:
         assert float(named[0][2]) == max(table[at]["Accuracy"] for at in fairer)
 
 
 @EVERY_CASE
 def test_every_form_gives_the_reason_for_each_alternative(case):
     frontier = record(case)
-    rows = frontier_page.page(frontier).sections[1].table.rows
+    sections = frontier_page.page(frontier).sections
+    (rows,) = (one.table.rows for one in sections if "passed over" in one.title)
     assert len(rows) == len(frontier.candidates) - 1 >= 3
     for text in forms(frontier):
         assert all(reason.text in text for _, reason in rows)
         assert "reason was not recorded" not in text
+
+
+def test_a_narrow_terminal_cuts_no_figure():
+    console = Console(file=io.StringIO(), width=80, color_system=None)
+    console.print(pages.terminal(record("two rules")))
+    for section in frontier_page.page(record("two rules")).sections[:2]:
+        for row in section.table.rows:
+            line = " ".join(c.text + (f" ({c.detail})" if c.detail else "") for c in row)
+            assert line in " ".join(console.file.getvalue().split())
 
 
 def test_each_reason_is_true_of_any_candidates():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from blindfair.documents.frontier import Figures, Frontier, ModelInUse
+from blindfair.documents.frontier import SAFE_CHANCE, SAFE_CHANCE_UNCONSTRAINED, Figures, Frontier, ModelInUse
 from blindfair.pages import frontier_findings as findings
 from blindfair.pages.charts import Axis, Point, Scatter
 from blindfair.pages.layout import Cell, Line, Page, Section, Table, counted, percent
@@ -20,6 +20,10 @@ GLOSSARY = {
     "Certification": "The regulator's own test of a model against the rules, on other people.",
     "Chance to pass": "The estimated chance of passing one certification on as many new "
     "applicants, counting only the groups that could be measured.",
+    "Safe margin": f"A chance to pass of at least {SAFE_CHANCE:.0%}, with people to spare. For "
+    f"model 1, which was not picked from many, {SAFE_CHANCE_UNCONSTRAINED:.0%} is enough.",
+    "Training table": "The modeler's past applicants in the cohort, with their outcomes.",
+    "Validation table": "Other applicants with known outcomes, who were not used to build a model.",
     "Approved": "The percentage of the people in the training table whom the model approves.",
     "Accuracy": "How often the model approves someone whose outcome was good, or refuses someone "
     "whose outcome was bad. The figure after ± is one standard error.",
@@ -28,12 +32,6 @@ GLOSSARY = {
     "AUC": "The chance that a person with a good outcome outscores one with a bad outcome.",
     "Model fingerprint": "The SHA-256 hash of the chosen model's file. The file stays secret, and "
     "anyone who is shown it can check that it is the one on this page.",
-}
-_LABEL_GLOSSARY = {
-    "True-positive ratio": "The impact ratio among people whose outcome was good. Equal "
-    "opportunity tests it.",
-    "False-positive ratio": "The impact ratio among people whose outcome was bad. Equalised odds "
-    "tests both ratios.",
 }
 _FAMILIES = {"scorecard": "Scorecard", "trees": "Decision trees", "linear": "Linear model"}
 _ON_LABELS = ("accuracy", "accuracy_error", "auc", "bad_rate", "bad_rate_error")
@@ -49,7 +47,7 @@ _NOT_RECORDED = "Not recorded"
 
 def page(frontier: Frontier) -> Page:
     tone, headline = findings.finding(frontier)
-    sections = [_candidates(frontier), _reasons(frontier), _in_use(frontier), _columns(frontier)]
+    sections = [part(frontier) for part in (_candidates, _by_outcome, _reasons, _in_use, _columns)]
     warnings = [[Cell(warning)] for warning in frontier.warnings]
     advice = Table("Warnings", [Cell("With advice to the modeler")], warnings, figures=False)
     identifiers = {"Model fingerprint": frontier.model_sha256, "Training job": frontier.job}
@@ -65,7 +63,7 @@ def page(frontier: Frontier) -> Page:
             "This is the modeler's own record. The regulator has neither checked nor signed it.",
             "The ratios are estimates. Only certification tests a model against the rules.",
         ],
-        glossary=GLOSSARY | (_LABEL_GLOSSARY if _label_ratios(frontier) else {}),
+        glossary=GLOSSARY,
         identifiers={name: value for name, value in identifiers.items() if value},
         lead=advice if warnings else None,
         signer="modeler",
@@ -141,7 +139,7 @@ def _candidates(frontier: Frontier) -> Section:
         )
     text.append(f"Accuracy, bad rate and AUC were measured on {_measured_on(frontier)}.")
     models = [(_name(frontier, place), model) for place, model in enumerate(frontier.candidates)]
-    fields = ["ratio", *_label_ratios(frontier), "pass_chance", "acceptance", "accuracy"]
+    fields = ["ratio", "pass_chance", "acceptance", "accuracy"]
     if frontier.choice.pass_chance is None:
         fields.remove("pass_chance")
     return Section(
@@ -151,6 +149,26 @@ def _candidates(frontier: Frontier) -> Section:
         _chart(frontier),
         [_table("How well they predict", models, ["bad_rate", "auc"])],
     )
+
+
+def _by_outcome(frontier: Frontier) -> Section | None:
+    if not (fields := _label_ratios(frontier)):
+        return None
+    text = ["The true-positive ratio is the impact ratio among people whose outcome was good."]
+    if "false_positive_ratio" in fields:
+        text.append("The false-positive ratio is the same among those whose outcome was bad.")
+    in_use = _models_in_use(frontier)
+    if any(model.true_positive_ratio is None for model in in_use):
+        text.append(
+            "A dash marks a model in use that may have been fitted to these outcomes, which would "
+            "flatter it."
+        )
+    models: list[tuple[Cell, Figures]] = [
+        *((_name(frontier, place), model) for place, model in enumerate(frontier.candidates)),
+        *((Cell(model.name, "in use"), model) for model in in_use),
+    ]
+    table = _table("Ratios by outcome", models, fields)
+    return Section("Fairness among people with the same outcome", " ".join(text), table)
 
 
 def _measured_on(frontier: Frontier) -> str:
@@ -184,7 +202,7 @@ def _in_use(frontier: Frontier) -> Section | None:
     in_use = _models_in_use(frontier)
     if not in_use:
         return None
-    fields = ["ratio", *_label_ratios(frontier), "acceptance"]
+    fields = ["ratio", "acceptance"]
     text = ["Ratios and approvals were measured on the training table."]
     if frontier.validation:
         fields += ["accuracy", "bad_rate", "auc"]
@@ -196,11 +214,6 @@ def _in_use(frontier: Frontier) -> Section | None:
         text.append(
             "Accuracy and bad rates are not compared, because no validation table was given. A "
             "model in use may have been fitted to the training table, which would flatter it."
-        )
-    if _label_ratios(frontier) and any(model.true_positive_ratio is None for model in in_use):
-        text.append(
-            "Ratios that depend on outcomes are left out where a model may have been fitted to "
-            "the training table."
         )
     models: list[tuple[Cell, Figures]] = [(_name(frontier, frontier.chosen), frontier.choice)]
     models += [(Cell(model.name, "in use"), model) for model in in_use]
@@ -219,13 +232,16 @@ def _columns(frontier: Frontier) -> Section:
     }
     rows = {
         "Read by the chosen model": listed(frontier.used),
-        "Withheld on loading, for holding a protected attribute": listed(
+        "Withheld on loading, as a likely protected attribute": listed(
             loaded.withheld if loaded else None
+        ),
+        "Exempted from the check on loading by the modeler": listed(
+            loaded.kept if loaded else None
         ),
         "Withheld in training, as a proxy": listed(
             stand_ins.get(name, name) for name in frontier.withheld
         ),
-        "Kept at the modeler's request": listed(
+        "Exempted from the proxy check by the modeler": listed(
             stand_ins.get(name, name) for name in frontier.kept
         ),
         "Left out by the modeler": listed(loaded.ignored if loaded else None),
@@ -283,7 +299,7 @@ def _figure(model: Figures, field: str) -> tuple[str, str]:
     if field in _LABEL_RATIOS:
         return f"{value:.1f}%", ""
     if field == "pass_chance":
-        return findings.spelled_chance(value), ""
+        return findings.spelled_chance(value).replace("under ", "<"), ""
     if field == "auc":
         return f"{value:.3f}", ""
     error = getattr(model, f"{field}_error", None)

@@ -29,7 +29,7 @@ def finding(frontier: Frontier) -> tuple[Tone, str]:
         )
     if choice.pass_chance is not None and choice.pass_chance < _UNLIKELY:
         return "bad", f"The chosen model is unlikely to meet {rules}"
-    return "bad", f"The chosen model may not meet {rules}"
+    return "bad", f"The chosen model might not meet {rules}"
 
 
 def rule_names(frontier: Frontier) -> str:
@@ -50,8 +50,8 @@ def summary(frontier: Frontier) -> str:
     if frontier.groups_measured is False:
         return f"{found[0]} Privacy noise hides how it and its alternatives treat each group."
     found.append(
-        f"It approves the least approved group at about {choice.ratio:.1f}% of the rate of the "
-        "most approved group. This is its impact ratio."
+        f"The group that it treats worst is approved at about {choice.ratio:.1f}% of the rate of "
+        "the group that it treats best. That figure is the impact ratio."
     )
     return " ".join([*found, *_alternatives(frontier), *_likelier(frontier)])
 
@@ -126,20 +126,18 @@ def _alternatives(frontier: Frontier) -> list[str]:
     listed = counted(len(models) - 1, "alternative", "alternatives")
     if not fairer:
         return [f"Of the {listed} listed, none is fairer."]
-    fairest = max(fairer, key=lambda place: headroom[place])
-    cheapest = max(fairer, key=lambda place: (models[place].accuracy, headroom[place]))
-
-    def described(place: int) -> str:
-        figures = [f"{name} {r:.1f}%" for name, (r, _) in _ruled(frontier, models[place]).items()]
-        figures.append(f"accuracy {percent(models[place].accuracy)}")
-        return f"model {place + 1} ({', '.join(figures)})"
-
+    tenths = [round(10 * float(percent(model.accuracy)[:-1])) for model in models]  # as printed
+    if cheap := [place for place in fairer if tenths[place] >= tenths[frontier.chosen] - 10]:
+        which = "The fairest that costs at most one point of accuracy"
+        best = max(cheap, key=lambda place: (headroom[place], tenths[place]))
+    else:
+        which = "The most accurate of these"
+        best = max(fairer, key=lambda place: (tenths[place], headroom[place]))
+    figures = [f"{name} {ratio:.1f}%" for name, (ratio, _) in _ruled(frontier, models[best]).items()]
+    named = f"model {best + 1} ({', '.join(figures)}, accuracy {percent(models[best].accuracy)})"
     if len(fairer) == 1:
-        return [f"Of the {listed} listed, 1 is fairer: {described(fairest)}."]
-    found = [f"Of the {listed} listed, {len(fairer)} are fairer."]
-    if cheapest != fairest:
-        found.append(f"The most accurate of these is {described(cheapest)}.")
-    return [*found, f"The fairest is {described(fairest)}."]
+        return [f"Of the {listed} listed, 1 is fairer: {named}."]
+    return [f"Of the {listed} listed, {len(fairer)} are fairer. {which} is {named}."]
 
 
 def _likelier(frontier: Frontier) -> list[str]:

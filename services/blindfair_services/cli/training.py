@@ -92,7 +92,7 @@ def train(
     """Modeler: get the most accurate model that meets the rule.
 
     It also writes the frontier, a signed record of the search and its alternatives. It exits 1 if
-    the chosen model may not meet the rule.
+    the chosen model might not meet the rule.
     """
     from blindfair import Modeler, files
     from blindfair.documents.frontier import Frontier

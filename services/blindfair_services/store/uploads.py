@@ -24,7 +24,7 @@ from blindfair_services.store.parts import Parts, erase, finish
 from blindfair_services.store.schema import data_tables
 
 MAX_PART_CELLS = 1 << 22
-MAX_ABOUT = 1 << 16  # characters
+MAX_ABOUT = 1 << 20  # characters; it may name every column that was left out
 PURPOSES: dict[int, Purpose] = {
     pb.TABLE_KIND_TRAINING: "training",
     pb.TABLE_KIND_CERTIFICATION: "certification",
