@@ -54,7 +54,9 @@ def frontier(steps=11, **changes):
 
 HOSTILE = {
     "report": hostile_report,
-    "frontier": lambda: frontier(1, met=False, groupings=[MARKUP], warnings=[ESCAPES]),
+    "frontier": lambda: frontier(
+        1, met=False, groupings=[MARKUP], warnings=[ESCAPES], modeler=MARKUP, used=[*NAMES, ESCAPES]
+    ),
     "certificate": lambda: certify(decision=MARKUP).end(REGULATOR.signer, "revoked", note=ESCAPES),
 }
 USUAL = {

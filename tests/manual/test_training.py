@@ -92,7 +92,14 @@ def test_the_command_withholds_measures_and_signs(world, blindfair, table, cohor
 def test_the_record_says_who_made_which_model_from_what(world, blindfair, table, recent, cohort):
     noted = table.with_columns(note=pl.lit("none"), branch=pl.col("skill") % 3)
     world.modeler.load_training(
-        cohort, noted, id="id", label="repaid", positive=1, ignore=["Branch"], name="noted"
+        cohort,
+        noted,
+        id="id",
+        label="repaid",
+        positive=1,
+        ignore=["Branch"],
+        keep=["note"],
+        name="noted",
     )
     recent.write_csv("recent.csv")
     home = world.home("modeler")
@@ -109,6 +116,7 @@ def test_the_record_says_who_made_which_model_from_what(world, blindfair, table,
     assert frontier.modeler == name_of(bf.load_root(home / "modeler.pem"))
     assert (frontier.loaded.withheld, frontier.loaded.ignored) == (("sex",), ("branch",))
     assert (frontier.used, frontier.withheld) == (("skill", "tenure"), ["income"])
+    assert frontier.loaded.kept == ("note",)
     assert frontier.unused == ("approved", "panel", "note")
 
     labels = recent["repaid"].to_numpy() == 1

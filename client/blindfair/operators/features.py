@@ -73,6 +73,7 @@ class ModelerFeatures(SchemaReader):
             label=tables.column(upload.table, label).name,
             favourable=str(positive),
             withheld=upload.withheld,
+            kept=sorted({tables.column(upload.table, one).name for one in keep}),
             ignored=sorted({tables.column(upload.table, one).name for one in ignore}),
         ).model_dump_json()
         loaded = upload.send(self.connection, pb.TABLE_KIND_TRAINING, name)

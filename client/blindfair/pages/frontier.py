@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable
 
-from blindfair.documents.frontier import SAFE_CHANCE, SAFE_CHANCE_UNCONSTRAINED, Figures, Frontier, ModelInUse
+from blindfair.documents.frontier import (
+    SAFE_CHANCE,
+    SAFE_CHANCE_UNCONSTRAINED,
+    Figures,
+    Frontier,
+    ModelInUse,
+)
 from blindfair.pages import frontier_findings as findings
 from blindfair.pages.charts import Axis, Point, Scatter
 from blindfair.pages.layout import Cell, Line, Page, Section, Table, counted, percent

@@ -133,7 +133,9 @@ def _alternatives(frontier: Frontier) -> list[str]:
     else:
         which = "The most accurate of these"
         best = max(fairer, key=lambda place: (tenths[place], headroom[place]))
-    figures = [f"{name} {ratio:.1f}%" for name, (ratio, _) in _ruled(frontier, models[best]).items()]
+    figures = [
+        f"{name} {ratio:.1f}%" for name, (ratio, _) in _ruled(frontier, models[best]).items()
+    ]
     named = f"model {best + 1} ({', '.join(figures)}, accuracy {percent(models[best].accuracy)})"
     if len(fairer) == 1:
         return [f"Of the {listed} listed, 1 is fairer: {named}."]
