@@ -29,7 +29,8 @@ def test_equal_opportunity_fails_a_model_that_is_even_overall(world, table):
     name = gather(world, table, equal_opportunity=80)
     with pytest.raises(bf.InputError, match="--label"):
         world.regulator.load(name, table, id="id", ignore=["repaid"])
-    world.regulator.load(name, table, id="id", label="repaid", positive=True)
+    loaded = world.regulator.load(name, table, id="id", label="repaid", positive=True)
+    assert "blank in 40 of 2,000 rows" in loaded.warnings[-1]
     assert world.modeler.certify(name, even).verdict == "fail"
     alike = table.with_columns(
         repaid=pl.when(pl.col("repaid").is_not_null()).then(pl.col("skill") > 2)

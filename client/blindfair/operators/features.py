@@ -136,7 +136,13 @@ class RegulatorFeatures(SchemaReader):
             loaded = upload.send(self.connection, pb.TABLE_KIND_CERTIFICATION, "", complete)
             schema = self.schema(cohort)
         people = loaded.rows - loaded.unmatched if upload.complete else features.height
-        warnings = upload.cohort.terms.size_warnings(people, *upload.label_counts())
+        terms, labelled = upload.cohort.terms, upload.label_counts()
+        warnings = terms.size_warnings(people, *labelled)
+        if terms.policy.needs_labels and (blank := features.height - sum(labelled)):
+            warnings.append(
+                f"The label is blank in {blank:,} of {features.height:,} rows, and the test "
+                "assumes the worst for each. A pass needs the outcomes of refused people too."
+            )
         return LoadedCertification(
             **dict(loaded), table_schema=schema, complete=upload.complete, warnings=warnings
         )
