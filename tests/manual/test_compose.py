@@ -4,11 +4,13 @@ import json
 import re
 import shutil
 import subprocess
+from ipaddress import ip_address
 
 import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
+from blindfair_services.daemon import settings
 from tests.manual.guides import PORTS, ROOT, plain_environment, port_mapper
 from tests.manual.stack import Stack, mounts, services_in
 from tests.system.world import SEX, eventually, holding
@@ -53,6 +55,20 @@ def test_every_container_is_unprivileged_and_can_write_its_volumes(file):
         assert ("healthcheck" in service) == (name in PARTIES)
         written = [mount.split(":")[1] for mount in service["volumes"] if mount[-3:] != ":ro"]
         assert set(written) <= set(owned)
+
+
+@FILES
+def test_compiled_kernels_are_kept_in_the_partys_own_volume(file):
+    cache = re.search(r"NUMBA_CACHE_DIR=(\S+)", (ROOT / "deploy/Dockerfile").read_text())[1]
+    daemons = [service for name, service in services_in(file).items() if name in PARTIES]
+    assert cache.startswith(f"{HOME}/") and all(HOME in mounts(one) for one in daemons)
+
+
+@pytest.mark.parametrize("gateway", ["172.17.0.1", "172.31.0.1", "192.168.0.1", "192.168.240.1"])
+def test_the_proxy_is_believed_from_each_of_dockers_default_pools(monkeypatch, gateway):
+    for name, value in services_in(APART["regulator"])["regulator"]["environment"].items():
+        monkeypatch.setenv(name, value)
+    assert any(ip_address(gateway) in network for network in settings.parse({}).web_proxy)
 
 
 def test_a_home_is_mounted_only_by_its_own_party():
