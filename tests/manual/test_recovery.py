@@ -73,6 +73,7 @@ def test_a_report_shows_the_gap_until_receipts_have_restored_the_log(world, mode
     early = decide(table[:1000])
     backup.back_up(Home(world.home("modeler")), tmp_path / "backup")
     late = decide(table[1000:])
+    world.modeler.sign_decisions(name, table[:5], **SIGNED)
     go_back(world, "modeler", tmp_path / "backup")
 
     report = audit()
@@ -82,6 +83,10 @@ def test_a_report_shows_the_gap_until_receipts_have_restored_the_log(world, mode
     assert "lost its log of decisions" in to_html(report) and "still holds on" not in to_html(
         report
     )
+
+    with pytest.raises(bf.RefusedError):  # all of this system's decisions were lost
+        world.regulator.audit(name, bf.AuditPlan(system="screening"))
+    eventually(lambda: "recover decisions" in str(world.modeler.jobs()[0].error))
 
     save([*early[-5:], *late[:50], late[50].model_copy(update={"subject": "x"})], "bad.jsonl")
     modeler("recover decisions bad.jsonl --complete").refused(2, "Line 56 of bad.jsonl")

@@ -10,6 +10,7 @@ import pytest
 import blindfair as bf
 from blindfair import files
 from blindfair.audit.source import MAX_JOB_CATEGORIES
+from blindfair.encoding import Encoding
 from blindfair.operators import audits, decisions
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
 from tests.system.world import people
@@ -70,6 +71,20 @@ def test_a_faulty_id_in_the_last_row_is_named_before_anything_is_logged(command,
     table.write_csv("people.csv")
     command().refused(2, f"Row {ROWS} of column 'id'")
     assert logged() == 0
+
+
+def test_a_category_with_two_readings_is_named_before_anything_is_decided(world):
+    band = pl.when(pl.col("skill") >= 5).then(pl.lit("1200")).otherwise(pl.lit("5"))
+    cohort = world.cohort(people().with_columns(band=band))
+    column = {"kind": "category", "name": "band", "reference": "5", "categories": ["1200"]}
+    model = bf.Model(encoding=Encoding(columns=[column]), weights=[-1, 2])
+    world.modeler.certify(cohort.name, model)
+    table = cohort.table[:ROWS]
+    table[20, "band"], table[22, "band"] = "7", "1,200"
+    done = []
+    with pytest.raises(bf.InputError, match=r"Row 23: .*two readings"):
+        world.modeler.decide_all(table, id="id", decision=cohort.name, progress=done.append)
+    assert not done
 
 
 def test_too_many_job_categories_in_a_later_batch_are_refused_first(world, certified, logged):

@@ -1,5 +1,6 @@
 """Making, proving and challenging decisions."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 from blindfair import cells
+from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.record import Record
@@ -20,7 +22,11 @@ from blindfair.v1.operator_pb2_grpc import (
 )
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from blindfair.documents.outside import OutsideReceipt
+    from blindfair.encoding import Column
+    from blindfair.encoding.schema import Schema
     from blindfair.encoding.survey import Survey
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
@@ -118,8 +124,8 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
     ) -> Decisions:
         """One decision a row. Only the columns that the certified model reads are sent.
 
-        Nothing is decided if an id or a number is faulty, or if the model mostly cannot read a
-        column. After any other error, the same call gives the receipts and logs nothing twice.
+        Nothing is decided if a row is faulty, or if the model mostly cannot read a column.
+        After any other error, the same call gives the receipts and logs nothing twice.
         """
         import polars as pl
 
@@ -138,6 +144,8 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
         decisions = Decisions(survey(encoding.columns, certificate.table_schema, frame))
         most = _PROVED_ROWS if prove and certificate.model.proves_offline else _BATCH_ROWS
         read = [tables.texts(frame, column.name).fill_null("") for column in encoding.columns]
+        for column, texts in zip(encoding.columns, read, strict=True):
+            _check_spellings(column, certificate.table_schema, texts)
         longest = 1 + sum(int(texts.str.len_bytes().to_numpy().max(initial=0)) for texts in read)
         size = max(min(most, _BATCH_CELLS // (1 + len(read)), _BATCH_BYTES // longest), 1)
         key = self._idempotency_key(
@@ -201,3 +209,24 @@ class RegulatorChallenges(ChallengeKeeper):
         request = pb.FileChallengeRequest(dispute=disputes.dispute(evidence, subject))
         with self.connection.call(RegulatorServiceStub) as regulator:
             return disputes.ruling(regulator.FileChallenge(request).answer, self.root)
+
+
+def _check_spellings(column: "Column", schema: "Schema | None", texts: "pl.Series") -> None:
+    """The daemon checks each batch so, by when it has logged the earlier ones."""
+    from blindfair.encoding import readings
+    from blindfair.encoding.columns import Numeric
+
+    if isinstance(column, Numeric):
+        return
+    different = texts.unique(maintain_order=True).to_list()
+
+    def fault(count: int) -> InputError | None:
+        try:
+            readings.check_rows([column], schema, [{column.name: one} for one in different[:count]])
+        except InputError as error:
+            return error
+        return None
+
+    if error := fault(len(different)):
+        first = bisect_left(range(len(different)), True, key=lambda at: bool(fault(at + 1)))
+        raise InputError(f"Row {(texts == different[first]).arg_true()[0] + 1}: {error}")

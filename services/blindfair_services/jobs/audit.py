@@ -145,7 +145,16 @@ class ModelerAudit(Side):
 
     def _from_log(self, plan: Plan, until: datetime) -> Applications:
         since = clock.micros(plan.plan.since) if plan.plan.since else 0
-        logged = self.decision_log.read(plan.cohort.id, plan.source, since, clock.micros(until))
+        if plan.certificate:  # so that a gap from before its time is not held against it
+            since = max(since, clock.micros(plan.certificate.valid_from))
+        period = (since, clock.micros(until))
+        logged = self.decision_log.read(plan.cohort.id, plan.source, *period)
+        if logged is None and self.decision_log.has_open_gap(plan.cohort.id, *period):
+            raise Refusal(
+                "decisions",
+                "The log holds no such decision, and part of it was lost in that period. "
+                "Put kept receipts back with `blindfair recover decisions`.",
+            )
         if logged is None:
             raise Refusal(
                 "decisions",

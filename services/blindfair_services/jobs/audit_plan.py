@@ -51,6 +51,7 @@ class Plan:
             index_bits=shape.index_bits,
             over_cap=shape.log.over_cap,
             job_categories=shape.source.job_categories,
+            open_gaps=tuple(gap for gap in shape.log.gaps if not gap.closed),
         )
 
 

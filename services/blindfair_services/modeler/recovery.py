@@ -137,7 +137,7 @@ class Recovery:
             jobs = (one.job_category for one in lacking)
             self.decision_log.check_job_categories(db, cohort, source, jobs)
             # A home that was copied back by hand has lost decisions without knowing it.
-            if all(gap.closed for gap in log_gaps.within(db, cohort, first, last + 1)):
+            if not self.decision_log.has_open_gap(cohort, first, last + 1):
                 self._add_gap(db, cohort, first)
         for start in range(0, len(lacking), MAX_BATCH):
             some = lacking[start : start + MAX_BATCH]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from pydantic import AwareDatetime
 
+from blindfair.audit.report import LogGap
 from blindfair.crypto.shares import KEY, handle
 from blindfair.record import Record
 from blindfair_services.daemon.database import Database
@@ -44,7 +45,7 @@ bindings = sa.Table(
 class BoundAudit(Record):
     """Which receipts an audit answers for, and what its indexes mean."""
 
-    version: Literal[2] = 2
+    version: Literal[2, 3] = 3
     id: str
     cohort_id: str
     cohort: str
@@ -57,6 +58,7 @@ class BoundAudit(Record):
     index_bits: int
     over_cap: int
     job_categories: tuple[str, ...]
+    open_gaps: tuple[LogGap, ...] = ()  # in the modeler's log, as the report shows them
 
     def covers(self, date: datetime) -> bool:
         return (self.since is None or self.since <= date) and date < self.until

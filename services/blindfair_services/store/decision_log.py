@@ -166,9 +166,9 @@ class DecisionLog:
                 lacking.append(entry)
         return lacking
 
-    def gaps(self, cohort: bytes, since: int, until: int) -> tuple[LogGap, ...]:
+    def has_open_gap(self, cohort: bytes, since: int, until: int) -> bool:
         with self._database.read() as db:
-            return log_gaps.within(db, cohort, since, until)
+            return not all(gap.closed for gap in log_gaps.within(db, cohort, since, until))
 
     def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
         """None if no decision of this source was logged in the period."""
