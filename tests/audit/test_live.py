@@ -109,6 +109,8 @@ def test_a_modeler_that_miscounts_a_person_is_caught(daemons):
         ("left-out", None, None),
         ("no-answer", None, None),
     ]
+    (case,) = (one for one in daemons.regulator.cases() if one.disputed == hiring.receipts[0])
+    assert case.result == "counted-otherwise"
     assert [one.result for one in hiring.challenge(1).audits][:4] == ["counted"] * 4
 
 
@@ -136,8 +138,10 @@ def test_a_receipt_for_no_cohort_is_not_taken_for_one_that_awaits_its_audit(daem
     genuine = Hiring(daemons, 30).receipts[0]
     signer = Home(daemons.home("modeler")).key("signer").as_signer()
     astray = genuine.model_copy(update={"cohort_id": "0" * 32}).sign(signer)
-    results = [daemons.regulator.challenge(one).outcome.result for one in (genuine, astray)]
-    assert results == ["not-audited", "not-counted"]
+    postdated = genuine.model_copy(update={"date": genuine.date.replace(2996)}).sign(signer)
+    receipts = (genuine, astray, postdated)
+    results = [daemons.regulator.challenge(one).outcome.result for one in receipts]
+    assert results == ["not-audited", "not-counted", "not-counted"]
 
 
 def test_the_log_follows_withdrawal(daemons):
@@ -155,9 +159,17 @@ def test_the_log_follows_withdrawal(daemons):
 def test_the_log_follows_expiry(daemons):
     hiring = Hiring(daemons, 30, expires=soon())
     assert hiring.audit().people == 20
-    kept = [*PERSONAL, ("modeler", "decision_batches"), ("regulator", "bound_audits")]
+    (late,) = hiring.sign(hiring.table[:1])
+    signer = Home(daemons.home("modeler")).key("signer").as_signer()
+    unlogged = hiring.receipts[0].model_copy(update={"job_category": "Other"}).sign(signer)
+    assert hiring.challenge(0, unlogged).result == "not-counted"
+    assert hiring.stored("regulator", "cases") == 1
+    kept = [*PERSONAL, ("modeler", "decision_batches")]
+    kept += [("regulator", "bound_audits"), ("regulator", "cases")]
     eventually(lambda: not any(hiring.stored(*place) for place in kept))
-    assert daemons.regulator.challenge(hiring.receipts[0]).outcome.audits == ()
+    outcome = daemons.regulator.challenge(hiring.receipts[0]).outcome
+    assert (outcome.result, [one.result for one in outcome.audits]) == ("cannot-check", ["erased"])
+    assert daemons.regulator.challenge(late).outcome.result == "not-audited"
 
 
 def test_a_certified_models_decisions_are_audited_with_no_upload(daemons):

@@ -10,11 +10,12 @@ from blindfair.crypto.commitment import H, Opening, commit
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.terms import Policy
+from blindfair.documents.unanswered import Unanswered
 from blindfair.encoding import Declared, profiling
 from blindfair.errors import BlindfairError, InputError, RefusedError, VerificationError
 from blindfair.receipt import CHECKS, Receipt, verify_receipt
 from blindfair.receipt.batch import verify_lines
-from blindfair.receipt.outcome import Outcome
+from blindfair.receipt.outcome import Outcome, proved_by
 from blindfair.receipt.remarks import remarks_on_all
 from blindfair.record import now
 from tests.client.certified import ENCODING, MODELER, OPENING, REGULATOR, Party, certify
@@ -269,7 +270,6 @@ def test_a_certificate_says_what_was_tested_and_no_more():
     [
         (lambda: issue(), {}, "matches"),
         (lambda: issue(), {"decision": "unfavourable"}, "does-not-match"),
-        (lambda: None, {}, "no-answer"),
         (lambda: issue(prove=False), {}, "no-answer"),
         (lambda: issue(), {"features": POOR}, "no-answer"),
         (lambda: issue(certificate=certify()), {}, "no-answer"),
@@ -278,14 +278,13 @@ def test_a_certificate_says_what_was_tested_and_no_more():
             {"decision": "unfavourable"},
             "no-answer",
         ),
-        (lambda: issue(), {"date": now() - 11 * DAY}, "certificate-not-in-force"),
     ],
 )
 def test_a_challenge_is_judged_by_the_proof(answer, changes, result):
     claim = {"subject": "007", "features": RICH, "decision": "favourable", "date": now()} | changes
-    outcome = Outcome.issue(
-        REGULATOR.signer, CERTIFICATE, signed_statement=False, answer=answer(), **claim
-    )
+    claim = Receipt(certificate=CERTIFICATE.digest, kind=CERTIFICATE.decision, **claim)
+    proved = proved_by(answer(), CERTIFICATE, claim) or Unanswered(cause="invalid", due=now())
+    outcome = Outcome.issue(REGULATOR.signer, CERTIFICATE, claim, proved)
     assert outcome.result == result
     Outcome.from_json(outcome.to_json()).verify(REGULATOR.root)
     with pytest.raises(VerificationError):
@@ -343,13 +342,10 @@ def test_a_file_of_receipts_is_checked_line_by_line(tmp_path):
         verify_lines(file, CERTIFICATE, REGULATOR.root)
 
 
-@pytest.mark.parametrize("answer", ["unfavourable", None])
+@pytest.mark.parametrize("answer", ["unfavourable", None, Unanswered(cause="invalid", due=now())])
 def test_an_outcome_that_does_not_match_verifies_no_receipt(answer):
     receipt = issue(prove=False)
-    disputed = receipt.model_dump(include={"subject", "features", "decision", "date"})
-    outcome = Outcome.issue(
-        REGULATOR.signer, CERTIFICATE, signed_statement=True, answer=answer, **disputed
-    )
+    outcome = Outcome.issue(REGULATOR.signer, CERTIFICATE, receipt, answer)
     with pytest.raises(VerificationError, match="did not uphold"):
         verify_receipt(receipt, CERTIFICATE, REGULATOR.root, outcome)
     upheld = resigned(outcome, REGULATOR.signer, result="matches")

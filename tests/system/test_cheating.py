@@ -90,9 +90,9 @@ def test_a_swapped_model_and_a_superseded_certificate_are_found_out(world):
     signer = Home(world.home("modeler")).key("signer").as_signer()
 
     swapped = honest.model_copy(update={"decision": "favourable", "reasons": ()}).sign(signer)
-    assert person.challenge(swapped).outcome.result == "does-not-match"
     with world.alter("modeler", lie=True):
         assert person.challenge(swapped).outcome.result == "no-answer"
+    assert person.challenge(swapped).outcome.result == "does-not-match"
 
     world.modeler.certify(cohort.name, threshold_model(cohort.table, "skill", 0))
     query = "SELECT opening FROM openings WHERE signature = ?"

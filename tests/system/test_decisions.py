@@ -106,7 +106,7 @@ def test_a_challenge_tells_a_mismatch_from_silence(world, certified):
 
     assert (result(False), result(True)) == ("matches", "does-not-match")
     world.kill("modeler")
-    assert result(False) == "no-answer"
+    assert result(False) == "pending"
 
 
 def test_a_claim_made_from_a_whole_row_sends_no_attribute(certified, monkeypatch):

@@ -152,7 +152,10 @@ def wrong_guess(run, check, value):
 
 
 def hangs_up(run, check, value):
+    """Once it can tell that its guess was wrong."""
+    run.channel.send("equality point", equality._blind(run, check, value + b"?")[1])
     run.channel.receive("equality point", 32)
+    run.channel.receive("equality proof", 32)
     raise CheckFailedError(check)
 
 
@@ -167,7 +170,7 @@ def test_a_regulator_gets_one_guess_until_the_modelers_operator_resumes(
     monkeypatch.setattr(equality, "verify", ending)
     with suppress(CheckFailedError):
         altered._run(Link("modeler", 20), certificate, receipt.features, request)
-    assert world.regulator.challenge(receipt).outcome.result == "no-answer"
+    assert world.regulator.challenge(receipt).outcome.result == "pending"
     assert reason in suspension(world.modeler, certificate)
     world.modeler.resume_challenges(certificate.id)
     assert world.regulator.challenge(receipt).outcome.result == "matches"
@@ -176,14 +179,15 @@ def test_a_regulator_gets_one_guess_until_the_modelers_operator_resumes(
 def test_an_altered_modeler_gets_no_certificate_and_no_outcome_for_other_trees(tmp_path):
     with AlteredWorld(tmp_path, altered=("modeler",)) as world:
         cohort, model, certificate = certify(world)
-        receipt = receipt_for(world, cohort, 10)
         names = [
             "opens another leaf",
             "feeds in another test",
             "flips a test bit",
             "adds another cut-off",
         ]
-        for orders in [{"lie": True}, *({"cheat_with_trees": name} for name in names)]:
+        cheats = [{"lie": True}, *({"cheat_with_trees": name} for name in names)]
+        for income, orders in enumerate(cheats, 10):
+            receipt = receipt_for(world, cohort, income)  # the last may be verified by now
             with world.alter("modeler", **orders):
                 outcome = world.regulator.challenge(receipt).outcome
                 if "lie" not in orders:

@@ -11,9 +11,12 @@ from pydantic import AwareDatetime, Field
 
 from blindfair.documents.audit_finding import AuditFinding
 from blindfair.documents.signing import SignedDocument
+from blindfair.documents.unanswered import Unanswered
 from blindfair.record import Name, parse_json
 
 _FORMATS = ("blindfair.outside-receipt", "blindfair.outside-outcome")
+
+OutsideResult = Literal["counted", "not-counted", "not-audited", "pending", "cannot-check"]
 
 
 class OutsideReceipt(SignedDocument):
@@ -37,11 +40,12 @@ class OutsideReceipt(SignedDocument):
 
 class OutsideOutcome(SignedDocument):
     format: Literal["blindfair.outside-outcome"] = "blindfair.outside-outcome"
-    version: Literal[2] = 2
-    result: Literal["counted", "not-counted", "not-audited"]
+    version: Literal[2, 3] = 3
+    result: OutsideResult
     summary: str
     receipt: OutsideReceipt
     audits: tuple[AuditFinding, ...]
+    unanswered: Unanswered | None = Field(default=None, description="about an unknown cohort")
     issued: AwareDatetime
 
     def verify(self, root: x509.Certificate) -> None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
 Kind = TypeVar("Kind", bound=Job)
 # What a party can suspend, and the command that lists it.
-SUSPENDABLE = {"cohorts": "blindfair cohort list"}
+SUSPENDABLE = {"cohorts": "blindfair cohort list", "challenges": "blindfair challenges list"}
 
 
 class Operator:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from blindfair.documents.terms import Terms
 from blindfair.operators.audits import RegulatorAudits
+from blindfair.operators.cases import RegulatorCases
 from blindfair.operators.certification import RegulatorCertification
 from blindfair.operators.decisions import RegulatorChallenges
 from blindfair.operators.features import RegulatorFeatures
@@ -21,6 +22,7 @@ class Regulator(
     RegulatorFeatures,
     RegulatorCertification,
     RegulatorChallenges,
+    RegulatorCases,
     RegulatorAudits,
 ):
     _PARTY = "regulator"

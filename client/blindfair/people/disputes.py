@@ -7,8 +7,9 @@ from datetime import datetime
 from cryptography import x509
 
 from blindfair import cells
-from blindfair.documents.outside import OutsideOutcome, OutsideReceipt, is_outside
+from blindfair.documents.outside import OutsideOutcome, OutsideReceipt
 from blindfair.receipt import Receipt
+from blindfair.receipt.case import read_outcome
 from blindfair.receipt.outcome import Outcome
 from blindfair.v1 import public_pb2
 
@@ -42,7 +43,6 @@ def dispute(evidence: Receipt | OutsideReceipt | Claim, subject: str) -> public_
 
 
 def ruling(response: public_pb2.ChallengeResponse, regulator: x509.Certificate) -> Ruling:
-    kind = OutsideOutcome if is_outside(response.outcome_json) else Outcome
-    outcome = kind.from_json(response.outcome_json)
+    outcome = read_outcome(response.outcome_json)
     outcome.verify(regulator)
     return Ruling(outcome, response.bytes)

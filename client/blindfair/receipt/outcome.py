@@ -1,8 +1,6 @@
 """What the regulator signs after a person has challenged a decision."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from cryptography import x509
 from pydantic import AwareDatetime, Field
@@ -10,31 +8,46 @@ from pydantic import AwareDatetime, Field
 from blindfair.documents.audit_finding import AuditFinding, summarise
 from blindfair.documents.certificate import MAX_SUMMARY, Certificate, Hex, spelled
 from blindfair.documents.signing import SignedDocument, Signer
+from blindfair.documents.unanswered import Unanswered
 from blindfair.errors import VerificationError
 from blindfair.receipt.remarks import remarks_on
-from blindfair.receipt.statement import Decision, Features, Receipt
+from blindfair.receipt.statement import Decision, Features, Receipt, UnprovenError, spelled_decision
 from blindfair.record import Name, now
 
-Result = Literal["matches", "does-not-match", "no-answer", "certificate-not-in-force"]
+Result = Literal[
+    "matches",
+    "does-not-match",
+    "pending",
+    "no-answer",
+    "certificate-not-in-force",
+    "invalid-receipt",
+]
 
 _FINDINGS: dict[Result, str] = {
     "matches": "The modeler proved that the certified model's decision on these features is "
     "{decision}, as claimed.",
     "does-not-match": "The {decision} decision does not match the certified model: the modeler "
     "proved that it decides the opposite on these features.",
+    "pending": "The {decision} decision has not been checked yet.",
     "no-answer": "The modeler did not answer with a valid proof. That does not show whether the "
     "{decision} decision matches the certified model.",
     "certificate-not-in-force": "The certificate was not in force on {date}, so it does not cover "
     "the {decision} decision.",
+    "invalid-receipt": "The modeler signed this {decision} decision, but its receipt is not valid.",
 }
+
+
+class Flaw(NamedTuple):
+    sentence: str
 
 
 class Outcome(SignedDocument):
     format: Literal["blindfair.outcome"] = "blindfair.outcome"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     result: Result
     summary: str = Field(max_length=MAX_SUMMARY)
-    certificate: Hex = Field(description="the certificate's id")
+    certificate: Hex | None = Field(description="its id; None if the regulator knows no such one")
+    revoked: AwareDatetime | None = Field(default=None, description="unsaid before version 3")
     kind: Name = Field(description="of decision, as the certificate names it")
     subject: Name = Field(repr=False)
     features: Features
@@ -42,6 +55,7 @@ class Outcome(SignedDocument):
     decision: Decision = Field(description="as claimed")
     date: AwareDatetime = Field(description="of the decision")
     signed_statement: bool = Field(description="whether the modeler had signed the decision")
+    unanswered: Unanswered | None = None
     audits: tuple[AuditFinding, ...] = Field(default=(), description="that cover the receipt")
     issued: AwareDatetime
 
@@ -49,60 +63,73 @@ class Outcome(SignedDocument):
     def issue(
         cls,
         signer: Signer,
-        certificate: Certificate,
-        *,
-        subject: str,
-        features: Mapping[str, str],
-        decision: Decision,
-        date: datetime,
-        signed_statement: bool,
-        answer: Receipt | Decision | None,
-        cause: str = "",
+        certificate: Certificate | None,
+        statement: Receipt,
+        answer: Decision | Unanswered | Flaw | None,
         audits: tuple[AuditFinding, ...] = (),
     ) -> Self:
-        """Judge a disputed decision and sign.
+        """Judge a disputed `statement`, which is unsigned if it is only a claim, and sign.
 
-        The modeler's `answer` is a receipt whose proof is yet to be checked, or the decision that
-        a challenge between the parties has verified. `cause` says why there is none.
+        `answer` is the decision that the modeler proved, or why it proved none, or what is wrong
+        with its receipt. It is None if the certificate was not in force, so that nobody asked.
         """
-        selected = certificate.encoding.select(features)
-        proved = _proved(answer, certificate, selected) if isinstance(answer, Receipt) else answer
         result: Result
-        if not certificate.in_force(date):
+        detail = ""
+        if isinstance(answer, Flaw):
+            result, detail = "invalid-receipt", answer.sentence
+        elif isinstance(answer, Unanswered):
+            result, detail = answer.judge()
+        elif answer is None:
             result = "certificate-not-in-force"
-        elif proved is None:
-            result = "no-answer"
         else:
-            result = "matches" if proved == decision else "does-not-match"
-        source = (
-            "The modeler had signed that decision, its date and its features."
-            if signed_statement
-            else "That decision, its date and its features rest on the challenger's word alone."
-        )
+            result = "matches" if answer == statement.decision else "does-not-match"
         sentences = [
-            _FINDINGS[result].format(decision=decision, date=spelled(date)),
-            *filter(None, [cause]),
-            f"The kind of decision is '{certificate.decision}'.",
-            source,
+            _FINDINGS[result].format(decision=statement.decision, date=spelled(statement.date)),
+            detail,
         ]
-        if remarks := remarks_on(certificate, selected):
+        ended = certificate.ended if certificate else None
+        revoked = ended.at if ended and ended.reason == "revoked" else None
+        if revoked:
+            when = "after" if revoked > statement.date else "before"
+            sentences.append(
+                f"The regulator revoked the certificate on {spelled(revoked)}, {when} the "
+                "decision's date."
+            )
+        sentences += [
+            f"The kind of decision is '{statement.kind}'.",
+            "The modeler had signed that decision, its date and its features."
+            if statement.signature
+            else "That decision, its date and its features rest on the challenger's word alone.",
+        ]
+        readable = result != "invalid-receipt"
+        remarks = remarks_on(certificate, statement.features) if certificate and readable else {}
+        if remarks:
             sentences.append(f"Check the remarks on how {len(remarks)} of the features were read.")
         if audits:
             sentences.append(summarise(audits))
         return cls(
             result=result,
-            summary=" ".join(sentences),
-            certificate=certificate.id,
-            kind=certificate.decision,
+            summary=" ".join(filter(None, sentences)),
+            certificate=certificate.id if certificate else None,
+            revoked=revoked,
+            kind=statement.kind,
             remarks=remarks,
-            subject=subject,
-            features=selected,
-            decision=decision,
-            date=date,
-            signed_statement=signed_statement,
+            subject=statement.subject,
+            features=statement.features,
+            decision=statement.decision,
+            date=statement.date,
+            signed_statement=statement.signature is not None,
+            unanswered=answer if isinstance(answer, Unanswered) else None,
             audits=audits,
             issued=now(),
         ).sign(signer)
+
+    @property
+    def proved(self) -> Decision | None:
+        """The certified model's decision, if the modeler proved one."""
+        if self.result not in ("matches", "does-not-match"):
+            return None
+        return spelled_decision((self.decision == "favourable") == (self.result == "matches"))
 
     def verify(self, root: x509.Certificate) -> None:
         self.check_signature(root, "regulator")
@@ -117,13 +144,16 @@ class Outcome(SignedDocument):
             raise VerificationError(
                 "The outcome is about another decision. Give the one from this receipt's challenge."
             )
+        if self.result == "pending":
+            raise UnprovenError(self.summary)
         if self.result != "matches":
             raise VerificationError(f"The challenge did not uphold the decision. {self.summary}")
 
 
-def _proved(answer: Receipt, certificate: Certificate, features: dict[str, str]) -> Decision | None:
+def proved_by(answer: Receipt, certificate: Certificate, disputed: Receipt) -> Decision | None:
+    """The decision that the proof in `answer` shows for the disputed features, if it is valid."""
     try:
         answer.check_proof(certificate)
     except VerificationError:
         return None
-    return answer.decision if answer.features == features else None
+    return answer.decision if answer.features == disputed.features else None

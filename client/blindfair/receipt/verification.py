@@ -3,6 +3,7 @@
 from cryptography import x509
 
 from blindfair.documents.certificate import Certificate
+from blindfair.errors import VerificationError
 from blindfair.receipt.outcome import Outcome
 from blindfair.receipt.statement import Receipt
 
@@ -42,7 +43,14 @@ def verify_under(
     outcome: Outcome | None,
 ) -> tuple[str, ...]:
     """`verify_receipt`, for a certificate that has been verified already."""
-    receipt.check_statement(certificate)
+    try:
+        receipt.check_statement(certificate)
+    except VerificationError as error:
+        if receipt.certificate != certificate.digest or not _is_signed(receipt, certificate):
+            raise
+        raise VerificationError(
+            f"{error} The modeler signed it like this, so challenge it at the regulator."
+        ) from None
     receipt.check_date(certificate)
     if outcome is None:
         receipt.check_proof(certificate)
@@ -50,3 +58,11 @@ def verify_under(
     outcome.verify(regulator_root)
     outcome.check_upholds(receipt, certificate)
     return CHECKS_WITH_OUTCOME
+
+
+def _is_signed(receipt: Receipt, certificate: Certificate) -> bool:
+    try:
+        receipt.check_signature(certificate.modeler_root, "modeler")
+    except VerificationError:
+        return False
+    return True

@@ -3,7 +3,7 @@ import type { Outcome, User } from "../src/index.js";
 import { Activity } from "./activity.js";
 import { button, card, element, focusHeading, paragraph } from "./dom.js";
 import { names } from "./notice.js";
-import { day, isPhrase, say } from "./words.js";
+import { day, isPhrase, type Phrase, say } from "./words.js";
 
 const MAX_RECEIPT_BYTES = 3 << 20; // a call holds 4 MiB, with the receipt's quotes escaped
 
@@ -26,7 +26,8 @@ export function receiptCheck(user: User): HTMLElement {
     const receipt = file.files?.[0] ?? new Blob([pasted.value.trim()]);
     if (receipt.size === 0) return activity.complain(say("receipt.missing"));
     if (receipt.size > MAX_RECEIPT_BYTES) return activity.complain(say("receipt.tooLarge"));
-    result.replaceChildren(outcomeCard(user, await user.challenge(await readText(receipt))));
+    const outcome = await user.challenge(await readText(receipt));
+    result.replaceChildren(outcomeCard(user, outcome, () => activity.run(check)));
     focusHeading(result);
   }
 
@@ -43,9 +44,16 @@ export function receiptCheck(user: User): HTMLElement {
   );
 }
 
-function outcomeCard(user: User, outcome: Outcome): HTMLElement {
-  const miscounted = outcome.result === "matches" && !outcome.sound;
-  const headline = miscounted ? "outcome.miscounted" : `outcome.${outcome.result}`;
+function headline({ result, faulty, pending, revoked }: Outcome): Phrase {
+  if (result === "matches" && faulty) return "outcome.miscounted";
+  if (result === "matches" && revoked) return "outcome.matchesRevoked";
+  const name = `outcome.${result === "pending" ? pending?.cause : result}`;
+  return isPhrase(name) ? name : "outcome.other";
+}
+
+function outcomeCard(user: User, outcome: Outcome, again: () => void): HTMLElement {
+  const { pending, revoked } = outcome;
+  const parties = names(user);
   const remarks = new Map(Object.entries(outcome.remarks));
   const features = Object.entries(outcome.features).flatMap(([name, value]) => [
     element("dt", {}, element("bdi", {}, name)),
@@ -55,10 +63,15 @@ function outcomeCard(user: User, outcome: Outcome): HTMLElement {
   const file = new Blob([outcome.json], { type: "application/json" });
   const save = { href: URL.createObjectURL(file), download: "outcome.json" };
   return card(
-    outcome.sound ? "good" : "bad",
-    say(isPhrase(headline) ? headline : "outcome.other"),
+    outcome.faulty ? "bad" : outcome.sound && !revoked ? "good" : "plain",
+    say(headline(outcome), parties),
+    revoked !== null && paragraph(say("outcome.revoked", { ...parties, date: day(revoked) })),
+    pending !== null &&
+      paragraph(say(outcome.result === "pending" ? "outcome.wait" : "outcome.waitAudits", parties)),
+    !!pending?.due && paragraph(say("outcome.due", { ...parties, date: day(pending.due) })),
+    (pending !== null || outcome.result === "no-answer") && button(say("retry"), "plain", again),
     paragraph(
-      say("outcome.signed", { ...names(user), subject: outcome.subject, date: day(outcome.date) }),
+      say("outcome.signed", { ...parties, subject: outcome.subject, date: day(outcome.date) }),
     ),
     element("blockquote", { lang: "en", dir: "ltr" }, outcome.summary),
     paragraph(say("outcome.modeler")),

@@ -4,17 +4,30 @@ import { checking } from "./errors.js";
 import { checkDocument, type SignedDocument } from "./signing.js";
 
 const SOUND_RESULTS = ["matches", "counted", "not-audited"];
-const SOUND_FINDINGS = ["counted", "not-in-cohort"];
+const SOUND_FINDINGS = ["counted", "not-in-cohort", "erased", "not-on-record"];
+const UNDECIDED = ["pending", "cannot-check"];
 
 interface Decision {
   subject: string;
   date: string;
 }
 
-interface Findings extends SignedDocument {
+export interface Unanswered {
+  /** "unreachable", "unable" or "queued"; "invalid" or "suspended" after a failed check. */
+  cause: string;
+  /** When the modeler's time to answer ends. */
+  due: string | null;
+}
+
+interface Finding {
   result: string;
+  unanswered?: Unanswered | null;
+}
+
+interface Findings extends SignedDocument, Finding {
   summary: string;
-  audits?: { result: string }[];
+  audits?: Finding[];
+  revoked?: string | null;
 }
 
 interface ModelOutcome extends Findings, Decision {
@@ -35,6 +48,12 @@ export interface Outcome extends Decision {
   summary: string;
   /** The decision checks out, and no audit that should have counted it failed to. */
   sound: boolean;
+  /** Something did not match, or went unanswered for too long. */
+  faulty: boolean;
+  /** What the regulator is still waiting for. Challenge the receipt again later. */
+  pending: Unanswered | null;
+  /** When the certificate was revoked, if it was. */
+  revoked: string | null;
   features: Record<string, string>;
   remarks: Record<string, string>;
   /** The signed file, which verifies offline. */
@@ -46,11 +65,22 @@ export function readOutcome(json: string, regulator: Certificate): Promise<Outco
     const signed: ModelOutcome | OutsideOutcome = JSON.parse(json);
     const isOutside = signed.format === "blindfair.outside-outcome";
     await checkDocument(signed, isOutside ? "outside-outcome" : "outcome", regulator);
-    const { result, summary, audits = [] } = signed;
+    const { result, summary, audits = [], revoked = null } = signed;
     const { subject, date } = isOutside ? signed.receipt : signed;
     const { features, remarks } = isOutside ? { features: {}, remarks: {} } : signed;
-    const sound =
-      SOUND_RESULTS.includes(result) && audits.every((one) => SOUND_FINDINGS.includes(one.result));
-    return { subject, date, result, summary, sound, features, remarks, json };
+    const doubts = audits.filter((one) => !SOUND_FINDINGS.includes(one.result));
+    if (!SOUND_RESULTS.includes(result)) doubts.unshift(signed);
+    const sound = doubts.length === 0;
+    const faulty = doubts.some((one) => !UNDECIDED.includes(one.result));
+    const waiting = doubts.find((one) => one.result === "pending" && one.unanswered);
+    const judged = {
+      result,
+      summary,
+      sound,
+      faulty,
+      pending: waiting?.unanswered ?? null,
+      revoked,
+    };
+    return { subject, date, ...judged, features, remarks, json };
   });
 }

@@ -1,5 +1,6 @@
-"""Rations and suspensions of challenges."""
+"""Cases, rations and suspensions of challenges."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -7,7 +8,7 @@ from typer import Argument, Option
 from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
 
 app = group("")
-challenges = group("See the ration of claims, approve more, or resume.")
+challenges = group("See cases and the ration of claims, approve more, or resume.")
 app.add_typer(challenges, name="challenges")
 
 CertificateId = Annotated[str, Argument(help="The certificate's id.")]
@@ -23,6 +24,50 @@ def list_challenges(home: HomeOption, address: Address = None, as_json: Json = F
     table = columns(header, [list(dict(state).values()) for state in states])
     note = "Half of a ration is for people, and half for the regulator's operator."
     show(as_json, states, *table, "", note)
+
+
+@challenges.command()
+def cases(
+    home: HomeOption,
+    out: Annotated[Path | None, Option(help="A folder for each outcome and receipt.")] = None,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Regulator: the challenged decisions that did not match, or that wait for an answer."""
+    from blindfair import Outcome, Regulator, files
+
+    if out:
+        files.check_writable(out, folder=True)
+    found = Regulator(home, address).cases()
+    listed = [
+        {
+            "case": case.id,
+            "opened": case.opened.isoformat(timespec="seconds"),
+            "result": case.result,
+            "kind": case.outcome.kind
+            if isinstance(case.outcome, Outcome)
+            else case.outcome.receipt.system,
+            "subject": case.disputed.subject,
+            "evidence": "receipt" if case.receipt_json else "claim",
+        }
+        for case in found
+    ]
+    lines = ["There are no cases."]
+    if found:
+        lines = columns(list(listed[0]), [list(row.values()) for row in listed])
+    if out and found:
+        files.make_folder(out)
+        for case in found:
+            files.write(out / f"{case.id}.outcome.json", case.outcome.to_json(), private=True)
+            if case.receipt_json:
+                files.write(out / f"{case.id}.receipt.json", case.receipt_json, private=True)
+        lines += ["", f"Wrote their outcomes and receipts to {out}. Erasure does not reach those."]
+    whole = [
+        row
+        | {"cohort": case.cohort, "erased_by": case.erased_by.isoformat(), "outcome": case.outcome}
+        for row, case in zip(listed, found, strict=True)
+    ]
+    show(as_json, whole, *lines)
 
 
 @challenges.command()

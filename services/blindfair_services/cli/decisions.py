@@ -39,7 +39,11 @@ _OUTCOME_CODES = {
     "counted": 0,
     "not-audited": 0,
     "not-in-cohort": 0,
+    "erased": 0,
+    "not-on-record": 0,
+    "pending": INCONCLUSIVE,
     "no-answer": INCONCLUSIVE,
+    "cannot-check": INCONCLUSIVE,
 }
 
 
@@ -125,11 +129,12 @@ def challenge(
 ) -> None:
     """Have the regulator check a decision.
 
-    Exits 0 if it matches the certified model and audits counted it, 1 if not, and 6 if the modeler
-    does not answer.
+    Exits 0 if it matches the certified model and no audit miscounted it, 1 if not, and 6 if the
+    modeler has not answered. The regulator then keeps trying, so run it again later.
     """
     from blindfair import Claim, Outcome, Receipt, Registry, Regulator, cells, files
     from blindfair.documents.outside import OutsideReceipt, is_outside
+    from blindfair.receipt.disputed import DisputedReceipt
 
     if out:
         files.check_writable(out)
@@ -140,7 +145,7 @@ def challenge(
         evidence = OutsideReceipt.load(receipt)
     elif receipt and not claimed:
         _refuse("--decision", feature=feature, decided=decided, subject=subject)
-        evidence = one_receipt(receipt)
+        evidence = one_receipt(receipt, DisputedReceipt)
         if kind and cells.key(kind) != cells.key(evidence.kind):
             raise VerificationError(
                 f"The receipt is for another kind of decision: {evidence.kind}."

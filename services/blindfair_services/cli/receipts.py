@@ -38,12 +38,12 @@ def holds_many(file: Path) -> bool:
     return file.suffix.lower() == ".jsonl"
 
 
-def one_receipt(file: Path) -> "Receipt":
+def one_receipt(file: Path, kind: "type[Receipt] | None" = None) -> "Receipt":
     from blindfair import Receipt
 
     if holds_many(file):
         raise InputError(f"{file} holds a receipt on each line. Save the one you mean as .json.")
-    return Receipt.load(file)
+    return (kind or Receipt).load(file)
 
 
 @receipts.command()

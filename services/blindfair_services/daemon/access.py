@@ -47,6 +47,7 @@ ROLES: dict[Party, dict[str, set[str]]] = {
         "blindfair.v1.PeerService": {"modeler"},
         "blindfair.v1.RegulatorPeerService": {"modeler"},
         "blindfair.v1.RoundService": {"coordinator"},
+        "blindfair.v1.CaseService": {"regulator-operator"},
         "blindfair.v1.InvitationService": {"regulator-operator"},
         "blindfair.v1.PublicService": {PUBLIC},
     },

@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     public_rate: int = Field(default=5_000, ge=1)  # calls a second from one address
     claim_limit: int = Field(default=100, ge=0)  # caps a certificate's ration of claims
+    answer_hours: float = Field(default=72, ge=0, le=8784)  # for the modeler, in a challenge
     patience_seconds: float = Field(default=600, gt=0)  # for the other party's next message
     grace_seconds: float = Field(default=20, ge=0)  # for running jobs, when asked to stop
 

@@ -8,8 +8,8 @@ are equal, both then know x·y·P. Each proves that by a hash of it, of both poi
 role, so a proof cannot be sent back as the other's. A party that deviates can test one guess at
 the other's value. A plain hash would let it search.
 
-The prover confirms first, so the verifier can learn the answer and keep it to itself. So until
-the prover has checked the verifier's proof, a stop could hide a wrong guess. A prover that stops
+The prover confirms first, so the verifier can learn the answer and keep it to itself. So from then
+until the prover has checked the other's proof, a stop could hide a wrong guess. A prover that stops
 has either learnt nothing or shown its guess already. It could gain only if the verifier crashed
 between comparing the proofs and recording the failure. `run.guess` encloses those steps of each.
 """
@@ -25,10 +25,10 @@ from blindfair_services.engine.channel import Run
 def prove(run: Run, check: str, value: bytes) -> None:
     """Raise CheckFailedError(check) unless the verifier holds `value` too."""
     secret, ours = _blind(run, check, value)
+    run.channel.send("equality point", ours)  # uniform whatever the value, so it tests no guess
+    theirs = _receive_point(run, check)
+    key = ours + theirs + curve.times(secret, theirs)
     with run.guess():
-        run.channel.send("equality point", ours)
-        theirs = _receive_point(run, check)
-        key = ours + theirs + curve.times(secret, theirs)
         run.channel.send("equality proof", _proof(run, b"prover", key))
         check_proof(check, run.channel.receive("equality proof", 32), _proof(run, b"verifier", key))
 

@@ -9,14 +9,16 @@ import json
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import grpc
 
 from blindfair.documents.certificate import Certificate
-from blindfair.errors import BlindfairError, CheckFailedError, RefusedError, UnavailableError
+from blindfair.documents.unanswered import Cause
+from blindfair.errors import BlindfairError, CheckFailedError, UnavailableError
 from blindfair.receipt import Receipt
+from blindfair.receipt.statement import Decision, spelled_decision
 from blindfair.rpc.connection import PROTOCOL_VERSION, Connection
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from blindfair_services.daemon import memory, telemetry
@@ -28,20 +30,24 @@ from blindfair_services.store.certified import CertifiedModels
 from blindfair_services.store.challenges import STOPPED, ChallengeSuspensions, VerifiedDecisions
 
 RUN_SECONDS = 60  # 500 trees of 64 leaves, half the largest model, need 5 s of CPU
-_MOST_WAITING = 4  # each holds one of the public port's threads
+_MOST_WAITING = 64  # each holds one of the public port's threads
 _WAIT_SECONDS = 30
 
 Request = peer_pb2.AnswerChallengeRequest
 Admit = Callable[[Request], tuple[Certificate, Receipt]]  # raises unless the modeler will answer
 
 
-class Verified(NamedTuple):
-    favourable: bool | None  # None if the modeler proved nothing
+class Answer(NamedTuple):
+    """The decision that the modeler proved, or else why it proved none."""
+
+    proved: Decision | None = None
+    cause: Cause = "unable"
     bytes: int = 0
-    cause: str = ""  # why it did not, for the outcome
 
 
-_SUSPENDED = "An answer of the modeler's failed a check, so challenges of this model are suspended."
+def cause_of(error: BlindfairError) -> Cause:
+    """Of a call to the modeler that failed."""
+    return "unreachable" if isinstance(error, UnavailableError) else "unable"
 
 
 class DecisionVerifier:
@@ -56,22 +62,35 @@ class DecisionVerifier:
 
     def verify(
         self, certificate: Certificate, features: Mapping[str, str], request: Request
-    ) -> Verified:
-        if (known := self._verified.get(certificate, features)) is not None:
-            return Verified(known)
-        with _held(self._waiting, 0), _held(self._running, _WAIT_SECONDS), memory.released_after():
-            if self._suspensions.reason(certificate):
-                return Verified(None, cause=_SUSPENDED)
-            link = Link("modeler", RUN_SECONDS)
-            try:
+    ) -> Answer:
+        """Waits for its turn. If that does not come soon, the answer is that it is queued."""
+        if known := self._known(certificate, features):
+            return known
+        try:
+            with _held(self._waiting, 0), _held(self._running, _WAIT_SECONDS):
+                known = self._known(certificate, features)  # from the runs that went before
+                return known or self._ask(certificate, features, request)
+        except _BusyError:
+            return Answer(cause="queued")
+
+    def _known(self, certificate: Certificate, features: Mapping[str, str]) -> Answer | None:
+        if (favourable := self._verified.get(certificate, features)) is not None:
+            return Answer(spelled_decision(favourable))
+        return Answer(cause="suspended") if self._suspensions.reason(certificate) else None
+
+    def _ask(
+        self, certificate: Certificate, features: Mapping[str, str], request: Request
+    ) -> Answer:
+        link = Link("modeler", RUN_SECONDS)
+        try:
+            with memory.released_after():
                 favourable = self._run(link, certificate, features, request)
-            except CheckFailedError as error:
-                self._suspensions.suspend(certificate, _failed(error))
-                return Verified(None, link.channel.bytes, _SUSPENDED)
-            except BlindfairError:
-                return Verified(None, link.channel.bytes)
+        except BlindfairError as error:
+            if reason := _failed_guess(error):
+                self._suspensions.suspend(certificate, reason)
+            return Answer(None, "suspended" if reason else cause_of(error), link.channel.bytes)
         self._verified.put(certificate, features, favourable)
-        return Verified(favourable, link.channel.bytes)
+        return Answer(spelled_decision(favourable), bytes=link.channel.bytes)
 
     def _run(
         self, link: Link, certificate: Certificate, features: Mapping[str, str], request: Request
@@ -122,20 +141,24 @@ class DecisionProver:
     def _prove(self, channel: Channel, request: Request) -> None:
         certificate, disputed = self._admit(request)
         features = disputed.features
-        if self._suspensions.reason(certificate):
-            raise RefusedError("Challenges under this certificate are suspended.")
         opening = self._models.opening(certificate.model_signature)
         (decided,) = self._models.family(certificate).decide_rows([features])
         run_id = _run_id(channel, certificate, features)
-        run = Run(channel, run_id, expose=lambda: self._suspensions.expose(certificate))
+        exposed = False
+
+        @contextmanager
+        def guess() -> Iterator[None]:
+            nonlocal exposed
+            self._suspensions.expose(certificate)
+            exposed = True
+            yield  # the run ends with it
+
         try:
+            run = Run(channel, run_id, guess=guess)
             challenge.modeler(run, certificate.model, opening, decided.favourable)
-        except BlindfairError as error:
-            with suppress(UnavailableError):  # what `expose` wrote holds without this
-                if isinstance(error, CheckFailedError):
-                    self._suspensions.suspend(certificate, _failed(error))
-                elif self._suspensions.reason(certificate):
-                    self._suspensions.suspend(certificate, STOPPED)
+        except Exception as error:
+            if reason := _failed_guess(error) or (STOPPED if exposed else None):
+                self._suspensions.suspend(certificate, reason)
             raise
         self._suspensions.clear(certificate)
 
@@ -149,14 +172,21 @@ def _run_id(channel: Channel, certificate: Certificate, features: Mapping[str, s
     return hashlib.sha256(json.dumps(agreed, sort_keys=True).encode()).digest()
 
 
-def _failed(error: CheckFailedError) -> str:
-    return f"the other party failed the {error.check} check"
+def _failed_guess(error: Exception) -> str | None:
+    """A reason to suspend. Whether a message is well formed depends on no secret, so is none."""
+    if isinstance(error, CheckFailedError) and error.check != "message":
+        return f"the other party failed the {error.check} check"
+    return None
+
+
+class _BusyError(UnavailableError):
+    pass
 
 
 @contextmanager
 def _held(lock: "threading.Lock | threading.BoundedSemaphore", seconds: float) -> Iterator[None]:
     if not lock.acquire(timeout=seconds):
-        raise UnavailableError("Too many challenges are under way. Try again in a minute.")
+        raise _BusyError("Too many challenges are under way. Try again in a minute.")
     try:
         yield
     finally:

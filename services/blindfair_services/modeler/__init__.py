@@ -38,7 +38,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     certificates, janitor, log = stores.certificates, stores.janitor, stores.log
     disputes = Disputes(certificates, stores.claims)
     models = CertifiedModels(identity, database, certificates)
-    respondent = Respondent(certificates, models, disputes, log)
+    respondent = Respondent(certificates, models, disputes, stores.challenge_suspensions, log)
     decision_log, bindings = DecisionLog(database, cohorts, shares), Bindings(database)
     undelivered = Undelivered(database)
     decider = Decider(identity.signer, database, cohorts, models, decision_log, undelivered, log)

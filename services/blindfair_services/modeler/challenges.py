@@ -11,6 +11,7 @@ from blindfair_services.daemon.access import Caller
 from blindfair_services.party.disputes import Disputes
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.certified import CertifiedModels
+from blindfair_services.store.challenges import ChallengeSuspensions
 from blindfair_services.store.log import Log
 
 
@@ -19,6 +20,7 @@ class Respondent:
     certificates: Certificates
     models: CertifiedModels
     disputes: Disputes
+    suspensions: ChallengeSuspensions
     log: Log
 
     def prove(self, receipt: Receipt) -> Receipt:
@@ -28,10 +30,15 @@ class Respondent:
 
     def admit(self, request: AnswerChallengeRequest) -> tuple[Certificate, Receipt]:
         """The certificate and the disputed statement, if its decision may be revealed."""
-        certificate, disputed, covered = self.disputes.admit(
-            request.dispute, request.certificate, by_operator=request.by_operator
-        )
+        certificate, disputed = self.disputes.read(request.dispute, request.certificate)
         disputed.check_date(certificate)
+        # First, or the regulator's further tries would use up the ration with no answer given.
+        self.models.opening(certificate.model_signature)
+        if self.suspensions.reason(certificate):
+            raise RefusedError("Challenges under this certificate are suspended.")
+        covered = disputed.signature is not None or self.disputes.covers(
+            certificate, disputed, disputed.subject, by_operator=request.by_operator
+        )
         action = "answer challenge" if covered else "refuse claim past the ration"
         self.log.count(Caller("regulator"), action, 1, certificate=certificate.id)
         if not covered:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError
@@ -13,26 +12,18 @@ from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.claims import Claims
 
 
-class Admitted(NamedTuple):
-    certificate: Certificate
-    statement: Receipt  # unsigned if it is only a claim
-    covered: bool  # False for a claim that is past the ration
-
-
 @dataclass
 class Disputes:
     certificates: Certificates
     claims: Claims
 
-    def admit(
-        self, dispute: Dispute, certificate_id: str = "", *, by_operator: bool, person: str = ""
-    ) -> Admitted:
-        """A claim counts against the ration of `person`, who by default is its subject."""
+    def read(self, dispute: Dispute, certificate_id: str = "") -> tuple[Certificate, Receipt]:
+        """The certificate, and a valid receipt or else what a claim says as an unsigned one."""
         if dispute.HasField("receipt_json"):
             receipt = Receipt.from_json(dispute.receipt_json)
             certificate = self.certificates.get(receipt.certificate)
             receipt.check_statement(certificate)
-            return Admitted(certificate, receipt, covered=True)
+            return certificate, receipt
 
         claim = dispute.claim
         if not dispute.HasField("claim"):
@@ -57,8 +48,12 @@ class Disputes:
             features=features,
             decision="favourable" if claim.favourable else "unfavourable",
         )
-        if not certificate.in_force(date):  # then no decision is revealed
-            return Admitted(certificate, statement, covered=True)
-        person = person or claim.subject
-        covered = self.claims.take(certificate, person, features, by_operator=by_operator)
-        return Admitted(certificate, statement, covered)
+        return certificate, statement
+
+    def covers(
+        self, certificate: Certificate, claim: Receipt, person: str, *, by_operator: bool
+    ) -> bool:
+        """Count a claim against the ration of `person`. False if it is past that."""
+        if not certificate.in_force(claim.date):  # then no decision is revealed
+            return True
+        return self.claims.take(certificate, person, claim.features, by_operator=by_operator)

@@ -1,5 +1,6 @@
 """Putting together what both parties run. Only the two `role` functions call this."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ class Stores:
     book: JobBook
     awaited: AwaitedResults
     janitor: Janitor
+    recalled: threading.Event  # set once the other party has handed back what a restore may lose
 
     @classmethod
     def open(cls, daemon: Daemon) -> Self:
@@ -84,6 +86,7 @@ class Stores:
             book=JobBook(database, log),
             awaited=AwaitedResults(database),
             janitor=Janitor(database, cohorts, log),
+            recalled=threading.Event(),
         )
 
 
@@ -155,12 +158,14 @@ def running(
                     one for one in recalled.deliveries if one.certificate_json not in known
                 ]:
                     apply(news)
+        stores.recalled.set()
 
     def suspended_cohorts() -> int:
         names = stores.suspensions.cohorts()
         return sum(one.state == "open" and one.terms.name in names for one in list(cohorts))
 
     daemon.suspended["cohorts"] = suspended_cohorts
+    daemon.suspended["challenges"] = stores.challenge_suspensions.count
     engine.warm_up()
     Record.build_all()
     memory.prepare()
@@ -169,6 +174,7 @@ def running(
         threadpoolctl.threadpool_limits(1),
         stores.janitor.chore,
         stores.suspensions.chore,
+        stores.challenge_suspensions.chore,
         runner.worker,
         runner.recovery.chore,
         rulings.chore,

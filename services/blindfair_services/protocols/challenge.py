@@ -33,7 +33,6 @@ def modeler(run: Run, model: Committed, opening: Opening, favourable: bool) -> N
     scores = families.modeler_scores(Evaluator(run), model, opening)
     held = _sign(scores).labels.tobytes()
     evidence = scores.evidence()
-    run.expose()
     equality.prove(run, "decision", evidence + held)
 
 
@@ -47,7 +46,6 @@ def regulator(run: Run, model: Committed, features: Mapping[str, str]) -> bool:
     scores = families.regulator_scores(garbler, model, inputs)
     expected = (_sign(scores) ^ garbler.constant(not favourable)).labels.tobytes()
     evidence = scores.evidence()
-    run.expose()
     equality.verify(run, "decision", evidence + expected)
     return favourable
 

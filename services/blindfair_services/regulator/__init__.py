@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from blindfair.documents.agreement import Cohort
 from blindfair.documents.certificate import Certificate
 from blindfair.v1 import (
+    cases_pb2_grpc,
     invitations_pb2_grpc,
     operator_pb2_grpc,
     peer_pb2,
     peer_pb2_grpc,
     public_pb2_grpc,
 )
+from blindfair_services.daemon.chore import Chore
 from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.audit import RegulatorAudit
 from blindfair_services.jobs.certification import RegulatorCertification
@@ -23,13 +26,16 @@ from blindfair_services.party.governance import RulingExchange
 from blindfair_services.party.loading import TableLoader
 from blindfair_services.regulator import web
 from blindfair_services.regulator.audited import AuditChecker
+from blindfair_services.regulator.cases import CaseKeeper
 from blindfair_services.regulator.challenges import Challenges
 from blindfair_services.regulator.intake import Intake
 from blindfair_services.regulator.invitations import InvitationService
 from blindfair_services.regulator.opener import Opener
 from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
+from blindfair_services.regulator.unbound_audits import UnboundAudits
 from blindfair_services.store.bindings import Bindings
+from blindfair_services.store.cases import Cases
 from blindfair_services.store.challenges import VerifiedDecisions
 from blindfair_services.store.issuer import Issuer
 from blindfair_services.store.mailings import Mailings
@@ -52,8 +58,22 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
     bindings = Bindings(database)
     verifier = DecisionVerifier(modeler, VerifiedDecisions(database), stores.challenge_suspensions)
-    audits = AuditChecker(identity, cohorts, bindings, modeler, log)
-    challenges = Challenges(identity, disputes, modeler, verifier, audits, log)
+    time_to_answer = timedelta(hours=daemon.settings.answer_hours)
+    unbound = UnboundAudits(stores.ledger, stores.book)
+    cases = CaseKeeper(database, Cases(database, cohorts, shares), log)
+    challenges = Challenges(
+        identity,
+        cohorts,
+        disputes,
+        modeler,
+        verifier,
+        AuditChecker(cohorts, bindings, unbound, modeler, log, time_to_answer),
+        cases,
+        log,
+        time_to_answer,
+        stores.recalled,
+        opener.lost_cohorts,
+    )
 
     def recall(deliveries: Sequence[peer_pb2.Delivery]) -> None:
         """The modeler may cheat, so only what we once signed ourselves is taken back."""
@@ -93,6 +113,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
         RegulatorPeerService(opener, outbox),
     )
+    private.add(cases_pb2_grpc.add_CaseServiceServicer_to_server, cases)
     public_service = PublicService(cohorts, certificates, intake, challenges)
     public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, public_service)
     private.add(
@@ -102,5 +123,6 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     with (
         wiring.running(daemon, stores, modeler, sides, loader, recall, rulings) as runner,
         outbox.chore,
+        Chore("cases", challenges.retry),
     ):
         yield runner.drain

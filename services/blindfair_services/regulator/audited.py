@@ -1,21 +1,24 @@
 """A challenge's second question: did each audit count the decision that this person was given?"""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
-from blindfair.documents.audit_finding import AuditFinding, AuditResult, summarise
-from blindfair.documents.outside import OutsideOutcome, OutsideReceipt
+from blindfair.documents.audit_finding import AuditFinding, AuditResult
+from blindfair.documents.outside import OutsideReceipt
+from blindfair.documents.unanswered import Cause, Unanswered
 from blindfair.errors import BlindfairError
 from blindfair.receipt import Receipt
-from blindfair.record import now
 from blindfair.rpc.connection import Connection
-from blindfair.v1 import audit_pb2, audit_pb2_grpc, public_pb2
+from blindfair.v1 import audit_pb2, audit_pb2_grpc
 from blindfair_services.daemon.access import Caller
-from blindfair_services.daemon.server import Identity
+from blindfair_services.jobs.challenge import cause_of
 from blindfair_services.party.told import Told
 from blindfair_services.protocols.audit import binding
+from blindfair_services.regulator.unbound_audits import UnboundAudits
 from blindfair_services.store.bindings import Bindings, BoundAudit
-from blindfair_services.store.cohorts import Cohorts
+from blindfair_services.store.cohorts import Cohorts, StoredCohort
 from blindfair_services.store.log import Log
 
 ANSWER_SECONDS = 10
@@ -25,51 +28,54 @@ class Checked(NamedTuple):
     result: AuditResult
     shown: int = 0  # the index that the modeler showed, if any
     others: int = 0  # the person's other slots that it did not show to be empty
+    cause: Cause | None = None  # why it showed none
 
 
 @dataclass
 class AuditChecker:
-    identity: Identity
     cohorts: Cohorts
     bindings: Bindings
+    unbound: UnboundAudits
     modeler: Connection
     log: Log
+    time_to_answer: timedelta
 
     def findings(
-        self, receipt: Receipt | OutsideReceipt, actor: Caller
+        self,
+        receipt: Receipt | OutsideReceipt,
+        auditing: Iterable[StoredCohort],
+        earlier: Sequence[AuditFinding],
+        actor: Caller,
+        *,
+        reachable: bool = True,
     ) -> tuple[AuditFinding, ...]:
-        """One for each audit that covers the receipt. Its signature must have been checked."""
-        told, findings, reachable = Told.by(receipt), [], True
+        """One for each audit of the receipt, whose signature must have been checked.
+
+        `auditing` are the cohorts that may audit it. What an `earlier` challenge of it found is
+        never given up for less.
+        """
+        told = Told.by(receipt)
+        found = {
+            one.audit: one for cohort in auditing for one in self.unbound.findings(cohort, told)
+        }
+        before = {finding.audit: finding for finding in earlier}
+        found |= {id: one for id, one in before.items() if one.faulty or one.result == "counted"}
         for audit in told.audits(self.bindings):
-            cohort = self.cohorts.get(bytes.fromhex(audit.cohort_id))
+            cohort, known = self.cohorts.get(bytes.fromhex(audit.cohort_id)), before.get(audit.id)
             if cohort is None or cohort.state == "expired":
                 continue
+            if known and known.result in ("counted", "counted-otherwise"):
+                continue
             checked = self._check(audit, receipt, told, reachable)
-            result = checked.result
-            reachable &= result != "no-answer"  # or a silent modeler would hold the call for long
-            findings.append(_finding(audit, told, checked))
-            self.log.count(actor, "check audit", 1, audit=audit.id, result=result)
-        return tuple(findings)
-
-    def settle_outside(self, document: str, actor: Caller) -> public_pb2.ChallengeResponse:
-        receipt = OutsideReceipt.from_json(document)
-        receipt.verify(self.identity.roots["modeler"])
-        audits = self.findings(receipt, actor)
-        counted = any(finding.result == "counted" for finding in audits)
-        faulty = any(finding.faulty for finding in audits)
-        found = summarise(audits) if audits else "No audit covers it so far."
-        if (receipt.cohort, receipt.cohort_id) not in {
-            (cohort.terms.name, cohort.id.hex()) for cohort in self.cohorts
-        }:
-            faulty, found = True, "It names no cohort of this regulator's, so no audit counts it."
-        outcome = OutsideOutcome(
-            result="not-counted" if faulty else "counted" if counted else "not-audited",
-            summary=f"The modeler signed this {receipt.decision} decision. {found}",
-            receipt=receipt,
-            audits=audits,
-            issued=now(),
-        ).sign(self.identity.signer)
-        return public_pb2.ChallengeResponse(outcome_json=outcome.to_json())
+            reachable &= checked.cause != "unreachable"  # or each would hold the call for long
+            if checked.cause and known and known.result == "left-out":
+                continue
+            unanswered = checked.cause and Unanswered.after(
+                checked.cause, known.unanswered if known else None, self.time_to_answer
+            )
+            found[audit.id] = finding = _finding(audit, told, checked, unanswered)
+            self.log.count(actor, "check audit", 1, audit=audit.id, result=finding.result)
+        return tuple(sorted(found.values(), key=lambda finding: finding.issued))
 
     def _check(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt, told: Told, ask: bool
@@ -79,14 +85,17 @@ class AuditChecker:
             return Checked("not-in-cohort")
         if not binding.was_listed(row):
             return Checked("left-out")
-        shown = self._ask_modeler(audit, receipt) if ask else None
-        if shown is None:
-            return Checked("no-answer")
+        if not ask:
+            return Checked("no-answer", cause="unreachable")
+        try:
+            shown = self._ask_modeler(audit, receipt)
+        except BlindfairError as error:
+            return Checked("no-answer", cause=cause_of(error))
         if not shown.hashes:
             return Checked("left-out")
         index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
         if index is None:
-            return Checked("no-answer")
+            return Checked("no-answer", cause="invalid")
         if audit.meaning(index) is None:
             return Checked("left-out")
         truly = audit.says(index, told.job_category, told.favourable)
@@ -99,21 +108,20 @@ class AuditChecker:
 
     def _ask_modeler(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt
-    ) -> audit_pb2.ShowCountedResponse | None:
+    ) -> audit_pb2.ShowCountedResponse:
         request = audit_pb2.ShowCountedRequest(audit=audit.id)
         if isinstance(receipt, Receipt):
             request.receipt_json = receipt.to_json()
         else:
             request.outside_receipt_json = receipt.to_json()
-        try:
-            with self.modeler.call(audit_pb2_grpc.BindingServiceStub) as modeler:
-                return modeler.ShowCounted(request, timeout=ANSWER_SECONDS)
-        except BlindfairError:
-            return None
+        with self.modeler.call(audit_pb2_grpc.BindingServiceStub) as modeler:
+            return modeler.ShowCounted(request, timeout=ANSWER_SECONDS)
 
 
-def _finding(audit: BoundAudit, told: Told, checked: Checked) -> AuditFinding:
-    result = checked.result
+def _finding(
+    audit: BoundAudit, told: Told, checked: Checked, unanswered: Unanswered | None
+) -> AuditFinding:
+    result, why = unanswered.judge() if unanswered else (checked.result, "")
     job_category, favourable = audit.meaning(checked.shown) or (None, None)
     counted = "favourable" if favourable else "unfavourable"
     counted += f", in the job category '{job_category}'" if job_category else ""
@@ -121,7 +129,9 @@ def _finding(audit: BoundAudit, told: Told, checked: Checked) -> AuditFinding:
         "counted": f"counted this decision as it was given: {counted}.",
         "counted-otherwise": f"did not count this decision as it was given, but as {counted}.",
         "left-out": f"left this decision out, though its person answered. {_excuse(audit, told)}",
-        "no-answer": "may not have counted this decision: the modeler did not show that it did.",
+        "no-answer": "may not have counted this decision: the modeler did not show that it did. "
+        + why,
+        "pending": f"has not been checked for this decision yet. {why}",
         "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
         "and have not withdrawn, compare that id with the one in your invitation.",
     }[result]
@@ -138,6 +148,7 @@ def _finding(audit: BoundAudit, told: Told, checked: Checked) -> AuditFinding:
         counted_favourable=favourable,
         counted_job_category=job_category,
         other_decisions=checked.others,
+        unanswered=unanswered,
         sentence=f"The audit of {audit.issued:%Y-%m-%d} in cohort {audit.cohort} {ending}",
     )
 

@@ -1,6 +1,6 @@
 """A cohort takes submissions while the modeler has countersigned it and holds its key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from blindfair.documents.agreement import Cohort
 from blindfair.errors import RefusedError
@@ -22,6 +22,7 @@ class Opener:
     cohorts: Cohorts
     outbox: Outbox
     log: Log
+    lost_cohorts: set[str] = field(default_factory=set)  # ids of ours that a restore has lost
 
     def open(self, cohort: Cohort) -> None:
         cohort.verify(self.identity.roots["regulator"])
@@ -46,7 +47,10 @@ class Opener:
     def recall(self, cohort: Cohort) -> None:
         """One that is open at the modeler, and that a restored backup of ours may only propose."""
         stored = self.cohorts.get(cohort.proposal.id)
-        if stored and stored.state == "proposed":
+        if stored is None:
+            cohort.verify(self.identity.roots["regulator"])
+            self.lost_cohorts.add(cohort.proposal.id.hex())
+        elif stored.state == "proposed":
             self.open(cohort)
 
     def close(self, id: bytes) -> None:

@@ -10,7 +10,7 @@ from blindfair.errors import RefusedError
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1 import public_pb2_grpc
 from blindfair_services.daemon.guard import caller
-from blindfair_services.regulator.challenges import Challenges
+from blindfair_services.regulator.challenges import Challenges, Invited
 from blindfair_services.regulator.intake import Intake, check_tickets
 from blindfair_services.store.certificates import Certificates
 from blindfair_services.store.cohorts import Cohorts, StoredCohort
@@ -59,8 +59,7 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
             by_link = named == request.handle.hex()
             handle = request.handle if by_link else shares.handle(cohort.id, named)
             check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
-            # By handle, so that a person who has both a link and their id has one ration.
-            return self.challenges.settle(request.dispute, caller.get(), person=handle.hex())
+            return self.challenges.settle(request.dispute, caller.get(), Invited(cohort.id, handle))
         return self.challenges.settle(request.dispute, caller.get())
 
     def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:

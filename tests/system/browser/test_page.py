@@ -245,7 +245,7 @@ def test_a_receipt_gets_a_signed_outcome_and_the_registry_lists_the_model(world,
     )
     phone.page.get_by_label("Or paste").fill(outside.to_json())
     phone.press("Check my receipt")
-    phone.sees("No fairness report covers this decision")
+    phone.sees("No fairness report on record counted this decision")
 
     registry = phone.page.get_by_text("See the certified models").get_attribute("href")
     entry = phone.page.locator("section", has_text=cohort.name)
