@@ -2,7 +2,6 @@
 import type { Answers, Attribute, Purpose, User } from "../src/index.js";
 import { Activity } from "./activity.js";
 import { button, type Child, element, paragraph } from "./dom.js";
-import { names } from "./notice.js";
 import { type Phrase, say } from "./words.js";
 
 /** A group of inputs, of which at least one must be chosen. */
@@ -98,7 +97,7 @@ function consentsFor(user: User): Choices<Purpose> {
     "form.noPurpose",
   );
   for (const purpose of new Set(user.terms.purposes)) {
-    const risk = element("strong", { class: "risk" }, say(`risk.${purpose}`, names(user)));
+    const risk = element("strong", { class: "risk" }, say("form.risk"));
     choices.add(purpose, say(`purpose.${purpose}`), user.isExact(purpose) && risk);
   }
   return choices;
