@@ -102,8 +102,9 @@ def test_a_report_shows_the_gap_until_receipts_have_restored_the_log(world, mode
     report = audit()
     assert (report.people, report.live.rule_finding) == (1200, "holds")
     assert any("put every decision back" in note for note in report.notes)
-    finding = world.regulator.challenge(late[7]).outcome.audits[-1]
-    assert finding.result == "counted"
+    before, after = world.regulator.challenge(late[7]).outcome.audits
+    assert (before.result, after.result) == ("left-out", "counted")
+    assert "lost its log" in before.sentence
 
 
 def test_receipts_restore_nobody_who_withdrew_and_reveal_a_loss(world, modeler, tmp_path):

@@ -154,6 +154,9 @@ def _finding(
 
 
 def _excuse(audit: BoundAudit, told: Told) -> str:
+    for gap in audit.open_gaps:
+        if gap.since <= told.date < gap.until:
+            return f"The modeler says that it lost its log {gap.describe()}, as the report shows."
     if told.date < audit.logged_since:
         return f"The modeler says that its log begins later, on {audit.logged_since:%Y-%m-%d}."
     reasons = "had withdrawn and then answered again"
