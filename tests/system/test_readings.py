@@ -60,6 +60,8 @@ def test_true_is_one_in_a_table_a_row_a_receipt_and_a_claim(world):
     respelled = {"skilled": True, "band": "1,200"}
     with pytest.raises(bf.InputError, match="two readings"):
         world.modeler.decide("someone", respelled, decision=kind)
+    with pytest.raises(bf.InputError, match="two readings"):
+        world.regulator.challenge(bf.Claim(respelled, True, kind), "someone")
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from blindfair.documents.certificate import Certificate
+from blindfair.encoding import readings
 from blindfair.errors import InputError
 from blindfair.receipt import CLOCK_SKEW, Receipt
 from blindfair.record import now
@@ -40,6 +41,7 @@ class Disputes:
             certificate = self.certificates.latest(claim.decision, date)
         features = certificate.encoding.select(dict(claim.features))
         certificate.model.read_row(features)  # a faulty value costs none of the ration
+        readings.check_rows(certificate.encoding.columns, certificate.table_schema, [features])
         statement = Receipt(
             certificate=certificate.digest,
             kind=certificate.decision,
