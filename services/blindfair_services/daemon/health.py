@@ -82,5 +82,5 @@ class Health:
         return _PROBE_SECONDS
 
 
-def _status(serving: bool) -> HealthCheckResponse.ServingStatus.ValueType:
+def _status(serving: bool) -> HealthCheckResponse.ServingStatus:
     return HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING

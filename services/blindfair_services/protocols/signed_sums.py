@@ -21,7 +21,7 @@ The regulator learns that the share check passed. If it garbles another circuit 
 guess in step 2, and can falsify the sums, which it never sees.
 
 Only in step 2 can a party gain by stopping, by hiding a wrong guess. Before it, nothing is opened.
-After it, the regulator is sent only transfers. The modeler has paid for every sum in advance, and
+After it, the regulator reads no output. The modeler has paid for every sum in advance, and
 a stop shows it less than going on would. Nor does going on bind it to use what it has learnt.
 """
 
