@@ -201,7 +201,13 @@ def restore(
     from blindfair_services.daemon import backup
 
     party = backup.restore(file, home, lambda note: say(note, err=True)).party
-    show(as_json, {"party": party}, f"Restored the {party}. Start it with `blindfair serve`.")
+    lines = [f"Restored the {party}. Start it with `blindfair serve`."]
+    if party == "modeler":
+        lines.append(
+            "Then use `blindfair recover` to give it the models that were certified, and the "
+            "receipts that were signed, after this backup. Until then, audits show a gap."
+        )
+    show(as_json, {"party": party}, *lines)
 
 
 @app.command()
