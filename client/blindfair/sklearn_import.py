@@ -33,4 +33,5 @@ def convert(
         weight_bits=weight_bits,
         number_bits=number_bits,
     )
+    assert converted.agreement is not None  # an estimator can always be asked
     return Imported(Model.of(converted.family), converted.agreement)

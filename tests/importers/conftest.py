@@ -1,6 +1,8 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
+from blindfair.importers import isolated
+
 
 @pytest.fixture(autouse=True, scope="package")
 def one_thread():
@@ -11,3 +13,9 @@ def one_thread():
 
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def in_process(monkeypatch):
+    """A process for each sound file would only cost time."""
+    monkeypatch.setattr(isolated, "_ask", isolated._answer)

@@ -1,8 +1,8 @@
 """Saved models and points tables, through `from_file` and `blindfair import`."""
 
-import io
 import json
 import pickle
+import zlib
 
 import lightgbm
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 from typer.testing import CliRunner
 
 from blindfair.errors import InputError
-from blindfair.importers import from_file, isolated, lightgbm_format, saved
+from blindfair.importers import from_file, isolated, lightgbm_format
 from blindfair.model import Model
 from blindfair_services.cli import app
 from tests.importers.lending import (
@@ -85,17 +85,6 @@ def extreme():
     return estimator.fit(categorised(X), Y, eval_set=[(categorised(FRESH), FRESH_Y)], verbose=False)
 
 
-@pytest.fixture(autouse=True)
-def in_process(request, monkeypatch):
-    """A process for each sound file would only cost time."""
-
-    def ask(arguments, given):
-        return isolated._answer(io.BytesIO(given), *arguments)
-
-    if request.function is not test_files_that_are_no_whole_model:
-        monkeypatch.setattr(isolated, "_ask", ask)
-
-
 def as_saved(rows):
     """A CSV file has no 32-bit column, which would lie otherwise about a cut's last bits."""
     return categorised(rows).astype({"ratio": float})
@@ -130,7 +119,7 @@ def test_xgboosts_files_with_and_without_xgboost(extreme, table, tmp_path, monke
         extreme.save_model(tmp_path / name)
         model = load(tmp_path / name, table, favourable=1, missing=np.nan)
         assert_alike(model, extreme, categorised(FRESH))
-    monkeypatch.setattr(saved, "find_spec", lambda name: None)
+    monkeypatch.setattr(isolated, "find_spec", lambda name: None)
     model = load(tmp_path / "model.json", table, favourable=0, threshold=0.3, missing=np.nan)
     wanted = extreme.predict_proba(categorised(FRESH))[:, 0] >= 0.3
     assert np.mean(model.decide(FRESH) == wanted) >= 0.999
@@ -186,18 +175,24 @@ def test_a_model_that_was_fitted_behind_a_scaler_is_refused(tmp_path):
         from_file(tmp_path / "model.txt", raw, favourable=1)
 
 
-def test_files_that_are_no_whole_model(light, extreme, table, tmp_path):
+def test_files_that_are_no_whole_model(light, extreme, table, tmp_path, monkeypatch):
+    monkeypatch.undo()  # a real process, since one of them crashes it
     text = light.booster_.model_to_string()
     whole = json.loads(extreme.get_booster().save_raw("json"))
     whole["learner"]["gradient_booster"]["model"]["trees"][0]["left_children"][1] = 0
     for content, cause in [
-        (pickle.dumps(light), "is a pickle"),
+        *((pickle.dumps(light, protocol), "is a pickle") for protocol in (0, 1, 5)),
+        (zlib.compress(pickle.dumps(light)), "is a pickle"),  # as joblib compresses
+        (b"", "is empty"),
+        (b"\n", "is empty"),
+        (bytes(range(256)), "neither a model of"),
+        (table.read_bytes(), "neither a model of"),
         (text[: len(text) // 2].encode(), "cut short"),
         (text.replace("split_feature=", "split_feature=9", 1).encode(), "does not list"),
         (text.replace("per_iteration=1", "per_iteration=-1").encode(), "damaged"),  # a crash
         (json.dumps(whole).encode(), "damaged"),
         (b'{"a": ' * 100_000, "damaged"),
-        (b"{}", "not a model of LightGBM or XGBoost"),
+        (b"{}", "not a model of LightGBM"),
         ("booster[0]:\n".join(["", *extreme.get_booster().get_dump()]).encode(), "dump_model"),
     ]:
         (tmp_path / "model").write_bytes(content)

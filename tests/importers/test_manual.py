@@ -4,7 +4,7 @@ from tests.manual.guides import follow
 
 def test_the_page_on_importing(tmp_path):
     folder, printed = follow("docs/importing.md", tmp_path)
-    assert printed.count("decides as its source on 100.00%") == 2
+    assert printed.count("on 100.00% of the table") == printed.count("not compared") == 1
     table = folder / "training.csv"
     from_python, from_file = (Model.load(folder / name) for name in ("model.json", "trees.json"))
     assert (from_python.decide(table) == from_file.decide(table)).all()

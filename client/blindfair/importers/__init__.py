@@ -4,7 +4,9 @@ In the order of an import:
 
     estimators.py, saved.py    a fitted estimator, or a file, as a `Source`
     sklearn_models.py, boosters.py, *_format.py, points_table.py    each library's own rules
-    isolated.py                a file in its own library, to check how it was read
+    parsing.py                 a file's limits, and the refusal of fields that are not known
+    contradictions.py          where saved trees and their table do not fit together
+    comparison.py, isolated.py    what a file's library or a column of the table says it decides
     pipeline.py, sample.py     what the steps say about the table, and the table as they take it
     probe.py, readings.py, steps.py    what the steps do to each column, measured
     additive.py, ensemble.py   the same model over the table's own columns

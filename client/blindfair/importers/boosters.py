@@ -1,16 +1,14 @@
 """LightGBM's and XGBoost's models as learners, and which of their features are categories."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
 from blindfair import cells
 from blindfair.errors import InputError
-from blindfair.importers import frames, lightgbm_format, xgboost_format
+from blindfair.importers import frames, lightgbm_format, parsing, xgboost_format
 from blindfair.importers.forest import Floats, Forest, check_size
 from blindfair.importers.learner import Categories, Learner
 from blindfair.importers.lightgbm_format import SavedLightGBM
@@ -19,6 +17,11 @@ from blindfair.importers.xgboost_format import SavedXGBoost
 
 def read(model: object) -> tuple[Learner, list[str]] | None:
     """The learner and its features' names, if `model` is a booster of either library."""
+    with parsing.reading(f"The {type(model).__name__}"):
+        return _read(model)
+
+
+def _read(model: object) -> tuple[Learner, list[str]] | None:
     booster = getattr(model, "booster_", model)
     if hasattr(booster, "model_to_string"):
         light = lightgbm_format.read_text(booster.model_to_string())
@@ -26,27 +29,29 @@ def read(model: object) -> tuple[Learner, list[str]] | None:
     trees: object = model.get_booster() if hasattr(model, "get_booster") else model
     if not hasattr(trees, "save_raw"):
         return None
-    saved = xgboost_format.read_json(json.loads(trees.save_raw("json")))
+    saved = xgboost_format.read_json(parsing.load_json(as_json(trees).decode()))
     # XGBClassifier predicts with its best rounds, and a Booster with all of them.
     rounds = None if trees is model else saved.best_rounds
     return xgboost_learner(saved, rounds, getattr(model, "missing", None)), saved.names
 
 
 def is_plain_booster(model: object) -> bool:
-    """A `Booster` of either library, which has no classes and predicts probabilities."""
+    """A `Booster` of either library, which has no classes and makes no decisions."""
     return hasattr(model, "model_to_string") or hasattr(model, "save_raw")
 
 
-def probability(booster: object, given: object, rounds: int = 0) -> Floats:
-    """A `Booster`'s own probability of class 1."""
+def as_json(booster: object) -> bytes:
+    assert hasattr(booster, "save_raw")
+    return bytes(booster.save_raw("json"))
+
+
+def output(booster: object, given: object, rounds: int = 0, missing: float = math.nan) -> Floats:
+    """A booster's own prediction: the probability of class 1, or else its raw score."""
     assert hasattr(booster, "predict")
-    if hasattr(booster, "save_config") and hasattr(booster, "inplace_predict"):
-        objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    if hasattr(booster, "inplace_predict"):
         predicted = booster.inplace_predict(
-            given, iteration_range=(0, rounds), validate_features=False
+            given, iteration_range=(0, rounds), missing=missing, validate_features=False
         )
-        if objective == "binary:logitraw":
-            predicted = expit(predicted)
     else:
         predicted = booster.predict(given)
     found = np.asarray(predicted, np.float64)
@@ -59,10 +64,11 @@ def lightgbm_names(saved: SavedLightGBM) -> list[str]:
 
 
 def lightgbm_learner(saved: SavedLightGBM) -> Learner:
-    _check(saved.forest, len(saved.names))
+    _check(saved.forest, len(saved.names), saved.names)
     return Learner(
         saved.forest,
         len(saved.names),
+        raw=saved.raw,
         zero=lightgbm_format.ZERO,
         threshold_between=lightgbm_format.threshold_between,
         find_categories=partial(_lightgbm_categories, saved),
@@ -71,10 +77,11 @@ def lightgbm_learner(saved: SavedLightGBM) -> Learner:
 
 def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | None) -> Learner:
     forest = saved.forest(rounds)
-    _check(forest, saved.width)
+    _check(forest, saved.width, saved.names)
     return Learner(
         forest,
         saved.width,
+        raw=saved.raw,
         float32=True,
         missing=math.nan if missing is None else missing,
         absent_is_missing=True,
@@ -83,8 +90,10 @@ def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | No
     )
 
 
-def _check(forest: Forest, width: int) -> None:
+def _check(forest: Forest, width: int, names: list[str]) -> None:
     check_size(len(forest.trees), sum(1 for _ in forest.splits()))
+    if names and len(names) != width:
+        raise InputError(f"The model names {len(names):,} of {width:,} features. Save it again.")
     if not all(0 <= feature < width for feature in forest.features):
         raise InputError("The model splits on a feature that it does not list. Save it again.")
 

@@ -1,6 +1,6 @@
 """From a source to a model family, checked against the source's own decisions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,22 +22,97 @@ _ROUNDING = 2**-11  # of the scores' spread: more than integer weights can move 
 
 @dataclass(frozen=True)
 class Converted:
+    """An imported model. Its agreement is the lowest with any of `compared_with`."""
+
     family: Family = field(repr=False)
     rows: int
-    agreement: float  # the share of the table's rows that it decides as its source does
-    fresh_agreement: float  # the same for rows mixed from the table's cells
-    favourable: float  # the share of the table's rows that it decides favourably
+    agreement: float | None  # the part of the table's rows that it decides as its source does
+    fresh_agreement: float | None  # the same for rows mixed from the table's cells
+    favourable: float  # the part of the table's rows that it decides favourably
+    compared_with: tuple[str, ...]  # the estimator, a library or columns; none if not compared
+    why_no_library: str | None = None  # if saved trees could not be put to their library
+
+
+@dataclass(frozen=True, repr=False)
+class Reference:
+    """A source's favourable decisions, which do not come from our own reading of it."""
+
+    name: str
+    on_table: Flags
+    on_mixed: Flags | None  # a column has none
+    cure: str  # if the import differs
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """An integer form against the estimator or, for a file, against how it was read here."""
+
+    family: Family
+    on_table: Flags
+    on_mixed: Flags
+    agreement: float
+    fresh_agreement: float
+
+    @property
+    def passes(self) -> bool:
+        rows = len(self.on_table)
+        on_table = few_enough(round((1 - self.agreement) * rows), rows)
+        return on_table and self.fresh_agreement >= MIN_AGREEMENT
 
     @property
     def differing(self) -> float:
-        """The share of both kinds of row that it decides otherwise."""
-        agreeing = self.agreement * self.rows + self.fresh_agreement * MIXED_ROWS
-        return 1 - agreeing / (self.rows + MIXED_ROWS)
+        """The part of both kinds of row that it decides otherwise."""
+        rows = len(self.on_table)
+        return 1 - (self.agreement * rows + self.fresh_agreement * MIXED_ROWS) / (rows + MIXED_ROWS)
 
 
 def convert(
-    source: Source, sample: Sample, weight_bits: int | None = None, number_bits: int | None = None
+    source: Source,
+    sample: Sample,
+    weight_bits: int | None = None,
+    number_bits: int | None = None,
+    *,
+    references: Sequence[Reference] = (),
 ) -> Converted:
+    """Only the estimator itself and `references` count as agreement."""
+    best = _best_form(source, sample, weight_bits, number_bits)
+    names = ["the estimator"] if source.own_decisions else []
+    on_table = [best.agreement] if source.own_decisions else []
+    on_mixed = [best.fresh_agreement] if source.own_decisions else []
+    for reference in references:
+        names.append(reference.name)
+        on_table.append(_agreement(best.on_table, reference.on_table, reference, "the table's"))
+        if reference.on_mixed is not None:
+            on_mixed.append(_agreement(best.on_mixed, reference.on_mixed, reference, "fresh"))
+    return Converted(
+        best.family,
+        rows=len(best.on_table),
+        agreement=min(on_table, default=None),
+        fresh_agreement=min(on_mixed, default=None),
+        favourable=float(best.on_table.mean()),
+        compared_with=tuple(names),
+    )
+
+
+def _agreement(decided: Flags, wanted: Flags, reference: Reference, which: str) -> float:
+    agreement = float(np.mean(decided == wanted))
+    if not few_enough(int((decided != wanted).sum()), len(wanted)):
+        raise InputError(
+            f"The import decides only {agreement:.2%} of {which} rows as {reference.name} does, "
+            f"and {MIN_AGREEMENT:.1%} is required. It is favourable for {decided.mean():.1%} of "
+            f"them, against {wanted.mean():.1%}. {reference.cure}"
+        )
+    return agreement
+
+
+def few_enough(differing: int, rows: int) -> bool:
+    """One row on the very edge does not condemn the import of a small table."""
+    return differing <= max(1, NEGLIGIBLE * rows)
+
+
+def _best_form(
+    source: Source, sample: Sample, weight_bits: int | None, number_bits: int | None
+) -> _Trial:
     _check_bits(source, weight_bits, number_bits)
     wanted = source.decide(sample.given)
     probe = Probe(source, sample)
@@ -48,17 +123,17 @@ def convert(
 
     tried = []
     for family in _candidates(source, probe, sample, cutoff, weight_bits, number_bits):
-        decided = family.decide(sample.table)
-        agreement = float(np.mean(decided == wanted))
-        fresh = float(np.mean(family.decide(mixed.table) == wanted_mixed))
-        tried.append(Converted(family, len(wanted), agreement, fresh, float(decided.mean())))
-        if tried[-1].differing <= _AIM and _passes(tried[-1]):
+        on_table, on_mixed = family.decide(sample.table), family.decide(mixed.table)
+        agreement = float(np.mean(on_table == wanted))
+        fresh = float(np.mean(on_mixed == wanted_mixed))
+        tried.append(_Trial(family, on_table, on_mixed, agreement, fresh))
+        if tried[-1].differing <= _AIM and tried[-1].passes:
             break
-    best = min(tried, key=lambda converted: (not _passes(converted), converted.differing))
+    best = min(tried, key=lambda trial: (not trial.passes, trial.differing))
     # Later forms cost more or clip fresh rows sooner, so they must be clearly better.
-    for converted in tried:
-        if _passes(converted) and converted.differing <= best.differing + _AIM:
-            return converted
+    for trial in tried:
+        if trial.passes and trial.differing <= best.differing + _AIM:
+            return trial
     cure = (
         "Leave out weight_bits and number_bits, or give more."
         if weight_bits or number_bits
@@ -69,13 +144,6 @@ def convert(
         f"{best.fresh_agreement:.2%} of rows mixed from its cells, as the estimator does. "
         f"{MIN_AGREEMENT:.1%} is required. {cure}"
     )
-
-
-def _passes(converted: Converted) -> bool:
-    """One row on the very edge does not condemn the import of a small table."""
-    differing = round((1 - converted.agreement) * converted.rows)
-    on_table = converted.agreement >= MIN_AGREEMENT or differing <= 1
-    return on_table and converted.fresh_agreement >= MIN_AGREEMENT
 
 
 def _check_bits(source: Source, weight_bits: int | None, number_bits: int | None) -> None:

@@ -14,10 +14,10 @@ from blindfair.importers.learner import Learner, Line
 from blindfair.importers.pipeline import Binning, Unwrapped
 from blindfair.importers.sample import Sample
 from blindfair.importers.source import (
+    BoosterCutoff,
     Cutoff,
     Source,
     at_probability,
-    by_probability,
     check_cutoff,
     check_threshold,
     favours_second,
@@ -39,22 +39,30 @@ def from_estimator(
 
     `favourable` is the class that is good for the person; it may be left out if it is the 1 of 0
     and 1. A decision is favourable if that class's probability is at least `threshold`, or if an
-    optbinning Scorecard's points are at least `cutoff`. Without either, `predict` decides.
+    optbinning Scorecard's points are at least `cutoff`. Without either, `predict` decides. For
+    a booster that gives raw scores, `cutoff` is the score above which it chooses the later class.
     """
     check_threshold(threshold)
     parts = _unwrapped(estimator)
-    if cutoff is not None:
-        if not pipeline.is_scorecard(estimator) or threshold is not None or favourable is not None:
-            raise InputError(
-                "A cutoff is the least favourable score of an optbinning Scorecard, and goes "
-                "without favourable and threshold. For a probability, give threshold alone."
-            )
+    if cutoff is not None and pipeline.is_scorecard(estimator):
+        if threshold is not None or favourable is not None:
+            raise _misplaced_cutoff()
         return convert(*_by_points(estimator, table, cutoff), weight_bits, number_bits)
 
     classes = _classes(parts.last)
     _check_direction(estimator, favourable)
     second = favours_second(classes, favourable)
     learner, names = boosters.read(parts.last) or (sklearn_models.read(parts.last), None)
+    predict: Callable[[object], Flags]
+    # LGBMClassifier predicts raw scores too, if its objective is a function.
+    if boosters.is_plain_booster(estimator) or (learner.raw and hasattr(parts.last, "booster_")):
+        cut = BoosterCutoff(learner.raw, second, threshold, cutoff)
+        predict, cutoffs = partial(_booster_decisions, estimator, cut), [cut.on_score]
+    elif cutoff is None:
+        predict = _predictor(estimator, classes, second, threshold)
+        cutoffs = _cutoffs(learner, parts, classes, second, threshold)
+    else:
+        raise _misplaced_cutoff()
     if parts.steps or names is None:
         first = next(iter(parts.steps), parts.last)
         names, width = pipeline.fitted_names(first), getattr(first, "n_features_in_", None)
@@ -72,18 +80,28 @@ def from_estimator(
     steps = [*parts.steps, *learner.steps]
     transform = partial(before, steps) if steps else None
     rows, statements, categories = sample.prepared(table, names, width, learner, steps, transform)
-    predict = _predictor(estimator, classes, second, threshold)
     source = Source(
         learner,
         transform,
         categories,
         statements.columns,
         second,
-        _cutoffs(learner, parts, classes, second, threshold),
+        cutoffs,
         # An array would lose the categories of a booster that was fitted on unnamed columns.
         lambda frame: predict(frame if categories and not steps else before((), frame)),
     )
     return convert(source, rows, weight_bits, number_bits)
+
+
+def _misplaced_cutoff() -> InputError:
+    return InputError(
+        "A cutoff is the least favourable score of an optbinning Scorecard, and goes without "
+        "favourable and threshold. For a probability, give threshold alone."
+    )
+
+
+def _booster_decisions(booster: object, cutoff: BoosterCutoff, given: object) -> Flags:
+    return cutoff.decide(boosters.output(booster, given))
 
 
 def _unwrapped(estimator: object) -> Unwrapped:
@@ -129,10 +147,6 @@ def _predictor(
     estimator: object, classes: list[object], second: bool, threshold: float | None
 ) -> Callable[[object], Flags]:
     """The estimator's own favourable decisions."""
-    if boosters.is_plain_booster(estimator):
-        return lambda given: by_probability(
-            boosters.probability(estimator, given), second, threshold
-        )
     if threshold is None and hasattr(estimator, "predict"):
         return lambda given: np.asarray(estimator.predict(given)) == classes[second]
     if threshold is None or not hasattr(estimator, "predict_proba"):

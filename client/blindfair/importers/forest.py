@@ -4,21 +4,15 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from blindfair.errors import InputError
 from blindfair.families.forest import MAX_DEPTH, MAX_NODES
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-_Item = TypeVar("_Item")
-Listed = Annotated[
-    list[_Item], Field(fail_fast=True)
-]  # in a file; every fault of a long list costs memory
 
 
 @dataclass(frozen=True)

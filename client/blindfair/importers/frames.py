@@ -37,6 +37,13 @@ def text(value: object) -> str:
     return cells.spelling(cells.text_of(value))
 
 
+def text_in_32_bits(value: object) -> str:
+    """`text`, for a column of 32-bit numbers. A table holds 0.1 where Python has 0.100000001."""
+    if isinstance(value, float) and abs(value) < 1e38 and float(np.float32(value)) == value:
+        return text(float(str(np.float32(value))))
+    return text(value)
+
+
 def values(frame: Frame, place: int) -> list[object]:
     """A column's values. Every NaN is the same object, so that they can be counted."""
     series = frame.to_series(place) if isinstance(frame, pl.DataFrame) else frame.iloc[:, place]
@@ -62,6 +69,14 @@ def take(frame: Frame, rows: NDArray[np.intp]) -> Frame:
     if isinstance(frame, pl.DataFrame):
         return frame[rows]
     return frame.iloc[rows].reset_index(drop=True)
+
+
+def stack(upper: Frame, lower: Frame) -> Frame:
+    if isinstance(upper, pl.DataFrame):
+        return upper.vstack(lower)
+    import pandas as pd
+
+    return pd.concat([upper, lower], ignore_index=True)
 
 
 def select(frame: Frame, places: Mapping[str, int | None]) -> Frame:

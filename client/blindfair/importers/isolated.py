@@ -1,39 +1,66 @@
 """A saved model in its own library, run apart because a damaged file can crash the process."""
 
-import io
+import importlib
+import json
+import math
 import os
+import pickle
 import re
 import subprocess
 import sys
-from typing import Literal
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Literal
 
 import numpy as np
 
 from blindfair.importers import boosters
 from blindfair.importers.forest import Floats
 
-Library = Literal["lightgbm", "xgboost"]
+Library = Literal["LightGBM", "XGBoost"]
 _SECONDS = 300
 
 
-def probabilities(library: Library, model: bytes, features: Floats, rounds: int) -> Floats:
-    """Of class 1, for each row of `features`."""
-    rows = io.BytesIO()
-    np.save(rows, features)
-    return np.frombuffer(_ask([library, str(rounds)], rows.getvalue() + model), np.float64)
+class CannotAskError(Exception):
+    """The library cannot speak for this file. The message says why, in a sentence."""
 
 
-def as_json(model: bytes) -> bytes:
-    """From XGBoost's binary format."""
-    return _ask(["json"], model)
+@dataclass(frozen=True, repr=False)
+class SavedModel:
+    library: Library
+    content: bytes
+    version: tuple[int, ...]  # an earlier release would skip what it does not know
+    rounds: int = 0  # all
+    missing: float = math.nan
 
 
-def _ask(arguments: list[str], given: bytes) -> bytes:
+def predict(model: SavedModel, table: object) -> tuple[str, Floats]:
+    """The library with its version, and its own output for each row of an array or a frame."""
+    version, answer = _answered(model, table)
+    return f"{model.library} {version}", np.frombuffer(answer, np.float64)
+
+
+def as_json(model: SavedModel) -> bytes:
+    """From the library's binary format."""
+    return _answered(model, None)[1]
+
+
+def _answered(model: SavedModel, table: object) -> tuple[str, bytes]:
+    if not find_spec(model.library.lower()):
+        raise CannotAskError(f"{model.library} is not installed.")
+    head, _, answer = _ask(pickle.dumps((model, table))).partition(b"\n")
+    version, obstacle = json.loads(head)
+    if obstacle:
+        raise CannotAskError(obstacle)
+    return version, answer
+
+
+def _ask(request: bytes) -> bytes:
     # -P keeps the working folder's files from being imported.
-    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", *arguments]
+    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     try:
         done = subprocess.run(
-            command, input=given, capture_output=True, check=True, timeout=_SECONDS
+            command, input=request, capture_output=True, check=True, timeout=_SECONDS
         )
     except subprocess.SubprocessError as error:
         raise ValueError("the library cannot use the file") from error
@@ -43,20 +70,42 @@ def _ask(arguments: list[str], given: bytes) -> bytes:
 def serve() -> None:
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # the libraries print their warnings
-        answer.write(_answer(io.BytesIO(sys.stdin.buffer.read()), *sys.argv[1:]))
+        answer.write(_answer(sys.stdin.buffer.read()))
 
 
-def _answer(given: io.BytesIO, task: str, rounds: str = "0") -> bytes:
-    features = None if task == "json" else np.load(given)
-    if task == "lightgbm":
-        import lightgbm
+def _answer(request: bytes) -> bytes:
+    model, table = pickle.loads(request)  # made by `_answered`; the user's file is bytes in it
+    try:
+        library = _library(model)
+        booster = _loaded(library, model)
+        answer = boosters.as_json(booster) if table is None else _output(booster, model, table)
+    except CannotAskError as error:
+        return json.dumps([None, str(error)]).encode()
+    return json.dumps([library.__version__, None]).encode() + b"\n" + answer
 
+
+def _library(model: SavedModel) -> Any:
+    try:
+        library = importlib.import_module(model.library.lower())
+    except (ImportError, OSError, ValueError):  # such as a missing OpenMP
+        raise CannotAskError(f"{model.library} is installed, but does not start.") from None
+    if tuple(map(int, re.findall(r"\d+", library.__version__))) < model.version:
+        raise CannotAskError(
+            f"The file is from {model.library} {'.'.join(map(str, model.version))}, and the "
+            f"installed {library.__version__} is older."
+        )
+    return library
+
+
+def _loaded(library: Any, model: SavedModel) -> object:
+    if model.library == "LightGBM":
         # The sizes are in bytes, and no longer hold once line ends have been changed.
-        text = re.sub(r"\ntree_sizes=.*", "", given.read().decode())
-        return boosters.probability(lightgbm.Booster(model_str=text), features).tobytes()
-    import xgboost
+        return library.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", model.content.decode()))
+    return library.Booster(model_file=bytearray(model.content))
 
-    booster = xgboost.Booster(model_file=bytearray(given.read()))
-    if task == "json":
-        return bytes(booster.save_raw("json"))
-    return boosters.probability(booster, features, int(rounds)).tobytes()
+
+def _output(booster: object, model: SavedModel, table: object) -> bytes:
+    try:
+        return boosters.output(booster, table, model.rounds, model.missing).tobytes()
+    except Exception:  # each library has its own kinds
+        raise CannotAskError(f"{model.library} does not take this table's types.") from None

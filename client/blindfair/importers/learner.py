@@ -36,6 +36,7 @@ class Learner:
     scorer: Forest | Line
     width: int
     steps: tuple[object, ...] = ()  # transformers that it applies by itself
+    raw: bool = False  # its library predicts the score itself, and no probability
     float32: bool = False
     missing: float = math.nan  # a number that it reads as missing
     zero: float = 0.0  # it reads a number as 0 if that is no larger
@@ -47,7 +48,7 @@ class Learner:
     def numbers(self, given: object, categories: Categories) -> Floats:
         """`given`, which is what the steps before put out, as the scorer sees it."""
         if frames.is_frame(given):
-            columns = [_column(given, at, categories.get(at)) for at in range(given.shape[1])]
+            columns = [as_numbers(given, at, categories.get(at)) for at in range(given.shape[1])]
             matrix = np.array(columns).T
         elif hasattr(given, "tocoo"):
             stored = given.tocoo()
@@ -64,7 +65,8 @@ class Learner:
         return matrix
 
 
-def _column(frame: frames.Frame, place: int, categories: list[object] | None) -> Floats:
+def as_numbers(frame: frames.Frame, place: int, categories: list[object] | None) -> Floats:
+    """One column. With `categories`, each value's place among them."""
     if categories is not None:
         codes = {category: code for code, category in enumerate(categories)}
         return np.array(

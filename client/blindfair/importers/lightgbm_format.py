@@ -6,25 +6,42 @@ the split's set, and a missing one goes right. The first tree holds the base sco
 weights are already in the leaves. A booster that stopped early saves only its best rounds.
 """
 
-import json
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from blindfair.errors import InputError
-from blindfair.importers.forest import AtMost, Forest, Listed, OneOf, Rule, Tree, bits_set, grow
+from blindfair.importers.forest import AtMost, Forest, OneOf, Rule, Tree, bits_set, check_size, grow
+from blindfair.importers.parsing import Fields, Listed, check_fields, check_values, load_json
 
 ZERO = 1.0000000180025095e-35  # LightGBM reads anything no larger than this as 0
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of a decision type; the next two name what is missing
 _MISSING = ("None", "Zero", "NaN")
+_CATEGORIES = TypeAdapter(Listed[Listed[object]])
+_OWN_OBJECTIVE = ("custom", "none")
+_HEADER = (
+    *("tree", "version", "num_class", "num_tree_per_iteration", "label_index", "max_feature_idx"),
+    *("objective", "average_output", "feature_names", "monotone_constraints", "feature_infos"),
+    "tree_sizes",
+)
+_TREE = (
+    *("num_leaves", "num_cat", "split_feature", "split_gain", "threshold", "decision_type"),
+    *("left_child", "right_child", "leaf_value", "leaf_weight", "leaf_count", "internal_value"),
+    *("internal_weight", "internal_count", "cat_boundaries", "cat_threshold", "is_linear"),
+    *("leaf_const", "num_features", "leaf_features", "leaf_coeff", "shrinkage"),
+)
 
 
 @dataclass(frozen=True)
 class SavedLightGBM:
     forest: Forest
+    raw: bool  # its objective is a function of the user's, so it predicts the score itself
+    version: tuple[int]  # the format's, which is that of the first release to write it
     names: list[str]  # with _ for each space; Column_0 and so on if it was fitted on an array
     ranges: dict[int, tuple[float, float]]  # of each number in training
     categorical: set[int]
@@ -35,7 +52,13 @@ def read_text(text: str) -> SavedLightGBM:
     body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     if not ended:
         raise ValueError("the text is cut short")
-    header, *blocks = map(_fields, body.split("\nTree="))
+    check_values(body.count(" ") + 3 * body.count("\n"))
+    head, *texts = body.split("\nTree=")
+    header = _fields(head, _HEADER)
+    blocks = [_fields(own.partition("\n")[2], _TREE) for own in texts]
+    check_size(len(blocks), sum(len(block.get("split_feature", "").split()) for block in blocks))
+    words = (word for block in blocks for word in block.get("cat_threshold", "").split())
+    check_values(sum(int(word).bit_count() for word in words))
     ranges, categorical = {}, set()
     for feature, info in enumerate(header["feature_infos"].split(" ")):
         if info.startswith("["):
@@ -43,24 +66,47 @@ def read_text(text: str) -> SavedLightGBM:
             ranges[feature] = (float(low), float(high))
         elif info != "none":
             categorical.add(feature)
+    objective = header.get("objective", "custom")
     forest = _forest(
         [partial(_text_tree, block) for block in blocks],
-        header.get("objective", "custom"),
+        objective,
+        int(header["num_class"]),
         averaged="average_output" in header,
     )
     listed = tail.partition("\npandas_categorical:")[2].strip() or "null"
-    names = header["feature_names"].split(" ")
-    return SavedLightGBM(forest, names, ranges, categorical, json.loads(listed) or [])
+    return SavedLightGBM(
+        forest,
+        objective in _OWN_OBJECTIVE,
+        _version(header["version"]),
+        header["feature_names"].split(" "),
+        ranges,
+        categorical,
+        _CATEGORIES.validate_python(load_json(listed) or []),
+    )
 
 
-def _fields(block: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+def _fields(block: str, known: tuple[str, ...]) -> dict[str, str]:
+    lines = [line.partition("=") for line in block.split("\n") if line]
+    fields = {key: value for key, _, value in lines}
+    check_fields(fields, known)
+    if len(fields) < len(lines):
+        raise ValueError("a field is given twice")
+    return fields
+
+
+def _version(text: str) -> tuple[int]:
+    return (int(text.removeprefix("v")),)
 
 
 def _text_tree(fields: Mapping[str, str], weight: float) -> Tree:
     if fields.get("is_linear", "0") != "0":
         raise _linear_leaves()
     listed = {key: value.split() for key, value in fields.items()}
+    bounds = [int(bound) for bound in listed.get("cat_boundaries", ())]
+    if bounds != sorted(map(abs, bounds)):
+        raise ValueError("the sets of categories overlap")
+    words = [int(word) for word in listed.get("cat_threshold", ())]
+    sets = [bits_set(words[start:stop]) for start, stop in itertools.pairwise(bounds)]
 
     def read(node: int) -> tuple[Rule, int, int] | float:
         if node < 0:
@@ -68,9 +114,7 @@ def _text_tree(fields: Mapping[str, str], weight: float) -> Tree:
         feature, kind = int(listed["split_feature"][node]), int(listed["decision_type"][node])
         threshold = float(listed["threshold"][node])
         if kind & _CATEGORICAL:
-            start, stop = map(int, listed["cat_boundaries"][int(threshold) : int(threshold) + 2])
-            codes = bits_set([int(word) for word in listed["cat_threshold"][start:stop]])
-            rule: Rule = OneOf(feature, codes, missing_left=False)
+            rule: Rule = OneOf(feature, sets[int(threshold)], missing_left=False)
         else:
             rule = _at_most(feature, threshold, _MISSING[kind >> 2], bool(kind & _DEFAULT_LEFT))
         return rule, int(listed["left_child"][node]), int(listed["right_child"][node])
@@ -78,32 +122,41 @@ def _text_tree(fields: Mapping[str, str], weight: float) -> Tree:
     return grow(0 if int(fields["num_leaves"]) > 1 else ~0, read)
 
 
-class _Leaf(BaseModel):
+class _Leaf(Fields):
+    ignored = ("leaf_index", "leaf_weight", "leaf_count", "leaf_features", "leaf_coeff")
     leaf_value: float
     leaf_const: float | None = None
 
 
-class _Node(BaseModel):
+class _Node(Fields):
+    ignored = ("split_index", "split_gain", "internal_value", "internal_weight", "internal_count")
     split_feature: int
     threshold: float | str
-    decision_type: str
+    decision_type: Literal["<=", "=="]
     default_left: bool
-    missing_type: str
+    missing_type: Literal["None", "Zero", "NaN"]
     left_child: dict[str, object]
     right_child: dict[str, object]
 
 
-class _FeatureInfo(BaseModel):
+class _FeatureInfo(Fields):
     min_value: float
     max_value: float
     values: Listed[int]
 
 
-class _TreeInfo(BaseModel):
+class _TreeInfo(Fields):
+    ignored = ("tree_index", "num_leaves", "num_cat", "shrinkage")
     tree_structure: dict[str, object]
 
 
-class _Dump(BaseModel):
+class _Dump(Fields):
+    ignored = (
+        *("name", "num_tree_per_iteration", "label_index", "max_feature_idx"),
+        *("monotone_constraints", "feature_importances"),
+    )
+    version: str
+    num_class: int
     objective: str = "custom"
     average_output: bool
     feature_names: Listed[str]
@@ -114,10 +167,13 @@ class _Dump(BaseModel):
 
 def read_json(document: object) -> SavedLightGBM:
     dump = _Dump.model_validate(document)
-    infos = {dump.feature_names.index(name): info for name, info in dump.feature_infos.items()}
+    places = {name: at for at, name in enumerate(dump.feature_names)}
+    infos = {places[name]: info for name, info in dump.feature_infos.items()}
     trees = [partial(_json_tree, tree.tree_structure) for tree in dump.tree_info]
     return SavedLightGBM(
-        _forest(list(trees), dump.objective, averaged=dump.average_output),
+        _forest(list(trees), dump.objective, dump.num_class, averaged=dump.average_output),
+        dump.objective in _OWN_OBJECTIVE,
+        _version(dump.version),
         dump.feature_names,
         {at: (info.min_value, info.max_value) for at, info in infos.items() if not info.values},
         {at for at, info in infos.items() if info.values},
@@ -160,19 +216,22 @@ def _at_most(feature: int, threshold: float, missing: str, default_left: bool) -
     return AtMost(feature, threshold, default_left, zero_is_missing=missing == "Zero")
 
 
-def _forest(trees: list[Callable[[float], Tree]], objective: str, *, averaged: bool) -> Forest:
+def _forest(
+    trees: list[Callable[[float], Tree]], objective: str, classes: int, *, averaged: bool
+) -> Forest:
     """Each of `trees` reads one tree, and multiplies its leaves by the given weight."""
     name, *settings = objective.split(" ")
     options = dict(setting.partition(":")[::2] for setting in settings)
-    if name in ("binary", "cross_entropy"):
+    if classes == 1 and name in ("binary", "cross_entropy", *_OWN_OBJECTIVE):
         weights = [float(options.get("sigmoid", 1))]
-    elif name == "multiclass" and options["num_class"] == "2":
+    elif classes == 2 and name == "multiclass":
         weights = [-1.0, 1.0]  # a tree for each class in turn
     else:
         raise InputError(
             f"The LightGBM model's objective is {objective[:60]!r}, which gives no probability "
             "for one of two classes. Fit it with the objective 'binary'."
         )
+    check_fields(options, ("sigmoid", "num_class"))
     rounds = len(trees) // len(weights) if averaged else 1
     return Forest(tuple(read(weights[at % len(weights)] / rounds) for at, read in enumerate(trees)))
 

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,16 +15,24 @@ from blindfair.encoding.columns import code_of
 from blindfair.errors import InputError
 
 _HEADERS = {
-    "feature": ("feature", "variable", "characteristic"),
-    "bin": ("bin", "attribute"),
-    "points": ("points",),
+    "feature": ("feature", "variable", "characteristic", "name"),
+    "bin": ("bin", "attribute", "value"),
+    "points": ("points", "score"),
 }
+_STATISTICS = (  # of optbinning, R's scorecard and scorecardpy, and a card's usual remarks
+    *("bin id", "count", "count (%)", "non-event", "event", "event rate", "woe", "iv", "js"),
+    *("coefficient", "count_distr", "neg", "pos", "posprob", "good", "bad", "badprob", "bin_iv"),
+    *("total_iv", "breaks", "is_special_values", "index", "unnamed: 0"),
+    *("description", "comment", "comments", "note", "notes", "reason", "reason code"),
+)
 _BASE = ("base", "base points", "basepoints", "base score", "intercept", "constant")
-_BLANK = ("missing", "blank")
+_BLANK = ("missing", "blank", "nan")
 _OTHER = ("other", "else")
+_SAVED_BLANKS = ("na", "n/a", "nan", "null")  # as R and other programs write one
+_MOST_COMMAS = 8  # within one category
 
 _NUMBER = r"\s*([-+]?(?:inf|[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|\.[0-9]+))\s*"
-_BRACKETS = re.compile(rf"([\[(]){_NUMBER},{_NUMBER}([\])])")
+_BRACKETS = re.compile(rf"([\[(]){_NUMBER}[,~]{_NUMBER}([\])])")
 _FROM_TO = re.compile(rf"{_NUMBER}(?:-|–|to){_NUMBER}")
 _COMPARED = re.compile(rf"(<=|≤|<|>=|≥|>){_NUMBER}")
 _AND_UP = re.compile(rf"{_NUMBER}\+")
@@ -48,6 +56,11 @@ class Feature:
     intervals: list[_Interval] = field(default_factory=list)
     values: dict[str, float] = field(default_factory=dict)  # by spelling; "" is blank
     other: float = math.nan
+    doubt: str | None = None  # what its bins and the table seem to contradict
+
+    def all_points(self) -> list[float]:
+        listed = [*self.values.values(), *(interval.points for interval in self.intervals)]
+        return listed if math.isnan(self.other) else [*listed, self.other]
 
     def points(self, texts: Sequence[str]) -> list[float]:
         """NaN where the table does not say. A number between bins counts as in the lower one."""
@@ -81,7 +94,13 @@ def read(
     card: pl.DataFrame, table: pl.DataFrame, special: Sequence[float | str] | None
 ) -> tuple[float, list[Feature]]:
     """The base points and the features. `table` shows which features are numbers."""
-    names, bins, points = (_header(card, role) for role in _HEADERS)
+    names, bins, points = headers(card)
+    known = {*_STATISTICS, *map(cells.key, (names, bins, points))}
+    if unknown := [name for name in card.columns if cells.key(name) not in known]:
+        raise InputError(
+            f"The points table has a column {cells.listed(unknown[:1])} that blindfair does not "
+            "know. Remove it if it does not change the score, or else work it into the points."
+        )
     rows = zip(
         tables.texts(card, names).forward_fill().fill_null(""),  # as merged cells are saved
         tables.texts(card, bins).fill_null(""),
@@ -90,7 +109,7 @@ def read(
     )
     base, listed = 0.0, dict[str, list[tuple[str, float]]]()
     for number, (name, text, own) in enumerate(rows, 1):
-        if cells.key(name) in _BASE and not text:
+        if cells.key(name) in _BASE and cells.key(text) in ("", *_SAVED_BLANKS):
             base += own
         elif name and text:
             items = _items(text, special)
@@ -109,14 +128,32 @@ def read(
     return base, [_feature(name, own, table) for name, own in listed.items()]
 
 
-def _header(card: pl.DataFrame, role: str) -> str:
-    found = [name for name in card.columns if cells.key(name) in _HEADERS[role]]
-    if len(found) != 1:
-        raise InputError(
-            f"A points table needs one column each named feature, bin and points, and this has "
-            f"{len(found) or 'none'} for {role!r}. Its columns are {cells.listed(card.columns)}."
-        )
-    return found[0]
+def headers(card: pl.DataFrame) -> list[str]:
+    """Its columns of features, bins and points."""
+    found = {
+        role: [name for name in card.columns if cells.key(name) in names]
+        for role, names in _HEADERS.items()
+    }
+    for role, names in found.items():
+        if len(names) != 1:
+            raise InputError(
+                "A points table needs one column each named feature, bin and points, and this has "
+                f"{len(names) or 'none'} for {role!r}. "
+                f"Its columns are {cells.listed(card.columns)}."
+            )
+    return [name for (name,) in found.values()]
+
+
+def from_toad(document: Mapping[str, object]) -> pl.DataFrame:
+    """The rows of toad's JSON, which maps each feature's bins to their points."""
+    if not document:
+        raise ValueError("it has no features")
+    rows = []
+    for name, bins in document.items():
+        if not isinstance(bins, dict) or not bins:
+            raise ValueError("a feature has no bins")
+        rows += [(name, text, float(points)) for text, points in bins.items()]
+    return pl.DataFrame(rows, list(_HEADERS), orient="row")
 
 
 def _items(text: str, special: Sequence[float | str] | None) -> list[str]:
@@ -172,6 +209,10 @@ def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> 
     # A table that holds "4+" or "18-25" itself has categories there.
     if not held.isdisjoint(map(cells.key, ranges)):
         ranges = {}
+    if not ranges:
+        items = [(part, points) for text, points in items for part in _parts(text, held)]
+    keys = {cells.key(text) for text, _ in items}
+    blank_word, other_word = (_keyword(name, keys, words, held) for words in (_BLANK, _OTHER))
     feature, seen = Feature(name), set[float | str]()
     for text, points in items:
         key = cells.key(text)
@@ -180,9 +221,9 @@ def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> 
         seen.add(identity)
         if text in ranges:
             feature.intervals.append(_Interval(*ranges[text], points))
-        elif key in _OTHER:
+        elif key == other_word:
             feature.other = points
-        elif key in _BLANK:
+        elif key == blank_word:
             feature.values |= {"": points} | ({text: points} if key in held else {})
         elif ranges and cells.number(text) is None and key not in held:
             raise InputError(
@@ -191,6 +232,8 @@ def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> 
             )
         else:
             feature.values[text] = points
+    if blank_word:
+        _add_saved_blanks(feature, {text for text in set(texts) if cells.key(text) not in keys})
     if ranges:
         _join_up(feature)
     tables.refuse(
@@ -199,7 +242,69 @@ def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> 
         "is in no bin of the points table. Add its bin: Missing takes blanks, Other takes any "
         "other category, and | joins several values.",
     )
+    feature.doubt = _empty_ranges(feature, held) if ranges else _unmatched(feature, held, keys)
     return feature
+
+
+def _parts(text: str, held: set[str]) -> list[str]:
+    """toad joins categories by commas, and only the table shows which commas are their own."""
+    pieces, parts, start = text.split(","), [], 0
+    while start < len(pieces):
+        stops = range(min(len(pieces), start + 1 + _MOST_COMMAS), start, -1)
+        stop = next(
+            (at for at in stops if cells.key(",".join(pieces[start:at])) in held), start + 1
+        )
+        parts.append(",".join(pieces[start:stop]).strip())
+        start = stop
+    is_list = all(parts) and not held.isdisjoint(map(cells.key, parts))
+    return parts if is_list and cells.key(text) not in held else [text]
+
+
+def _keyword(name: str, keys: set[str], words: Sequence[str], held: set[str]) -> str | None:
+    """Which of `words` has its special meaning. Beside `else`, `other` is just a category."""
+    listed = [word for word in words if word in keys]
+    if len(listed) > 1 and len(listed := [word for word in listed if word not in held]) != 1:
+        twice = " and ".join(repr(word) for word in words if word in keys)
+        raise InputError(f"The bins {twice} of {name!r} mean the same. Keep one.")
+    return listed[0] if listed else None
+
+
+def _add_saved_blanks(feature: Feature, unlisted: set[str]) -> None:
+    """A table from R has NA for a blank, and that is in the bin of blanks if it can be no other."""
+    for text in sorted(text for text in unlisted if cells.key(text) in _SAVED_BLANKS):
+        if not math.isnan(feature.other) and feature.other != feature.values[""]:
+            raise InputError(
+                f"Column {feature.name!r} holds {text!r}, which could be a blank or a category. "
+                f"Write its bin as Missing | {text} or as Other | {text}."
+            )
+        if cells.key(text) not in map(cells.key, feature.values):
+            feature.values[text] = feature.values[""]
+
+
+def _unmatched(feature: Feature, held: set[str], keys: set[str]) -> str | None:
+    """Without a bin Other, the rows of a misspelt category are in no bin. With one, they hide."""
+    absent = [text for text in feature.values if text and cells.key(text) not in held]
+    if absent and held - keys - set(map(cells.key, feature.values)):
+        return (
+            f"No row holds {cells.listed(absent[:1])}, which the points table lists for "
+            f"{feature.name!r}, while some rows fall to Other. Spell it as the table does, with | "
+            "between several values, or remove it."
+        )
+    return None
+
+
+def _empty_ranges(feature: Feature, held: set[str]) -> str | None:
+    codes = set(map(cells.number, feature.values))
+    numbers = set(map(cells.number, held)) - codes
+    firsts = [interval.first for interval in feature.intervals]
+    filled = len({bisect_right(firsts, number) for number in numbers if number is not None})
+    if filled < len(firsts) / 2 or filled == 1 < len(firsts):
+        return (
+            f"The table's rows lie in only {filled} of the {len(firsts)} ranges of "
+            f"{feature.name!r}, as if it were in other units. Give the table that the scorecard "
+            "was built on, or join those bins."
+        )
+    return None
 
 
 def _join_up(feature: Feature) -> None:

@@ -37,6 +37,7 @@ class Domain:
     stated: Stated
     counts: Counter[object]  # of the table's values, as the estimator is given them
     numbers: Floats | None  # each row's number or NaN, if it is a column of numbers
+    text: Callable[[object], str] = frames.text  # a value as the table holds it
 
     @cached_property
     def grid(self) -> Floats:
@@ -83,7 +84,7 @@ class Domain:
 
 class Probe:
     def __init__(self, source: Source, sample: Sample) -> None:
-        self._source, self._given = source, sample.given
+        self._source, self._given, self._table = source, sample.given, sample.table
         self.rows = sample.table.height
         self.first_row = self._features({}, 1)[0]
         self._check_rows_apart()
@@ -138,7 +139,7 @@ class Probe:
         if not stated.categories and frames.holds_numbers(self._given, place):
             tables.refuse_faulty(sample.table, name, faulty)
             return Domain(stated, Counter(), numbers)
-        domain = Domain(stated, Counter(frames.values(self._given, place)), None)
+        domain = self._categories(name, stated)
         if stated.categories or frames.declared_categories(self._given, place) is not None:
             return domain
         if np.isfinite(numbers).any() and len(domain.words()) <= MAX_CODES:
@@ -146,8 +147,17 @@ class Probe:
         return domain
 
     def as_categories(self, name: str) -> None:
-        values = frames.values(self._given, frames.names(self._given).index(name))
-        self.domains[name] = Domain(self.domains[name].stated, Counter(values), None)
+        self.domains[name] = self._categories(name, self.domains[name].stated)
+
+    def _categories(self, name: str, stated: Stated) -> Domain:
+        counts = Counter(frames.values(self._given, frames.names(self._given).index(name)))
+        domain = Domain(stated, counts, None)
+        long = (value for value in counts if frames.text_in_32_bits(value) != frames.text(value))
+        if (example := next(long, None)) is not None:
+            held = set(tables.texts(self._table, name).unique())
+            if frames.text_in_32_bits(example) in held:
+                domain.text = frames.text_in_32_bits
+        return domain
 
     def _keep_as_given(self, sample: Sample) -> None:
         """A column that a step reads otherwise once it is floats, say as text, holds categories."""

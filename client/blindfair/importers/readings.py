@@ -11,7 +11,6 @@ from blindfair import cells
 from blindfair.encoding.columns import MAX_CODES, MAX_TERMS
 from blindfair.encoding.fit import RARE
 from blindfair.errors import InputError
-from blindfair.importers import frames
 from blindfair.importers.forest import Floats
 from blindfair.importers.probe import Domain, Probe
 
@@ -163,7 +162,7 @@ def _by_spelling(
     first: dict[str, _Tried] = {}
     stated, differing = set(domain.stated.categories), 0.0
     for own in tried:
-        key = cells.key(frames.text(own.value))
+        key = cells.key(domain.text(own.value))
         usual = first.setdefault(key, own)
         if usual.signature == own.signature:
             continue
@@ -181,7 +180,7 @@ def _by_spelling(
             )
     rare = max(2, RARE * domain.counts.total())
     return {
-        frames.text(own.value): own.features
+        domain.text(own.value): own.features
         for key, own in first.items()
         if own.signature != unseen
         or own.value in stated

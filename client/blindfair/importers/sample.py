@@ -1,5 +1,6 @@
 """The user's table twice over: as the estimator is given it, and as blindfair reads it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -99,7 +100,13 @@ def _input_names(frame: frames.Frame, fitted: Sequence[str] | None, width: int |
     if fitted:
         # LightGBM writes _ for each space in a name.
         spaced = {name.replace(" ", "_"): name for name in held if " " in name}
-        return [name if name in held else spaced.get(name, name) for name in fitted]
+        names = [name if name in held else spaced.get(name, name) for name in fitted]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"The model has two features named {cells.listed(twice[:1])}, so the table cannot "
+                "tell them apart. Give each column its own name, and fit the model again."
+            )
+        return names
     if width not in (None, len(held)):
         raise InputError(
             f"The model was fitted on {width} unnamed columns and the table has {len(held)}. "
@@ -146,7 +153,11 @@ def _typed_column(table: pl.DataFrame, name: str, stated: Stated) -> frames.Cell
         return numbers.astype(np.int64).tolist() if whole.all() else numbers
     texts = tables.texts(table, name).fill_null("").to_list()
     known = [*stated.codes, *stated.categories]
-    by_key = {"": stated.blank} | {cells.key(frames.text(value)): value for value in known}
+    by_key = {"": stated.blank} | {
+        cells.key(spell(value)): value
+        for spell in (frames.text_in_32_bits, frames.text)
+        for value in known
+    }
     by_text = {frames.text(value): value for value in known}
     words = not known or any(isinstance(value, str) for value in stated.categories)
 

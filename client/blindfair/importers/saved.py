@@ -1,56 +1,57 @@
-"""A model in a file as a source: LightGBM's text or JSON, XGBoost's JSON, or a points table.
+"""A model in a file as a source: the trees that a library saved, or a points table."""
 
-Nothing is unpickled, because that would run whatever the file holds.
-"""
-
-import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from importlib.util import find_spec
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from blindfair import tables
-from blindfair.encoding import placeholders
 from blindfair.errors import InputError
 from blindfair.files import PathLike
 from blindfair.importers import (
     boosters,
+    comparison,
+    contradictions,
     frames,
     isolated,
     lightgbm_format,
+    parsing,
     points_table,
     sample,
     xgboost_format,
 )
+from blindfair.importers.comparison import Recorded
 from blindfair.importers.conversion import Converted, convert
-from blindfair.importers.forest import AtMost, Floats, Forest
+from blindfair.importers.isolated import CannotAskError, SavedModel
 from blindfair.importers.learner import Learner, Line
 from blindfair.importers.pipeline import Stated
-from blindfair.importers.sample import MIXED_ROWS, Sample
+from blindfair.importers.sample import Sample
 from blindfair.importers.source import (
+    BoosterCutoff,
     Cutoff,
     Source,
-    at_probability,
     check_cutoff,
     check_threshold,
     favours_second,
 )
 from blindfair.importers.xgboost_format import SavedXGBoost
 from blindfair.table_source import TableSource
+from blindfair.tables import workbooks
 
-MAX_BYTES = 64 << 20
-_PICKLES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
-_SAME_PROBABILITY = 1e-4  # XGBoost adds in 32 bits
-_MANY_CUTS, _MANY_VALUES = 5, 20  # with these, a table that no cut divides is in other units
-_USUAL_MISSING = (0, -1, -9, -99, -999, -9999, -99999, 99, 999, 9999, 99999, 999999)
+_TREES = re.compile(rb"(\xef\xbb\xbf)?\s*(tree\r?\n|\{)")
+_MAX_CARD_BYTES = 4 << 20  # of text; a workbook may hold much else
 
-Probability = Callable[[Floats], Floats]  # of class 1, by the library itself
+
+@dataclass(frozen=True)
+class _Trees:
+    learner: Learner
+    names: list[str]  # none if it was fitted on an array
+    model: SavedModel | None  # for its library, which cannot load LightGBM's JSON
+    ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    raw_cutoff: float | None = None  # where the classifier that saved it cuts a raw score
 
 
 def from_file(
@@ -63,15 +64,24 @@ def from_file(
     missing: float | None = None,
     cutoff: float | None = None,
     special: Sequence[float | str] | None = None,
+    scores: str | None = None,
+    decisions: str | None = None,
+    positive: object = None,
 ) -> Converted:
     """The integer form of a saved model. `table` is its training table.
 
-    Trees need `favourable`, 0 or 1, and take `threshold`, that class's least probability.
-    XGBoost's also take `rounds` and `missing` (NaN for none), which its files leave open. A points
-    table needs `cutoff`, the least favourable score, and the codes of its bin Special if any.
+    Trees need `favourable`, 0 or 1, and take `threshold`, that class's least probability. If they
+    give raw scores, `cutoff` is the score above which they choose class 1. XGBoost's also take
+    `rounds` and `missing` (NaN for none), which its files leave open. A points table needs
+    `cutoff`, the least favourable score, and in `special` the codes of its bin Special if any.
+
+    `scores` and `decisions` name columns of `table` that the source itself filled, and `positive`
+    is the favourable decision. Without such a column or the model's library, there is nothing to
+    compare with, and the result's `agreement` is None.
     """
-    content = _content(Path(path))
-    if not re.match(rb"(\xef\xbb\xbf)?\s*(tree\r?\n|\{)", content):
+    with parsing.reading(path):
+        held = _opened(Path(path), rounds, missing)
+    if isinstance(held, pl.DataFrame):
         _refuse(
             "a points table",
             favourable=favourable,
@@ -79,30 +89,33 @@ def from_file(
             rounds=rounds,
             missing=missing,
         )
-        return from_points(path, table, cutoff=cutoff, special=special)
-    _refuse("trees", cutoff=cutoff, special=special)
-    check_threshold(threshold)
-    with _parsing(path):
-        learner, names, probability = _trees(content, rounds, missing)
-    if favourable is None:
-        raise InputError(
-            "Name the favourable class, 0 or 1: a saved model does not say which is good for the "
-            "person. If the label 1 was a default, it is 0."
+        return from_points(
+            held,
+            table,
+            cutoff=cutoff,
+            special=special,
+            scores=scores,
+            decisions=decisions,
+            positive=positive,
         )
-    second = favours_second([0, 1], favourable)
+    _refuse("trees", special=special)
+    cut = _cutoff(held, favourable, threshold, cutoff)
+    recorded, people = Recorded.taken_from(tables.read_table(table), scores, decisions, positive)
+    learner = held.learner
     rows, statements, categories = sample.prepared(
-        tables.read_table(table), names, learner.width, learner, retype=True
+        people, held.names, learner.width, learner, retype=True
     )
-
-    cut = at_probability(learner, threshold or 0.5, ties_favourable=bool(threshold) or not second)
-    source = Source(learner, None, categories, statements.columns, second, [cut], None)
-    _check_units(source, rows)
-    if missing is None and learner.absent_is_missing:  # which only XGBoost does
-        _check_missing(source, rows)
-    if probability:
-        with _parsing(path):
-            _check_reading(source, rows, probability)
-    return convert(source, rows)
+    source = Source(learner, None, categories, statements.columns, cut.second, [cut.on_score], None)
+    doubts = contradictions.find(source, rows, held.ranges, missing_given=missing is not None)
+    references = recorded.references(source, rows, next(doubts, None))
+    try:
+        if held.model is None:
+            raise CannotAskError("LightGBM cannot load its own JSON.")
+        with parsing.reading(path):
+            references.insert(0, comparison.with_library(held.model, source, rows, cut))
+    except CannotAskError as error:
+        return replace(convert(source, rows, references=references), why_no_library=str(error))
+    return convert(source, rows, references=references)
 
 
 def _refuse(what: str, **options: object) -> None:
@@ -112,69 +125,48 @@ def _refuse(what: str, **options: object) -> None:
         )
 
 
-def _content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(
-            f"{path} is over {MAX_BYTES >> 20} MiB. Fit a smaller model, or check the path."
-        )
-    if content.startswith(b"\x80") or not set(_PICKLES).isdisjoint(path.suffixes):
-        raise InputError(
-            f"{path} is a pickle, and opening one runs whatever it holds. Save the booster with "
-            "save_model, or load the file yourself and call Model.from_sklearn."
-        )
-    if re.match(rb'\s*(booster\[|0:(\[|leaf)|\[\s*"?\{\s*\\?"nodeid)', content):
-        raise InputError(
-            f"{path} is from XGBoost's dump_model, which leaves out the base score and the "
-            "objective. Save the model with save_model('model.json')."
-        )
-    return content
-
-
-@contextmanager
-def _parsing(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
-        raise InputError(
-            f"{path} is damaged or cut short, or is not a model of LightGBM or XGBoost. Save it "
-            "again with save_model."
-        ) from error
-
-
-def _trees(
-    content: bytes, rounds: int | None, missing: float | None
-) -> tuple[Learner, list[str], Probability | None]:
+def _opened(path: Path, rounds: int | None, missing: float | None) -> _Trees | pl.DataFrame:
+    """Trees, or the rows of a points table."""
+    content = parsing.content(path)
+    if not _TREES.match(content):
+        is_workbook = content.startswith((workbooks.ZIP, workbooks.OLD_EXCEL))
+        if len(content) > _MAX_CARD_BYTES and not is_workbook:
+            raise _neither(f"It has over {_MAX_CARD_BYTES >> 20} MiB.")
+        return _card(path)
     if content.startswith(b"{L"):  # XGBoost's binary JSON, which it writes unless told .json
-        if not find_spec("xgboost"):
-            raise InputError(
-                "The file is in XGBoost's binary format. Install xgboost, or save the model under "
-                "a name that ends in .json."
-            )
-        content = isolated.as_json(content)
+        content = _as_json(SavedModel("XGBoost", content, xgboost_format.binary_version(content)))
     text = content.decode("utf-8-sig").lstrip().replace("\r\n", "\n")
-    document = json.loads(text) if text.startswith("{") else None
-    if document is not None and "learner" in document:
-        saved = xgboost_format.read_json(document)
-        rounds = _rounds(saved, rounds)
-        ask = partial(isolated.probabilities, "xgboost", text.encode(), rounds=rounds)
-        learner = boosters.xgboost_learner(saved, rounds, missing)
-        return learner, saved.names, ask if find_spec("xgboost") else None
-    is_text = document is None  # LightGBM cannot load its own JSON
+    document = parsing.load_json(text) if text.startswith("{") else None
+    if isinstance(document, dict) and "tree_info" not in document:
+        if "learner" in document:
+            return _xgboost(xgboost_format.read_json(document), text, rounds, missing)
+        return points_table.from_toad(document)
+    is_text = document is None
     light = lightgbm_format.read_text(text) if is_text else lightgbm_format.read_json(document)
     _refuse("LightGBM's trees", rounds=rounds, missing=missing)
-    ask = partial(isolated.probabilities, "lightgbm", text.encode(), rounds=0)
-    return (
-        boosters.lightgbm_learner(light),
-        boosters.lightgbm_names(light),
-        ask if is_text else None,
+    model = SavedModel("LightGBM", text.encode(), light.version) if is_text else None
+    return _Trees(
+        boosters.lightgbm_learner(light), boosters.lightgbm_names(light), model, light.ranges
     )
+
+
+def _as_json(model: SavedModel) -> bytes:
+    try:
+        return isolated.as_json(model)
+    except CannotAskError as error:
+        raise InputError(
+            f"The file is in {model.library}'s binary format, which only that library reads. "
+            f"{error} Install or upgrade it, or save the model as JSON."
+        ) from None
+
+
+def _xgboost(saved: SavedXGBoost, text: str, rounds: int | None, missing: float | None) -> _Trees:
+    rounds = _rounds(saved, rounds)
+    learner = boosters.xgboost_learner(saved, rounds, missing)
+    model = SavedModel("XGBoost", text.encode(), saved.version, rounds, learner.missing)
+    # XGBClassifier takes a raw score for a probability.
+    raw_cutoff = 0.5 if saved.raw and saved.saved_by_classifier else None
+    return _Trees(learner, saved.names, model, raw_cutoff=raw_cutoff)
 
 
 def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
@@ -192,77 +184,40 @@ def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
     )
 
 
-def _check_reading(source: Source, rows: Sample, probability: Probability) -> None:
-    """The trees as they were read here must give the probabilities that their library gives."""
-    both = (rows.given[:MIXED_ROWS], rows.mixed().given)
-    features = np.concatenate([source.features(frame, {}) for frame in both])
-    read = expit(source.learner.scorer.scores(features))
-    if not np.allclose(read, probability(features), rtol=0, atol=_SAME_PROBABILITY):
+def _cutoff(
+    trees: _Trees, favourable: object, threshold: float | None, cutoff: float | None
+) -> BoosterCutoff:
+    check_threshold(threshold)
+    if favourable is None:
         raise InputError(
-            "The model's own library scores it otherwise than its file reads here. Save it again "
-            "with a current release of that library, or import it with Model.from_sklearn."
+            "Name the favourable class, 0 or 1: a saved model does not say which is good for the "
+            "person. If the label 1 was a default, it is 0."
         )
+    if trees.raw_cutoff is not None and threshold is not None:
+        raise InputError(
+            "With the objective 'binary:logitraw', XGBClassifier's predict_proba gives raw scores, "
+            "so a threshold could mean two things. Give cutoff instead: the raw score above which "
+            "the class is 1."
+        )
+    second = favours_second([0, 1], favourable)
+    cutoff = trees.raw_cutoff if cutoff is None else cutoff
+    return BoosterCutoff(trees.learner.raw, second, threshold, cutoff)
 
 
-def _check_units(source: Source, rows: Sample) -> None:
-    """A file holds no scaler, so nothing else would show that the model was fitted behind one."""
-    assert isinstance(source.learner.scorer, Forest)
-    features = source.features(rows.given, {})
-    cuts = [rule for rule in source.learner.scorer.rules if isinstance(rule, AtMost)]
-    for feature in source.learner.scorer.features:
-        thresholds = np.unique([rule.threshold for rule in cuts if rule.feature == feature])
-        values = np.unique(features[:, feature][~np.isnan(features[:, feature])])
-        if len(thresholds) < _MANY_CUTS or len(values) < _MANY_VALUES:
-            continue
-        if not ((thresholds >= values[0]) & (thresholds < values[-1])).any():
-            raise InputError(
-                f"Every cut of column {rows.table.columns[feature]!r} lies outside the table's "
-                "range, so the model was fitted on other units or other columns. Give its "
-                "training table, or import the whole pipeline with Model.from_sklearn."
-            )
+def _card(card: TableSource) -> pl.DataFrame:
+    try:
+        bins = tables.read_table(card)
+        points_table.headers(bins)
+    except InputError as error:
+        raise _neither(str(error)) from None
+    return bins
 
 
-def _check_missing(source: Source, rows: Sample) -> None:
-    """XGBoost does not save its `missing`, so only the table can show that it may have had one."""
-    forest = source.learner.scorer
-    assert isinstance(forest, Forest)
-    features = source.features(rows.given, {})
-    for code, feature in _likely_codes(forest, features).items():
-        holding = features[(features == code).any(axis=1)]
-        blanked = np.where(holding == code, np.nan, holding)
-        if (forest.scores(blanked) != forest.scores(holding)).any():
-            raise InputError(
-                f"Column {rows.table.columns[feature]!r} may hold a code for an unknown value, and "
-                "XGBoost does not save which number it read as missing. Give --missing with the "
-                "number that the model was fitted with (0 for a sparse matrix), or --missing nan "
-                "if none was set."
-            )
-
-
-def _likely_codes(forest: Forest, features: Floats) -> dict[float, int]:
-    """Each with a feature that holds it."""
-    cuts = [rule for rule in forest.rules if isinstance(rule, AtMost)]
-    found: dict[float, int] = {}
-    for feature in sorted({rule.feature for rule in cuts}):
-        values = features[:, feature][~np.isnan(features[:, feature])]
-        if len(values):
-            ends = {float(values.min()), float(values.max())}
-            usual = [code for code in ends if _is_usual_code(code, values[values != code])]
-            found = dict.fromkeys([*placeholders.find(values), *usual], feature) | found
-    # Trees learn to send blanks left only where training met some. If the table has none there,
-    # a number that all those columns hold may have stood for them.
-    met_blanks = sorted({rule.feature for rule in cuts if rule.missing_left})
-    if full := [feature for feature in met_blanks if not np.isnan(features[:, feature]).any()]:
-        for code in _USUAL_MISSING:
-            if (features[:, full] == code).any(axis=0).all():
-                found.setdefault(code, full[0])
-    return found
-
-
-def _is_usual_code(code: float, others: Floats) -> bool:
-    """The only negative number, or nines far above the rest. However rare, it counts."""
-    apart = others >= 0 if code < 0 else others < code / 2
-    return code != 0 and code in _USUAL_MISSING and bool(apart.all())
+def _neither(cause: str) -> InputError:
+    return InputError(
+        f"The file is neither a model of {parsing.LIBRARIES} nor a points table, which is best "
+        f"saved as CSV in UTF-8. {cause}"
+    )
 
 
 def from_points(
@@ -271,18 +226,18 @@ def from_points(
     *,
     cutoff: float | None,
     special: Sequence[float | str] | None = None,
+    scores: str | None = None,
+    decisions: str | None = None,
+    positive: object = None,
 ) -> Converted:
-    """A scorecard from a table of features, bins and points. `cutoff` and more is favourable."""
-    people = tables.read_table(table)
-    tables.require_rows(people)
-    try:
-        bins = tables.read_table(card)
-    except InputError as error:
-        raise InputError(
-            "The file is no model of LightGBM or XGBoost, and cannot be read as a points table, "
-            f"which is best saved as CSV in UTF-8. {error}"
-        ) from None
-    base, features = points_table.read(bins, people, special)
+    """A scorecard from a table of features, bins and points. `cutoff` and more is favourable.
+
+    The other arguments are those of `from_file`.
+    """
+    whole = tables.read_table(table)
+    tables.require_rows(whole)
+    recorded, people = Recorded.taken_from(whole, scores, decisions, positive)
+    base, features = points_table.read(_card(card), people, special)
     if cutoff is None:
         raise InputError("A points table needs a cutoff: the least favourable score, such as 600.")
     check_cutoff(cutoff)
@@ -295,7 +250,23 @@ def from_points(
 
     learner = Learner(Line(np.ones(len(features)), base, logit=False), len(features))
     source = Source(learner, looked_up, {}, stated, True, [Cutoff(cutoff, True)], None)
-    return convert(source, Sample(sample.typed(read, stated), read))
+    rows = Sample(sample.typed(read, stated), read)
+    doubt = next((feature.doubt for feature in features if feature.doubt), None)
+    points = np.array([own for feature in features for own in feature.all_points()])
+    rounding = (len(features) + 1) * comparison.half_unit(points)
+    references = recorded.references(source, rows, doubt, rounding)
+    _check_reach(source, rows)
+    return convert(source, rows, references=references)
+
+
+def _check_reach(source: Source, rows: Sample) -> None:
+    scores, cutoff = source.scores(rows.given), source.cutoffs[0]
+    if len(reached := np.unique(cutoff.decide(scores))) == 1:
+        raise InputError(
+            f"{'Every' if reached[0] else 'No'} row reaches the cutoff of {cutoff.score:g}: the "
+            f"table's scores run from {scores.min():g} to {scores.max():g}. Check the cutoff, and "
+            "that the points table has its base points, in a row whose feature is Base."
+        )
 
 
 def _stated(feature: points_table.Feature) -> Stated:

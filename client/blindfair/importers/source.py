@@ -9,6 +9,7 @@ from numbers import Real
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from blindfair import cells
 from blindfair.errors import InputError
@@ -86,10 +87,43 @@ def at_probability(learner: Learner, probability: float, *, ties_favourable: boo
     return Cutoff(logit(probability) if learner.scorer.logit else probability, ties_favourable)
 
 
-def by_probability(of_second: Floats, second: bool, threshold: float | None) -> Flags:
-    if threshold is None:
-        return of_second > 0.5 if second else of_second <= 0.5
-    return (of_second if second else 1 - of_second) >= threshold
+@dataclass(frozen=True)
+class BoosterCutoff:
+    """How a booster's output, which is a probability or a raw score, becomes a decision."""
+
+    raw: bool
+    second: bool  # whether class 1 is favourable
+    threshold: float | None  # the favourable class's least probability
+    raw_cutoff: float | None  # the raw score above which the class is 1
+
+    def __post_init__(self) -> None:
+        if self.raw_cutoff is not None:
+            check_cutoff(self.raw_cutoff)
+            if not self.raw:
+                raise InputError(
+                    "The trees give probabilities, to which cutoff cannot apply. Give threshold, "
+                    "the favourable class's least probability."
+                )
+        if self.raw and (self.threshold is None) == (self.raw_cutoff is None):
+            raise InputError(
+                "The model's objective gives raw scores, and does not say where they are cut. "
+                "Give either cutoff, the score above which the class is 1 (0 for log-odds; "
+                "XGBClassifier uses 0.5), or threshold, which reads them as log-odds."
+            )
+
+    @property
+    def on_score(self) -> Cutoff:
+        if self.threshold is not None:
+            return Cutoff(logit(self.threshold), ties_favourable=True)
+        score = self.raw_cutoff or 0.0
+        return Cutoff(score if self.second else -score, ties_favourable=not self.second)
+
+    def decide(self, output: Floats) -> Flags:
+        if self.threshold is None:
+            above = output > (0.5 if self.raw_cutoff is None else self.raw_cutoff)
+            return above if self.second else ~above
+        of_second = expit(output) if self.raw else output
+        return (of_second if self.second else 1 - of_second) >= self.threshold
 
 
 def check_threshold(threshold: float | None) -> None:
