@@ -18,6 +18,7 @@ from blindfair_services.daemon.database import Database
 
 _PROBE_SECONDS = 2
 _STALLED_SECONDS = 10
+_STATUS = {True: HealthCheckResponse.SERVING, False: HealthCheckResponse.NOT_SERVING}
 
 SuspensionCounts = Mapping[str, Callable[[], int]]  # by what is suspended, such as "cohorts"
 
@@ -39,7 +40,7 @@ class _SuspensionServicer(HealthServicer):
             for what, count in self._counts.items():
                 suspended = count()
                 telemetry.SUSPENDED.labels(what).set(suspended)
-                self.set(f"suspensions.{what}", _status(not suspended))
+                self.set(f"suspensions.{what}", _STATUS[not suspended])
 
 
 class Health:
@@ -64,8 +65,8 @@ class Health:
         if not healthy:
             telemetry.log.error("cannot write to the database")
         for service in self._services:
-            self.private.set(service, _status(healthy))
-            self.public.set(service, _status(healthy))
+            self.private.set(service, _STATUS[healthy])
+            self.public.set(service, _STATUS[healthy])
 
     def shut_down(self) -> None:
         self.private.enter_graceful_shutdown()
@@ -80,7 +81,3 @@ class Health:
             raise
         self._healthy_until = time.monotonic() + _STALLED_SECONDS
         return _PROBE_SECONDS
-
-
-def _status(serving: bool) -> HealthCheckResponse.ServingStatus:
-    return HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING
