@@ -83,6 +83,9 @@ def _search_evidence(done, candidates):
             for secrets, evidence in candidates:
                 if equality._blind(run, "equality", release._joined(evidence))[1] == point:
                     raise _DoneError(secrets)
+        # The point told it nothing, so it goes on to the proof, which can confirm one guess.
+        run.channel.send("equality point", equality._blind(run, "equality", b"a guess")[1])
+        run.channel.receive("equality proof", 32)
         raise _DoneError(None)
 
     try:

@@ -37,6 +37,7 @@ ALLOWED = {
         *AT_BOTH,
         "RegulatorService",
         "InvitationService",
+        "CaseService",
         "GovernanceService/Govern",
         "GovernanceService/Lift",
     ),
