@@ -101,6 +101,7 @@ class Model(Document):
         `table` is its training table. `favourable` is the class that is good for the person; it
         may be left out if it is the 1 of 0 and 1. A decision is favourable if that class's
         probability is at least `threshold`, or an optbinning Scorecard's points at least `cutoff`.
+        For a booster that gives raw scores, `cutoff` is where it starts to choose the later class.
         """
         from blindfair.importers import from_estimator  # it loads polars and scipy
 

@@ -4,6 +4,7 @@ In the order of an import:
 
     estimators.py, saved.py    a fitted estimator, or a file, as a `Source`
     sklearn_models.py, boosters.py, *_format.py, points_table.py    each library's own rules
+    cityhash.py                the hash by which CatBoost knows a category
     parsing.py                 a file's limits, and the refusal of fields that are not known
     contradictions.py          where saved trees and their table do not fit together
     comparison.py, isolated.py    what a file's library or a column of the table says it decides

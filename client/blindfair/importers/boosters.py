@@ -1,14 +1,17 @@
-"""LightGBM's and XGBoost's models as learners, and which of their features are categories."""
+"""The models of LightGBM, XGBoost and CatBoost as learners, and which features are categories."""
 
 import math
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from blindfair import cells
 from blindfair.errors import InputError
-from blindfair.importers import frames, lightgbm_format, parsing, xgboost_format
+from blindfair.importers import catboost_format, frames, lightgbm_format, parsing, xgboost_format
+from blindfair.importers.catboost_format import SavedCatBoost
 from blindfair.importers.forest import Floats, Forest, check_size
 from blindfair.importers.learner import Categories, Learner
 from blindfair.importers.lightgbm_format import SavedLightGBM
@@ -16,12 +19,15 @@ from blindfair.importers.xgboost_format import SavedXGBoost
 
 
 def read(model: object) -> tuple[Learner, list[str]] | None:
-    """The learner and its features' names, if `model` is a booster of either library."""
+    """The learner and its features' names, if `model` is a booster of one of those libraries."""
     with parsing.reading(f"The {type(model).__name__}"):
         return _read(model)
 
 
 def _read(model: object) -> tuple[Learner, list[str]] | None:
+    if is_catboost(model):
+        cat = catboost_format.read_json(parsing.load_json(as_json(model).decode()))
+        return catboost_learner(cat), cat.names
     booster = getattr(model, "booster_", model)
     if hasattr(booster, "model_to_string"):
         light = lightgbm_format.read_text(booster.model_to_string())
@@ -35,14 +41,30 @@ def _read(model: object) -> tuple[Learner, list[str]] | None:
     return xgboost_learner(saved, rounds, getattr(model, "missing", None)), saved.names
 
 
+def is_catboost(model: object) -> bool:
+    return hasattr(model, "get_cat_feature_indices")
+
+
 def is_plain_booster(model: object) -> bool:
-    """A `Booster` of either library, which has no classes and makes no decisions."""
+    """A `Booster`, or a `CatBoost` that is no classifier. It makes no decisions."""
+    if is_catboost(model):
+        return not hasattr(model, "predict_proba")
     return hasattr(model, "model_to_string") or hasattr(model, "save_raw")
 
 
 def as_json(booster: object) -> bytes:
-    assert hasattr(booster, "save_raw")
-    return bytes(booster.save_raw("json"))
+    if hasattr(booster, "save_raw"):
+        return bytes(booster.save_raw("json"))
+    assert hasattr(booster, "save_model") and hasattr(booster, "get_text_feature_indices")
+    assert hasattr(booster, "get_embedding_feature_indices")
+    if booster.get_text_feature_indices() or booster.get_embedding_feature_indices():
+        raise InputError(
+            "The CatBoost model reads free text or embeddings, which cannot be certified. Fit it "
+            "without text_features and embedding_features."
+        )
+    with tempfile.TemporaryDirectory() as folder:  # CatBoost writes JSON to files only
+        booster.save_model(str(path := Path(folder, "model.json")), format="json")
+        return path.read_bytes()
 
 
 def output(booster: object, given: object, rounds: int = 0, missing: float = math.nan) -> Floats:
@@ -52,6 +74,8 @@ def output(booster: object, given: object, rounds: int = 0, missing: float = mat
         predicted = booster.inplace_predict(
             given, iteration_range=(0, rounds), missing=missing, validate_features=False
         )
+    elif is_catboost(booster):
+        predicted = booster.predict(given, prediction_type="Probability")
     else:
         predicted = booster.predict(given)
     found = np.asarray(predicted, np.float64)
@@ -87,6 +111,18 @@ def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | No
         absent_is_missing=True,
         threshold_between=lambda low, high: math.nextafter(high, -math.inf),
         find_categories=partial(_xgboost_categories, saved),
+    )
+
+
+def catboost_learner(saved: SavedCatBoost) -> Learner:
+    _check(saved.forest, saved.width, saved.names)
+    return Learner(
+        saved.forest,
+        saved.width,
+        threshold=saved.threshold,
+        float32=True,
+        threshold_between=lambda low, high: float(np.float32((low + high) / 2)),
+        hashed=saved.hashed,
     )
 
 

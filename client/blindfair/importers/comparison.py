@@ -14,7 +14,7 @@ from blindfair.errors import InputError
 from blindfair.importers import frames, isolated
 from blindfair.importers.conversion import Reference, few_enough
 from blindfair.importers.forest import Floats
-from blindfair.importers.learner import as_numbers
+from blindfair.importers.learner import Hashed, as_numbers
 from blindfair.importers.sample import Sample
 from blindfair.importers.source import BoosterCutoff, Source
 
@@ -42,6 +42,14 @@ def with_library(
 def _for_library(frame: frames.Frame, source: Source) -> object:
     """With categories by name, so that the library finds their codes by itself."""
     names = frames.names(frame)
+    if hashed := source.learner.hashed:
+        columns = [
+            [*map(Hashed.text, frames.values(frame, at))]
+            if at in hashed
+            else as_numbers(frame, at, None)
+            for at in range(len(names))
+        ]
+        return np.array(columns, object).T
     if not source.categories:
         return np.column_stack([as_numbers(frame, at, None) for at in range(len(names))])
     if isinstance(frame, pl.DataFrame):
@@ -83,11 +91,18 @@ class Recorded:
         return Recorded(named[0], named[1], positive), rest
 
     def references(
-        self, source: Source, rows: Sample, doubt: str | None, rounding: float = _SAME
+        self,
+        source: Source,
+        rows: Sample,
+        doubt: str | None,
+        *,
+        favourable: object = 1,
+        rounding: float = _SAME,
     ) -> list[Reference]:
         """`doubt` is what the file and the table seem to contradict, which only a column settles.
 
-        `rounding` is how far the file's own rounding can move a score.
+        `rounding` is how far the file's own rounding can move a score. `favourable` is the
+        favourable decision, unless another was named.
         """
         found = []
         if self.scores is not None:
@@ -96,8 +111,7 @@ class Recorded:
             decided = source.cutoffs[0].decide(scores)
             found.append(Reference(_named(self.scores), decided, None, doubt or cause))
         if self.decisions is not None:
-            usual = int(source.second_is_favourable)
-            positive = usual if self.positive is None else self.positive
+            positive = favourable if self.positive is None else self.positive
             try:
                 decided = tables.labels(self.decisions.to_frame(), self.decisions.name, positive)
             except InputError as error:

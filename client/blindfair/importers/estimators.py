@@ -1,4 +1,4 @@
-"""A fitted estimator of scikit-learn, LightGBM, XGBoost or optbinning as a source."""
+"""A fitted estimator of scikit-learn, LightGBM, XGBoost, CatBoost or optbinning as a source."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ def from_estimator(
     predict: Callable[[object], Flags]
     # LGBMClassifier predicts raw scores too, if its objective is a function.
     if boosters.is_plain_booster(estimator) or (learner.raw and hasattr(parts.last, "booster_")):
-        cut = BoosterCutoff(learner.raw, second, threshold, cutoff)
+        cut = BoosterCutoff(learner.raw, second, threshold, cutoff, learner.threshold)
         predict, cutoffs = partial(_booster_decisions, estimator, cut), [cut.on_score]
     elif cutoff is None:
         predict = _predictor(estimator, classes, second, threshold)
@@ -122,7 +122,8 @@ def _unwrapped(estimator: object) -> Unwrapped:
 def _classes(last: object) -> list[object]:
     if boosters.is_plain_booster(last):
         return [0, 1]
-    classes: Sequence[object] = getattr(last, "classes_", ())
+    listed: Sequence[object] | None = getattr(last, "classes_", None)
+    classes = () if listed is None else listed
     if len(classes) != 2 or isinstance(classes[0], np.ndarray):
         found = (
             f"has {len(classes)} classes or labels" if len(classes) else "is none, or is not fitted"
@@ -171,7 +172,8 @@ def _cutoffs(
             stated.append(
                 at_probability(learner, least if same else 1 - least, ties_favourable=same)
             )
-    return [*reversed(stated), at_probability(learner, 0.5, ties_favourable=not second)]
+    usual = learner.threshold if second else 1 - learner.threshold
+    return [*reversed(stated), at_probability(learner, usual, ties_favourable=not second)]
 
 
 def _by_points(scorecard: object, table: TableSource, cutoff: float) -> tuple[Source, Sample]:

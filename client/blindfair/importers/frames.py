@@ -26,6 +26,14 @@ def is_frame(table: object) -> TypeGuard[Frame]:
     return is_pandas(table) or isinstance(table, pl.DataFrame)
 
 
+def as_frame(given: object) -> Frame:
+    """A step may put out an array, in which texts stand beside numbers."""
+    if is_frame(given):
+        return given
+    array = given.toarray() if hasattr(given, "toarray") else np.asarray(given)
+    return build({str(at): own.tolist() for at, own in enumerate(array.T)}, {})
+
+
 def names(frame: Frame) -> list[str]:
     return [str(name) for name in frame.columns]
 

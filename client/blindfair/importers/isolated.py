@@ -8,16 +8,19 @@ import pickle
 import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from blindfair.errors import InputError
 from blindfair.importers import boosters
 from blindfair.importers.forest import Floats
 
-Library = Literal["LightGBM", "XGBoost"]
+Library = Literal["LightGBM", "XGBoost", "CatBoost"]
 _SECONDS = 300
 
 
@@ -79,7 +82,7 @@ def _answer(request: bytes) -> bytes:
         library = _library(model)
         booster = _loaded(library, model)
         answer = boosters.as_json(booster) if table is None else _output(booster, model, table)
-    except CannotAskError as error:
+    except (CannotAskError, InputError) as error:
         return json.dumps([None, str(error)]).encode()
     return json.dumps([library.__version__, None]).encode() + b"\n" + answer
 
@@ -101,6 +104,11 @@ def _loaded(library: Any, model: SavedModel) -> object:
     if model.library == "LightGBM":
         # The sizes are in bytes, and no longer hold once line ends have been changed.
         return library.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", model.content.decode()))
+    if model.library == "CatBoost":
+        with tempfile.TemporaryDirectory() as folder:  # it reads JSON from files only
+            (path := Path(folder, "model")).write_bytes(model.content)
+            kind = "json" if model.content.startswith(b"{") else "cbm"
+            return library.CatBoost().load_model(str(path), format=kind)
     return library.Booster(model_file=bytearray(model.content))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -32,11 +33,35 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Hashed:
+    """A feature's categories, where the model keeps only a hash of each one's text."""
+
+    hash: Callable[[str], int]
+    rows: Mapping[int, float]  # each one's in training; infinite if that is not stored
+
+    @cached_property
+    def codes(self) -> dict[int, int]:
+        return {own: code for code, own in enumerate(self.rows)}
+
+    @staticmethod
+    def text(value: object) -> str:
+        """What is hashed. Unlike a cell, it keeps its spaces."""
+        if isinstance(value, bool | np.bool_):
+            return str(int(value))
+        return value if isinstance(value, str) else frames.text(value)
+
+    def code(self, value: object) -> int:
+        """-1 for a category that the model does not know."""
+        return self.codes.get(self.hash(self.text(value)), -1)
+
+
+@dataclass(frozen=True)
 class Learner:
     scorer: Forest | Line
     width: int
     steps: tuple[object, ...] = ()  # transformers that it applies by itself
     raw: bool = False  # its library predicts the score itself, and no probability
+    threshold: float = 0.5  # the probability above which its library chooses the second class
     float32: bool = False
     missing: float = math.nan  # a number that it reads as missing
     zero: float = 0.0  # it reads a number as 0 if that is no larger
@@ -44,11 +69,14 @@ class Learner:
     threshold_between: Callable[[float, float], float] = midway  # two neighbouring values
     # The libraries store these in ways that only the input's own columns make clear.
     find_categories: Callable[[frames.Frame], Categories] = field(default=lambda frame: {})
+    hashed: Mapping[int, Hashed] = field(default_factory=dict)  # by feature
 
     def numbers(self, given: object, categories: Categories) -> Floats:
         """`given`, which is what the steps before put out, as the scorer sees it."""
+        if self.hashed:
+            given = frames.as_frame(given)
         if frames.is_frame(given):
-            columns = [as_numbers(given, at, categories.get(at)) for at in range(given.shape[1])]
+            columns = [self._column(given, at, categories) for at in range(given.shape[1])]
             matrix = np.array(columns).T
         elif hasattr(given, "tocoo"):
             stored = given.tocoo()
@@ -63,6 +91,13 @@ class Learner:
         matrix[matrix == missing] = math.nan
         matrix[np.abs(matrix) <= self.zero] = 0.0
         return matrix
+
+    def _column(self, frame: frames.Frame, place: int, categories: Categories) -> Floats:
+        if place not in self.hashed:
+            return as_numbers(frame, place, categories.get(place))
+        values = frames.values(frame, place)
+        codes = {value: self.hashed[place].code(value) for value in set(values)}
+        return np.array([codes[value] for value in values], float)
 
 
 def as_numbers(frame: frames.Frame, place: int, categories: list[object] | None) -> Floats:

@@ -8,6 +8,7 @@ weights are already in the leaves. A booster that stopped early saves only its b
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +53,9 @@ def read_text(text: str) -> SavedLightGBM:
     body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees")
     if not ended:
         raise ValueError("the text is cut short")
-    check_values(body.count(" ") + 3 * body.count("\n"))
+    check_values(body.count(" ") + body.count(":") + 3 * body.count("\n"))
+    if re.search(r"[^\S \n]", body.partition("\nTree=")[2]):
+        raise ValueError("values are parted by other spaces than were counted")
     head, *texts = body.split("\nTree=")
     header = _fields(head, _HEADER)
     blocks = [_fields(own.partition("\n")[2], _TREE) for own in texts]

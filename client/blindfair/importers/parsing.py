@@ -18,7 +18,7 @@ from blindfair.families.forest import MAX_NODES
 from blindfair.files import PathLike
 
 MAX_BYTES = 64 << 20
-LIBRARIES = "LightGBM or XGBoost"
+LIBRARIES = "LightGBM, XGBoost or CatBoost"
 _MAX_VALUES = 5_000_000  # each takes up to 60 bytes once it is parsed
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
 # From protocol 2 on, a mark. Before it, a module and a class, or a dictionary or a list.
@@ -108,7 +108,7 @@ def _head(held: bytes) -> bytes:
 def load_json(text: str) -> object:
     """Counts first, because a parsed `[]` takes twenty times the room of its text."""
     containers = text.count("[") + text.count("{")
-    check_values(3 * containers + 2 * text.count(":") + text.count(","))
+    check_values(3 * containers + 2 * text.count(":") + text.count(",") + text.count("||"))
     return json.loads(text, object_pairs_hook=_each_once)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from blindfair import cells, tables
-from blindfair.encoding.columns import code_of
+from blindfair.encoding.columns import MAX_TERMS, code_of
 from blindfair.errors import InputError
 
 _HEADERS = {
@@ -29,6 +29,7 @@ _BASE = ("base", "base points", "basepoints", "base score", "intercept", "consta
 _BLANK = ("missing", "blank", "nan")
 _OTHER = ("other", "else")
 _SAVED_BLANKS = ("na", "n/a", "nan", "null")  # as R and other programs write one
+_MOST_ROWS = 2 * MAX_TERMS
 _MOST_COMMAS = 8  # within one category
 
 _NUMBER = r"\s*([-+]?(?:inf|[0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?|\.[0-9]+))\s*"
@@ -95,6 +96,8 @@ def read(
 ) -> tuple[float, list[Feature]]:
     """The base points and the features. `table` shows which features are numbers."""
     names, bins, points = headers(card)
+    if card.height > _MOST_ROWS:
+        raise InputError(f"The points table has over {_MOST_ROWS:,} rows. Use fewer bins.")
     known = {*_STATISTICS, *map(cells.key, (names, bins, points))}
     if unknown := [name for name in card.columns if cells.key(name) not in known]:
         raise InputError(

@@ -19,6 +19,7 @@ from blindfair.table_source import TableSource
 MIXED_ROWS = 20_000
 _SWAPPED = 1 / 3  # the share of a mixed row's cells that come from other rows
 _HEAD = 256  # rows that show the types which reach the last step
+_RARE = 0.001  # of the training rows
 _TRUTH = {"true": True, "false": False}
 
 
@@ -62,13 +63,47 @@ def prepared(
     read = _as_read(given, statements.read)
     categories = learner.find_categories(given) if transform is None else {}
     _note_learner(statements, learner, categories)
+    _note_hashed(statements, learner, given, bare=transform is None)
     if isinstance(given, pl.DataFrame) and (retype or not frames.is_frame(table)):
         given = typed(given, statements.columns)
     if transform is not None:
         with asking(given):
             arriving = transform(frames.take(given, np.arange(min(_HEAD, len(given)))))
         categories = learner.find_categories(arriving) if frames.is_frame(arriving) else {}
+    if learner.hashed:
+        with asking(given):
+            whole = frames.as_frame(given if transform is None else transform(given))
+        _check_hashed(learner, whole)
     return Sample(given, read), statements, categories
+
+
+def _note_hashed(
+    statements: Statements, learner: Learner, given: frames.Frame, *, bare: bool
+) -> None:
+    """Only the table can spell the categories that a model knows by their hashes."""
+    for feature, name in enumerate(statements.outputs or ()):
+        if name is not None and feature in learner.hashed:
+            stated = statements.columns[name]
+            held = dict.fromkeys(frames.values(given, frames.names(given).index(name)))
+            known = (value for value in held if learner.hashed[feature].code(value) >= 0)
+            stated.categories = [value for value in known if frames.text(value)]
+            if bare:
+                stated.blank = ""  # CatBoost takes no NaN for a category
+
+
+def _check_hashed(learner: Learner, given: frames.Frame) -> None:
+    """A category that the table lacks would be decided as one that the model never saw."""
+    for feature in sorted(learner.hashed.keys() & set(learner.scorer.features)):
+        hashed = learner.hashed[feature]
+        held = {hashed.hash(hashed.text(value)) for value in set(frames.values(given, feature))}
+        absent = [rows for own, rows in hashed.rows.items() if own not in held]
+        counted = sum(rows for rows in hashed.rows.values() if np.isfinite(rows))
+        if sum(absent) > _RARE * counted:
+            raise InputError(
+                f"The model knows categories of {frames.names(given)[feature]!r} that the table "
+                "lacks, and CatBoost does not save their names. Give the whole training table, "
+                "with the categories and any filler for blanks spelled as they were."
+            )
 
 
 def _note_learner(statements: Statements, learner: Learner, categories: Categories) -> None:
@@ -80,7 +115,7 @@ def _note_learner(statements: Statements, learner: Learner, categories: Categori
         stated = statements.columns[name]
         if feature in categories:
             stated.categories, stated.coded = categories[feature], True
-        elif feature in codes:
+        elif feature in codes and feature not in learner.hashed:
             stated.categories = [*sorted(codes[feature])]
         if not np.isnan(learner.missing):
             stated.codes.append(learner.missing)

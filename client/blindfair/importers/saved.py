@@ -13,6 +13,7 @@ from blindfair.errors import InputError
 from blindfair.files import PathLike
 from blindfair.importers import (
     boosters,
+    catboost_format,
     comparison,
     contradictions,
     frames,
@@ -23,6 +24,7 @@ from blindfair.importers import (
     sample,
     xgboost_format,
 )
+from blindfair.importers.catboost_format import SavedCatBoost
 from blindfair.importers.comparison import Recorded
 from blindfair.importers.conversion import Converted, convert
 from blindfair.importers.isolated import CannotAskError, SavedModel
@@ -41,7 +43,7 @@ from blindfair.importers.xgboost_format import SavedXGBoost
 from blindfair.table_source import TableSource
 from blindfair.tables import workbooks
 
-_TREES = re.compile(rb"(\xef\xbb\xbf)?\s*(tree\r?\n|\{)")
+_TREES = re.compile(rb"(\xef\xbb\xbf)?\s*(tree\r?\n|\{)|CBM1")
 _MAX_CARD_BYTES = 4 << 20  # of text; a workbook may hold much else
 
 
@@ -52,6 +54,7 @@ class _Trees:
     model: SavedModel | None  # for its library, which cannot load LightGBM's JSON
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
     raw_cutoff: float | None = None  # where the classifier that saved it cuts a raw score
+    classes: Sequence[object] = (0, 1)
 
 
 def from_file(
@@ -70,8 +73,9 @@ def from_file(
 ) -> Converted:
     """The integer form of a saved model. `table` is its training table.
 
-    Trees need `favourable`, 0 or 1, and take `threshold`, that class's least probability. If they
-    give raw scores, `cutoff` is the score above which they choose class 1. XGBoost's also take
+    Trees need `favourable`, 0 or 1 or CatBoost's own label, and take `threshold`, its least
+    probability. If they give raw scores,
+    `cutoff` is the score above which they choose class 1. XGBoost's also take
     `rounds` and `missing` (NaN for none), which its files leave open. A points table needs
     `cutoff`, the least favourable score, and in `special` the codes of its bin Special if any.
 
@@ -107,7 +111,7 @@ def from_file(
     )
     source = Source(learner, None, categories, statements.columns, cut.second, [cut.on_score], None)
     doubts = contradictions.find(source, rows, held.ranges, missing_given=missing is not None)
-    references = recorded.references(source, rows, next(doubts, None))
+    references = recorded.references(source, rows, next(doubts, None), favourable=favourable)
     try:
         if held.model is None:
             raise CannotAskError("LightGBM cannot load its own JSON.")
@@ -135,11 +139,16 @@ def _opened(path: Path, rounds: int | None, missing: float | None) -> _Trees | p
         return _card(path)
     if content.startswith(b"{L"):  # XGBoost's binary JSON, which it writes unless told .json
         content = _as_json(SavedModel("XGBoost", content, xgboost_format.binary_version(content)))
+    if content.startswith(b"CBM1"):
+        content = _as_json(SavedModel("CatBoost", content, catboost_format.version(content)))
     text = content.decode("utf-8-sig").lstrip().replace("\r\n", "\n")
     document = parsing.load_json(text) if text.startswith("{") else None
     if isinstance(document, dict) and "tree_info" not in document:
         if "learner" in document:
             return _xgboost(xgboost_format.read_json(document), text, rounds, missing)
+        if "features_info" in document:
+            _refuse("CatBoost's trees", rounds=rounds, missing=missing)
+            return _catboost(catboost_format.read_json(document), text.encode())
         return points_table.from_toad(document)
     is_text = document is None
     light = lightgbm_format.read_text(text) if is_text else lightgbm_format.read_json(document)
@@ -156,7 +165,7 @@ def _as_json(model: SavedModel) -> bytes:
     except CannotAskError as error:
         raise InputError(
             f"The file is in {model.library}'s binary format, which only that library reads. "
-            f"{error} Install or upgrade it, or save the model as JSON."
+            f"{error} Use a current release of it, or save the model as JSON."
         ) from None
 
 
@@ -167,6 +176,11 @@ def _xgboost(saved: SavedXGBoost, text: str, rounds: int | None, missing: float 
     # XGBClassifier takes a raw score for a probability.
     raw_cutoff = 0.5 if saved.raw and saved.saved_by_classifier else None
     return _Trees(learner, saved.names, model, raw_cutoff=raw_cutoff)
+
+
+def _catboost(saved: SavedCatBoost, content: bytes) -> _Trees:
+    model = SavedModel("CatBoost", content, catboost_format.version(content))
+    return _Trees(boosters.catboost_learner(saved), saved.names, model, classes=saved.classes)
 
 
 def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
@@ -189,9 +203,10 @@ def _cutoff(
 ) -> BoosterCutoff:
     check_threshold(threshold)
     if favourable is None:
+        choices = " or ".join(str(label)[:60] for label in trees.classes[:2])
         raise InputError(
-            "Name the favourable class, 0 or 1: a saved model does not say which is good for the "
-            "person. If the label 1 was a default, it is 0."
+            f"Name the favourable class, {choices}: a saved model does not say which is good for "
+            "the person. If a label 1 was a default, it is 0."
         )
     if trees.raw_cutoff is not None and threshold is not None:
         raise InputError(
@@ -199,9 +214,9 @@ def _cutoff(
             "so a threshold could mean two things. Give cutoff instead: the raw score above which "
             "the class is 1."
         )
-    second = favours_second([0, 1], favourable)
+    second = favours_second(trees.classes, favourable)
     cutoff = trees.raw_cutoff if cutoff is None else cutoff
-    return BoosterCutoff(trees.learner.raw, second, threshold, cutoff)
+    return BoosterCutoff(trees.learner.raw, second, threshold, cutoff, trees.learner.threshold)
 
 
 def _card(card: TableSource) -> pl.DataFrame:
@@ -254,7 +269,7 @@ def from_points(
     doubt = next((feature.doubt for feature in features if feature.doubt), None)
     points = np.array([own for feature in features for own in feature.all_points()])
     rounding = (len(features) + 1) * comparison.half_unit(points)
-    references = recorded.references(source, rows, doubt, rounding)
+    references = recorded.references(source, rows, doubt, rounding=rounding)
     _check_reach(source, rows)
     return convert(source, rows, references=references)
 

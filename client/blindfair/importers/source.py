@@ -95,6 +95,7 @@ class BoosterCutoff:
     second: bool  # whether class 1 is favourable
     threshold: float | None  # the favourable class's least probability
     raw_cutoff: float | None  # the raw score above which the class is 1
+    usual: float  # the probability above which it is 1, if neither of those is given
 
     def __post_init__(self) -> None:
         if self.raw_cutoff is not None:
@@ -115,12 +116,12 @@ class BoosterCutoff:
     def on_score(self) -> Cutoff:
         if self.threshold is not None:
             return Cutoff(logit(self.threshold), ties_favourable=True)
-        score = self.raw_cutoff or 0.0
+        score = logit(self.usual) if self.raw_cutoff is None else self.raw_cutoff
         return Cutoff(score if self.second else -score, ties_favourable=not self.second)
 
     def decide(self, output: Floats) -> Flags:
         if self.threshold is None:
-            above = output > (0.5 if self.raw_cutoff is None else self.raw_cutoff)
+            above = output > (self.usual if self.raw_cutoff is None else self.raw_cutoff)
             return above if self.second else ~above
         of_second = expit(output) if self.raw else output
         return (of_second if self.second else 1 - of_second) >= self.threshold

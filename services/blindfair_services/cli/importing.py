@@ -19,7 +19,7 @@ Number = float | None
 @reads_table
 def import_model(
     file: Annotated[
-        Path, Argument(help="LightGBM's text or JSON, XGBoost's JSON, or a points table.")
+        Path, Argument(help="A model of LightGBM, XGBoost or CatBoost, or a points table.")
     ],
     table: Annotated[Path, Option(help="The table that the model was fitted on.")],
     scores: Annotated[
@@ -32,7 +32,7 @@ def import_model(
         Text, Option(help="The favourable value of --decisions. [--favourable, or 1]")
     ] = None,
     out: Annotated[Path, Option(help="The model file to write.")] = Path("model.json"),
-    favourable: Annotated[Text, Option(help="Trees: the class that is good, 0 or 1.")] = None,
+    favourable: Annotated[Text, Option(help="Trees: the class that is good, such as 1.")] = None,
     threshold: Annotated[
         Number, Option(help="Trees: that class's least probability. [0.5]")
     ] = None,
