@@ -25,8 +25,8 @@ from benchmarks.report import Row
 from benchmarks.workloads import WrongResultError
 from blindfair.crypto.identity import PARTIES
 from blindfair.operators.job import Job
-from blindfair_services.daemon import settings
 from blindfair_services.local import LocalDaemons
+from blindfair_services.runtime import settings
 
 COMMAND = Path(sysconfig.get_path("scripts"), "blindfair")
 MEMORY_COLUMNS = [f"{party} MB" for party in PARTIES]

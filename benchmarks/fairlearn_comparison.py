@@ -27,7 +27,7 @@ from benchmarks.datasets import Dataset, People
 from benchmarks.pair import run_pair, share_answers
 from blindfair.documents.frontier import FamilyName
 from blindfair.encoding import fit_encoding
-from blindfair_services.protocols import targeted
+from blindfair_services.training import targeted
 
 BOUNDS = (0.8, 0.92, 1.0)  # on a group's rate over everyone's
 ALLOWED_LOSS = 0.5  # points of accuracy

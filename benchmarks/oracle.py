@@ -11,10 +11,10 @@ from blindfair.documents.frontier import Frontier
 from blindfair.documents.terms import Grouping, Terms
 from blindfair.encoding.declared import Declared
 from blindfair.model import Model
-from blindfair_services.protocols import targeted
-from blindfair_services.protocols.signed_sums import Layout, Signs
-from blindfair_services.protocols.targeted import search
-from blindfair_services.protocols.targeted.survey import Questions
+from blindfair_services.training import targeted
+from blindfair_services.training.search import fair_model
+from blindfair_services.training.search.survey import Questions
+from blindfair_services.training.signed_sums import Signs, SumLayout
 
 
 def group_of(terms: Terms, grouping: Grouping, answers: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def prepare(
     rho: float | None = None,
     validation: targeted.Validation | None = None,
     **goal: object,
-) -> tuple[Layout, targeted.Task, Questions]:
+) -> tuple[SumLayout, targeted.Task, Questions]:
     """What the modeler's side takes. The budget is a fifth of the cohort's, as by default."""
     wanted, table = targeted.Goal(terms.policy, **goal), people.table
     task = targeted.Task.gather(
@@ -73,7 +73,7 @@ def prepare(
     )
     questions, groupings = targeted.questions_for(task), terms.groupings(terms.policy.groupings)
     columns = targeted.columns_for(task, questions)
-    return Layout(groupings, len(people), columns, rho or terms.privacy.rho / 5), task, questions
+    return SumLayout(groupings, len(people), columns, rho or terms.privacy.rho / 5), task, questions
 
 
 def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[Model, Frontier]:
@@ -85,4 +85,4 @@ def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[M
         deviation = (2 * layout.variance(signs.shape[1])) ** 0.5
         return sums + np.rint(generator.normal(0, deviation, sums.shape)).astype(np.int64)
 
-    return search.train(noisy_sums, layout, task, questions)
+    return fair_model.train(noisy_sums, layout, task, questions)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from blindfair_services.engine.channel import Channel, Run
-from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+from blindfair_services.engine.circuits.shares import ModelerShares, RegulatorShares
 
 
 class PeerGoneError(Exception):

@@ -17,7 +17,7 @@ from benchmarks import datasets, slsqp
 from benchmarks.sealed_pair import logits, train
 from blindfair.documents.terms import Policy, Privacy
 from blindfair.encoding import fit_encoding
-from blindfair_services.protocols import sealed
+from blindfair_services.training import sealed
 
 BOUNDS = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1)
 STYLES = {
@@ -53,7 +53,7 @@ class Experiment:
             theta = slsqp.fit(self.design, labels, self.matrix, bound)
             decisions = self.fresh @ theta >= 0
         else:
-            plan = sealed.Plan(method, bound)
+            plan = sealed.SealedPlan(method, bound)
             model = train(self.terms, answers, self.encoding, self.levels, labels, plan, rho)
             theta, decisions = logits(model), model.decide(self.others.table)
         return Outcome(

@@ -11,11 +11,12 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.pair import run_pair
-from blindfair_services.protocols import certification, families
-from blindfair_services.protocols.certification import counting
-from blindfair_services.protocols.families import linear
-from blindfair_services.protocols.families.link import LinkProver
-from blindfair_services.protocols.shares import ModelerShares, RegulatorShares
+from blindfair_services import families
+from blindfair_services.certification import protocol
+from blindfair_services.certification.protocol import counting
+from blindfair_services.engine.circuits.shares import ModelerShares, RegulatorShares
+from blindfair_services.families import linear
+from blindfair_services.families.link import LinkProver
 
 
 class Altered:
@@ -43,7 +44,7 @@ def accept_everyone(source):
 
 def computes_with_another_model(run, shares, statement, source):
     """Opens the link check to the weights on the wires, which satisfies the tag."""
-    certification.modeler(run, shares, statement, accept_everyone(source))
+    protocol.modeler(run, shares, statement, accept_everyone(source))
 
 
 def opens_the_committed_model(run, shares, statement, source):
@@ -53,7 +54,7 @@ def opens_the_committed_model(run, shares, statement, source):
         return LinkProver(evaluator, weights, source.keywords["opening"])
 
     with mock.patch.object(linear, "LinkProver", link):
-        certification.modeler(run, shares, statement, accept_everyone(source))
+        protocol.modeler(run, shares, statement, accept_everyone(source))
 
 
 def with_score_shares(change):
@@ -72,7 +73,7 @@ def with_score_shares(change):
             evaluator.evaluator_input = evaluator_input
             return scores
 
-        certification.modeler(run, shares, statement, dishonest)
+        protocol.modeler(run, shares, statement, dishonest)
 
     return modeler
 
@@ -96,25 +97,25 @@ def shifts_two_counts(run, shares, statement, source):
         return honest(counter)
 
     with mock.patch.object(counting.CountProver, "counts", counts):
-        certification.modeler(run, shares, statement, source)
+        protocol.modeler(run, shares, statement, source)
 
 
 def flips_share_bits(run, shares, statement, source):
     """With two categories, this moves every second person to the other group."""
     bits = shares.bits.copy()
     bits[::2] ^= 1
-    certification.modeler(run, ModelerShares(bits, shares.keys), statement, source)
+    protocol.modeler(run, ModelerShares(bits, shares.keys), statement, source)
 
 
 def randomises_share_bits(run, shares, statement, source):
     bits = np.random.default_rng(1).integers(0, 2, shares.bits.shape, np.uint8)
-    certification.modeler(run, ModelerShares(bits, shares.keys), statement, source)
+    protocol.modeler(run, ModelerShares(bits, shares.keys), statement, source)
 
 
 def uses_its_own_keys(run, shares, statement, source):
     """Takes the first submission to be its own, and puts its bits and keys in everyone's place."""
     own = np.zeros(len(shares.bits), int)
-    certification.modeler(run, ModelerShares(shares.bits[own], shares.keys[own]), statement, source)
+    protocol.modeler(run, ModelerShares(shares.bits[own], shares.keys[own]), statement, source)
 
 
 def sends_inconsistent_columns(run, shares, statement, source):
@@ -130,7 +131,7 @@ def sends_inconsistent_columns(run, shares, statement, source):
         evaluator._ot.bulk._send = send_inconsistent
         return source(evaluator)
 
-    certification.modeler(run, shares, statement, dishonest)
+    protocol.modeler(run, shares, statement, dishonest)
 
 
 def forges_the_verdict(run, shares, statement, source):
@@ -142,12 +143,12 @@ def forges_the_verdict(run, shares, statement, source):
             message[16] ^= 1
         return message
 
-    certification.modeler(altered(run, change), shares, statement, source)
+    protocol.modeler(altered(run, change), shares, statement, source)
 
 
 def withholds_the_verdict(run, shares, statement, source):
     run = altered(run, lambda label, message: b"" if label == "output labels" else message)
-    certification.modeler(run, shares, statement, source)
+    protocol.modeler(run, shares, statement, source)
 
 
 def rehearse(shares, statement, source):
@@ -157,15 +158,15 @@ def rehearse(shares, statement, source):
     model = source.keywords["model"]
     levels = np.zeros((statement.rows, len(model.commitments)), np.uint16)
     scores = partial(families.regulator_scores, model=model, inputs=levels)
-    labels = certification.Labels.blank(statement.rows)
+    labels = protocol.Labels.blank(statement.rows)
 
     def record(label, message):
         sent.append(message)
         return message
 
     run_pair(
-        lambda run: certification.modeler(altered(run, record), shares, statement, source),
-        lambda run: certification.regulator(run, kept, statement, scores, labels),
+        lambda run: protocol.modeler(altered(run, record), shares, statement, source),
+        lambda run: protocol.regulator(run, kept, statement, scores, labels),
     )
     return sent
 
@@ -180,7 +181,7 @@ def replays(*labels):
             old = next(earlier)
             return old if label in labels or not labels else message
 
-        certification.modeler(altered(run, change), shares, statement, source)
+        protocol.modeler(altered(run, change), shares, statement, source)
 
     return modeler
 

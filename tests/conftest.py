@@ -70,7 +70,7 @@ def repeatable(monkeypatch):
 
     monkeypatch.setattr(os, "urandom", lambda size: stream().bytes(size))
     monkeypatch.setattr(random, "_urandom", os.urandom)  # which `secrets` uses
-    monkeypatch.setattr("blindfair_services.protocols.noise.sample", sample)
+    monkeypatch.setattr("blindfair_services.training.noise.sample", sample)
 
 
 @pytest.fixture(autouse=True)

@@ -18,10 +18,12 @@ import pytest
 from benchmarks import pair
 from benchmarks.pair import run_pair, share_answers
 from blindfair.families.opened import commit
+from blindfair_services.audit import protocol as audit
+from blindfair_services.challenges import protocol as challenge
 from blindfair_services.engine import equality
 from blindfair_services.engine.channel import Channel
-from blindfair_services.protocols import audit, challenge, signed_sums
-from blindfair_services.protocols.sealed import Plan
+from blindfair_services.training import signed_sums
+from blindfair_services.training.sealed import SealedPlan
 from tests.audit.examples import layout_of, terms_of
 from tests.certification.cases import counted
 from tests.families.cheaters import example
@@ -111,7 +113,7 @@ def dual_execution():
 
 def training_sums():
     """Without noise, which OpenDP draws from a generator that takes no seed."""
-    layout = signed_sums.Layout(TERMS.groupings(), len(ANSWERS), (3,), None)
+    layout = signed_sums.SumLayout(TERMS.groupings(), len(ANSWERS), (3,), None)
     ours, theirs = share_answers(TERMS, ANSWERS, np.random.default_rng(0))
     signs = np.arange(3 * len(ANSWERS)).reshape(-1, 3) % 5 < 2
     run_pair(
@@ -122,7 +124,9 @@ def training_sums():
 
 def sealed_training():
     """Its bytes follow the machine's floating point, so only labels and sizes are pinned."""
-    synthetic([0.1, 0.4, 0.5], people=200, features=2).train(Plan("lagrangian", 0.01, 2), None)
+    synthetic([0.1, 0.4, 0.5], people=200, features=2).train(
+        SealedPlan("lagrangian", 0.01, 2), None
+    )
 
 
 PROTOCOLS = [

@@ -12,8 +12,8 @@ from blindfair import AuditPlan, AuditReport, local_law_144
 from blindfair.audit.source import Source
 from blindfair.pages import audit_findings
 from blindfair.record import now
-from blindfair_services.protocols.audit.layout import Layout, Shape, Tally
-from blindfair_services.protocols.audit.reporting import Setting, build_report
+from blindfair_services.audit.protocol.layout import CountLayout, Shape, Tally
+from blindfair_services.audit.report.reporting import Setting, build_report
 
 TERMS = local_law_144("hiring")
 JOBS = {"Managers": 330, "Professionals": 1100, "Sales": 1570}  # of 5,000, those who answered
@@ -66,7 +66,7 @@ def _applicants(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _report(counts: np.ndarray, budget: float, rng: np.random.Generator) -> AuditReport:
     plan = AuditPlan(budget=budget)
     shape = Shape(source=Source(job_categories=list(JOBS)), unmatched=[0] * len(JOBS))
-    layout, counts = Layout(plan, plan.resolve(TERMS), shape), counts.reshape(len(JOBS), 2, -1)
+    layout, counts = CountLayout(plan, plan.resolve(TERMS), shape), counts.reshape(len(JOBS), 2, -1)
     noise = np.rint(rng.normal(0, layout.variance**0.5, counts.shape)).astype(np.int64)
     tally = Tally(counts + noise, counts.sum(axis=(1, 2)))
     return build_report(Setting("", TERMS, "", "", "", now()), layout, tally)

@@ -11,11 +11,11 @@ from blindfair import Attribute, Terms
 from blindfair.crypto.shares import KEY, MAX_BATCH, regulator_share_size
 from blindfair.documents.agreement import Proposal
 from blindfair.v1.peer_pb2 import ShareUpdate
-from blindfair_services.daemon import clock
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.shares import Share, Shares
+from blindfair_services.cohorts.shares import Share, Shares
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.runtime import clock
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
 
 SEX = Attribute(name="sex", categories=("Female", "Male"))
 

@@ -14,7 +14,7 @@ from typing import Any, Self
 from blindfair.crypto.identity import PARTIES, Party
 from blindfair.errors import BlindfairError, UnavailableError
 from blindfair.operators.common import Operator
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 
 START_SECONDS = 120
 _NAMES = {

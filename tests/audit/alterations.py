@@ -11,17 +11,17 @@ import numpy as np
 from blindfair.audit import AuditReport
 from blindfair.errors import JobError
 from blindfair.record import now
-from blindfair_services.daemon import clock, pki
+from blindfair_services.audit import job, protocol
+from blindfair_services.audit.applications import Applications
+from blindfair_services.audit.protocol import binding, counting
+from blindfair_services.audit.protocol.layout import Shape
+from blindfair_services.cohorts.suspensions import Suspensions
 from blindfair_services.engine import equality, ring
 from blindfair_services.engine.arithmetic import from_bits
 from blindfair_services.engine.blocks import words
+from blindfair_services.engine.circuits import joint_noise
 from blindfair_services.engine.garbling import Garbler
-from blindfair_services.jobs import audit as job
-from blindfair_services.jobs.applications import Applications
-from blindfair_services.protocols import audit, joint_noise
-from blindfair_services.protocols.audit import binding, counting
-from blindfair_services.protocols.audit.layout import Shape
-from blindfair_services.store.suspensions import Suspensions
+from blindfair_services.runtime import clock, pki
 
 STOLEN = 8  # answers that a dishonest circuit writes into one count
 _loot_file = None  # for what the altered party learns
@@ -59,7 +59,7 @@ def any_cheater():
         keep("decoded", from_bits(value, signed=True).tolist())
         return value
 
-    yield around(audit, "decode", decode)
+    yield around(protocol, "decode", decode)
     yield skip(equality, "check_proof")
     yield skip(job, "check_report")
     yield skip(Suspensions, "suspend")
@@ -135,7 +135,7 @@ def all_cells_set():
     def per_class(original, indexes, layout):
         return original(indexes, layout) + (indexes[0] == 0b11)[:, None].astype(np.uint64)
 
-    yield around(audit, "modeler", modeler)
+    yield around(protocol, "modeler", modeler)
     yield around(counting, "per_class", per_class)
 
 
@@ -145,7 +145,7 @@ def flipped_shares():
     def modeler(original, run, layout, privacy, shares, *rest):
         return original(run, layout, privacy, replace(shares, bits=shares.bits ^ 1), *rest)
 
-    yield around(audit, "modeler", modeler)
+    yield around(protocol, "modeler", modeler)
 
 
 def shifted_counts():
@@ -197,7 +197,7 @@ def miscounting(subject, how):
         yield around(job.matching, "lead", lead)
     else:
         yield around(Applications, "arrange", arrange)
-        yield around(audit, "modeler", modeler)
+        yield around(protocol, "modeler", modeler)
 
 
 def forged_hashes(subject):
@@ -292,7 +292,7 @@ def without_dual_execution():
         returned = run.channel.receive_array("decoded", value.shape, np.uint8)
         keep("returned", from_bits(returned, signed=True).tolist())
 
-    yield around(audit, "decode", decode)
+    yield around(protocol, "decode", decode)
     yield around(equality, "prove", tell)
     yield around(equality, "verify", tell)
     yield skip(job, "check_report")

@@ -7,8 +7,8 @@ from blindfair.audit.source import Source
 from blindfair.documents.terms import Attribute, Privacy, Terms
 from blindfair.record import now
 from blindfair.templates import local_law_144
-from blindfair_services.protocols.audit.layout import Case, Layout, Shape, Tally
-from blindfair_services.protocols.audit.reporting import Setting, build_report
+from blindfair_services.audit.protocol.layout import Case, CountLayout, Shape, Tally
+from blindfair_services.audit.report.reporting import Setting, build_report
 
 # New York City's worked example, as (selected, applicants): seven rows of men, then of women.
 CITY = [
@@ -30,7 +30,7 @@ def terms_of(**attributes):
 
 def layout_of(terms, shape=None, **plan):
     plan = AuditPlan(**plan)
-    return Layout(plan, plan.resolve(terms), shape or Shape())
+    return CountLayout(plan, plan.resolve(terms), shape or Shape())
 
 
 def reported(terms, layout, tally, **setting):

@@ -10,7 +10,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.rpc.jobs import ENDED
-from blindfair_services.jobs.exact_audits import FREE_REFUSALS
+from blindfair_services.audit.exact_guard import FREE_REFUSALS
 from tests.audit.alterations import STOLEN
 from tests.system.world import eventually
 

@@ -7,7 +7,7 @@ import pytest
 
 from blindfair.audit.report import LogGap
 from blindfair.pages.audit_findings import finding
-from blindfair_services.protocols.audit.layout import LogShape, Shape, Tally
+from blindfair_services.audit.protocol.layout import LogShape, Shape, Tally
 from tests.audit.examples import layout_of, reported, terms_of
 
 START, LOST, RESTORED, END = (datetime(2027, 1, day, tzinfo=UTC) for day in (1, 2, 3, 4))

@@ -10,7 +10,7 @@ from blindfair.crypto.shares import MAX_BATCH
 from blindfair.pages import to_html
 from blindfair.record import now
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 from tests.system.world import SEX, eventually, people, soon
 
 SYSTEM = "Screening 2"

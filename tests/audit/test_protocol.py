@@ -10,10 +10,10 @@ from benchmarks.datasets import DEFAULT_FOLDER
 from benchmarks.pair import run_pair, share_answers
 from blindfair.audit.source import Source
 from blindfair.errors import RefusedError
-from blindfair_services.jobs.applications import above_median
-from blindfair_services.jobs.exact_audits import check_exact
-from blindfair_services.protocols import audit
-from blindfair_services.protocols.audit.layout import Case, Shape
+from blindfair_services.audit import protocol
+from blindfair_services.audit.applications import above_median
+from blindfair_services.audit.exact_guard import check_exact
+from blindfair_services.audit.protocol.layout import Case, Shape
 from tests.audit.examples import CITY, CITY_TERMS, WITH_OUTCOMES, layout_of, reported, terms_of
 
 THREE_JOBS = Shape(source=Source(job_categories=("a", "b", "c")), unmatched=(0, 0, 0))
@@ -23,8 +23,8 @@ def count(terms, layout, answers, indexes):
     ours, theirs = share_answers(terms, answers, np.random.default_rng(0))
     indexes = np.atleast_2d(indexes).astype(np.uint16)
     modelers, regulators = run_pair(
-        lambda run: audit.modeler(run, layout, terms.privacy, ours, indexes),
-        lambda run: audit.regulator(run, layout, terms.privacy, theirs),
+        lambda run: protocol.modeler(run, layout, terms.privacy, ours, indexes),
+        lambda run: protocol.regulator(run, layout, terms.privacy, theirs),
     )
     assert np.array_equal(modelers.counts, regulators.counts)
     return regulators

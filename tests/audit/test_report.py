@@ -10,8 +10,8 @@ from scipy import stats
 from blindfair.audit import AuditReport
 from blindfair.audit.source import Source
 from blindfair.pages import to_csv, to_html
-from blindfair_services.protocols.audit import analysis
-from blindfair_services.protocols.audit.layout import Case, Shape, Tally
+from blindfair_services.audit.protocol.layout import Case, Shape, Tally
+from blindfair_services.audit.report import analysis
 from tests.audit.examples import (
     CITY_TERMS,
     city_report,

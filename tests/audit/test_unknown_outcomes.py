@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blindfair.pages import to_html
-from blindfair_services.protocols.audit.layout import Case
+from blindfair_services.audit.protocol.layout import Case
 from tests.audit.examples import WITH_OUTCOMES, report_of
 
 CASES = (*WITH_OUTCOMES, Case(True), Case(False))

@@ -12,8 +12,9 @@ from blindfair.crypto.commitment import Opening
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
 from blindfair.families.public import Committed
+from blindfair_services import families
+from blindfair_services.certification import protocol
 from blindfair_services.engine.channel import Channel
-from blindfair_services.protocols import certification, families
 
 SEX = Attribute(name="sex", categories=("f", "m"))
 RACE = Attribute(name="race", categories=tuple("abcde"))
@@ -48,7 +49,7 @@ class Case:
         self.answers = np.array(self.answers, int).reshape(-1, len(self.attributes))
         self.opening = Opening.fresh(self.weights)
         self.held, self.kept = share_answers(self.terms, self.answers, np.random.default_rng(0))
-        self.statement = certification.Statement(
+        self.statement = protocol.Statement(
             self.terms.groupings(self.policy.groupings),
             self.policy,
             len(self.answers),
@@ -59,7 +60,7 @@ class Case:
         )
         self.model = Committed(encoding=self.encoding, commitments=self.opening.commitments)
         given = np.array(self.labels or [None] * len(self.levels))
-        self.labelled = certification.Labels(given == 1, given == 0)
+        self.labelled = protocol.Labels(given == 1, given == 0)
 
     @property
     def modeler_source(self):
@@ -69,10 +70,10 @@ class Case:
     def regulator_source(self):
         return partial(families.regulator_scores, model=self.model, inputs=self.levels)
 
-    def certify(self, modeler=certification.modeler, channel=Channel):
+    def certify(self, modeler=protocol.modeler, channel=Channel):
         return run_pair(
             lambda run: modeler(run, self.held, self.statement, self.modeler_source),
-            lambda run: certification.regulator(
+            lambda run: protocol.regulator(
                 run, self.kept, self.statement, self.regulator_source, self.labelled
             ),
             modeler_channel=channel,

@@ -18,16 +18,17 @@ import numpy as np
 
 from blindfair.crypto import curve
 from blindfair.errors import BlindfairError
+from blindfair_services.certification import protocol
+from blindfair_services.certification.protocol import counting, release
+from blindfair_services.certification.protocol.tally import Tally, counts_shape
 from blindfair_services.engine import equality
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.blocks import BLOCK, words
+from blindfair_services.engine.circuits import answers
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
 from blindfair_services.engine.products import NARROW
 from blindfair_services.engine.wires import Wires
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, counting, release
-from blindfair_services.protocols.certification.tally import Tally, counts_shape
-from blindfair_services.protocols.families import link
+from blindfair_services.families import link
 from tests.cheaters import altered
 
 PEOPLE = 3  # whose answers an attack aims at
@@ -53,7 +54,7 @@ def _compute(run, shares, statement, source, labels, prepare=lambda *parts: None
     counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
     tally = Tally(garbler, statement, labels, counter)
     prepare(scored, answered)
-    certification.stream(run, statement, scored, answered, tally)
+    protocol.stream(run, statement, scored, answered, tally)
     checks, counts = scored.checks(), counter.counts()
     return SimpleNamespace(
         garbler=garbler,
@@ -207,7 +208,7 @@ def through_a_verdict_label(run, shares, statement, source, labels):
         just_one = [n + everyone - 2 * a for n, a in zip(members, accepted, strict=True)]
         bits = to_bits(np.array([[*members, *just_one, everyone]]), statement.count_bits)
         counts = Wires(replay, (done.counts ^ done.garbler.constant(bits)).labels)
-        tally = Tally(replay, statement, certification.Labels.blank(PEOPLE), None)
+        tally = Tally(replay, statement, protocol.Labels.blank(PEOPLE), None)
         return words(tally.verdict(counts, replay.zeros(1)).labels).tobytes()
 
     guesses = (

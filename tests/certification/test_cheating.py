@@ -8,11 +8,12 @@ import pytest
 from blindfair.crypto import curve
 from blindfair.documents.terms import Policy
 from blindfair.errors import CheckFailedError
+from blindfair_services.certification import protocol
+from blindfair_services.certification.protocol import counting, release
 from blindfair_services.engine import equality, garbling, ot
 from blindfair_services.engine.blocks import words
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification import answers, counting, release
-from blindfair_services.protocols.families import linear, link, scores
+from blindfair_services.engine.circuits import answers
+from blindfair_services.families import linear, link, scores
 from tests import cheaters
 from tests.certification.cases import Case, counted
 
@@ -112,7 +113,7 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
     bits[20] ^= 1
     keys[20] = case.kept.keys[20, [0, 1], bits[20]]
     own = replace(case.held, bits=bits, keys=keys)
-    assert case.certify(lambda run, _, *inputs: certification.modeler(run, own, *inputs)) == "fail"
+    assert case.certify(lambda run, _, *inputs: protocol.modeler(run, own, *inputs)) == "fail"
 
     def forge(run, shares, statement, source):
         """If keys encrypted labels, a gap stripped of both keys would be Δ."""
@@ -130,7 +131,7 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
             return (np.frombuffer(message, np.uint64) ^ np.tile(guess, 2)).tobytes()
 
         run.channel.receive_array = listen
-        certification.modeler(cheaters.altered(run, change), shares, statement, source)
+        protocol.modeler(cheaters.altered(run, change), shares, statement, source)
 
     assert caught(case, forge) == "verdict"
 
@@ -139,7 +140,7 @@ def test_both_keys_of_a_submission_change_that_answer_and_do_not_give_delta():
 def test_a_commitment_that_is_no_point_is_refused(point):
     case = counted((15, 20), (15, 20))
     case.model = case.model.model_copy(update={"commitments": (case.opening.commitments[0], point)})
-    assert caught(case, certification.modeler) == "link"
+    assert caught(case, protocol.modeler) == "link"
 
 
 def test_a_mask_commitment_that_is_no_point_is_refused():
@@ -147,7 +148,7 @@ def test_a_mask_commitment_that_is_no_point_is_refused():
         return (2).to_bytes(32, "little") if label == "mask commitment" else message
 
     def modeler(run, *inputs):
-        certification.modeler(cheaters.altered(run, change), *inputs)
+        protocol.modeler(cheaters.altered(run, change), *inputs)
 
     assert caught(ONE_SHORT, modeler) == "link"
 
@@ -155,7 +156,7 @@ def test_a_mask_commitment_that_is_no_point_is_refused():
 def test_a_weight_outside_its_range_cannot_be_linked(monkeypatch):
     case = Case(ONE_SHORT.answers, ONE_SHORT.levels, weights=(4096, 0))  # the wires would carry 0
     monkeypatch.setattr(linear, "Linear", lambda layout, weights: case.opening)
-    assert caught(case, certification.modeler) == "equality"
+    assert caught(case, protocol.modeler) == "equality"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -174,7 +175,7 @@ def test_altering_any_message_gives_an_abort_or_the_true_verdict(seed):
             return message
 
         def modeler(run, *inputs, change=change):
-            certification.modeler(cheaters.altered(run, change), *inputs)
+            protocol.modeler(cheaters.altered(run, change), *inputs)
 
         with contextlib.suppress(CheckFailedError):
             verdicts.append(case.certify(modeler))

@@ -12,8 +12,8 @@ from benchmarks.pair import run_pair
 from blindfair import Privacy
 from blindfair.rules import margin
 from blindfair_services.engine.arithmetic import from_bits
+from blindfair_services.engine.circuits import joint_noise
 from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.protocols import joint_noise
 from tests.engine.clear import Clear, value
 
 DISTANCE = Privacy().draw_distance

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from blindfair.documents.terms import Policy
 from blindfair.rules import Counts, DisclosureRule, RatioRule, largest_margin, meets, pass_chance
-from blindfair_services.protocols.certification import margin
-from blindfair_services.protocols.certification.circuits import ratio
-from blindfair_services.protocols.joint_noise import Noise
+from blindfair_services.certification.protocol import margin
+from blindfair_services.certification.protocol.circuits import ratio
+from blindfair_services.engine.circuits.joint_noise import Noise
 from tests.certification.cases import RACE, SEX, Case, counted
 from tests.certification.test_verdicts import circuit_verdict, examples
 from tests.engine.clear import Clear, value

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from benchmarks import pair
-from blindfair_services.protocols import signed_sums
-from blindfair_services.protocols.families import linear
+from blindfair_services.families import linear
+from blindfair_services.training import signed_sums
 from tests.certification.cases import counted
 
 
@@ -39,7 +39,7 @@ def test_certification_takes_eleven_flights(frames):
 
 def test_a_signed_sum_takes_eight_flights(frames):
     case = counted((0, 4000), (0, 4000))
-    layout = signed_sums.Layout(tuple(case.statement.groupings), 8000, (100,), None)
+    layout = signed_sums.SumLayout(tuple(case.statement.groupings), 8000, (100,), None)
     signs = np.ones((8000, 100), bool)
     pair.run_pair(
         lambda run: signed_sums.SumEvaluator(run, case.held, layout).sums(signs, run.progress),

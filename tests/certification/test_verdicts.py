@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from blindfair.documents.terms import Attribute, Policy
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
-from blindfair_services.protocols import certification
-from blindfair_services.protocols.certification.tally import Tally
-from blindfair_services.protocols.families import linear
+from blindfair_services.certification import protocol
+from blindfair_services.certification.protocol.tally import Tally
+from blindfair_services.families import linear
 from tests.certification.cases import RACE, SEX, Case, counted, numbers
 from tests.engine.clear import Clear
 
@@ -194,7 +194,7 @@ def test_the_widest_scores(weight, verdict):
 
 @pytest.mark.parametrize(("covariance", "verdict"), [(None, "pass"), (1e-9, "fail"), (9, "pass")])
 def test_many_chunks(covariance, verdict, monkeypatch):
-    monkeypatch.setattr(certification, "_CHUNK_ROWS", 64)
+    monkeypatch.setattr(protocol, "_CHUNK_ROWS", 64)
     monkeypatch.setattr(linear, "_ROWS_AHEAD", 150)
     policy = Policy(rule=50, covariance=covariance)
     case = counted((210, 400), (350, 400), missing=70, policy=policy, scale=2**-8)

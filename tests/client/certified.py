@@ -8,7 +8,7 @@ from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair.families.public import Committed
 from blindfair.record import now
-from blindfair_services.daemon import pki
+from blindfair_services.runtime import pki
 
 
 class Party:

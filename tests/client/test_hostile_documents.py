@@ -16,7 +16,7 @@ import blindfair as bf
 from blindfair import files
 from blindfair.people.invitation import parse_invitation
 from blindfair.v1 import public_pb2
-from blindfair_services.daemon import public_requests
+from blindfair_services.runtime import public_requests
 
 RELEASE = Path(__file__).parents[1] / "fixtures/0.1.0"
 KINDS = {

@@ -13,7 +13,7 @@ from blindfair.documents.briefing import Briefing
 from blindfair.documents.page_host import MAX_PAGE_URL, check_page_url
 from blindfair.people.invitation import CohortAddress, Invitation, parse_invitation
 from blindfair.people.link import CohortPage, Link
-from blindfair_services.daemon import pki
+from blindfair_services.runtime import pki
 
 VECTORS = Path(__file__).parents[1] / "vectors"
 TOKEN = os.urandom(16)

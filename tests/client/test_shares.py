@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blindfair.crypto import curve, shares
-from blindfair_services.protocols import complaint
+from blindfair_services.cohorts import complaint
 from tests import uploads
 
 KEY = X25519PrivateKey.generate()

@@ -14,7 +14,7 @@ from pydantic import Field
 import blindfair as bf
 from blindfair.documents.agreement import Proposal
 from blindfair.documents.signing import canonical
-from blindfair_services.daemon import pki
+from blindfair_services.runtime import pki
 
 TESTS = Path(__file__).parents[1]
 RELEASE = TESTS / "fixtures/0.1.0"

@@ -11,8 +11,8 @@ import numpy as np
 
 from blindfair.families.ensemble import Ensemble, network_of
 from blindfair.families.plain import Cut, build_ensemble
-from blindfair_services.protocols.families import trees
-from blindfair_services.protocols.families.link import LinkProver
+from blindfair_services.families import trees
+from blindfair_services.families.link import LinkProver
 
 
 def example(table):

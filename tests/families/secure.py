@@ -1,10 +1,10 @@
 """Both sides of a family's secure score, with the scores and the evidence laid open."""
 
 from benchmarks.pair import run_pair
+from blindfair_services import families
 from blindfair_services.engine.arithmetic import from_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.wires import concatenate
-from blindfair_services.protocols import families
 
 
 def secure_scores(model, opening, inputs, *, prover=families.modeler_scores, step=None):

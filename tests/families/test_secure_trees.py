@@ -12,9 +12,10 @@ from blindfair.families import Ensemble
 from blindfair.families.forest import PACKED_BITS
 from blindfair.families.opened import commit
 from blindfair.families.plain import Cut, build_ensemble
+from blindfair_services import families
+from blindfair_services.challenges import protocol
 from blindfair_services.engine.channel import Channel
-from blindfair_services.protocols import challenge, families
-from blindfair_services.protocols.families import link
+from blindfair_services.families import link
 from tests.families.cheaters import TREE_CHEATERS, example
 from tests.families.ensembles import people, raw_outputs, tree
 from tests.families.secure import secure_scores
@@ -90,8 +91,8 @@ def test_each_cheat_changes_a_score_and_one_check_alone_catches_it(name, monkeyp
 
 def challenged(features, stated, **options):
     return run_pair(
-        lambda run: challenge.modeler(run, MODEL, OPENING, stated),
-        lambda run: challenge.regulator(run, MODEL, features),
+        lambda run: protocol.modeler(run, MODEL, OPENING, stated),
+        lambda run: protocol.regulator(run, MODEL, features),
         **options,
     )[1]
 

@@ -10,7 +10,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
-from blindfair_services.daemon import settings
+from blindfair_services.runtime import settings
 from tests.manual.guides import PORTS, ROOT, plain_environment, port_mapper
 from tests.manual.stack import Stack, mounts, services_in
 from tests.system.world import SEX, eventually, holding

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
 
 
 @pytest.mark.parametrize("party", ["modeler", "coordinator"])

@@ -16,9 +16,9 @@ from aiosmtpd.smtp import AuthResult
 from PIL import Image
 
 import blindfair as bf
-from blindfair_services.daemon import pki
 from blindfair_services.local import free_ports
-from blindfair_services.site import page_files
+from blindfair_services.runtime import pki
+from blindfair_services.site.page_files import page_files
 
 IDS = ["007", "=1+1", "../é/ü", "A", "a"]
 

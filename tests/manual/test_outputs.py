@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 
 RELEASE = Path(__file__).parents[1] / "fixtures/0.1.0"
 

@@ -8,8 +8,8 @@ import pytest
 import blindfair as bf
 from blindfair.pages import to_html
 from blindfair.record import now
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime import backup
+from blindfair_services.runtime.home import Home
 from tests.system.test_backups import go_back
 from tests.system.world import eventually, people, threshold_model
 

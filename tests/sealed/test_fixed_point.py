@@ -9,8 +9,8 @@ from blindfair_services.engine.arithmetic import from_bits, to_bits
 from blindfair_services.engine.blocks import BLOCK, from_bytes
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.wires import Backend, Wires
-from blindfair_services.protocols.sealed.descent import climb, stair_edges
-from blindfair_services.protocols.sealed.fixed_point import (
+from blindfair_services.training.sealed.descent import climb, stair_edges
+from blindfair_services.training.sealed.fixed_point import (
     Format,
     Private,
     Shared,

@@ -12,8 +12,8 @@ from blindfair.documents.terms import Privacy
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair_services.engine import ring
 from blindfair_services.engine.garbling import Garbler
-from blindfair_services.protocols import signed_sums
-from blindfair_services.protocols.sealed import Plan, constraints
+from blindfair_services.training import signed_sums
+from blindfair_services.training.sealed import SealedPlan, constraints
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
 
 DEFAULT_RHO = Privacy().rho / 5
@@ -52,7 +52,7 @@ def guess_men_per_village(design, labels, theta, share_of_men):
 def villages_recovered(rho):
     cohort = cohort_with_villages()
     men = cohort.answers[:, 0] == 2
-    theta = logits(cohort.train(Plan("lagrangian", BOUND), rho))
+    theta = logits(cohort.train(SealedPlan("lagrangian", BOUND), rho))
     guesses = guess_men_per_village(cohort.design, cohort.labels, theta, men.mean())
     return np.count_nonzero(guesses == men @ cohort.design[:, -VILLAGES:])
 
@@ -89,7 +89,7 @@ def test_the_optimisers_start_from_sums_with_both_parties_noise(monkeypatch):
     monkeypatch.setattr(signed_sums.SumEvaluator, "sums", watch_signs)
     monkeypatch.setattr(constraints, "build", watch_sums)
     with pytest.raises(SumsSeenError):
-        cohort.train(Plan("lagrangian", 0.01), DEFAULT_RHO)
+        cohort.train(SealedPlan("lagrangian", 0.01), DEFAULT_RHO)
 
     exact = oracle.exact_sums(cohort.terms, cohort.answers, seen["signs"])
     added = ring.signed(seen[True] + seen[False], seen["width"]) - exact

@@ -13,18 +13,20 @@ from blindfair.encoding import fitness
 from blindfair.errors import JobError
 from blindfair.v1.job_pb2 import JobResult, Round
 from blindfair.v1.peer_pb2 import OfferReply
+from blindfair_services import families
+from blindfair_services.certification import protocol
+from blindfair_services.challenges import protocol as challenge
+from blindfair_services.challenges.respondent import Respondent
 from blindfair_services.cli import main
+from blindfair_services.cohorts import matching
+from blindfair_services.cohorts.ledger import Ledger
 from blindfair_services.engine import equality
 from blindfair_services.engine.channel import Channel
 from blindfair_services.jobs import attempt as attempts
-from blindfair_services.jobs import matching
 from blindfair_services.jobs.attempt import Attempt
-from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.kind import JobKind
-from blindfair_services.modeler.challenges import Respondent
-from blindfair_services.protocols import certification, challenge, families
-from blindfair_services.protocols.targeted import search
-from blindfair_services.store.ledger import Ledger
+from blindfair_services.training.search import fair_model
 from tests.cheaters import CHEATERS
 from tests.families.cheaters import TREE_CHEATERS
 
@@ -78,7 +80,7 @@ def drop(original, *args):
     return original(*args)
 
 
-@around(JobBook, "succeed")
+@around(JobHistory, "succeed")
 def succeed(original, *args):
     pause_if("storing")
     original(*args)
@@ -104,7 +106,7 @@ def check_proof(original, *args):
     original(*args)
 
 
-@around(search, "survey")
+@around(fair_model, "survey")
 def survey(original, *args):
     first_sum = original(*args)
     pause_if("search")
@@ -125,14 +127,14 @@ def disclosed(original, *args):
     return JobResult(report_json="{}") if order("forge result") else original(*args)
 
 
-@around(certification, "modeler")
+@around(protocol, "modeler")
 def certify(original, *args):
     if name := order("cheat"):
-        certification.modeler, patched = original, certification.modeler
+        protocol.modeler, patched = original, protocol.modeler
         try:
             return CHEATERS[name][0](*args)
         finally:
-            certification.modeler = patched
+            protocol.modeler = patched
     return original(*args)
 
 

@@ -14,11 +14,10 @@ from blindfair_services.cli import main
 from blindfair_services.engine import equality, ring
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.channel import Channel
+from blindfair_services.engine.circuits.shares import ModelerShares
 from blindfair_services.engine.products import product
-from blindfair_services.jobs import training
 from blindfair_services.jobs.attempt import Attempt
-from blindfair_services.protocols import noise, signed_sums, targeted
-from blindfair_services.protocols.shares import ModelerShares
+from blindfair_services.training import job, noise, signed_sums, targeted
 from tests.system.altered_daemon import ORDERS, around, order
 
 WIDE_BITS = 10
@@ -94,7 +93,7 @@ def sums(original, summer, progress):
     return signed_sums._noisy_table(share, np.zeros(columns, np.uint64), layout)
 
 
-@around(signed_sums.Layout, "variance")
+@around(signed_sums.SumLayout, "variance")
 def variance(original, layout, columns):
     return original(layout, 1 if order("noise for one cell") else columns)
 
@@ -105,7 +104,7 @@ def compare(original, run, check, value):
     return original(run, check, b"" if order("no share check") else value)
 
 
-@around(training, "check_shape")
+@around(job, "check_shape")
 def check_shape(original, *args):
     return None if order("any shape") else original(*args)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from blindfair.errors import JobError
+from blindfair_services.certification import protocol
 from blindfair_services.cli import main
-from blindfair_services.jobs import matching
-from blindfair_services.protocols import certification
+from blindfair_services.cohorts import matching
 from tests.certification.readouts import ATTACKS, PEOPLE
 
 ORDERS = Path(sys.argv[sys.argv.index("--home") + 1] + ".alteration")
-modeler, lead = certification.modeler, matching.lead
+modeler, lead = protocol.modeler, matching.lead
 
 
 def undefended(*arguments):
@@ -27,6 +27,6 @@ def attack(*arguments):
     raise JobError("The attack is over.")
 
 
-certification.modeler, certification.regulator = undefended, attack
+protocol.modeler, protocol.regulator = undefended, attack
 matching.lead = lambda channel, subjects, own: lead(channel, subjects[:PEOPLE], own)
 main()

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store import schema
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.shares import Shares
+from blindfair_services.cohorts.shares import Shares
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.runtime import schema
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
 
 
 @dataclass

@@ -17,8 +17,8 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.rpc.connection import VERSION_HEADER, Connection
 from blindfair.v1 import operator_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
-from blindfair_services.daemon import pki
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime import pki
+from blindfair_services.runtime.home import Home
 
 METHODS = [
     f"/{service.full_name}/{method.name}"

@@ -11,9 +11,9 @@ import pytest
 import sqlalchemy as sa
 
 import blindfair as bf
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime import backup
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
 from tests.system import stored
 from tests.system.world import SEX, eventually, people
 

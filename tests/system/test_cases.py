@@ -10,8 +10,8 @@ import pytest
 import blindfair as bf
 from blindfair.receipt.disputed import DisputedReceipt
 from blindfair.record import now
-from blindfair_services.daemon.home import Home
-from blindfair_services.store import cases
+from blindfair_services.challenges import cases
+from blindfair_services.runtime.home import Home
 from tests.system.stored import everything, opened
 from tests.system.test_trees import run
 from tests.system.world import people

@@ -10,11 +10,11 @@ import pytest
 import blindfair as bf
 from blindfair.people.disputes import dispute
 from blindfair.v1.peer_pb2 import AnswerChallengeRequest
+from blindfair_services.challenges import interactive
+from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.engine import equality
-from blindfair_services.jobs import challenge
 from blindfair_services.jobs.link import Link
-from blindfair_services.store.challenges import ChallengeSuspensions
-from blindfair_services.store.log import Log
+from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.test_trees import certify, receipt_for, run, suspension, wrong_guess
 from tests.system.world import eventually
@@ -36,9 +36,9 @@ def test_sixteen_at_once_are_all_served(world, certified):
 
 
 def test_one_that_gets_no_turn_is_queued_and_blames_nobody(monkeypatch):
-    monkeypatch.setattr(challenge, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(interactive, "_WAIT_SECONDS", 0)
     nothing_known = Mock(**{"get.return_value": None, "reason.return_value": None})
-    verifier = challenge.DecisionVerifier(Mock(), nothing_known, nothing_known)
+    verifier = interactive.DecisionVerifier(Mock(), nothing_known, nothing_known)
     with verifier._running:
         assert verifier.verify(Mock(), {}, Mock()).cause == "queued"
 
@@ -56,7 +56,7 @@ def garbles_a_message(run, check, value):
 def ask(world, cohort, certificate, income, ending):
     receipt = receipt_for(world, cohort, income)
     request = AnswerChallengeRequest(dispute=dispute(receipt, ""))
-    altered = challenge.DecisionVerifier(world.connection("regulator", "modeler"), None, None)
+    altered = interactive.DecisionVerifier(world.connection("regulator", "modeler"), None, None)
     with patch.object(equality, "verify", ending), suppress(bf.BlindfairError):
         altered._run(Link("modeler", 20), certificate, receipt.features, request)
     return world.regulator.challenge(receipt).outcome

@@ -11,7 +11,7 @@ from blindfair.encoding import CategoryColumn, Encoding, fit_encoding
 from blindfair.people.cohort_client import client_of, ticket
 from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 from tests.cheaters import CHEATERS
 from tests.system.world import AlteredWorld, eventually, people, soon, threshold_model
 

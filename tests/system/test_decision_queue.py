@@ -6,10 +6,10 @@ from collections import defaultdict
 import pytest
 import sqlalchemy as sa
 
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store import decision_queue
-from blindfair_services.store.decision_queue import DecisionQueue
+from blindfair_services.decisions import decision_queue
+from blindfair_services.decisions.decision_queue import DecisionQueue
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
 from tests.system import stored
 
 COHORTS = [bytes([number]) * 16 for number in range(4)]

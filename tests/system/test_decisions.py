@@ -11,9 +11,9 @@ import blindfair as bf
 from blindfair.people.disputes import dispute
 from blindfair.v1 import peer_pb2
 from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
-from blindfair_services.store.claims import Claims
-from blindfair_services.store.erasure import Janitor
-from blindfair_services.store.log import Log
+from blindfair_services.challenges.claims import Claims
+from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.world import people, threshold_model
 
@@ -200,7 +200,7 @@ def test_only_counts_of_claims_outlive_the_cohort(world):
     for party in ("modeler", "regulator"):
         with opened(world, party) as store:
             log = Log(store.database)
-            Janitor(store.database, store.cohorts, log)._expire(cohort_id, cohort.name)
+            Eraser(store.database, store.cohorts, log)._expire(cohort_id, cohort.name)
             claims = Claims(store.database, log, 100)
             assert claims.take(certificate, "someone", {"skill": "1"}, by_operator=True)
             assert claims.counts(certificate).answered == 2

@@ -8,13 +8,13 @@ import blindfair as bf
 from blindfair.errors import CheckFailedError
 from blindfair.v1 import job_pb2, peer_pb2, peer_pb2_grpc
 from blindfair.v1.operator_pb2 import LedgerEntry
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
+from blindfair_services.cohorts.ledger import Cost, Ledger
+from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.jobs.attempt import receive
 from blindfair_services.jobs.link import Link
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.ledger import Cost, Ledger
-from blindfair_services.store.log import Log
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.world import World, eventually
 

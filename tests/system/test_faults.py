@@ -11,8 +11,8 @@ import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.operators.common import Operator
 from blindfair.v1.job_pb2 import JobStatus
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime import backup
+from blindfair_services.runtime.home import Home
 from tests.system.world import AlteredWorld, World, eventually, people
 
 QUICK_TRAINING = {"method": "lagrangian", "constraint": 1, "steps": 1}

@@ -9,7 +9,7 @@ import blindfair as bf
 from blindfair.documents.ruling import Lifted, Ruling
 from blindfair.record import now
 from blindfair.v1 import governance_pb2, governance_pb2_grpc
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 from tests.system.world import eventually, people, soon, threshold_model
 
 EXACT = bf.Privacy(exact=True)

@@ -11,13 +11,16 @@ from blindfair.errors import CheckFailedError
 from blindfair.v1.job_pb2 import CertifySpec, JobSpec, TrainSpec
 from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair.v1.peer_pb2 import Hello, Shape
-from blindfair_services.jobs import attempt, certification, matching, training
-from blindfair_services.jobs import challenge as challenges
-from blindfair_services.protocols import challenge
-from blindfair_services.store import ledger as ledgers
-from blindfair_services.store.ledger import Cost, Ledger
-from blindfair_services.store.log import Log
-from blindfair_services.store.suspensions import Suspensions
+from blindfair_services.certification import job as certification
+from blindfair_services.challenges import interactive as challenges
+from blindfair_services.challenges import protocol
+from blindfair_services.cohorts import ledger as ledgers
+from blindfair_services.cohorts import matching
+from blindfair_services.cohorts.ledger import Cost, Ledger
+from blindfair_services.cohorts.suspensions import Suspensions
+from blindfair_services.jobs import attempt
+from blindfair_services.runtime.log import Log
+from blindfair_services.training import job as training
 from tests.system.stored import opened
 from tests.system.test_dishonest_peer import offer
 from tests.system.test_matching import records
@@ -35,7 +38,7 @@ def terms(**fields):
     [
         ("hello", b"\xff", lambda run: attempt.receive(run.channel, "hello", Hello)),
         ("people", bytes(33), lambda run: matching.follow(run.channel, records([1]))),
-        ("decision", b"\2", lambda run: challenge.regulator(run, None, {})),
+        ("decision", b"\2", lambda run: protocol.regulator(run, None, {})),
     ],
     ids=["hello", "people", "decision"],
 )

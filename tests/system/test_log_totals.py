@@ -2,11 +2,11 @@
 
 import pytest
 
-from blindfair_services.daemon import clock
-from blindfair_services.daemon.access import DAEMON, Caller
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store.log import Log
+from blindfair_services.runtime import clock
+from blindfair_services.runtime.access import DAEMON, Caller
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.log import Log
 from tests.system.stored import new_postgres_database
 
 

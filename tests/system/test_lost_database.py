@@ -9,15 +9,14 @@ import sqlalchemy as sa
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.access import DAEMON
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store import schema
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.erasure import Janitor
-from blindfair_services.store.log import Log
-from blindfair_services.store.parts import Parts
+from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.cohorts.table_parts import Parts
+from blindfair_services.runtime import backup, schema
+from blindfair_services.runtime.access import DAEMON
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.log import Log
 from tests.system import stored
 
 RELEASED = Path(__file__).parents[1] / "fixtures/0.2.0"
@@ -27,7 +26,7 @@ def start(home, event=None, **options):
     """All that a daemon does to its storage as it starts."""
     database = Database(Home(home.path), **options)
     try:
-        Janitor(database, Cohorts(database), Log(database))
+        Eraser(database, Cohorts(database), Log(database))
         if event:
             with database.write() as db:
                 Log(database).add(db, DAEMON, event)

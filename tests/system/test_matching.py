@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.pair import run_pair
 from blindfair.errors import CheckFailedError
-from blindfair_services.jobs import matching
-from blindfair_services.store.shares import Records
+from blindfair_services.cohorts import matching
+from blindfair_services.cohorts.shares import Records
 
 numbers = st.sets(st.integers(0, 40))
 

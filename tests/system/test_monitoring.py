@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 import blindfair as bf
 from blindfair_services.cli import setup
+from blindfair_services.cohorts.suspensions import Suspensions
 from blindfair_services.local import free_ports
-from blindfair_services.store.log import Log
-from blindfair_services.store.suspensions import Suspensions
+from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.world import AlteredWorld, eventually
 
@@ -63,7 +63,7 @@ def test_a_suspension_that_could_not_be_written_is_written_later(world):
         with patch.object(store.database, "write", side_effect=bf.UnavailableError("Disk full.")):
             suspensions.suspend(name, "job", "for a test")
             assert name in suspensions.cohorts()
-        with suspensions.chore:
+        with suspensions.background:
             eventually(lambda: world.regulator.cohort(name).suspension)
     logged = [event.action for event in world.regulator.log() if name in event.details.values()]
     assert logged.count("suspend cohort") == 1

@@ -11,9 +11,9 @@ from grpc_health.v1 import health_pb2
 
 import blindfair as bf
 from blindfair.rpc.connection import Connection, proxy_variable
-from blindfair_services.daemon.server import MAX_CALLS, MAX_WAITING_CALLS
-from blindfair_services.daemon.waiting_room import WaitingRoom
 from blindfair_services.local import free_ports
+from blindfair_services.runtime.server import MAX_CALLS, MAX_WAITING_CALLS
+from blindfair_services.runtime.waiting_room import WaitingRoom
 from tests.system.test_faults import Relay
 from tests.system.world import eventually
 

@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 import blindfair as bf
-from blindfair_services.store.claims import Claims
-from blindfair_services.store.log import Log
+from blindfair_services.challenges.claims import Claims
+from blindfair_services.runtime.log import Log
 from tests.system import stored
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0"

@@ -10,7 +10,7 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.encoding.schema import Schema
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
-from blindfair_services.daemon import backup
+from blindfair_services.runtime import backup
 from tests.system.world import World, people
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("fixtures/*/model.json"))

@@ -12,7 +12,7 @@ import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair_services import cli
-from blindfair_services.daemon import backup
+from blindfair_services.runtime import backup
 from tests.system.world import World, people, threshold_model
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0"

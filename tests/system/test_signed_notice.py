@@ -10,7 +10,7 @@ from blindfair.documents.agreement import Proposal
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 from tests.system.world import SEX
 
 

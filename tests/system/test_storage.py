@@ -19,15 +19,14 @@ import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
 from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
-from blindfair_services.daemon import backup, engines
-from blindfair_services.daemon.access import DAEMON
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.home import Home
-from blindfair_services.store import schema
-from blindfair_services.store.bindings import Bindings
-from blindfair_services.store.decision_log import DecisionLog
-from blindfair_services.store.log import Log
-from blindfair_services.store.parts import Parts
+from blindfair_services.audit.bindings import Bindings
+from blindfair_services.cohorts.table_parts import Parts
+from blindfair_services.decisions.decision_log import DecisionLog
+from blindfair_services.runtime import backup, engines, schema
+from blindfair_services.runtime.access import DAEMON
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.log import Log
 from tests.system import stored
 from tests.system.stored import new_postgres_database
 from tests.system.world import World, eventually, people, soon

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 import blindfair as bf
 from blindfair.documents.agreement import Cohort
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime.home import Home
 from tests.system.world import SEX, AlteredWorld, eventually
 
 

@@ -14,8 +14,8 @@ import blindfair as bf
 from benchmarks import oracle
 from benchmarks.datasets import People
 from blindfair.encoding import MAX_TERMS
-from blindfair_services.jobs.training import MAX_TARGETED_COLUMNS
-from blindfair_services.protocols.targeted import search
+from blindfair_services.training.job import MAX_TARGETED_COLUMNS
+from blindfair_services.training.search import fair_model
 from tests.system.world import SEX, AlteredWorld, World, people
 
 PEOPLE, VICTIMS = 200, list(range(48))
@@ -154,7 +154,7 @@ def test_a_regulator_cannot_replay_training_with_the_noise_that_it_knows(world, 
             def replayed(signs, guess=guess, noises=noises):
                 return oracle.exact_sums(terms, guess, 2 * signs[:] - 1) + next(noises)
 
-            found.append((search.train(replayed, *inputs)[0].decide(applicants) == seen).all())
+            found.append((fair_model.train(replayed, *inputs)[0].decide(applicants) == seen).all())
         return found
 
     truth, *others = explaining(constant_noise=0)

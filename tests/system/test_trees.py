@@ -14,11 +14,11 @@ from blindfair.people.disputes import dispute
 from blindfair.receipt import UnprovenError
 from blindfair.v1.peer_pb2 import AnswerChallengeRequest, DeliverRequest, Delivery
 from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
+from blindfair_services.challenges.interactive import DecisionVerifier
 from blindfair_services.cli import app
-from blindfair_services.daemon.home import Home
 from blindfair_services.engine import equality
-from blindfair_services.jobs.challenge import DecisionVerifier
 from blindfair_services.jobs.link import Link
+from blindfair_services.runtime.home import Home
 from tests.families.cheaters import example
 from tests.system.world import AlteredWorld, eventually
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import blindfair as bf
 from blindfair.record import now
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.home import Home
-from blindfair_services.store.cases import Cases
+from blindfair_services.challenges.cases import Cases
+from blindfair_services.runtime import backup
+from blindfair_services.runtime.home import Home
 from tests.system.test_cases import cases_of, certify, honest, swapped, writing
 from tests.system.test_trees import run
 from tests.system.world import eventually, people

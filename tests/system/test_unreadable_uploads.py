@@ -8,9 +8,9 @@ import pytest
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
-from blindfair_services.daemon import backup, clock
-from blindfair_services.store.outbox import Outbox
-from blindfair_services.store.shares import Share
+from blindfair_services.cohorts.outbox import Outbox
+from blindfair_services.cohorts.shares import Share
+from blindfair_services.runtime import backup, clock
 from tests import uploads
 from tests.system import stored
 from tests.system.world import World, eventually

@@ -11,14 +11,14 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import blindfair as bf
 from blindfair.v1.peer_pb2 import DeliverResponse, Delivery, ShareUpdate
-from blindfair_services.daemon import backup
-from blindfair_services.daemon.person_keys import PersonKeys
-from blindfair_services.daemon.vault import Vault
-from blindfair_services.store import shares as shares_module
-from blindfair_services.store.erasure import Janitor
-from blindfair_services.store.log import Log
-from blindfair_services.store.outbox import Outbox
-from blindfair_services.store.shares import Share
+from blindfair_services.cohorts import shares as shares_module
+from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.outbox import Outbox
+from blindfair_services.cohorts.shares import Share
+from blindfair_services.runtime import backup
+from blindfair_services.runtime.log import Log
+from blindfair_services.runtime.person_keys import PersonKeys
+from blindfair_services.runtime.vault import Vault
 from tests.system import stored
 from tests.system.test_backups import RELEASED
 
@@ -78,7 +78,7 @@ def test_a_key_outlives_a_failed_withdrawal_but_not_a_crash_after_one(store, mon
             store.shares.withdraw(db, cohort, update)
     assert key in stored.everything(folder)
     with stored.opened_home(folder) as restarted:
-        Janitor(restarted.database, restarted.cohorts, Log(restarted.database))._tidy()
+        Eraser(restarted.database, restarted.cohorts, Log(restarted.database))._tidy()
     assert key not in stored.everything(folder)
 
 

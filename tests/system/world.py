@@ -20,8 +20,8 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.encoding import fit_encoding
 from blindfair.record import now
 from blindfair.rpc.connection import Connection
-from blindfair_services.daemon.home import Home
 from blindfair_services.local import LocalDaemons
+from blindfair_services.runtime.home import Home
 
 SEX = bf.Attribute(name="sex", categories=("Female", "Male"))
 

@@ -11,8 +11,9 @@ from benchmarks import oracle
 from benchmarks.datasets import People
 from blindfair import logistic
 from blindfair.errors import InputError
-from blindfair_services.protocols.targeted import Rival, search
-from blindfair_services.protocols.targeted.learners import learner_for
+from blindfair_services.training.search import fair_model
+from blindfair_services.training.search.learners import learner_for
+from blindfair_services.training.targeted import Rival
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]
@@ -91,7 +92,7 @@ def test_tied_scores_are_no_way_round_an_approval_rate():
 def test_the_cut_off_never_parts_scores_that_round_alike():
     scores = np.repeat([-1, 0, 1e-7, 1], [20, 30, 10, 40])
     learner = SimpleNamespace(basis=SimpleNamespace(directions=0), scores=lambda theta: scores)
-    assert search._settled(learner, np.zeros(1), 0.5) == [-0.5]
+    assert fair_model._settled(learner, np.zeros(1), 0.5) == [-0.5]
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from blindfair_services.protocols import instruments
-from blindfair_services.protocols.sealed import signs
+from blindfair_services.training import instruments
+from blindfair_services.training.sealed import signs
 
 
 def table_of(people):

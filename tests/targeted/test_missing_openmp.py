@@ -3,7 +3,7 @@ import importlib
 import pytest
 
 from blindfair import InputError
-from blindfair_services.protocols.targeted.learners import boosting
+from blindfair_services.training.search.learners import boosting
 
 
 def test_a_host_without_openmp_is_told_what_to_install(monkeypatch):

@@ -8,8 +8,8 @@ from opendp.metrics import l2_distance
 from opendp.mod import enable_features
 
 from blindfair.errors import InputError
-from blindfair_services.protocols import noise
-from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.training import noise
+from blindfair_services.training.signed_sums import SumLayout
 from tests.targeted.cohorts import terms_of
 
 
@@ -28,7 +28,7 @@ def test_draws_are_fresh():
 @pytest.mark.parametrize(("columns", "groupings", "rho"), [((1,), 1, 0.04), ((90, 30), 3, 0.1)])
 def test_opendp_agrees_on_the_privacy_loss(columns, groupings, rho):
     enable_features("contrib")
-    layout, spent = Layout(terms_of(*[2] * groupings).groupings(), 100, columns, rho), 0
+    layout, spent = SumLayout(terms_of(*[2] * groupings).groupings(), 100, columns, rho), 0
     for count in columns:
         mechanism = make_gaussian(
             vector_domain(atom_domain(T="i64")),

@@ -8,8 +8,8 @@ from benchmarks.pair import run_pair, share_answers
 from blindfair.documents.frontier import Frontier
 from blindfair.errors import InputError
 from blindfair_services.engine import ring
-from blindfair_services.protocols import signed_sums, targeted
-from blindfair_services.protocols.signed_sums import Layout
+from blindfair_services.training import signed_sums, targeted
+from blindfair_services.training.signed_sums import SumLayout
 from tests.targeted.cohorts import RHO, draw, terms_of
 
 CROSSED = terms_of(5, 4, groupings=[["a0"], ["a1"], ["a0", "a1"]])
@@ -22,7 +22,7 @@ def errors_of(people, columns, rho):
     answers = rng.integers(0, 8, (people, 2))  # 0, and any past the last category, is no group
     ours, theirs = share_answers(CROSSED, answers, rng)
     answers[answers > [5, 4]] = 0
-    layout = Layout(GROUPINGS, people, columns, rho)
+    layout = SumLayout(GROUPINGS, people, columns, rho)
     signs = [rng.random((people, count)) < np.linspace(0, 1, count) for count in columns]
 
     def modeler(run):
@@ -86,4 +86,4 @@ def test_a_hopeless_cohort_is_refused_from_public_numbers():
 @pytest.mark.parametrize(("groups", "columns"), [(255, 10), (20, 5000)])
 def test_a_job_too_large_to_end_is_refused_from_public_numbers(groups, columns):
     with pytest.raises(InputError, match="would not end in time"):
-        Layout(terms_of(groups).groupings(), 1_000_000, (columns,), RHO)
+        SumLayout(terms_of(groups).groupings(), 1_000_000, (columns,), RHO)

@@ -16,7 +16,7 @@ from rich.console import Console
 from benchmarks import oracle
 from blindfair import Frontier, pages
 from blindfair.pages import frontier as frontier_page
-from blindfair_services.protocols.targeted import choice
+from blindfair_services.training.search import choice
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]

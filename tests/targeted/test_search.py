@@ -7,7 +7,7 @@ from benchmarks import datasets, oracle
 from benchmarks.datasets import People
 from blindfair import Model, logistic
 from blindfair.rules import Counts, RatioRule
-from blindfair_services.protocols.targeted import forecast, search, task
+from blindfair_services.training.search import fair_model, forecast, task
 from tests.targeted.cohorts import adult, draw, terms_of
 
 TWO = [0.3, 0.7]
@@ -157,7 +157,7 @@ def test_false_sums_do_not_stop_the_search(family, lowest):
     def false_sums(signs):
         return rng.integers(lowest, 2**15 if lowest else 1, (4, signs.shape[1]))
 
-    model, _ = search.train(false_sums, *inputs)
+    model, _ = fair_model.train(false_sums, *inputs)
     assert Model.from_json(model.to_json()) == model
 
 

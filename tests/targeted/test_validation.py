@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import oracle
 from benchmarks.datasets import People
 from blindfair.errors import InputError
-from blindfair_services.protocols.targeted import Rival, Validation
+from blindfair_services.training.targeted import Rival, Validation
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]

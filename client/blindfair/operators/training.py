@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from blindfair import errors
 from blindfair.documents.frontier import FamilyName, Frontier
-from blindfair.documents.wishes import InUse, Wishes
+from blindfair.documents.requirements import InUse, Requirements
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
@@ -102,7 +102,7 @@ class ModelerTraining(Operator):
                 "Give the validation table's name. Store the table first, with "
                 'load_training(..., name="validation").'
             )
-        wishes = Wishes(
+        wishes = Requirements(
             family=family,
             keep=[keep] if isinstance(keep, str) else keep,
             monotone=monotone or {},

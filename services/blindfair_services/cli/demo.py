@@ -73,7 +73,7 @@ def demo(
     take c = 0.002 unless told. The exit code is 0 whatever the verdict.
     """
     from blindfair import Modeler, Policy, Regulator, files
-    from blindfair.documents.wishes import Wishes
+    from blindfair.documents.requirements import Requirements
     from blindfair_services.local import LocalDaemons
 
     if data and not (label and positive and names(sensitive)):
@@ -91,7 +91,7 @@ def demo(
             "Targeted training takes no --constraint, --steps or --batch. For those, "
             "choose --method lagrangian, projected or barrier."
         )
-    wishes = Wishes(family=family, keep=keep or (), approval_rate=approval_rate)
+    wishes = Requirements(family=family, keep=keep or (), approval_rate=approval_rate)
     if method != "targeted":
         wishes.refuse_for(method)
     if constraint is None and method != "targeted":
@@ -139,9 +139,9 @@ def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:
     """Refuse now what the modeler would refuse only after everyone has submitted."""
     if choices.method != "targeted":
         from blindfair import Terms
-        from blindfair_services.protocols import sealed
+        from blindfair_services.training import sealed
 
-        sealed.Plan(choices.method, choices.constraint or 0, choices.steps, choices.batch)
+        sealed.SealedPlan(choices.method, choices.constraint or 0, choices.steps, choices.batch)
         sealed.check_groupings(Terms(name="demo", attributes=attributes, notice="-").groupings())
 
 

@@ -16,9 +16,9 @@ app.add_typer(page, name="page")
 @page.command()
 def wording() -> None:
     """Print the page's own phrases, as JSON to translate."""
-    from blindfair_services import site
+    from blindfair_services.site import page_files
 
-    print(site.bundled("wording.json").decode(), end="")
+    print(page_files.bundled("wording.json").decode(), end="")
 
 
 @page.command()
@@ -40,13 +40,13 @@ def export(
     from blindfair import files
     from blindfair.crypto import identity
     from blindfair.documents.page_host import Fingerprints
-    from blindfair_services import site
+    from blindfair_services.site import page_files
 
     loaded = [identity.load_root(path) for path in roots]
     if sorted(map(identity.party_of, loaded)) != ["modeler", "regulator"]:
         raise InputError("Give two root certificates: regulator.pem and modeler.pem.")
     pin = Fingerprints(**{identity.party_of(root): identity.fingerprint(root) for root in loaded})
-    contents = site.page_files(wording, regulator, pin)
+    contents = page_files.page_files(wording, regulator, pin)
     files.check_distinct([folder / name for name in contents], [wording, *roots])
     files.make_folder(folder)
     for name, content in contents.items():

@@ -18,8 +18,8 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
     They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
     """
     from blindfair import Modeler, Regulator, files
-    from blindfair_services.daemon.home import claim_folder
     from blindfair_services.local import LocalDaemons
+    from blindfair_services.runtime.home import claim_folder
 
     claim_folder(folder)
     with unwinding_on_signals(), LocalDaemons(folder) as local:

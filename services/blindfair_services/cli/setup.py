@@ -40,7 +40,7 @@ def init(
     """Make a party's keys and settings. Run again, it changes only the given settings."""
     from blindfair import files
     from blindfair.crypto import identity
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.home import Home
 
     values = pairs(setting, "--set")
     named = given(
@@ -76,7 +76,7 @@ def trust(
 ) -> None:
     """Trust another party. Compare the fingerprint with its operator first."""
     from blindfair.crypto import identity
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.home import Home
 
     own = Home(home)
     trusted = [
@@ -94,12 +94,12 @@ def trust(
 @app.command()
 def serve(home: HomeOption, attached: Annotated[bool, Option(hidden=True)] = False) -> None:
     """Run a party's daemon until it gets SIGTERM or SIGINT."""
-    from blindfair_services.daemon import memory
+    from blindfair_services.runtime import memory
 
     memory.configure()  # before the imports below, some of which start threads
 
-    from blindfair_services.daemon import server
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime import server
+    from blindfair_services.runtime.home import Home
 
     if attached:  # to a parent that may be killed before it can stop us
 
@@ -144,7 +144,7 @@ def health(
 @app.command()
 def renew(home: HomeOption, as_json: Json = False) -> None:
     """Replace the TLS, signing and first operator's keys. Signed documents stay valid."""
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.home import Home
 
     own = Home(home)
     own.renew()
@@ -162,7 +162,7 @@ def add_operator(
 ) -> None:
     """Issue or renew a credential. The log shows this name for what its holder does."""
     from blindfair import files
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.home import Home
 
     files.check_writable(out)
     Home(home).add_operator(name, out)
@@ -172,7 +172,7 @@ def add_operator(
 @operators.command("remove")
 def remove_operator(name: OperatorName, home: HomeOption, as_json: Json = False) -> None:
     """Refuse this operator's credential from now on."""
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.home import Home
 
     Home(home).remove_operator(name)
     show(as_json, {"removed": name}, f"Removed {name}.")
@@ -185,8 +185,8 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Write keys, settings and database to one private file. The daemon may be running."""
-    from blindfair_services.daemon.backup import back_up
-    from blindfair_services.daemon.home import Home
+    from blindfair_services.runtime.backup import back_up
+    from blindfair_services.runtime.home import Home
 
     whole = back_up(Home(home), file)
     note = "" if whole else " It holds no database, as the daemon has never run."
@@ -198,7 +198,7 @@ def restore(
     file: Annotated[Path, Argument(help="The backup.")], home: HomeOption, as_json: Json = False
 ) -> None:
     """Unpack a backup into a new home."""
-    from blindfair_services.daemon import backup
+    from blindfair_services.runtime import backup
 
     party = backup.restore(file, home, lambda note: say(note, err=True)).party
     lines = [f"Restored the {party}. Start it with `blindfair serve`."]
@@ -213,10 +213,10 @@ def restore(
 @app.command()
 def accept_loss(home: HomeOption, as_json: Json = False) -> None:
     """Go on with an empty or older database. Stop the daemon first. No key is destroyed."""
-    from blindfair_services.daemon.access import DAEMON
-    from blindfair_services.daemon.database import Database
-    from blindfair_services.daemon.home import Home
-    from blindfair_services.store.log import Log
+    from blindfair_services.runtime.access import DAEMON
+    from blindfair_services.runtime.database import Database
+    from blindfair_services.runtime.home import Home
+    from blindfair_services.runtime.log import Log
 
     own = Home(home)
     os.umask(0o077)  # as the daemon does, since this may make the database's file

@@ -17,9 +17,9 @@ from blindfair.rpc.connection import Connection
 from blindfair.rpc.jobs import JOB_ID, KINDS
 from blindfair.v1 import coordinator_pb2 as pb
 from blindfair.v1 import coordinator_pb2_grpc, job_pb2
-from blindfair_services.daemon import clock
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.server import Daemon
+from blindfair_services.runtime import clock
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.server import Daemon
 
 ROUNDS = (job_pb2.ROUND_AGREE, job_pb2.ROUND_RESERVE, job_pb2.ROUND_COMPUTE, job_pb2.ROUND_COMMIT)
 

@@ -1,1 +1,1 @@
-"""Each kind of job with both its sides, and the rounds and the queue that all go through."""
+"""The rounds, the link and the queue that every kind of job goes through."""

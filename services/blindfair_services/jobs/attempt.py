@@ -32,21 +32,21 @@ from blindfair.errors import BlindfairError, CheckFailedError, JobError, Unavail
 from blindfair.rpc.connection import PROTOCOL_VERSION
 from blindfair.v1 import job_pb2, peer_pb2
 from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
-from blindfair_services.daemon.database import Database
-from blindfair_services.engine.channel import Channel, Run
-from blindfair_services.jobs.book import JobBook
-from blindfair_services.jobs.kind import JobKind, Write
-from blindfair_services.jobs.link import Link, SlowError
-from blindfair_services.store.awaited import AwaitedResult, AwaitedResults
-from blindfair_services.store.cohorts import StoredCohort
-from blindfair_services.store.ledger import Cost, Ledger
-from blindfair_services.store.suspensions import (
+from blindfair_services.cohorts.ledger import Cost, Ledger
+from blindfair_services.cohorts.store import StoredCohort
+from blindfair_services.cohorts.suspensions import (
     FAILED,
     STOPPED,
     STOPPED_IN_TEST,
     Suspensions,
     failed_check,
 )
+from blindfair_services.engine.channel import Channel, Run
+from blindfair_services.jobs.awaited import AwaitedResult, AwaitedResults
+from blindfair_services.jobs.history import JobHistory
+from blindfair_services.jobs.kind import JobKind, Write
+from blindfair_services.jobs.link import Link, SlowError
+from blindfair_services.runtime.database import Database
 
 STEP_SECONDS = 30  # for the coordinator to open a round once both parties are ready for it
 COMPUTE_PATIENCES = 12  # the compute round may last this many times as long as another
@@ -73,7 +73,7 @@ class JobStores:
     """Where jobs of every kind leave their traces."""
 
     database: Database
-    book: JobBook
+    history: JobHistory
     ledger: Ledger
     suspensions: Suspensions
     awaited: AwaitedResults
@@ -174,7 +174,7 @@ class Attempt:
                 also(db)
 
         result.bytes = result.bytes or self.channel.bytes
-        self._stores.book.succeed(self.status, result, self.kind.released(result), write)
+        self._stores.history.succeed(self.status, result, self.kind.released(result), write)
         self._finished = job_pb2.ROUND_COMMIT
         self.link.notify()
 
@@ -185,7 +185,7 @@ class Attempt:
             with suppress(UnavailableError), self._stores.database.write() as db:
                 self._stores.awaited.remove(db, self.status.id)
         self.link.fail(error)
-        self._stores.book.fail(self.status, self.link.failure or error)
+        self._stores.history.fail(self.status, self.link.failure or error)
 
     def _suspicion(self, error: BlindfairError) -> str | None:
         """Why this failure suspends the cohort, if it does."""

@@ -14,8 +14,8 @@ import grpc
 
 from blindfair.errors import BlindfairError, JobError, UnavailableError
 from blindfair.v1.peer_pb2 import LinkRequest, LinkResponse
-from blindfair_services.daemon import codes
 from blindfair_services.engine.channel import Channel
+from blindfair_services.runtime import codes
 
 BUFFER_BYTES = 32 << 20
 _FRAME_OVERHEAD = 64  # so that empty frames fill a buffer too

@@ -13,13 +13,13 @@ from blindfair.errors import CheckFailedError, UnavailableError
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from blindfair.v1.job_pb2 import JobResult
-from blindfair_services.daemon import telemetry
-from blindfair_services.daemon.chore import Chore
+from blindfair_services.cohorts.suspensions import STOPPED, failed_check
 from blindfair_services.jobs.attempt import JobStores
+from blindfair_services.jobs.awaited import AwaitedResult
+from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.kind import JobKind
-from blindfair_services.jobs.side import Side
-from blindfair_services.store.awaited import AwaitedResult
-from blindfair_services.store.suspensions import STOPPED, failed_check
+from blindfair_services.runtime import telemetry
+from blindfair_services.runtime.background import BackgroundTask
 
 _ASK_AGAIN_SECONDS = 0.5
 
@@ -29,14 +29,14 @@ class Recovery:
         self,
         peer: Connection,
         stores: JobStores,
-        sides: Mapping[str, Side],
+        handlers: Mapping[str, JobHandler],
         running: Container[str],
         lock: "threading.RLock",
     ) -> None:
         """`running` has the jobs that are under way here, and changes only under `lock`."""
-        self._peer, self._stores, self._sides = peer, stores, sides
+        self._peer, self._stores, self._handlers = peer, stores, handlers
         self._running, self._lock = running, lock
-        self.chore = Chore("awaited results", self._recover_all)
+        self.background = BackgroundTask("awaited results", self._recover_all)
 
     def insist(self, kind: JobKind) -> None:
         """Before we join another job of this kind: get each result that is owed, or suspend.
@@ -68,7 +68,7 @@ class Recovery:
         with self._lock:
             if awaited.job in self._running or awaited not in stores.awaited.all():
                 return  # it was retried or concluded while we asked
-            reason = STOPPED if self._sides[awaited.kind].kind.result_is_owed else None
+            reason = STOPPED if self._handlers[awaited.kind].kind.result_is_owed else None
             try:
                 if reply.HasField("result"):
                     self._finish(awaited, reply.result)
@@ -81,18 +81,18 @@ class Recovery:
                 why = str(telemetry.safe(error))
                 telemetry.log.warning("cannot finish a job", job=awaited.job, reason=why)
             if reason:
-                cohort = stores.book.status(awaited.job).cohort
+                cohort = stores.history.status(awaited.job).cohort
                 stores.suspensions.suspend(cohort, awaited.job, reason)
             with stores.database.write() as db:
                 stores.awaited.remove(db, awaited.job)
 
     def _finish(self, awaited: AwaitedResult, disclosed: JobResult) -> None:
-        book, side = self._stores.book, self._sides[awaited.kind]
-        status, spec = book.status(awaited.job), book.spec(awaited.job)
+        history, handler = self._stores.history, self._handlers[awaited.kind]
+        status, spec = history.status(awaited.job), history.spec(awaited.job)
         assert spec is not None
-        result = side.accept_result(spec, awaited.kept, disclosed)
+        result = handler.accept_result(spec, awaited.kept, disclosed)
 
         def remove(db: sa.Connection) -> None:
             self._stores.awaited.remove(db, awaited.job)
 
-        book.succeed(status, result, side.kind.released(result), remove)
+        history.succeed(status, result, handler.kind.released(result), remove)

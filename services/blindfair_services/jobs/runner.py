@@ -14,70 +14,70 @@ from blindfair.rpc.jobs import JOB_ID
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair.v1.job_pb2 import JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
-from blindfair_services.daemon import memory, telemetry
-from blindfair_services.daemon.access import Caller
-from blindfair_services.daemon.chore import Chore
-from blindfair_services.daemon.codes import Refusal
-from blindfair_services.daemon.server import Daemon
 from blindfair_services.jobs.attempt import Attempt, JobStores, receive
+from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.kind import Write
 from blindfair_services.jobs.link import Link
 from blindfair_services.jobs.recovery import Recovery
-from blindfair_services.jobs.side import Side
+from blindfair_services.runtime import memory, telemetry
+from blindfair_services.runtime.access import Caller
+from blindfair_services.runtime.background import BackgroundTask
+from blindfair_services.runtime.codes import Refusal
+from blindfair_services.runtime.server import Daemon
 
 MAX_QUEUED = 100
 
 
 class Runner:
     def __init__(
-        self, daemon: Daemon, peer: Connection, stores: JobStores, sides: Sequence[Side]
+        self, daemon: Daemon, peer: Connection, stores: JobStores, handlers: Sequence[JobHandler]
     ) -> None:
-        self._sides = {side.kind.name: side for side in sides}
-        self.worker = Chore("jobs", self._run_queue)
+        self._handlers = {handler.kind.name: handler for handler in handlers}
+        self.worker = BackgroundTask("jobs", self._run_queue)
         self._settings, self._party = daemon.settings, daemon.party
         self._peer, self._coordinator = peer, daemon.connect("coordinator")
-        self._stores, self._book = stores, stores.book
+        self._stores, self._history = stores, stores.history
         self._lock = threading.RLock()
         self._queue: deque[Attempt] = deque()
         self._attempts: dict[str, Attempt] = {}
         self._done: deque[Attempt] = deque(maxlen=8)  # the coordinator may lag behind a job
-        self.recovery = Recovery(peer, stores, self._sides, self._attempts, self._lock)
+        self.recovery = Recovery(peer, stores, self._handlers, self._attempts, self._lock)
         self._answering = threading.Lock()
         self._stopping = False
 
     def start(self, request: StartJobRequest, actor: Caller) -> None:
         """Queue a job that an operator authorised. The same job again changes nothing."""
-        side = self._sides.get(request.spec.WhichOneof("kind") or "")
-        if side is None:
+        handler = self._handlers.get(request.spec.WhichOneof("kind") or "")
+        if handler is None:
             raise InputError("Say which kind of job to start.")
-        also = side.admit(request)
+        also = handler.admit(request)
         job, spec = request.job, request.spec
         if not JOB_ID.fullmatch(job):
             raise InputError("Give a job an id of up to 64 letters, digits and hyphens.")
         with self._lock:
-            if (known := self._book.spec(job)) is None:
+            if (known := self._history.spec(job)) is None:
                 self._enqueue(job, spec, actor, also)
             elif known != spec:
                 raise InputError(f"There is another job {job}. Choose a new id.")
 
     def retry(self, job: str, actor: Caller) -> None:
         with self._lock:
-            status, spec = self._book.status(job), self._book.spec(job)
-            if spec is None or self._sides[status.kind].kind.started_by != self._party:
+            status, spec = self._history.status(job), self._history.spec(job)
+            if spec is None or self._handlers[status.kind].kind.started_by != self._party:
                 raise RefusedError(f"Only the {self._peer.party}, who started it, can retry it.")
             if status.state in ("failed", "cancelled"):
                 self._enqueue(job, spec, actor, None)
 
     def cancel(self, job: str, error: BlindfairError) -> None:
-        self._book.status(job)
+        self._history.status(job)
         with self._lock:
             if attempt := self._attempts.get(job):
                 attempt.link.fail(error)
                 if attempt in self._queue:
                     self._queue.remove(attempt)
-                    self._book.fail(attempt.status, error)
+                    self._history.fail(attempt.status, error)
                     del self._attempts[job]
-                    self.recovery.chore.wake()
+                    self.recovery.background.wake()
 
     def step(self, job: str, round_: int) -> None:
         attempt = self._attempts.get(job) or next(
@@ -89,12 +89,12 @@ class Runner:
 
     def result(self, job: str) -> peer_pb2.GetResultResponse:
         """For the other party, whose commit round broke off: what we would have sent it."""
-        if not JOB_ID.fullmatch(job) or self._book.spec(job) is None:
+        if not JOB_ID.fullmatch(job) or self._history.spec(job) is None:
             return peer_pb2.GetResultResponse()
-        status = self._book.status(job)
+        status = self._history.status(job)
         if status.state != "done":
             return peer_pb2.GetResultResponse(running=status.state == "running")
-        disclosed = self._sides[status.kind].kind.disclosed(status.result)
+        disclosed = self._handlers[status.kind].kind.disclosed(status.result)
         return peer_pb2.GetResultResponse(result=disclosed)
 
     def drain(self) -> None:
@@ -140,12 +140,12 @@ class Runner:
             offer = peer_pb2.Offer(job=attempt.status.id, spec=attempt.spec)
             channel.send("offer", offer.SerializeToString())
             reply = receive(channel, "offer reply", peer_pb2.OfferReply)
-            side = self._sides[attempt.kind.name]
+            handler = self._handlers[attempt.kind.name]
             if reply.HasField("replay"):
-                attempt.finish(side.accept_result(attempt.spec, b"", reply.replay))
+                attempt.finish(handler.accept_result(attempt.spec, b"", reply.replay))
             else:
                 threading.Thread(target=self._coordinate, args=[attempt], daemon=True).start()
-                side.play(attempt)
+                handler.play(attempt)
         if call:
             link.wait_for_peer_to_close(5)  # so that our last frame or our reason arrives
             call.cancel()
@@ -167,19 +167,23 @@ class Runner:
     def _accept(self, offer: peer_pb2.Offer, link: Link) -> None:
         channel = link.channel
         job, spec = offer.job, offer.spec
-        side = self._sides.get(spec.WhichOneof("kind") or "")
-        if side is None or side.kind.started_by != self._peer.party or not JOB_ID.fullmatch(job):
+        handler = self._handlers.get(spec.WhichOneof("kind") or "")
+        if (
+            handler is None
+            or handler.kind.started_by != self._peer.party
+            or not JOB_ID.fullmatch(job)
+        ):
             raise RefusedError("The other party may not start this kind of job.")
         if len(spec.cohort) > 64 or not spec.cohort.isprintable():
             raise Refusal("cohort", "The cohort's name is not valid.")
-        self.recovery.insist(side.kind)
+        self.recovery.insist(handler.kind)
         with self._lock:
-            if (known := self._book.spec(job)) not in (None, spec):
+            if (known := self._history.spec(job)) not in (None, spec):
                 raise Refusal("job-id", "The other party reused a job's id.")
-            if known and (before := self._book.status(job)).state == "done":
-                if not side.kind.replayed:  # a new attempt would replace the stored result
+            if known and (before := self._history.status(job)).state == "done":
+                if not handler.kind.replayed:  # a new attempt would replace the stored result
                     raise Refusal("job-id", "The other party offered a finished job again.")
-                reply = peer_pb2.OfferReply(replay=side.kind.disclosed(before.result))
+                reply = peer_pb2.OfferReply(replay=handler.kind.disclosed(before.result))
                 channel.send("offer reply", reply.SerializeToString())
                 channel.flush()
                 return
@@ -187,7 +191,7 @@ class Runner:
         with self._running(attempt):
             channel.send("offer reply", b"")
             channel.flush()
-            side.play(attempt)
+            handler.play(attempt)
 
     def _open(
         self,
@@ -199,8 +203,8 @@ class Runner:
     ) -> Attempt:
         if self._stopping:
             raise _stopping()
-        status = self._book.open(job, spec, actor, also)
-        kind = self._sides[status.kind].kind
+        status = self._history.open(job, spec, actor, also)
+        kind = self._handlers[status.kind].kind
         self._attempts[job] = Attempt(kind, status, spec, link, self._stores)
         return self._attempts[job]
 
@@ -220,7 +224,7 @@ class Runner:
                 self._done.append(attempt)
             if self._attempts.get(attempt.status.id) is attempt:
                 del self._attempts[attempt.status.id]
-        self.recovery.chore.wake()
+        self.recovery.background.wake()
 
     def _coordinate(self, attempt: Attempt) -> None:
         request = coordinator_pb2.RunJobRequest(job=attempt.status.id, kind=attempt.status.kind)

@@ -5,27 +5,27 @@ from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
 from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
-from blindfair_services.daemon.chore import Chore
-from blindfair_services.daemon.server import Daemon
-from blindfair_services.jobs.audit import ModelerAudit
-from blindfair_services.jobs.certification import ModelerCertification
-from blindfair_services.jobs.challenge import DecisionProver
-from blindfair_services.jobs.exact_audits import ExactGuard
-from blindfair_services.jobs.training import ModelerTraining
-from blindfair_services.modeler.audited import BindingService
-from blindfair_services.modeler.challenges import Respondent
-from blindfair_services.modeler.decisions import Decider
-from blindfair_services.modeler.inbox import Inbox
-from blindfair_services.modeler.recovery import Recovery
+from blindfair_services.audit.binding_service import BindingService
+from blindfair_services.audit.bindings import Bindings
+from blindfair_services.audit.exact_guard import ExactGuard
+from blindfair_services.audit.job import ModelerAudit
+from blindfair_services.certification.certified_models import CertifiedModels
+from blindfair_services.certification.governance_service import RulingExchange
+from blindfair_services.certification.job import ModelerCertification
+from blindfair_services.challenges.disputes import Disputes
+from blindfair_services.challenges.interactive import DecisionProver
+from blindfair_services.challenges.respondent import Respondent
+from blindfair_services.cohorts.inbox import Inbox
+from blindfair_services.cohorts.table_loading import TableLoader
+from blindfair_services.decisions.decider import Decider
+from blindfair_services.decisions.decision_log import DecisionLog
+from blindfair_services.decisions.recovery import Recovery
+from blindfair_services.decisions.undelivered import Undelivered
 from blindfair_services.modeler.services import ModelerPeerService, ModelerService, SigningService
 from blindfair_services.party import wiring
-from blindfair_services.party.disputes import Disputes
-from blindfair_services.party.governance import RulingExchange
-from blindfair_services.party.loading import TableLoader
-from blindfair_services.store.bindings import Bindings
-from blindfair_services.store.certified import CertifiedModels
-from blindfair_services.store.decision_log import DecisionLog
-from blindfair_services.store.undelivered import Undelivered
+from blindfair_services.runtime.background import BackgroundTask
+from blindfair_services.runtime.server import Daemon
+from blindfair_services.training.job import ModelerTraining
 
 _CATCH_UP_SECONDS = 10
 
@@ -35,7 +35,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     identity, regulator = daemon.identity, daemon.connect("regulator")
     stores = wiring.Stores.open(daemon)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
-    certificates, janitor, log = stores.certificates, stores.janitor, stores.log
+    certificates, eraser, log = stores.certificates, stores.eraser, stores.log
     disputes = Disputes(certificates, stores.claims)
     models = CertifiedModels(identity, database, certificates)
     respondent = Respondent(certificates, models, disputes, stores.challenge_suspensions, log)
@@ -47,7 +47,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     )
     recovery.record_gaps()
     prover = DecisionProver(respondent.admit, models, stores.challenge_suspensions)
-    inbox = Inbox(identity, database, cohorts, shares, models, janitor, regulator, log)
+    inbox = Inbox(
+        identity, database, cohorts, shares, models.store_certificate, eraser, regulator, log
+    )
 
     def catch_up() -> None:
         with (
@@ -58,9 +60,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
 
     rulings = RulingExchange(database, stores.governance.rulings, regulator)
     loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
-    sides = [
+    handlers = [
         ModelerTraining(identity, database, cohorts, shares),
-        ModelerCertification(cohorts, shares, stores.book, models),
+        ModelerCertification(cohorts, shares, stores.history, models),
         ModelerAudit(
             identity,
             database,
@@ -87,8 +89,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         ModelerPeerService(inbox, respondent, prover),
     )
     with (
-        wiring.running(daemon, stores, regulator, sides, loader, inbox.store, rulings) as runner,
-        decision_log.queue.chore,
-        Chore("undelivered receipts", undelivered.forget_old),
+        wiring.running(daemon, stores, regulator, handlers, loader, inbox.store, rulings) as runner,
+        decision_log.queue.background,
+        BackgroundTask("undelivered receipts", undelivered.forget_old),
     ):
         yield runner.drain

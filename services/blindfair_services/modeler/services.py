@@ -14,18 +14,18 @@ from blindfair.receipt import Receipt
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import audit_pb2, audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair.v1 import operator_pb2 as pb
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.guard import caller
-from blindfair_services.daemon.server import Identity
-from blindfair_services.jobs.challenge import DecisionProver
-from blindfair_services.modeler.challenges import Respondent
-from blindfair_services.modeler.decisions import Applicant, Decider, OutsideDecision
-from blindfair_services.modeler.inbox import Inbox
-from blindfair_services.modeler.recovery import Recovery
-from blindfair_services.store.certificates import Certificates
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.log import Log
-from blindfair_services.store.undelivered import Idempotency
+from blindfair_services.certification.certificates import Certificates
+from blindfair_services.challenges.interactive import DecisionProver
+from blindfair_services.challenges.respondent import Respondent
+from blindfair_services.cohorts.inbox import Inbox
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.decisions.decider import Applicant, Decider, OutsideDecision
+from blindfair_services.decisions.recovery import Recovery
+from blindfair_services.decisions.undelivered import Idempotency
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.guard import caller
+from blindfair_services.runtime.log import Log
+from blindfair_services.runtime.server import Identity
 
 
 @dataclass

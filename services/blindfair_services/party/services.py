@@ -13,20 +13,20 @@ from blindfair.v1 import (
     peer_pb2_grpc,
 )
 from blindfair.v1 import operator_pb2 as pb
-from blindfair_services.daemon.codes import CancelledError
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.guard import caller
-from blindfair_services.daemon.server import Identity
-from blindfair_services.jobs.book import JobBook
+from blindfair_services.certification.certificates import Certificates
+from blindfair_services.cohorts import tables
+from blindfair_services.cohorts.ledger import Ledger
+from blindfair_services.cohorts.shares import Shares
+from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.cohorts.suspensions import Suspensions
+from blindfair_services.cohorts.table_loading import TableLoader
+from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.runner import Runner
-from blindfair_services.party.loading import TableLoader
-from blindfair_services.store import tables
-from blindfair_services.store.certificates import Certificates
-from blindfair_services.store.cohorts import Cohorts, StoredCohort
-from blindfair_services.store.ledger import Ledger
-from blindfair_services.store.log import Log
-from blindfair_services.store.shares import Shares
-from blindfair_services.store.suspensions import Suspensions
+from blindfair_services.runtime.codes import CancelledError
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.guard import caller
+from blindfair_services.runtime.log import Log
+from blindfair_services.runtime.server import Identity
 
 
 @dataclass
@@ -37,7 +37,7 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
     ledger: Ledger
     suspensions: Suspensions
     certificates: Certificates
-    book: JobBook
+    history: JobHistory
     runner: Runner
     loader: TableLoader
     log: Log
@@ -73,11 +73,11 @@ class OperatorService(operator_pb2_grpc.OperatorServiceServicer):
     def FollowJob(
         self, request: pb.FollowJobRequest, context: Context
     ) -> Iterator[pb.FollowJobResponse]:
-        for status in self.book.follow(request.job, context.is_active):
+        for status in self.history.follow(request.job, context.is_active):
             yield pb.FollowJobResponse(status=status)
 
     def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.ListJobsResponse:
-        return pb.ListJobsResponse(jobs=self.book.latest(min(request.limit or 100, 10_000)))
+        return pb.ListJobsResponse(jobs=self.history.latest(min(request.limit or 100, 10_000)))
 
     def CancelJob(self, request: pb.CancelJobRequest, context: Context) -> pb.CancelJobResponse:
         self.runner.cancel(request.job, CancelledError(f"{caller.get()} cancelled the job."))

@@ -19,31 +19,31 @@ from blindfair.v1 import (
 )
 from blindfair.v1.governance_pb2_grpc import add_GovernanceServiceServicer_to_server
 from blindfair_services import engine
-from blindfair_services.daemon import memory
-from blindfair_services.daemon.chore import Chore
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.server import Daemon
+from blindfair_services.certification.certificates import Certificates
+from blindfair_services.certification.governance import Governance
+from blindfair_services.certification.governance_service import GovernanceService, RulingExchange
+from blindfair_services.certification.rulings import Rulings
+from blindfair_services.certification.schema_service import ModelerSchemas, RegulatorSchemas
+from blindfair_services.challenges.claims import Claims
+from blindfair_services.challenges.service import ChallengeService
+from blindfair_services.challenges.store import ChallengeSuspensions
+from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.ledger import Ledger
+from blindfair_services.cohorts.shares import Shares
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.cohorts.suspensions import Suspensions
+from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.jobs.attempt import JobStores
-from blindfair_services.jobs.book import JobBook
+from blindfair_services.jobs.awaited import AwaitedResults
+from blindfair_services.jobs.handler import JobHandler
+from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.runner import Runner
-from blindfair_services.jobs.side import Side
-from blindfair_services.party.challenge_service import ChallengeService
-from blindfair_services.party.governance import GovernanceService, RulingExchange
-from blindfair_services.party.loading import TableLoader
-from blindfair_services.party.schemas import ModelerSchemas, RegulatorSchemas
 from blindfair_services.party.services import OperatorService, PeerService, RoundService
-from blindfair_services.store.awaited import AwaitedResults
-from blindfair_services.store.certificates import Certificates
-from blindfair_services.store.challenges import ChallengeSuspensions
-from blindfair_services.store.claims import Claims
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.erasure import Janitor
-from blindfair_services.store.governance import Governance
-from blindfair_services.store.ledger import Ledger
-from blindfair_services.store.log import Log
-from blindfair_services.store.rulings import Rulings
-from blindfair_services.store.shares import Shares
-from blindfair_services.store.suspensions import Suspensions
+from blindfair_services.runtime import memory
+from blindfair_services.runtime.background import BackgroundTask
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.log import Log
+from blindfair_services.runtime.server import Daemon
 
 Apply = Callable[[Sequence[peer_pb2.Delivery]], object]
 
@@ -62,9 +62,9 @@ class Stores:
     claims: Claims
     challenge_suspensions: ChallengeSuspensions
     governance: Governance
-    book: JobBook
+    history: JobHistory
     awaited: AwaitedResults
-    janitor: Janitor
+    eraser: Eraser
     recalled: threading.Event  # set once the other party has handed back what a restore may lose
 
     @classmethod
@@ -83,9 +83,9 @@ class Stores:
             claims=Claims(database, log, daemon.settings.claim_limit),
             challenge_suspensions=ChallengeSuspensions(database, log),
             governance=Governance(cohorts, certificates, Rulings(daemon.identity, database)),
-            book=JobBook(database, log),
+            history=JobHistory(database, log),
             awaited=AwaitedResults(database),
-            janitor=Janitor(database, cohorts, log),
+            eraser=Eraser(database, cohorts, log),
             recalled=threading.Event(),
         )
 
@@ -95,7 +95,7 @@ def running(
     daemon: Daemon,
     stores: Stores,
     peer: Connection,
-    sides: Sequence[Side],
+    handlers: Sequence[JobHandler],
     loader: TableLoader,
     apply: Apply,
     rulings: RulingExchange,
@@ -105,8 +105,10 @@ def running(
     `apply` stores what the other party recalls for us.
     """
     cohorts, shares, ledger = stores.cohorts, stores.shares, stores.ledger
-    job_stores = JobStores(stores.database, stores.book, ledger, stores.suspensions, stores.awaited)
-    runner = Runner(daemon, peer, job_stores, sides)
+    job_stores = JobStores(
+        stores.database, stores.history, ledger, stores.suspensions, stores.awaited
+    )
+    runner = Runner(daemon, peer, job_stores, handlers)
     daemon.private.add(
         operator_pb2_grpc.add_OperatorServiceServicer_to_server,
         OperatorService(
@@ -116,7 +118,7 @@ def running(
             ledger,
             stores.suspensions,
             stores.certificates,
-            stores.book,
+            stores.history,
             runner,
             loader,
             stores.log,
@@ -172,13 +174,13 @@ def running(
     with (
         # Idle BLAS threads spin, and take the core that the link needs.
         threadpoolctl.threadpool_limits(1),
-        stores.janitor.chore,
-        stores.suspensions.chore,
-        stores.challenge_suspensions.chore,
+        stores.eraser.background,
+        stores.suspensions.background,
+        stores.challenge_suspensions.background,
         runner.worker,
-        runner.recovery.chore,
-        rulings.chore,
-        Chore("recall", recall),
+        runner.recovery.background,
+        rulings.background,
+        BackgroundTask("recall", recall),
     ):
         yield runner
     stores.database.close()

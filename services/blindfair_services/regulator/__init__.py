@@ -14,32 +14,32 @@ from blindfair.v1 import (
     peer_pb2_grpc,
     public_pb2_grpc,
 )
-from blindfair_services.daemon.chore import Chore
-from blindfair_services.daemon.server import Daemon
-from blindfair_services.jobs.audit import RegulatorAudit
-from blindfair_services.jobs.certification import RegulatorCertification
-from blindfair_services.jobs.challenge import DecisionVerifier
-from blindfair_services.jobs.training import RegulatorTraining
+from blindfair_services.audit.bindings import Bindings
+from blindfair_services.audit.job import RegulatorAudit
+from blindfair_services.audit.unbound_audits import UnboundAudits
+from blindfair_services.certification.governance_service import RulingExchange
+from blindfair_services.certification.issuer import Issuer
+from blindfair_services.certification.job import RegulatorCertification
+from blindfair_services.challenges.adjudicator import Challenges
+from blindfair_services.challenges.audit_checker import AuditChecker
+from blindfair_services.challenges.case_service import CaseKeeper
+from blindfair_services.challenges.cases import Cases
+from blindfair_services.challenges.disputes import Disputes
+from blindfair_services.challenges.interactive import DecisionVerifier
+from blindfair_services.challenges.store import VerifiedDecisions
+from blindfair_services.cohorts.intake import Intake
+from blindfair_services.cohorts.opening import Opener
+from blindfair_services.cohorts.outbox import Outbox
+from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.party import wiring
-from blindfair_services.party.disputes import Disputes
-from blindfair_services.party.governance import RulingExchange
-from blindfair_services.party.loading import TableLoader
-from blindfair_services.regulator import web
-from blindfair_services.regulator.audited import AuditChecker
-from blindfair_services.regulator.cases import CaseKeeper
-from blindfair_services.regulator.challenges import Challenges
-from blindfair_services.regulator.intake import Intake
-from blindfair_services.regulator.invitations import InvitationService
-from blindfair_services.regulator.opener import Opener
-from blindfair_services.regulator.public import PublicService
 from blindfair_services.regulator.services import RegulatorPeerService, RegulatorService
-from blindfair_services.regulator.unbound_audits import UnboundAudits
-from blindfair_services.store.bindings import Bindings
-from blindfair_services.store.cases import Cases
-from blindfair_services.store.challenges import VerifiedDecisions
-from blindfair_services.store.issuer import Issuer
-from blindfair_services.store.mailings import Mailings
-from blindfair_services.store.outbox import Outbox
+from blindfair_services.runtime.background import BackgroundTask
+from blindfair_services.runtime.server import Daemon
+from blindfair_services.site import web_port
+from blindfair_services.site.invitations import InvitationService
+from blindfair_services.site.mailings import Mailings
+from blindfair_services.site.public_service import PublicService
+from blindfair_services.training.job import RegulatorTraining
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     address = daemon.settings.public_address or f"localhost:{public.number}"
     stores = wiring.Stores.open(daemon)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
-    certificates, janitor, log = stores.certificates, stores.janitor, stores.log
+    certificates, eraser, log = stores.certificates, stores.eraser, stores.log
     disputes = Disputes(certificates, stores.claims)
     outbox = Outbox(database, cohorts, shares, modeler, log)
     opener = Opener(identity, database, cohorts, outbox, log)
@@ -59,7 +59,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     bindings = Bindings(database)
     verifier = DecisionVerifier(modeler, VerifiedDecisions(database), stores.challenge_suspensions)
     time_to_answer = timedelta(hours=daemon.settings.answer_hours)
-    unbound = UnboundAudits(stores.ledger, stores.book)
+    unbound = UnboundAudits(stores.ledger, stores.history)
     cases = CaseKeeper(database, Cases(database, cohorts, shares), log)
     challenges = Challenges(
         identity,
@@ -86,10 +86,10 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
                     intake.recall_withdrawal(db, delivery.share)
                 elif delivery.HasField("certificate_json"):
                     issuer.recall(db, Certificate.from_json(delivery.certificate_json))
-        outbox.chore.wake()
+        outbox.background.wake()
 
     loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
-    sides = [
+    handlers = [
         RegulatorTraining(cohorts, shares, outbox),
         RegulatorCertification(database, cohorts, shares, outbox, issuer, log),
         RegulatorAudit(identity, cohorts, shares, outbox, certificates, bindings),
@@ -104,7 +104,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
             issuer,
             rulings,
             challenges,
-            janitor,
+            eraser,
             log,
             address,
         ),
@@ -118,11 +118,13 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     public.add(public_pb2_grpc.add_PublicServiceServicer_to_server, public_service)
     private.add(
         invitations_pb2_grpc.add_InvitationServiceServicer_to_server,
-        InvitationService(cohorts, Mailings(database), log, web.add_to(daemon, public_service)),
+        InvitationService(
+            cohorts, Mailings(database), log, web_port.add_to(daemon, public_service)
+        ),
     )
     with (
-        wiring.running(daemon, stores, modeler, sides, loader, recall, rulings) as runner,
-        outbox.chore,
-        Chore("cases", challenges.retry),
+        wiring.running(daemon, stores, modeler, handlers, loader, recall, rulings) as runner,
+        outbox.background,
+        BackgroundTask("cases", challenges.retry),
     ):
         yield runner.drain

@@ -13,18 +13,18 @@ from blindfair.errors import InputError
 from blindfair.record import now
 from blindfair.v1 import operator_pb2 as op
 from blindfair.v1 import operator_pb2_grpc, peer_pb2, peer_pb2_grpc
-from blindfair_services.daemon.database import Database
-from blindfair_services.daemon.guard import caller
-from blindfair_services.daemon.server import Identity
-from blindfair_services.party.governance import RulingExchange
-from blindfair_services.regulator.challenges import Challenges
-from blindfair_services.regulator.intake import token
-from blindfair_services.regulator.opener import Opener
-from blindfair_services.store.cohorts import Cohorts
-from blindfair_services.store.erasure import Janitor
-from blindfair_services.store.issuer import Issuer
-from blindfair_services.store.log import Log
-from blindfair_services.store.outbox import Outbox
+from blindfair_services.certification.governance_service import RulingExchange
+from blindfair_services.certification.issuer import Issuer
+from blindfair_services.challenges.adjudicator import Challenges
+from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.intake import token
+from blindfair_services.cohorts.opening import Opener
+from blindfair_services.cohorts.outbox import Outbox
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.guard import caller
+from blindfair_services.runtime.log import Log
+from blindfair_services.runtime.server import Identity
 
 
 @dataclass
@@ -36,7 +36,7 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
     issuer: Issuer
     rulings: RulingExchange
     challenges: Challenges
-    janitor: Janitor
+    eraser: Eraser
     log: Log
     address: str  # of the public port
 
@@ -64,7 +64,7 @@ class RegulatorService(operator_pb2_grpc.RegulatorServiceServicer):
             self.outbox.put_document(db, proposal.id, delivery)
             self.log.add(db, caller.get(), "propose cohort", cohort=terms.name)
         self.cohorts.reload()
-        self.janitor.chore.wake()
+        self.eraser.background.wake()
         self.outbox.expedite(proposal.id)
         self.rulings.expedite()
         return op.ProposeCohortResponse()

@@ -11,8 +11,8 @@ from blindfair.crypto.identity import fingerprint
 from blindfair.documents.briefing import Acknowledgement
 from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection
-from blindfair_services.daemon import pki
-from blindfair_services.daemon.home import Home
+from blindfair_services.runtime import pki
+from blindfair_services.runtime.home import Home
 
 
 class Forger:

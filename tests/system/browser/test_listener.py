@@ -12,10 +12,10 @@ from aiohttp import web
 from cryptography import x509
 
 import blindfair as bf
-from blindfair_services.daemon import guard, pki, settings
 from blindfair_services.local import free_ports
-from blindfair_services.regulator.web import connections, listener, routes
-from blindfair_services.regulator.web.listener import Listener, default_port
+from blindfair_services.runtime import guard, http, http_connections, pki, settings
+from blindfair_services.runtime.http import Listener, default_port
+from blindfair_services.site import routes
 
 
 def configured(**values):
@@ -29,10 +29,10 @@ def bound(**values):
 
 def test_old_settings_get_a_page_if_its_port_is_free_and_start_if_not():
     (port,) = free_ports(1)
-    first = Listener.bind(configured(), port - listener.PORT_OFFSET)
+    first = Listener.bind(configured(), port - http.PORT_OFFSET)
     with first.socket:
         assert first.url == f"http://127.0.0.1:{port}/"
-        assert Listener.bind(configured(), port - listener.PORT_OFFSET) is None
+        assert Listener.bind(configured(), port - http.PORT_OFFSET) is None
         with pytest.raises(bf.InputError, match="Cannot listen"):
             Listener.bind(configured(web_listen=f"127.0.0.1:{port}"), 7400)
     assert [default_port(port) for port in (7400, 7410, 60_000)] == [17_480, 17_490, 49_920]
@@ -110,8 +110,8 @@ def test_only_our_own_proxy_names_the_caller(monkeypatch, proxy, other):
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_the_address_with_the_most_silent_connections_loses_its_own(monkeypatch, tmp_path, tls):
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(http_connections, "MAX_CONNECTIONS", 4)
+    monkeypatch.setattr(http_connections, "IDLE_SECONDS", 600)
     file = tmp_path / "tls.pem"
     file.write_bytes(pki.make_daemon(pki.make_root("regulator", "An authority")).to_pem())
     secured = {"web_certificate": file, "web_key": file, "web_url": "https://a.example"}
@@ -126,7 +126,7 @@ def test_the_address_with_the_most_silent_connections_loses_its_own(monkeypatch,
 
 
 def test_closed_connections_give_their_places_back(monkeypatch):
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
+    monkeypatch.setattr(http_connections, "MAX_CONNECTIONS", 4)
     server, port = serving()
     with server, socket.create_connection(("127.0.0.1", port)) as first:
         for _ in range(8):

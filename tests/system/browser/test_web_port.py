@@ -19,7 +19,7 @@ from blindfair.people.link import Link
 from blindfair.people.web_connection import WebConnection, message_json
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
-from blindfair_services.regulator.web.calls import _Turns
+from blindfair_services.site.calls import _Turns
 from tests.system.browser.forgeries import FORGED_REPLIES, Forger
 from tests.system.world import eventually, people
 

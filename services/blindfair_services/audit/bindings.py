@@ -1,0 +1,138 @@
+"""What each party keeps of an audit of signed decisions, so that people can challenge it."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from pydantic import AwareDatetime
+
+from blindfair.audit.report import LogGap
+from blindfair.crypto.shares import KEY, handle
+from blindfair.record import Record
+from blindfair_services.cohorts.shares import Bytes
+from blindfair_services.decisions.decision_log import job_key
+from blindfair_services.runtime import schema
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.vault import COHORT_KEY
+
+_ROWS_AT_ONCE = 8192
+
+bound_audits = sa.Table(
+    "bound_audits",
+    schema.metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("source", sa.Text, nullable=False, index=True),
+    sa.Column("terms", sa.Text, nullable=False),  # without the job categories
+    sa.Column("job_categories", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
+    info=schema.ERASED_WITH_COHORT,
+)
+bindings = sa.Table(
+    "audit_bindings",
+    schema.metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("subject", sa.LargeBinary, primary_key=True),  # blinded
+    sa.Column("audit", sa.Text, primary_key=True),
+    sa.Column("box", sa.LargeBinary, nullable=False),
+    info=schema.ERASED_WITH_PERSON,
+    sqlite_with_rowid=False,
+)
+
+
+class BoundAudit(Record):
+    """Which receipts an audit answers for, and what its indexes mean."""
+
+    version: Literal[2, 3] = 3
+    id: str
+    cohort_id: str
+    cohort: str
+    source: str
+    issued: AwareDatetime
+    since: AwareDatetime | None
+    until: AwareDatetime
+    logged_since: AwareDatetime
+    slots: int
+    index_bits: int
+    over_cap: int
+    job_categories: tuple[str, ...]
+    open_gaps: tuple[LogGap, ...] = ()  # in the modeler's log, as the report shows them
+
+    def covers(self, date: datetime) -> bool:
+        return (self.since is None or self.since <= date) and date < self.until
+
+    def meaning(self, index: int) -> tuple[str | None, bool] | None:
+        """The job category, and whether the decision is favourable. None for an empty slot."""
+        job, case = divmod(index - 1, 2)  # a log's two cases are selected and rejected
+        names = self.job_categories or (None,)
+        return (names[job], case == 0) if 0 <= job < len(names) else None
+
+    def says(self, index: int, job_category: str | None, favourable: bool) -> bool:
+        if (meaning := self.meaning(index)) is None:
+            return False
+        return (job_key(meaning[0]), meaning[1]) == (job_key(job_category), favourable)
+
+
+class Bindings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._insert = database.bulk(database.insert(bindings))
+
+    def add(self, db: sa.Connection, audit: BoundAudit) -> None:
+        cohort = bytes.fromhex(audit.cohort_id)
+        names = self._database.vault.cohort_key(cohort).seal_name(json.dumps(audit.job_categories))
+        terms = audit.model_copy(update={"job_categories": ()}).to_json()
+        row = {"cohort": cohort, "id": audit.id, "source": audit.source}
+        db.execute(sa.insert(bound_audits), row | {"terms": terms, "job_categories": names})
+
+    def keep(
+        self,
+        db: sa.Connection,
+        audit: BoundAudit,
+        subjects: Bytes,
+        key_slots: NDArray[np.uint32],
+        contents: Bytes,
+    ) -> None:
+        """A row of `contents` for each subject, under that person's key in the vault."""
+        cohort, vault = bytes.fromhex(audit.cohort_id), self._database.vault
+        for start in range(0, len(subjects), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            blinded = vault.cohort_key(cohort).blind(subjects[part].tobytes())
+            boxes = vault.people(cohort).seal(key_slots[part], contents[part])
+            rows = [
+                {"cohort": cohort, "audit": audit.id, "box": box.tobytes()}
+                | {"subject": blinded[KEY * place : KEY * (place + 1)]}
+                for place, box in enumerate(boxes)
+            ]
+            self._insert(db, rows)
+
+    def covering(self, source: str, date: datetime) -> list[BoundAudit]:
+        """The audits that answer for a receipt of this source and date, the earliest first."""
+        query = sa.select(bound_audits).where(bound_audits.c.source == source)
+        with self._database.read() as db:
+            audits = [self._open(row) for row in db.execute(query)]
+        return sorted((one for one in audits if one.covers(date)), key=lambda one: one.issued)
+
+    def kept(self, audit: BoundAudit, subject: str) -> Bytes | None:
+        """None if the person had not answered by then, or has withdrawn since."""
+        cohort, vault = bytes.fromhex(audit.cohort_id), self._database.vault
+        query = sa.select(bindings.c.box).where(
+            bindings.c.cohort == cohort,
+            bindings.c.subject == vault.cohort_key(cohort).blind(handle(cohort, subject)),
+            bindings.c.audit == audit.id,
+        )
+        with self._database.read() as db:
+            box = db.scalar(query)
+        if box is None:
+            return None
+        contents, alive = vault.people(cohort).open(np.frombuffer(box, np.uint8)[None])
+        content: Bytes = contents[0]
+        return content if alive[0] else None
+
+    def _open(self, row: Any) -> BoundAudit:
+        """Without its job categories, once the cohort has expired."""
+        key = self._database.vault.key(row.cohort, COHORT_KEY)
+        names = tuple(json.loads(key.open_name(row.job_categories))) if key else ()
+        return BoundAudit.from_json(row.terms).model_copy(update={"job_categories": names})

@@ -1,0 +1,1 @@
+"""From an audit's noisy counts to its report. Both parties work this out in the clear."""

@@ -1,0 +1,95 @@
+"""What a report says about the limits of its own figures. The notes are signed with it."""
+
+from collections.abc import Iterator, Sequence
+
+from blindfair.audit.report import AuditReport, Live
+from blindfair_services.audit.protocol.layout import Case
+from blindfair_services.audit.report.analysis import has_error_rates
+
+
+def notes(report: AuditReport, cases: Sequence[Case]) -> tuple[str, ...]:
+    origin = _signed(report, report.live) if report.live else _supplied(report)
+    return (*origin, *_counting(report), *_outcomes(report, cases))
+
+
+def _supplied(report: AuditReport) -> Iterator[str]:
+    supplied = report.basis + (" and outcomes" if report.has_outcomes else "")
+    yield (
+        f"The {supplied} are as the {report.parties.modeler} supplied them. The audit does not "
+        "show that they are complete, or that they are the ones that were acted on."
+    )
+    if report.basis == "scores":
+        side = "below" if report.source.favourable == "low" else "above"
+        yield (
+            f"A favourable score is one {side} the median of the full sample, which includes "
+            "everyone who did not answer."
+        )
+
+
+def _signed(report: AuditReport, live: Live) -> Iterator[str]:
+    modeler, regulator = report.parties
+    yield (
+        f"These are decisions for which the {modeler} signed receipts. Anyone who answered can "
+        f"challenge their receipt at the {regulator}, and learn whether this audit counted it "
+        "truly. A decision that was given without a receipt is not covered."
+    )
+    if live.since is None or live.since < live.logged_since:
+        yield f"The {modeler}'s log of them for this cohort begins on {live.logged_since:%Y-%m-%d}."
+    for gap in live.gaps:
+        yield f"The {modeler} lost its log {gap.describe()}. " + (
+            "It states that it has put every decision back from its receipts."
+            if gap.closed
+            else "Any number of decisions from that time may be missing here. It can put them "
+            "back from its receipts, for a new audit."
+        )
+    if live.over_cap:
+        yield (
+            f"At most {report.plan.max_applications} of a person's different decisions count. "
+            f"Later ones that were left out: {live.over_cap:,}."
+        )
+    if live.withdrawn:
+        yield f"Decisions that were left out because their person withdrew: {live.withdrawn:,}."
+    if live.outside_schema:
+        yield (
+            f"Decisions with a value outside the certificate's schema, by the {modeler}'s count: "
+            f"{live.outside_schema:,}. The certificate does not speak of such people."
+        )
+
+
+def _counting(report: AuditReport) -> Iterator[str]:
+    if report.without_decision:
+        yield (
+            f"People who answered, but for whom the {report.parties.modeler} gave no decision: "
+            f"{report.without_decision:,}. Leaving people out can change every ratio."
+        )
+    if report.plan.max_applications > 1:
+        yield (
+            f"A person counts once for each application, up to {report.plan.max_applications}. "
+            "Intervals treat a person's applications as independent."
+        )
+    if report.rho is None:
+        yield "The counts are exact. The cohort's notice told people that they could be."
+    else:
+        yield (
+            "Counts carry random noise to protect people's answers, so they need not add up. "
+            "Every interval and test allows for it."
+        )
+    if report.plan.references and all(row.reference_ratio is None for row in report.rows):
+        yield "Too few of the named reference group were selected to compare others with it."
+    if any(row.people is None for row in report.rows):
+        yield (
+            "Groups whose size cannot be told from the noise have no figures. To publish every "
+            "group's rate, audit an exact cohort, whose notice tells people that counts are exact."
+        )
+
+
+def _outcomes(report: AuditReport, cases: Sequence[Case]) -> Iterator[str]:
+    if not report.has_outcomes:
+        return
+    if not has_error_rates(cases):
+        yield "There are no error rates, since outcomes are known for only one of the decisions."
+    elif any(case.outcome is None for case in cases):
+        yield (
+            "Some outcomes are blank. The intervals of error rates cover every way to fill them "
+            "in, and a rate that they could move by over ten points has only its interval."
+        )

@@ -1,0 +1,32 @@
+"""What a receipt of either kind told its person, as audits count it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+from blindfair.documents.outside import OutsideReceipt
+from blindfair.receipt import Receipt
+from blindfair_services.audit.bindings import Bindings, BoundAudit
+from blindfair_services.decisions.decision_log import certificate_source, system_source
+
+
+@dataclass(frozen=True)
+class SignedDecision:
+    source: str
+    subject: str = field(repr=False)
+    date: datetime
+    favourable: bool
+    job_category: str | None = None
+    cohort_id: str | None = None  # None: any cohort may audit it
+
+    @classmethod
+    def by(cls, receipt: Receipt | OutsideReceipt) -> Self:
+        said = (receipt.subject, receipt.date, receipt.favourable)
+        if isinstance(receipt, Receipt):
+            return cls(certificate_source(receipt.certificate), *said)
+        return cls(system_source(receipt.system), *said, receipt.job_category, receipt.cohort_id)
+
+    def audits(self, bindings: Bindings) -> list[BoundAudit]:
+        """Those that answer for this decision."""
+        covering = bindings.covering(self.source, self.date)
+        return [audit for audit in covering if self.cohort_id in (None, audit.cohort_id)]

@@ -1,0 +1,62 @@
+"""The latest signed ruling on each matter. Both parties keep all of them, as with certificates."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from blindfair.documents.ruling import Governs, Lifted, Order, Ruling
+from blindfair.record import now
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.schema import metadata
+from blindfair_services.runtime.server import Identity
+
+rulings = sa.Table(
+    "rulings",
+    metadata,
+    sa.Column("action", sa.Text, primary_key=True),
+    sa.Column("matter", sa.Text, primary_key=True),
+    sa.Column("document", sa.Text, nullable=False),
+)
+
+Kind = TypeVar("Kind", Governs, Lifted)
+
+
+@dataclass
+class Rulings:
+    identity: Identity
+    database: Database
+
+    def make(self, db: sa.Connection, order: Order) -> None:
+        at = now()
+        if earlier := _stored(db, order.action, order.matter):  # the clock may have been set back
+            at = max(at, earlier.at + timedelta(microseconds=1))
+        self._put(db, Ruling(at=at, order=order).sign(self.identity.signer))
+
+    def recall(self, db: sa.Connection, ruling: Ruling) -> None:
+        """One from the other party. The modeler may keep some back, but cannot invent any."""
+        order = ruling.order
+        ruling.check_signature(self.identity.roots["regulator"], "regulator")
+        stored = _stored(db, order.action, order.matter)
+        if stored is None or stored.at < ruling.at:
+            self._put(db, ruling)
+
+    def documents(self) -> list[str]:
+        with self.database.read() as db:
+            return list(db.scalars(sa.select(rulings.c.document)))
+
+    def _put(self, db: sa.Connection, ruling: Ruling) -> None:
+        row = {"action": ruling.order.action, "matter": ruling.order.matter}
+        db.execute(self.database.upsert(rulings), row | {"document": ruling.to_json()})
+
+
+def ordered(db: sa.Connection, kind: type[Kind], matter: str) -> Kind | None:
+    ruling = _stored(db, kind.model_fields["action"].default, matter)
+    return ruling.order if ruling and isinstance(ruling.order, kind) else None
+
+
+def _stored(db: sa.Connection, action: str, matter: str) -> Ruling | None:
+    same = (rulings.c.action == action, rulings.c.matter == matter)
+    document = db.scalar(sa.select(rulings.c.document).where(*same))
+    return Ruling.from_json(document) if document else None

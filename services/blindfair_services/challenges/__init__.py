@@ -1,0 +1,1 @@
+"""A person's challenge of one decision: the modeler's proof, the outcome and the case."""

@@ -1,0 +1,169 @@
+"""A challenge's second question: did each audit count the decision that this person was given?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+from blindfair.documents.audit_finding import AuditFinding, AuditResult
+from blindfair.documents.outside import OutsideReceipt
+from blindfair.documents.unanswered import Cause, Unanswered
+from blindfair.errors import BlindfairError
+from blindfair.receipt import Receipt
+from blindfair.rpc.connection import Connection
+from blindfair.v1 import audit_pb2, audit_pb2_grpc
+from blindfair_services.audit.bindings import Bindings, BoundAudit
+from blindfair_services.audit.protocol import binding
+from blindfair_services.audit.signed_decision import SignedDecision
+from blindfair_services.audit.unbound_audits import UnboundAudits
+from blindfair_services.challenges.interactive import cause_of
+from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.runtime.access import Caller
+from blindfair_services.runtime.log import Log
+
+ANSWER_SECONDS = 10
+
+
+class Checked(NamedTuple):
+    result: AuditResult
+    shown: int = 0  # the index that the modeler showed, if any
+    others: int = 0  # the person's other slots that it did not show to be empty
+    cause: Cause | None = None  # why it showed none
+
+
+@dataclass
+class AuditChecker:
+    cohorts: Cohorts
+    bindings: Bindings
+    unbound: UnboundAudits
+    modeler: Connection
+    log: Log
+    time_to_answer: timedelta
+
+    def findings(
+        self,
+        receipt: Receipt | OutsideReceipt,
+        auditing: Iterable[StoredCohort],
+        earlier: Sequence[AuditFinding],
+        actor: Caller,
+        *,
+        reachable: bool = True,
+    ) -> tuple[AuditFinding, ...]:
+        """One for each audit of the receipt, whose signature must have been checked.
+
+        `auditing` are the cohorts that may audit it. What an `earlier` challenge of it found is
+        never given up for less.
+        """
+        signed = SignedDecision.by(receipt)
+        found = {
+            one.audit: one for cohort in auditing for one in self.unbound.findings(cohort, signed)
+        }
+        before = {finding.audit: finding for finding in earlier}
+        found |= {id: one for id, one in before.items() if one.faulty or one.result == "counted"}
+        for audit in signed.audits(self.bindings):
+            cohort, known = self.cohorts.get(bytes.fromhex(audit.cohort_id)), before.get(audit.id)
+            if cohort is None or cohort.state == "expired":
+                continue
+            if known and known.result in ("counted", "counted-otherwise"):
+                continue
+            checked = self._check(audit, receipt, signed, reachable)
+            reachable &= checked.cause != "unreachable"  # or each would hold the call for long
+            if checked.cause and known and known.result == "left-out":
+                continue
+            unanswered = checked.cause and Unanswered.after(
+                checked.cause, known.unanswered if known else None, self.time_to_answer
+            )
+            found[audit.id] = finding = _finding(audit, signed, checked, unanswered)
+            self.log.count(actor, "check audit", 1, audit=audit.id, result=finding.result)
+        return tuple(sorted(found.values(), key=lambda finding: finding.issued))
+
+    def _check(
+        self,
+        audit: BoundAudit,
+        receipt: Receipt | OutsideReceipt,
+        signed: SignedDecision,
+        ask: bool,
+    ) -> Checked:
+        row = self.bindings.kept(audit, signed.subject)
+        if row is None:
+            return Checked("not-in-cohort")
+        if not binding.was_listed(row):
+            return Checked("left-out")
+        if not ask:
+            return Checked("no-answer", cause="unreachable")
+        try:
+            shown = self._ask_modeler(audit, receipt)
+        except BlindfairError as error:
+            return Checked("no-answer", cause=cause_of(error))
+        if not shown.hashes:
+            return Checked("left-out")
+        index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
+        if index is None:
+            return Checked("no-answer", cause="invalid")
+        if audit.meaning(index) is None:
+            return Checked("left-out")
+        truly = audit.says(index, signed.job_category, signed.favourable)
+        # Or the modeler could pad a refused person's spare slots with acceptances.
+        empty = sum(
+            binding.shown_index(row, audit.index_bits, slot, shown.empty.get(slot, b"")) == 0
+            for slot in range(audit.slots)
+        )
+        return Checked("counted" if truly else "counted-otherwise", index, audit.slots - 1 - empty)
+
+    def _ask_modeler(
+        self, audit: BoundAudit, receipt: Receipt | OutsideReceipt
+    ) -> audit_pb2.ShowCountedResponse:
+        request = audit_pb2.ShowCountedRequest(audit=audit.id)
+        if isinstance(receipt, Receipt):
+            request.receipt_json = receipt.to_json()
+        else:
+            request.outside_receipt_json = receipt.to_json()
+        with self.modeler.call(audit_pb2_grpc.BindingServiceStub) as modeler:
+            return modeler.ShowCounted(request, timeout=ANSWER_SECONDS)
+
+
+def _finding(
+    audit: BoundAudit, signed: SignedDecision, checked: Checked, unanswered: Unanswered | None
+) -> AuditFinding:
+    result, why = unanswered.judge() if unanswered else (checked.result, "")
+    job_category, favourable = audit.meaning(checked.shown) or (None, None)
+    counted = "favourable" if favourable else "unfavourable"
+    counted += f", in the job category '{job_category}'" if job_category else ""
+    ending = {
+        "counted": f"counted this decision as it was given: {counted}.",
+        "counted-otherwise": f"did not count this decision as it was given, but as {counted}.",
+        "left-out": f"left this decision out, though its person answered. {_excuse(audit, signed)}",
+        "no-answer": "may not have counted this decision: the modeler did not show that it did. "
+        + why,
+        "pending": f"has not been checked for this decision yet. {why}",
+        "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
+        "and have not withdrawn, compare that id with the one in your invitation.",
+    }[result]
+    if checked.others:
+        ending += (
+            f" Other decisions that it counted under this id: {checked.others}. If you were given "
+            "fewer, tell the regulator."
+        )
+    return AuditFinding(
+        audit=audit.id,
+        cohort=audit.cohort,
+        issued=audit.issued,
+        result=result,
+        counted_favourable=favourable,
+        counted_job_category=job_category,
+        other_decisions=checked.others,
+        unanswered=unanswered,
+        sentence=f"The audit of {audit.issued:%Y-%m-%d} in cohort {audit.cohort} {ending}",
+    )
+
+
+def _excuse(audit: BoundAudit, signed: SignedDecision) -> str:
+    for gap in audit.open_gaps:
+        if gap.since <= signed.date < gap.until:
+            return f"The modeler says that it lost its log {gap.describe()}, as the report shows."
+    if signed.date < audit.logged_since:
+        return f"The modeler says that its log begins later, on {audit.logged_since:%Y-%m-%d}."
+    reasons = "had withdrawn and then answered again"
+    if audit.over_cap:
+        reasons += f", or had already had {audit.slots} other decision{'s' * (audit.slots > 1)}"
+    return f"That is in order only if they {reasons}."

@@ -1,0 +1,84 @@
+"""Which rows a job uses.
+
+The party that holds the job's table leads. It lists the people of that table whose share it has
+for this purpose, by subject and fingerprint, in the order of their subjects: the table's own order
+could give away its content. The follower answers with one bit a person: whether it has the other
+share of that same submission. Nothing here depends on anyone's answer or on the modeler's bits.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindfair.crypto.shares import KEY
+from blindfair.errors import CheckFailedError
+from blindfair.tables.limits import MAX_ROWS
+from blindfair_services.cohorts.shares import Bytes, Records
+from blindfair_services.engine.channel import Channel
+from blindfair_services.runtime.codes import Refusal
+
+RowNumbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True, repr=False)
+class Match:
+    records: Records  # our shares of the people whom both parties have
+    missing: int  # listed people whom the follower lacks
+    digest: bytes
+    places: RowNumbers  # for the leader: table rows of the matched people, then of the missing ones
+
+
+def lead(channel: Channel, table_subjects: Bytes, own: Records) -> Match:
+    found = find(table_subjects, own.subjects)
+    table_row = np.full(len(own) + 1, -1)  # of each record; the spare one takes the unmatched rows
+    table_row[found] = np.arange(len(found))
+    listed = np.flatnonzero(table_row[:-1] >= 0)
+    if not len(listed):
+        raise Refusal(
+            "people",
+            "No row of the table matches a submission that allows this purpose. "
+            "Check that the table has the ids that were invited.",
+        )
+    tags = own.tags[listed]
+    channel.send("people", tags)
+    reply = channel.receive_array("held", ((len(tags) + 7) // 8,), np.uint8)
+    held = np.unpackbits(reply, count=len(tags)).view(np.bool_)
+    places = table_row[np.concatenate([listed[held], listed[~held]])]
+    return Match(own.keep(listed[held]), int((~held).sum()), _digest(tags, held), places)
+
+
+def follow(channel: Channel, own: Records) -> Match:
+    message = channel.receive_up_to("people", MAX_ROWS * 2 * KEY)
+    if len(message) % (2 * KEY):
+        raise CheckFailedError("message")
+    tags = np.frombuffer(message, np.uint8).reshape(-1, 2 * KEY)
+    places = find(tags, own.tags)
+    held = places >= 0
+    if (np.diff(places[held]) <= 0).any():  # listing a person twice would double their weight
+        raise CheckFailedError("message")
+    channel.send("held", np.packbits(held))
+    channel.flush()
+    return Match(own.keep(places[held]), int((~held).sum()), _digest(tags, held), places[:0])
+
+
+def find(wanted: Bytes, among: Bytes) -> RowNumbers:
+    """For each row of `wanted`, its place in `among`, which is sorted; or -1."""
+    ours, theirs = among.view(">u8"), wanted.view(">u8")
+    starts, places = ours[:, 0].astype(np.uint64), np.full(len(wanted), -1)
+    rows = np.arange(len(wanted))
+    at = starts.searchsorted(theirs[:, 0].astype(np.uint64))
+    while len(rows):  # again only for rows that begin like another
+        rows, at = rows[at < len(among)], at[at < len(among)]
+        equal = [ours[at, word] == theirs[rows, word] for word in range(ours.shape[1])]
+        same = np.logical_and.reduce(equal)
+        places[rows[same]] = at[same]
+        rows, at = rows[equal[0] & ~same], at[equal[0] & ~same] + 1
+    return places
+
+
+def _digest(tags: Bytes, held: NDArray[np.bool_]) -> bytes:
+    digest = hashlib.sha256(tags.reshape(-1).data)
+    digest.update(np.packbits(held).data)
+    return digest.digest()

@@ -1,0 +1,254 @@
+"""One party's stored shares. A row is a person's latest change: a share, or a withdrawal.
+
+A share is sealed under the person's own key, which a withdrawal destroys. The row is found by the
+first byte of the subject, which keeps neighbours together on the disk, and the blinded subject.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from blindfair.crypto.shares import KEY
+from blindfair.documents.terms import Purpose, purpose_mask
+from blindfair.v1.peer_pb2 import ShareUpdate
+from blindfair_services.cohorts.records import Records, layout
+from blindfair_services.cohorts.store import StoredCohort
+from blindfair_services.runtime import disk, schema
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.person_keys import HEADER, Bytes, Slots, headers
+from blindfair_services.runtime.schema import shares
+from blindfair_services.runtime.vault import Vault
+
+__all__ = ["Bytes", "Change", "Records", "Share", "Shares", "last_change"]
+
+_RECALLED_ROWS = 5000
+_PAGE_BYTES = 1 << 20
+_FIRST_BYTES = 256
+
+_STAMPS = "SELECT person, stamp FROM shares WHERE cohort = {} AND person"
+_SLOTS = "SELECT person, slot FROM shares WHERE cohort = {} AND slot IS NOT NULL AND person"
+_WITHDRAWN = (
+    f"SELECT person, CASE WHEN withdrawn_at = stamp THEN {2**62} ELSE withdrawn_at END "
+    "FROM shares WHERE cohort = {} AND withdrawn_at IS NOT NULL AND person"
+)
+
+
+class Share(NamedTuple):
+    subject: bytes
+    purposes: int
+    content: bytes | None  # fingerprint ‖ bits ‖ keys; None if the upload did not open
+
+
+class Change(NamedTuple):
+    """What a person last did."""
+
+    state: str
+    stamp: int
+    purposes: int
+    notice: str | None
+
+
+class Shares:
+    def __init__(self, database: Database, keys_per_bit: int) -> None:
+        self._database, self._vault, self._keys_per_bit = database, database.vault, keys_per_bit
+        self._put_withdrawal = database.bulk(database.upsert(shares, newer="stamp"))
+        # A restored party must still hear of a withdrawal that a new answer followed.
+        self._put = database.bulk(
+            database.upsert(shares, newer="stamp", keep=("withdrawal", "withdrawn_at"))
+        )
+        insert = database.insert(shares)
+        self._put_slots = database.bulk(
+            insert.on_conflict_do_update(
+                index_elements=list(shares.primary_key), set_={"slot": insert.excluded.slot}
+            )
+        )
+        cut = sa.func.substr(shares.c.box, 1, sa.bindparam("box_bytes", type_=sa.Integer))
+        self._whole_page = _page_query(database.joined(shares.c.box))
+        self._cut_page = _page_query(database.joined(cut))
+
+    def put(
+        self, db: sa.Connection, cohort: StoredCohort, new: Sequence[Share], stamps: Sequence[int]
+    ) -> Slots:
+        """Each replaces an earlier change, never a later one. Returns the people's slots."""
+        people = _locate(self._vault, cohort.id, [share.subject for share in new])
+        slots = self._find_slots(db, cohort.id, people)
+        records = [share.subject + (share.content or b"") for share in new]
+        boxes = self._vault.people(cohort.id).seal_each(slots, records)
+        rows = [
+            {
+                "cohort": cohort.id,
+                "person": person,
+                "stamp": stamp,
+                "purposes": share.purposes,
+                "slot": slot,
+                "notice": cohort.notice_version,
+                "withdrawal": None,
+                "withdrawn_at": None,
+                "box": box if share.content else None,
+            }
+            for share, person, stamp, slot, box in zip(
+                new, people, stamps, slots.tolist(), boxes, strict=True
+            )
+        ]
+        self._put(db, rows)
+        return slots
+
+    def slots(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> Slots:
+        """In a write: where these people's keys are. Whoever has none gets one."""
+        people = _locate(self._vault, cohort, subjects)
+        slots = self._find_slots(db, cohort, people)
+        rows = [
+            _blank_row(cohort, person) | {"slot": slot}
+            for person, slot in zip(people, slots.tolist(), strict=True)
+        ]
+        self._put_slots(db, rows)
+        return slots
+
+    def withdraw(self, db: sa.Connection, cohort: StoredCohort, update: ShareUpdate) -> bool:
+        """Erase the person. False if this withdrawal, or something later, is known."""
+        (person,) = _locate(self._vault, cohort.id, [update.subject])
+        here = (shares.c.cohort == cohort.id, shares.c.person == person)
+        earlier = db.execute(sa.select(shares.c.stamp, shares.c.slot).where(*here)).first()
+        if earlier and earlier.stamp >= update.stamp:
+            return False
+        change = {
+            "stamp": update.stamp,
+            "withdrawal": update.withdrawal,
+            "withdrawn_at": update.stamp,
+        }
+        self._put_withdrawal(db, [_blank_row(cohort.id, person) | change])
+        if earlier and earlier.slot is not None:
+            self._database.destroy_person_key(db, cohort.id, earlier.slot)
+        blinded = self._vault.cohort_key(cohort.id).blind(update.subject)
+        for table in schema.marked(schema.ERASED_WITH_PERSON):
+            theirs = (table.c.cohort == cohort.id, table.c.subject == blinded)
+            db.execute(sa.delete(table).where(*theirs))
+        return True
+
+    def drop_unreadable(self, db: sa.Connection, update: ShareUpdate) -> None:
+        """Our half of an upload whose other half does not open."""
+        (person,) = _locate(self._vault, update.cohort, [update.subject])
+        here = (shares.c.cohort == update.cohort, shares.c.person == person)
+        same = sa.update(shares).where(*here, shares.c.stamp == update.stamp)
+        db.execute(same.values(purposes=0, box=None))
+
+    def latest(self, db: sa.Connection, cohort: bytes, subject: bytes) -> Change | None:
+        (person,) = _locate(self._vault, cohort, [subject])
+        here = (shares.c.cohort == cohort, shares.c.person == person)
+        row = db.execute(sa.select(shares).where(*here)).first()
+        if row is None or not row.stamp:
+            return None
+        state = "submitted" if row.box else "unreadable"
+        if row.withdrawn_at == row.stamp:
+            state = "withdrawn"
+        return Change(state, row.stamp, row.purposes, row.notice)
+
+    def erased_until(
+        self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]
+    ) -> dict[bytes, int]:
+        """Of those who ever withdrew: when they last did, or the far future if it stands."""
+        people = _locate(self._vault, cohort, subjects)
+        found = self._database.look_up(db, _WITHDRAWN, cohort, people)
+        return {one: found[who] for one, who in zip(subjects, people, strict=True) if who in found}
+
+    def withdrawals(self, cohort: bytes) -> Iterator[list[ShareUpdate]]:
+        unblind = self._vault.cohort_key(cohort).unblind
+        query = sa.select(shares.c.person, shares.c.withdrawn_at, shares.c.withdrawal).where(
+            shares.c.cohort == cohort, shares.c.withdrawal.is_not(None)
+        )
+        with self._database.read() as db:
+            for rows in db.execution_options(yield_per=_RECALLED_ROWS).execute(query).partitions():
+                yield [
+                    ShareUpdate(
+                        cohort=cohort, subject=unblind(who[-KEY:]), stamp=at, withdrawal=mac
+                    )
+                    for who, at, mac in rows
+                ]
+
+    def count(self, cohort: bytes) -> int:
+        query = sa.select(sa.func.count()).where(
+            shares.c.cohort == cohort, shares.c.box.is_not(None)
+        )
+        with self._database.read() as db:
+            return db.scalar(query) or 0
+
+    def load(
+        self, cohort: StoredCohort, purpose: Purpose, *, keys: bool = False, until: int = 2**62
+    ) -> Records:
+        """Of those who agreed to `purpose`, ordered by subject: an order that says nothing."""
+        bits, people = cohort.terms.answer_bits, self._vault.people(cohort.id)
+        width = layout(bits, bits * self._keys_per_bit * KEY if keys else 0).itemsize
+        box_bytes = HEADER.itemsize + width
+        query = self._whole_page if keys else self._cut_page
+        wanted = {"cohort": cohort.id, "mask": purpose_mask([purpose]), "until": until}
+        wanted["box_bytes"] = box_bytes
+        rows, slots, filled = np.empty((0, width), np.uint8), [np.empty(0, np.uint32)], 0
+        with self._database.read() as db:
+            for start, end in _pages(people.capacity * box_bytes):
+                count, joined = db.execute(query, wanted | {"start": start, "end": end}).one()
+                if len(joined or b"") != count * box_bytes:
+                    raise disk.mismatch()
+                if not len(rows):  # room for all in this snapshot; what stays untouched is free
+                    rows = np.empty((people.capacity, width), np.uint8)
+                page = np.frombuffer(joined or b"", np.uint8).reshape(count, box_bytes)
+                opened, alive = people.open(page)
+                order = _by_subject(Records(opened, bits).subjects)
+                order = order[alive[order]]
+                opened.take(order, axis=0, out=rows[filled : filled + len(order)], mode="clip")
+                slots.append(headers(page)["slot"][order])
+                filled += len(order)
+        return Records(rows[:filled], bits, np.concatenate(slots))
+
+    def _find_slots(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Slots:
+        keys, known = self._vault.people(cohort), self._database.look_up(db, _SLOTS, cohort, people)
+        if known:  # a database that is older than the vault can name a destroyed key
+            alive = keys.alive(np.fromiter(known.values(), np.uint32))
+            known = {who: known[who] for who, exists in zip(known, alive, strict=True) if exists}
+        new = [person for person in dict.fromkeys(people) if person not in known]
+        known.update(zip(new, keys.allocate(len(new)).tolist(), strict=True))
+        return np.array([known[person] for person in people], np.uint32)
+
+
+def last_change(database: Database, cohort: bytes, subjects: Sequence[bytes]) -> int:
+    """The stamp of the latest submission or withdrawal by any of these people, or 0."""
+    people = _locate(database.vault, cohort, subjects)
+    with database.read() as db:
+        return max(database.look_up(db, _STAMPS, cohort, people).values(), default=0)
+
+
+def _locate(vault: Vault, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
+    blinded = vault.cohort_key(cohort).blind_each(subjects)
+    return [subject[:1] + hidden for subject, hidden in zip(subjects, blinded, strict=True)]
+
+
+def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
+    blanks = dict.fromkeys(("slot", "notice", "withdrawal", "withdrawn_at", "box"))
+    return {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0, **blanks}
+
+
+def _page_query(boxes: sa.ColumnElement[bytes]) -> sa.Select[int, bytes]:
+    return sa.select(sa.func.count(), boxes).where(
+        shares.c.cohort == sa.bindparam("cohort"),
+        shares.c.person >= sa.bindparam("start"),
+        shares.c.person < sa.bindparam("end"),
+        shares.c.purposes.bitwise_and(sa.bindparam("mask")) != 0,
+        shares.c.stamp <= sa.bindparam("until"),
+    )
+
+
+def _pages(total_bytes: int) -> Iterator[tuple[bytes, bytes]]:
+    """Ranges of the subject's first byte, each with about a page of the total."""
+    count = min(total_bytes // _PAGE_BYTES + 1, _FIRST_BYTES)
+    starts = [bytes([_FIRST_BYTES * page // count]) for page in range(count)]
+    return pairwise([*starts, b"\xff" * (2 * KEY)])
+
+
+def _by_subject(subjects: Bytes) -> NDArray[np.intp]:
+    high, low = subjects.view(">u8").astype(np.uint64).T
+    order = np.argsort(high)
+    has_ties = not np.diff(high[order]).all()
+    return np.lexsort((low, high)) if has_ties else order

@@ -1,0 +1,1 @@
+"""The modeler's decisions: making, signing and logging them."""

@@ -1,0 +1,1 @@
+"""Circuits that several protocols share: people's answers, their groups, and noise."""

@@ -1,0 +1,101 @@
+"""Every row's score on wires, and the product check that the scores are right.
+
+In every family a score is Σ weight·x, over committed weights and some x for each row.
+
+1. The family gives additive shares of the scores. The modeler feeds its shares in by OT, and an
+   adder gives the scores. Nothing so far makes it feed in the true ones.
+2. With a secret random ρ for each row, keyed products modulo a prime give shares of
+   Σ ρ·score − Σ weight·(Σ ρ·x), which must be zero. The modeler's share is its evidence.
+
+A wrong score leaves Σ ρ·error, which the modeler cannot guess, whatever the rows hold.
+"""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import NamedTuple
+
+from blindfair_services.engine.arithmetic import add, from_shares, to_bits
+from blindfair_services.engine.garbling import Evaluator, Garbler
+from blindfair_services.engine.kernels import Words
+from blindfair_services.engine.products import WIDE, product_modulo_prime
+from blindfair_services.engine.ring import Shares
+from blindfair_services.engine.wires import Wires
+from blindfair_services.families.link import LinkProver, LinkVerifier
+
+
+class Evidence(NamedTuple):
+    """Each part is the same at both parties if its check passes."""
+
+    link: bytes
+    product: bytes
+    tests: bytes = b""
+
+
+class ScoreProver(ABC):
+    """The modeler's side. Chunks of rows are begun in order, and taken in the same order."""
+
+    field = WIDE  # of the product check; its prime exceeds any error in a score
+    chunk_rows: int  # the most that `begin` takes at once
+    rows_ahead: int  # a chunk may be begun if it starts fewer rows than this after the next to take
+
+    def __init__(self, evaluator: Evaluator, link: LinkProver, weights: Wires, width: int) -> None:
+        self._evaluator, self._link, self._weights, self._width = evaluator, link, weights, width
+        self._begun: deque[Wires] = deque()
+        self._share = 0  # of the difference that must be zero
+
+    @abstractmethod
+    def score_shares(self, rows: int) -> Shares: ...
+
+    def begin(self, rows: slice) -> None:
+        share = self.score_shares(rows.stop - rows.start)
+        self._begun.append(self._evaluator.evaluator_input(to_bits(share, self._width)))
+
+    def take(self, rows: slice) -> Wires:
+        mine = self._begun.popleft()
+        scores = add(mine, self._evaluator.zeros(*mine.shape))  # the garbler's share has label 0
+        self._share += product_modulo_prime(self._evaluator, scores, None, self.field)
+        return scores
+
+    def checks(self) -> Evidence:
+        self._share -= product_modulo_prime(self._evaluator, self._weights, None, self.field)
+        return Evidence(self._link.evidence(), self.field.residue(self._share))
+
+    def evidence(self) -> bytes:
+        return b"".join(self.checks())
+
+
+class ScoreVerifier(ABC):
+    """The regulator's side."""
+
+    field = WIDE
+    chunk_rows: int
+    rows_ahead: int
+
+    def __init__(self, garbler: Garbler, link: LinkVerifier, weights: Wires, width: int) -> None:
+        self._garbler, self._link, self._weights, self._width = garbler, link, weights, width
+        self._begun: deque[tuple[Shares, Words]] = deque()
+        self._share = 0
+
+    @abstractmethod
+    def score_shares(self, rows: slice, rho: Words) -> Shares: ...
+
+    @abstractmethod
+    def folded(self) -> Words:
+        """For each weight, Σ ρ·x over all rows modulo the prime, or this party's share of it."""
+
+    def begin(self, rows: slice) -> None:
+        rho = self.field.random(rows.stop - rows.start)
+        self._begun.append((self.score_shares(rows, rho), rho))
+
+    def take(self, rows: slice) -> Wires:
+        share, rho = self._begun.popleft()
+        scores = from_shares(self._garbler, share, self._width)
+        self._share += product_modulo_prime(self._garbler, scores, rho, self.field)
+        return scores
+
+    def checks(self) -> Evidence:
+        self._share -= product_modulo_prime(self._garbler, self._weights, self.folded(), self.field)
+        return Evidence(self._link.evidence(), self.field.residue(-self._share))
+
+    def evidence(self) -> bytes:
+        return b"".join(self.checks())

@@ -1,1 +1,0 @@
-"""The jobs that the two parties compute. No gRPC and no storage."""

@@ -1,0 +1,111 @@
+"""Who may make which call. A call that is not in the table is refused."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import grpc
+from cryptography import x509
+
+from blindfair.crypto import identity
+from blindfair.crypto.identity import PARTIES, Party
+from blindfair.errors import RefusedError
+from blindfair.record import now
+from blindfair_services.runtime.home import Home
+
+PUBLIC = "public"
+_TRUSTED = frozenset([*PARTIES, *(f"{party}-operator" for party in PARTIES)])
+_STANDARD = (
+    "grpc.health.v1.Health",
+    "grpc.reflection.v1.ServerReflection",
+    "grpc.reflection.v1alpha.ServerReflection",
+)
+
+# For each daemon: a service, or one of its methods, and the roles that may call it.
+ROLES: dict[Party, dict[str, set[str]]] = {
+    "modeler": {
+        "blindfair.v1.OperatorService": {"modeler-operator"},
+        "blindfair.v1.ChallengeService": {"modeler-operator"},
+        "blindfair.v1.GovernanceService/ListKinds": {"modeler-operator"},
+        "blindfair.v1.GovernanceService/ExchangeRulings": {"regulator"},
+        "blindfair.v1.ModelerService": {"modeler-operator"},
+        "blindfair.v1.SchemaService": {"modeler-operator"},
+        "blindfair.v1.PeerService": {"regulator"},
+        "blindfair.v1.ModelerPeerService": {"regulator"},
+        "blindfair.v1.SigningService": {"modeler-operator"},
+        "blindfair.v1.BindingService": {"regulator"},
+        "blindfair.v1.RoundService": {"coordinator"},
+    },
+    "regulator": {
+        "blindfair.v1.OperatorService": {"regulator-operator"},
+        "blindfair.v1.ChallengeService": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/ListKinds": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/Govern": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/Lift": {"regulator-operator"},
+        "blindfair.v1.GovernanceService/ExchangeRulings": {"modeler"},
+        "blindfair.v1.RegulatorService": {"regulator-operator"},
+        "blindfair.v1.SchemaService": {"regulator-operator", "modeler"},
+        "blindfair.v1.PeerService": {"modeler"},
+        "blindfair.v1.RegulatorPeerService": {"modeler"},
+        "blindfair.v1.RoundService": {"coordinator"},
+        "blindfair.v1.CaseService": {"regulator-operator"},
+        "blindfair.v1.InvitationService": {"regulator-operator"},
+        "blindfair.v1.PublicService": {PUBLIC},
+    },
+    "coordinator": {
+        "blindfair.v1.CoordinatorService/RunJob": {"modeler", "regulator"},
+        "blindfair.v1.CoordinatorService/ListRuns": {"coordinator-operator"},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: str
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.role} {self.name}" if self.role.endswith("-operator") else self.role
+
+
+DAEMON = Caller("daemon")  # in the log, what nobody asked for
+
+
+def allowed_roles(party: Party, method: str) -> frozenset[str]:
+    """`method` is "/package.Service/Method"."""
+    service = method.split("/")[1]
+    if service in _STANDARD:
+        return _TRUSTED | {PUBLIC}
+    return frozenset(ROLES[party].get(method[1:]) or ROLES[party].get(service) or ())
+
+
+class CallerIdentifier:
+    """Names the caller on a mutual-TLS port."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self.roots = {party: home.trusted(party) for party in PARTIES}
+        self._read = lru_cache(maxsize=64)(self._read_certificate)
+
+    def identify(self, context: grpc.ServicerContext) -> Caller:
+        (pem,) = context.auth_context()["x509_pem_cert"]
+        certificate, caller = self._read(pem)
+        if certificate.not_valid_after_utc < now():  # a connection can outlive its certificate
+            raise RefusedError("Your certificate has expired. Run `blindfair renew`.")
+        own_operator = caller.role == f"{self._home.party}-operator"
+        if own_operator and not self._home.is_operator(caller.name, certificate):
+            raise RefusedError(
+                "Your operator certificate was replaced or removed. Ask for a new one."
+            )
+        return caller
+
+    def _read_certificate(self, pem: bytes) -> tuple[x509.Certificate, Caller]:
+        certificate = x509.load_pem_x509_certificate(pem)
+        role = identity.role_of(certificate) or ""
+        # TLS accepts all three roots, but each vouches only for its own party's roles.
+        for party, root in self.roots.items():
+            if role in (party, f"{party}-operator") and identity.issued_by(certificate, root):
+                return certificate, Caller(role, identity.name_of(certificate))
+        raise RefusedError(
+            "Your certificate names a role that its authority cannot grant. "
+            "Use the credential that your own party issued."
+        )

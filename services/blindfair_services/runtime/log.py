@@ -1,0 +1,63 @@
+"""Who ran what, and what was released. The log names cohorts, jobs and operators, never people."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from blindfair.v1 import operator_pb2
+from blindfair_services.runtime import clock
+from blindfair_services.runtime.access import Caller
+from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.schema import events
+
+_TOTAL_MICROSECONDS = 10_000_000  # for which one entry takes further counts
+_LATEST = sa.select(events).order_by(events.c.id.desc()).limit(100).subquery()
+_OPEN_TOTALS = sa.select(_LATEST.c.id, _LATEST.c.details).where(
+    _LATEST.c.at > sa.bindparam("since"),
+    _LATEST.c.actor == sa.bindparam("actor"),
+    _LATEST.c.action == sa.bindparam("action"),
+)
+_RAISE_TOTAL = sa.update(events).where(events.c.id == sa.bindparam("entry"))
+
+
+class Log:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, db: sa.Connection, actor: Caller, action: str, **details: object) -> None:
+        texts = {key: str(value) for key, value in details.items()}
+        event = {"at": clock.stamp(), "actor": str(actor), "action": action, "details": texts}
+        db.execute(sa.insert(events), event)
+
+    def count(self, actor: Caller, action: str, count: int, **details: str) -> None:
+        """For frequent events, which share an entry for ten seconds. Durable on return.
+
+        Inside a write, it is part of that transaction and costs no second wait for the disk.
+        """
+        since = clock.stamp() - _TOTAL_MICROSECONDS
+        alike = {"since": since, "actor": str(actor), "action": action}
+        with self._database.write() as db:
+            for entry, stored in db.execute(_OPEN_TOTALS, alike).all():
+                earlier = stored.pop("count", None)
+                if earlier is not None and stored == details:
+                    total = details | {"count": str(int(earlier) + count)}
+                    db.execute(_RAISE_TOTAL, {"entry": entry, "details": total})
+                    return
+            self.add(db, actor, action, **details, count=count)
+
+    def read(self) -> Iterator[operator_pb2.ReadLogResponse]:
+        last = 0
+        while True:
+            with self._database.read() as db:
+                query = sa.select(events).where(events.c.id > last).order_by(events.c.id)
+                rows = db.execute(query.limit(1000)).all()
+            if not rows:
+                return
+            last = rows[-1].id
+            for row in rows:
+                yield operator_pb2.ReadLogResponse(
+                    at=clock.timestamp(row.at),
+                    actor=row.actor,
+                    action=row.action,
+                    details=row.details,
+                )

@@ -1,0 +1,135 @@
+"""What a party stores. Times are microseconds since 1970. A change here needs a migration."""
+
+import sqlalchemy as sa
+
+from blindfair_services.runtime import database, last_write
+
+metadata = sa.MetaData()
+
+# A table's `info`. Its rows are deleted by `cohort` at expiry, and with the second also by
+# `subject`, the blinded handle, when that person withdraws.
+ERASED_WITH_COHORT = {"erased with": "cohort"}
+ERASED_WITH_PERSON = {"erased with": "person"}
+
+
+def marked(info: dict[str, str]) -> list[sa.Table]:
+    return [table for table in metadata.tables.values() if table.info == info]
+
+
+cohorts = sa.Table(
+    "cohorts",
+    metadata,
+    sa.Column("id", sa.LargeBinary, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("proposal", sa.Text, nullable=False),
+    sa.Column("countersigned", sa.Text),
+    sa.Column("secret", sa.LargeBinary),  # sealed: the share key, or the regulator's token key
+)
+_WITHDRAWN = sa.text("withdrawal IS NOT NULL")
+shares = sa.Table(
+    "shares",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("person", sa.LargeBinary, primary_key=True),  # see shares.py
+    sa.Column("stamp", sa.BigInteger, nullable=False),  # 0: has a key, but never submitted
+    sa.Column("purposes", sa.Integer, nullable=False),
+    sa.Column("slot", sa.BigInteger),  # of the person's key
+    sa.Column("notice", sa.Text),
+    sa.Column("withdrawal", sa.LargeBinary),  # the MAC of the latest, kept over a later answer
+    sa.Column("withdrawn_at", sa.BigInteger),  # its stamp
+    sa.Column("box", sa.LargeBinary),  # the sealed record
+    sa.Index(
+        "withdrawals",
+        *("cohort", "withdrawn_at", "withdrawal"),  # SQLite uses it only if it has all three
+        sqlite_where=_WITHDRAWN,
+        postgresql_where=_WITHDRAWN,
+    ),
+    sqlite_with_rowid=False,
+    info=ERASED_WITH_COHORT,
+)
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),  # empty for a document
+    sa.Column("item", sa.LargeBinary, primary_key=True),  # a blinded subject, or a document's id
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("stamp", sa.BigInteger, nullable=False, index=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    info=ERASED_WITH_COHORT,
+)
+data_tables = sa.Table(
+    "data_tables",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("upload", sa.LargeBinary, nullable=False),
+    sa.Column("kind", sa.Integer, nullable=False),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("complete", sa.Boolean, nullable=False),
+    info=ERASED_WITH_COHORT,
+)
+table_parts = sa.Table(
+    "table_parts",
+    metadata,
+    sa.Column("upload", sa.LargeBinary, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("subjects", sa.LargeBinary, nullable=False),
+    sa.Column("part", sa.LargeBinary, nullable=False),
+)
+# Tables that are being loaded. A row that outlives the daemon has the next start erase its parts.
+unfinished_uploads = sa.Table(
+    "unfinished_uploads",
+    metadata,
+    sa.Column("upload", sa.LargeBinary, primary_key=True),
+    sa.Column("cohort", sa.LargeBinary, nullable=False),
+)
+ledger = sa.Table(
+    "ledger",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("run", sa.LargeBinary, primary_key=True),
+    sa.Column("job", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("share", sa.BigInteger, nullable=False),
+    sa.Column("exact", sa.Boolean, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+)
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("created", sa.BigInteger, nullable=False, index=True),
+    sa.Column("spec", sa.LargeBinary, nullable=False),
+    sa.Column("ended", sa.Boolean, nullable=False),
+    sa.Column("status", sa.LargeBinary, nullable=False),
+    sa.Column("result", sa.LargeBinary),
+)
+certificates = sa.Table(
+    "certificates",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("valid_from", sa.BigInteger, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+)
+openings = sa.Table(
+    "openings",
+    metadata,
+    sa.Column("signature", sa.Text, primary_key=True),
+    sa.Column("opening", sa.LargeBinary, nullable=False),
+)
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+)
+doomed_keys = database.doomed_keys.to_metadata(metadata)
+write_counts = last_write.write_counts.to_metadata(metadata)
+# Has a row while the files may hold what an earlier release stored unsealed.
+unscrubbed = sa.Table("unscrubbed", metadata, sa.Column("id", sa.Integer, primary_key=True))

@@ -1,0 +1,71 @@
+"""What the regulator offers to people, and to anyone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grpc import ServicerContext as Context
+
+from blindfair.crypto import shares
+from blindfair.errors import RefusedError
+from blindfair.v1 import public_pb2 as pb
+from blindfair.v1 import public_pb2_grpc
+from blindfair_services.certification.certificates import Certificates
+from blindfair_services.challenges.adjudicator import Challenges, Invited
+from blindfair_services.cohorts.intake import Intake, check_tickets
+from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.runtime.guard import caller
+
+
+@dataclass
+class PublicService(public_pb2_grpc.PublicServiceServicer):
+    cohorts: Cohorts
+    certificates: Certificates
+    intake: Intake
+    challenges: Challenges
+
+    def GetCohort(self, request: pb.GetCohortRequest, context: Context) -> pb.GetCohortResponse:
+        cohort = self._cohort(request.cohort)
+        return pb.GetCohortResponse(
+            cohort_json=cohort.countersigned or cohort.require_open().countersigned
+        )
+
+    def CheckTickets(
+        self, request: pb.CheckTicketsRequest, context: Context
+    ) -> pb.CheckTicketsResponse:
+        self.check_tickets(request.cohort, request.tickets)
+        return pb.CheckTicketsResponse()
+
+    def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
+        self.intake.submit(self._cohort(request.cohort), request)
+        return pb.SubmitResponse()
+
+    def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
+        return self.intake.status(self._cohort(request.cohort), request.ticket)
+
+    def Withdraw(self, request: pb.WithdrawRequest, context: Context) -> pb.WithdrawResponse:
+        self.intake.withdraw(self._cohort(request.cohort), request.ticket)
+        return pb.WithdrawResponse()
+
+    def GetCertificate(
+        self, request: pb.GetCertificateRequest, context: Context
+    ) -> pb.GetCertificateResponse:
+        known = self.certificates
+        certificate = known.get(request.id) if request.id else known.latest(request.decision)
+        return pb.GetCertificateResponse(certificate_json=certificate.to_json())
+
+    def Challenge(self, request: pb.ChallengeRequest, context: Context) -> pb.ChallengeResponse:
+        if request.dispute.HasField("claim"):
+            cohort, named = self._cohort(request.cohort), request.dispute.claim.subject
+            by_link = named == request.handle.hex()
+            handle = request.handle if by_link else shares.handle(cohort.id, named)
+            check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
+            return self.challenges.settle(request.dispute, caller.get(), Invited(cohort.id, handle))
+        return self.challenges.settle(request.dispute, caller.get())
+
+    def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:
+        check_tickets(self._cohort(cohort), tickets)
+
+    def _cohort(self, id: bytes) -> StoredCohort:
+        if cohort := self.cohorts.get(id):
+            return cohort
+        raise RefusedError("This regulator has no such cohort. Ask for a new invitation.")

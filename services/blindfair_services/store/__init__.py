@@ -1,1 +1,0 @@
-"""What a party keeps in its database."""
