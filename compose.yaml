@@ -6,7 +6,7 @@
 # The page is at http://127.0.0.1:7404/, and the registry at /registry there.
 #
 # Whoever runs this machine can read both parties' volumes. For real people's answers, each party
-# runs its own file from deploy/ on its own host. See docs/deployment.md.
+# runs its own file from deploy/ on its own host. See docs/guides/deployment.md.
 name: blindfair
 
 x-container: &container

@@ -1,6 +1,6 @@
 """Redraw the paper's figure: accuracy and p% against c, for five data sets and four methods.
 
-    python -m benchmarks.paper_figure --data DIR [--out docs/sealed-training.png]
+    python -m benchmarks.paper_figure --data DIR [--out docs/reference/sealed-training.png]
 
 The three sealed methods run the two-party protocol on exact cohorts, one thread a party. SLSQP sees
 everything in the clear. With `--noisy RUNS` it instead repeats one default, private training.
@@ -123,7 +123,7 @@ def repeat_with_noise(dataset: datasets.Dataset, runs: int, bound: float = 0.002
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     datasets.add_arguments(parser)
-    parser.add_argument("--out", type=Path, default=Path("docs/sealed-training.png"))
+    parser.add_argument("--out", type=Path, default=Path("docs/reference/sealed-training.png"))
     parser.add_argument("--noisy", type=int, metavar="RUNS")
     arguments = parser.parse_args()
     sets = [datasets.load(name, arguments.data) for name in arguments.sets]

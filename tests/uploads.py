@@ -1,4 +1,4 @@
-"""Uploads written from docs/formats.md alone, on libraries' own HPKE and Ed25519."""
+"""Uploads written from docs/reference/formats.md alone, on libraries' own HPKE and Ed25519."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-# The coordinator, on its own host. Edit settings.env first. See docs/deployment.md.
+# The coordinator, on its own host. Edit settings.env first. See docs/guides/deployment.md.
 name: blindfair-coordinator
 
 services:

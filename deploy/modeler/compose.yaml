@@ -1,4 +1,4 @@
-# The modeler, on its own host. Edit settings.env first. See docs/deployment.md.
+# The modeler, on its own host. Edit settings.env first. See docs/guides/deployment.md.
 name: blindfair-modeler
 
 services:

@@ -1,4 +1,4 @@
-"""Shares, checked against docs/formats.md, the vectors and another implementation of HPKE."""
+"""Shares, checked against docs/reference/formats.md, the vectors and another HPKE library."""
 
 import json
 import os

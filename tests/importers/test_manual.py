@@ -3,7 +3,7 @@ from tests.manual.guides import follow
 
 
 def test_the_page_on_importing(tmp_path):
-    folder, printed = follow("docs/importing.md", tmp_path)
+    folder, printed = follow("docs/guides/importing.md", tmp_path)
     assert printed.count("on 100.00% of the table") == printed.count("not compared") == 1
     table = folder / "training.csv"
     from_python, from_file = (Model.load(folder / name) for name in ("model.json", "trees.json"))

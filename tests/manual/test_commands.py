@@ -41,7 +41,7 @@ def assert_inert(text):
 
 
 def test_help_and_the_reference_list_every_command(blindfair):
-    listed, page = blindfair("--help").out, (ROOT / "docs/command-line.md").read_text()
+    listed, page = blindfair("--help").out, (ROOT / "docs/reference/command-line.md").read_text()
     for name, command in typer.main.get_command(cli.app).commands.items():
         assert re.search(rf"^  {name} +\S.*\.\n(  \S|\n)", listed, re.M), "on one line"
         for part in getattr(command, "commands", [""]):

@@ -8,7 +8,7 @@ from tests.manual.guides import Reader, follow
 
 
 def test_the_modelers_guide(tmp_path):
-    folder, printed = follow("docs/modeler.md", tmp_path)
+    folder, printed = follow("docs/guides/modeler.md", tmp_path)
     assert "<svg" in (folder / "model-frontier.html").read_text()
     assert printed.count("Valid: the certified model makes this decision") == 2
     expected = bf.Model.load(folder / "imported.json").decide(folder / "applicants.csv")
@@ -19,7 +19,7 @@ def test_the_modelers_guide(tmp_path):
 
 
 def test_the_regulators_guide(tmp_path):
-    folder, printed = follow("docs/regulator.md", tmp_path)
+    folder, printed = follow("docs/guides/regulator.md", tmp_path)
     assert bf.Outcome.load(folder / "outcome.json").result == "matches"
     assert "does not match the certified model" in printed
     assert "2 of 3" in printed
@@ -27,12 +27,12 @@ def test_the_regulators_guide(tmp_path):
 
 
 def test_the_developers_guide(tmp_path):
-    folder, _ = follow("docs/developer.md", tmp_path)
+    folder, _ = follow("docs/guides/developer.md", tmp_path)
     assert bf.Receipt.load(folder / "receipt.json").subject == "A-1001"
 
 
 def test_the_audit_guide(tmp_path):
-    folder, _ = follow("docs/audit-guide.md", tmp_path)
+    folder, _ = follow("docs/guides/audit-guide.md", tmp_path)
     known = pl.read_csv(folder / "results.csv").join(pl.read_csv(folder / "answers.csv"), "id")
     rates = {row.group: row.rate for row in bf.AuditReport.load(folder / "audit.json").rows}
     for sex, rate in known.group_by("sex").agg(pl.col("selected").mean()).rows():
@@ -41,7 +41,7 @@ def test_the_audit_guide(tmp_path):
 
 
 def test_the_operations_guide(tmp_path):
-    folder, _ = follow("docs/operations.md", tmp_path)
+    folder, _ = follow("docs/guides/operations.md", tmp_path)
     original, restored = (folder / home / "regulator.pem" for home in ("regulator", "restored"))
     assert restored.read_text() == original.read_text()
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "client/web/README.md"]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL, ROOT / "client/web/README.md"]
 
 
 def prose(page):
@@ -28,4 +29,4 @@ def test_links(page):
 
 def test_the_readme_lists_every_page():
     listed = (ROOT / "README.md").read_text("utf-8")
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in listed]
+    assert not [page for page in MANUAL if str(page.relative_to(ROOT)) not in listed]

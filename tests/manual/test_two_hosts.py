@@ -58,7 +58,7 @@ def bytes_on_the_wire(host):
 
 def test_two_parties_set_up_alone_and_work_across_the_link(hosts):
     modeler, regulator = hosts["modeler"], hosts["regulator"]
-    for block in blocks(ROOT / "docs/deployment.md"):
+    for block in blocks(ROOT / "docs/guides/deployment.md"):
         hosts[block.options["host"]].follow(block)
         post(modeler, regulator)
         post(regulator, modeler)

@@ -12,7 +12,7 @@ from blindfair.record import Name, Record
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 FamilyName = Literal["scorecard", "trees", "linear"]
-# Why a candidate was not chosen. docs/targeted-training.md says what each means.
+# Why a candidate was not chosen. docs/reference/targeted-training.md says what each means.
 Reason = Literal[
     "not-measured",
     "no-better-than-constant",

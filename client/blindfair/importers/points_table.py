@@ -1,4 +1,4 @@
-"""A scorecard as a table of features, bins and points. docs/importing.md gives the notation."""
+"""A scorecard as a table of features, bins and points, as in docs/guides/importing.md."""
 
 import itertools
 import math

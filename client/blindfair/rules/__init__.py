@@ -1,4 +1,4 @@
-"""What a certificate can require of a model. docs/certification.md explains the rules to users.
+"""What a certificate can require of a model. docs/reference/certification.md has the rules.
 
 A rule is one object: the rows that it counts, its test in the clear, and its sentence. The
 services hold a circuit for each class of rule, which must agree with that test.

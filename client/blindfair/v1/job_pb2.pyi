@@ -43,7 +43,7 @@ Global___Round: _TypeAlias = Round  # noqa: Y015
 
 @_typing.final
 class JobSpec(_message.Message):
-    """Fields that end in _json hold one of the JSON formats in docs/formats.md.
+    """Fields that end in _json hold one of the JSON formats in docs/reference/formats.md.
 
     What a job computes. Both parties see it, so it holds no secret.
     """

@@ -1,7 +1,7 @@
 """Certification: does the committed model meet the policy on the regulator's table?
 
 Source: the certification of Kilbertus et al., "Blind Justice" (2018), for the rules themselves and
-against a party that deviates at will. docs/certification-protocol.md has the argument.
+against a party that deviates at will. docs/protocols/certification-protocol.md has the argument.
 
 The modeler brings its model's source of scores and its shares of the answers. The regulator, who
 garbles, brings its end of that source, its shares and its labels. The regulator learns the verdict,
