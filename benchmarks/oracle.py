@@ -61,7 +61,7 @@ def pass_chance(terms: Terms, people: People, decisions: np.ndarray) -> float:
 def prepare(
     terms: Terms,
     people: People,
-    rivals: tuple = (),
+    incumbents: tuple = (),
     rho: float | None = None,
     validation: targeted.Validation | None = None,
     **goal: object,
@@ -69,7 +69,7 @@ def prepare(
     """What the modeler's side takes. The budget is a fifth of the cohort's, as by default."""
     wanted, table = targeted.Goal(terms.policy, **goal), people.table
     task = targeted.Task.gather(
-        wanted, people.labels, table, table.columns, Declared(), table.pipe, rivals, validation
+        wanted, people.labels, table, table.columns, Declared(), table.pipe, incumbents, validation
     )
     questions, groupings = targeted.questions_for(task), terms.groupings(terms.policy.groupings)
     columns = targeted.columns_for(task, questions)

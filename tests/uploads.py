@@ -42,7 +42,7 @@ def spoiled(how, sealed, cohort, subject, share_key):
     if how == "unsigned":
         return sealed[:64] + os.urandom(size) + sealed[-64:]
     recipient = {"other keys": share_key, "other recipient": os.urandom(32)}[how]
-    sender = sealing.Sender(os.urandom(32), recipient)
+    sender = sealing.HpkeSender(os.urandom(32), recipient)
     info = b"blindfair share 2" + cohort + subject + fingerprint
     return sender.public + fingerprint + b"".join(sender.seal(info, os.urandom(size - 16)))
 

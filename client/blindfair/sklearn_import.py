@@ -10,7 +10,7 @@ from blindfair.table_source import TableSource
 @dataclass(frozen=True)
 class Imported:
     model: Model
-    agreement: float  # the share of the table's rows that it decides as the estimator does
+    agreement: float  # the proportion of the table's rows that it decides as the estimator does
 
 
 def convert(

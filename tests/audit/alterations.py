@@ -87,7 +87,7 @@ def noiseless_circuit():
         with patch.object(party, "zeros", lambda *shape: ~zeros(*shape) if shape else zeros()):
             return original(table, random)
 
-    yield around(joint_noise.Table, "draw", draw)
+    yield around(joint_noise.NoiseTable, "draw", draw)
 
 
 def place_values(people):

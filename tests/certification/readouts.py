@@ -20,7 +20,7 @@ from blindfair.crypto import curve
 from blindfair.errors import BlindfairError
 from blindfair_services.certification import protocol
 from blindfair_services.certification.protocol import counting, release
-from blindfair_services.certification.protocol.tally import Tally, counts_shape
+from blindfair_services.certification.protocol.tally import RuleTally, counts_shape
 from blindfair_services.engine import equality
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.blocks import BLOCK, words
@@ -52,7 +52,7 @@ def _compute(run, shares, statement, source, labels, prepare=lambda *parts: None
     garbler = Garbler(run)
     scored, answered = source(garbler), answers.ShareVerifier(garbler, shares)
     counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
-    tally = Tally(garbler, statement, labels, counter)
+    tally = RuleTally(garbler, statement, labels, counter)
     prepare(scored, answered)
     protocol.stream(run, statement, scored, answered, tally)
     checks, counts = scored.checks(), counter.counts()
@@ -208,7 +208,7 @@ def through_a_verdict_label(run, shares, statement, source, labels):
         just_one = [n + everyone - 2 * a for n, a in zip(members, accepted, strict=True)]
         bits = to_bits(np.array([[*members, *just_one, everyone]]), statement.count_bits)
         counts = Wires(replay, (done.counts ^ done.garbler.constant(bits)).labels)
-        tally = Tally(replay, statement, protocol.Labels.blank(PEOPLE), None)
+        tally = RuleTally(replay, statement, protocol.Labels.blank(PEOPLE), None)
         return words(tally.verdict(counts, replay.zeros(1)).labels).tobytes()
 
     guesses = (

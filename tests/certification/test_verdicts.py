@@ -11,7 +11,7 @@ from blindfair.documents.terms import Attribute, Policy
 from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
 from blindfair_services.certification import protocol
-from blindfair_services.certification.protocol.tally import Tally
+from blindfair_services.certification.protocol.tally import RuleTally
 from blindfair_services.families import linear
 from tests.certification.cases import RACE, SEX, Case, counted, numbers
 from tests.engine.clear import Clear
@@ -33,7 +33,7 @@ def circuit_verdict(case, margin=0):
     clear, people = Clear(), len(case.answers)
     scores = clear.numbers(case.scores, case.encoding.score_bits)
     counter = ClearCounter()
-    tally = Tally(clear, case.statement, case.labelled, counter)
+    tally = RuleTally(clear, case.statement, case.labelled, counter)
     tally.add(
         slice(people), scores[:, :people], clear.constant((case.held.bits ^ case.kept.bits).T)
     )

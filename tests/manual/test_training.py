@@ -136,15 +136,19 @@ def test_the_record_says_who_made_which_model_from_what(world, blindfair, table,
             assert fact in form
 
 
-def test_wishes_stay_with_the_modeler_and_belong_to_their_job(world, cohort):
-    wishes = {"keep": "income", "against": ["approved", "panel=Hired"], "job": f"{cohort}-kept"}
-    trained = world.modeler.train(cohort, family="trees", **wishes)
+def test_requirements_stay_with_the_modeler_and_belong_to_their_job(world, cohort):
+    requirements = {
+        "keep": "income",
+        "against": ["approved", "panel=Hired"],
+        "job": f"{cohort}-kept",
+    }
+    trained = world.modeler.train(cohort, family="trees", **requirements)
     assert (trained.frontier.kept, trained.frontier.withheld) == (("income",), [])
     assert b"panel=Hired" in world.stored_bytes("modeler")
     assert b"panel=Hired" not in world.stored_bytes("regulator") + world.stored_bytes("coordinator")
-    assert world.modeler.train(cohort, family="trees", **wishes).model == trained.model
+    assert world.modeler.train(cohort, family="trees", **requirements).model == trained.model
     with pytest.raises(bf.InputError, match="another job"):
-        world.modeler.train(cohort, family="linear", **wishes)
+        world.modeler.train(cohort, family="linear", **requirements)
 
 
 @pytest.mark.parametrize(

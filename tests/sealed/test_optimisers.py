@@ -16,7 +16,7 @@ from blindfair.errors import InputError
 from blindfair.tables import read_table
 from blindfair_services.training import sealed
 from blindfair_services.training.sealed import METHODS, SealedPlan, landscape
-from blindfair_services.training.sealed.optimisers import Problem
+from blindfair_services.training.sealed.optimisers import OptimiserState
 from blindfair_services.training.sealed.plan import Schedule
 from blindfair_services.training.signed_sums import SumLayout
 from tests.sealed.cohorts import Cohort, synthetic, terms_of
@@ -110,7 +110,7 @@ def test_a_cohort_with_nothing_to_learn_still_gives_a_model(answer, rho):
 
 def path_of(method, bound, monkeypatch):
     """|Aθ|/c after each step, from both parties' shares."""
-    seen, pull = defaultdict(list), Problem.pull
+    seen, pull = defaultdict(list), OptimiserState.pull
 
     def watched(problem, *arguments, **options):
         point = pull(problem, *arguments, **options)
@@ -118,7 +118,7 @@ def path_of(method, bound, monkeypatch):
         seen[point.party].append((point, bounds.normals.shared, bounds.offset))
         return point
 
-    monkeypatch.setattr(Problem, "pull", watched)
+    monkeypatch.setattr(OptimiserState, "pull", watched)
     synthetic(HALVES).train(SealedPlan(method, bound, steps=8, batch=256))
     path = []
     for ours, theirs in zip(*seen.values(), strict=True):

@@ -13,7 +13,7 @@ from blindfair.v1.peer_pb2 import AnswerChallengeRequest
 from blindfair_services.challenges import interactive
 from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.engine import equality
-from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.link import PeerLink
 from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.test_trees import certify, receipt_for, run, suspension, wrong_guess
@@ -58,7 +58,7 @@ def ask(world, cohort, certificate, income, ending):
     request = AnswerChallengeRequest(dispute=dispute(receipt, ""))
     altered = interactive.DecisionVerifier(world.connection("regulator", "modeler"), None, None)
     with patch.object(equality, "verify", ending), suppress(bf.BlindfairError):
-        altered._run(Link("modeler", 20), certificate, receipt.features, request)
+        altered._run(PeerLink("modeler", 20), certificate, receipt.features, request)
     return world.regulator.challenge(receipt).outcome
 
 

@@ -11,7 +11,7 @@ from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair_services.cohorts.ledger import Cost, Ledger
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.jobs.attempt import receive
-from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.link import PeerLink
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.home import Home
 from blindfair_services.runtime.log import Log
@@ -26,7 +26,7 @@ def world(tmp_path_factory):
 
 
 def offer(world, job, spec):
-    connection, link = world.connection("modeler", "regulator"), Link("regulator", 30)
+    connection, link = world.connection("modeler", "regulator"), PeerLink("regulator", 30)
     with connection.call(peer_pb2_grpc.PeerServiceStub) as peer:
         call = peer.Link(link.outgoing(peer_pb2.LinkRequest))
     link.listen(call, connection.explain)

@@ -80,7 +80,7 @@ def test_the_regulator_refuses_to_train_on_a_few_people_by_itself():
     def regulator(run):
         ours = Mock(channel=run.channel)
         ours.spec = JobSpec(train=SEALED)
-        training.RegulatorTraining(cohorts, shares, Mock()).play(ours)
+        training.RegulatorTrainingHandler(cohorts, shares, Mock()).play(ours)
 
     with pytest.raises(bf.InputError, match="Collect at least"):
         run_pair(modeler, regulator)

@@ -11,7 +11,7 @@ import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair_services.cohorts.erasure import Eraser
 from blindfair_services.cohorts.store import Cohorts
-from blindfair_services.cohorts.table_parts import Parts
+from blindfair_services.cohorts.table_parts import TableParts
 from blindfair_services.runtime import backup, schema
 from blindfair_services.runtime.access import DAEMON
 from blindfair_services.runtime.database import Database
@@ -128,7 +128,7 @@ def test_accepting_the_loss_keeps_every_key_so_that_it_can_be_undone(home, tmp_p
     start(home, accept_loss=True)
     with stored.opened_home(home.path) as store, store.database.read() as db:
         tables = db.execute(sa.select(schema.data_tables)).all()
-        found = [Parts.find(store.database, one.cohort, one.upload) for one in tables]
+        found = [TableParts.find(store.database, one.cohort, one.upload) for one in tables]
         assert [len(b"".join(one.subjects(db))) for one in found] == [200 * 16] * 2
 
 
@@ -136,7 +136,7 @@ def test_a_start_erases_an_upload_that_was_cut_short_and_nothing_else(home):
     before = keys(home)
     with stored.opened_home(home.path) as store:
         (cohort,) = store.cohorts
-        cut_short = Parts.create(store.database, cohort.id)
+        cut_short = TableParts.create(store.database, cohort.id)
         with store.database.write() as db:
             cut_short.put(db, 0, bytes(16), b"a part")
             db.execute(sa.delete(schema.data_tables))

@@ -20,7 +20,7 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
 from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
 from blindfair_services.audit.bindings import Bindings
-from blindfair_services.cohorts.table_parts import Parts
+from blindfair_services.cohorts.table_parts import TableParts
 from blindfair_services.decisions.decision_log import DecisionLog
 from blindfair_services.runtime import backup, engines, schema
 from blindfair_services.runtime.access import DAEMON
@@ -193,7 +193,7 @@ def test_a_backup_is_whole_on_either_database(world, tmp_path, monkeypatch):
     with stored.opened_home(tmp_path / "restored") as store, store.database.write() as db:
         assert (store.records(cohort.name).rows == expected).all()
         for table in db.execute(sa.select(schema.data_tables)).all():
-            assert Parts.find(store.database, table.cohort, table.upload).subjects(db)
+            assert TableParts.find(store.database, table.cohort, table.upload).subjects(db)
         Log(store.database).add(db, DAEMON, "continue the log")
 
 

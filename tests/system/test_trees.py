@@ -17,7 +17,7 @@ from blindfair.v1.peer_pb2_grpc import ModelerPeerServiceStub
 from blindfair_services.challenges.interactive import DecisionVerifier
 from blindfair_services.cli import app
 from blindfair_services.engine import equality
-from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.link import PeerLink
 from blindfair_services.runtime.home import Home
 from tests.families.cheaters import example
 from tests.system.world import AlteredWorld, eventually
@@ -169,7 +169,7 @@ def test_a_regulator_gets_one_guess_until_the_modelers_operator_resumes(
     altered = DecisionVerifier(world.connection("regulator", "modeler"), None, None)
     monkeypatch.setattr(equality, "verify", ending)
     with suppress(CheckFailedError):
-        altered._run(Link("modeler", 20), certificate, receipt.features, request)
+        altered._run(PeerLink("modeler", 20), certificate, receipt.features, request)
     assert world.regulator.challenge(receipt).outcome.result == "pending"
     assert reason in suspension(world.modeler, certificate)
     world.modeler.resume_challenges(certificate.id)
@@ -224,7 +224,7 @@ def test_a_second_certificate_for_a_model_escapes_neither_ration_nor_suspension(
     request = AnswerChallengeRequest(certificate=twin.id, dispute=dispute(claim, "someone"))
     altered = DecisionVerifier(world.connection("regulator", "modeler"), None, None)
     monkeypatch.setattr(equality, "verify", wrong_guess)
-    altered._run(Link("modeler", 20), twin, {"income": "1", "skill": "1"}, request)
+    altered._run(PeerLink("modeler", 20), twin, {"income": "1", "skill": "1"}, request)
     states = {one.certificate: one for one in world.modeler.challenges()}
     assert (states[certificate.id].answered, states[twin.id].answered) == (1, 1)
     assert "decision" in states[certificate.id].suspension

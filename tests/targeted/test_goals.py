@@ -13,7 +13,7 @@ from blindfair import logistic
 from blindfair.errors import InputError
 from blindfair_services.training.search import fair_model
 from blindfair_services.training.search.learners import learner_for
-from blindfair_services.training.targeted import Rival
+from blindfair_services.training.targeted import Incumbent
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]
@@ -145,12 +145,12 @@ def test_a_model_in_use_is_measured_beside_the_candidates():
     scores = people.table.to_numpy()[:, :2].sum(axis=1).round(1)
     # No feature explains these decisions, so only the second sum can show how unfair they are.
     biased = np.random.default_rng(1).random(8000) < np.where(people.answers[:, 0] == 1, 0.3, 0.6)
-    rivals = (Rival("old", scores >= 0, scores), Rival("by hand", biased, None))
-    _, frontier = oracle.train(terms, people, 0, rivals=rivals)
-    for rival, found in zip(rivals, frontier.in_use, strict=True):
-        assert (found.name, found.acceptance) == (rival.name, rival.decisions.mean())
+    incumbents = (Incumbent("old", scores >= 0, scores), Incumbent("by hand", biased, None))
+    _, frontier = oracle.train(terms, people, 0, incumbents=incumbents)
+    for incumbent, found in zip(incumbents, frontier.in_use, strict=True):
+        assert (found.name, found.acceptance) == (incumbent.name, incumbent.decisions.mean())
         assert found.ratio == pytest.approx(
-            oracle.ratio(terms, people.answers, rival.decisions), abs=3
+            oracle.ratio(terms, people.answers, incumbent.decisions), abs=3
         )
         assert (found.accuracy, found.auc, found.bad_rate) == (None, None, None)
 

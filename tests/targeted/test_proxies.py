@@ -47,7 +47,7 @@ def test_a_feature_that_only_goes_with_an_attribute_is_used(shift):
         assert withheld(draw(seed, PEOPLE, [0.35, 0.65], shift=shift)) == []
 
 
-def test_people_who_do_not_answer_do_not_hide_a_stand_in():
+def test_people_who_do_not_answer_do_not_hide_a_proxy_feature():
     people = draw(0, PEOPLE, [0.35, 0.65])
     people = with_column(people, people.answers[:, 0] * 3)
     people.answers[::2] = 0
@@ -87,7 +87,7 @@ def test_a_kept_stand_in_is_used_and_recorded():
 
 
 @pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])
-def test_with_nothing_but_stand_ins_everyone_gets_the_same_decision(family):
+def test_with_nothing_but_proxy_features_everyone_gets_the_same_decision(family):
     people = draw(0, PEOPLE, [0.35, 0.65])
     only = People(pl.DataFrame({"x": people.answers[:, 0]}), people.labels, people.answers)
     model, frontier = oracle.train(terms_of(2), only, 0, family=family)
@@ -95,6 +95,6 @@ def test_with_nothing_but_stand_ins_everyone_gets_the_same_decision(family):
     assert "Every feature stands in" in frontier.warnings[0]
 
 
-def test_it_says_when_noise_could_hide_a_stand_in():
+def test_it_says_when_noise_could_hide_a_proxy_feature():
     _, frontier = oracle.train(terms_of(2), draw(0, 300, [0.35, 0.65]), 0)
-    assert any("which features stand in" in warning for warning in frontier.warnings)
+    assert any("which features are proxies" in warning for warning in frontier.warnings)

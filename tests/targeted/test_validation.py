@@ -9,33 +9,33 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import oracle
 from benchmarks.datasets import People
 from blindfair.errors import InputError
-from blindfair_services.training.targeted import Rival, Validation
+from blindfair_services.training.targeted import Incumbent, Validation
 from tests.targeted.cohorts import draw, terms_of
 
 TWO = [0.3, 0.7]
 KNOWN, FRESH = draw(0, 3000, TWO), draw(1, 2000, TWO)
 
 
-def rivals(people):
+def incumbents(people):
     """One has learnt the training labels by heart, and the other has never seen them."""
     tree = DecisionTreeClassifier(random_state=0).fit(KNOWN.table.to_numpy(), KNOWN.labels)
     scores = people.table.to_numpy()[:, :2].sum(axis=1).round(1)
-    by_heart = Rival("by heart", tree.predict(people.table.to_numpy()), None)
-    return by_heart, Rival("by hand", scores >= 0, scores)
+    by_heart = Incumbent("by heart", tree.predict(people.table.to_numpy()), None)
+    return by_heart, Incumbent("by hand", scores >= 0, scores)
 
 
 def validation(people=FRESH):
-    return Validation("recent", people.table, people.labels, rivals(people))
+    return Validation("recent", people.table, people.labels, incumbents(people))
 
 
 @pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])
 def test_every_model_is_measured_on_the_validation_table(family):
     model, frontier = oracle.train(
-        terms_of(2), KNOWN, 0, rivals=rivals(KNOWN), validation=validation(), family=family
+        terms_of(2), KNOWN, 0, incumbents=incumbents(KNOWN), validation=validation(), family=family
     )
-    chosen = Rival("chosen", model.decide(FRESH.table), model.decision_function(FRESH.table))
+    chosen = Incumbent("chosen", model.decide(FRESH.table), model.decision_function(FRESH.table))
     measured = frontier.choice, *frontier.in_use
-    for found, truth in zip(measured, (chosen, *rivals(FRESH)), strict=True):
+    for found, truth in zip(measured, (chosen, *incumbents(FRESH)), strict=True):
         assert found.accuracy == pytest.approx(np.mean(truth.decisions == FRESH.labels))
         assert found.bad_rate == pytest.approx(1 - FRESH.labels[truth.decisions].mean())
         auc = None if truth.scores is None else roc_auc_score(FRESH.labels, truth.scores)
@@ -44,7 +44,7 @@ def test_every_model_is_measured_on_the_validation_table(family):
 
 
 def test_the_validation_table_changes_neither_the_model_nor_the_sums():
-    options = {"rivals": rivals(KNOWN), "family": "linear"}
+    options = {"incumbents": incumbents(KNOWN), "family": "linear"}
     (model, frontier), (same, validated) = (
         oracle.train(terms_of(2), KNOWN, 0, validation=rows, **options)
         for rows in (None, validation())
@@ -57,7 +57,7 @@ def test_error_rates_are_not_reported_of_a_model_that_may_know_the_labels():
     terms, options = terms_of(2, equal_opportunity=80), {"family": "linear"}
     for rows, reported in (None, [False, False]), (validation(), [False, True]):
         _, frontier = oracle.train(
-            terms, KNOWN, 0, rivals=rivals(KNOWN), validation=rows, **options
+            terms, KNOWN, 0, incumbents=incumbents(KNOWN), validation=rows, **options
         )
         assert [one.true_positive_ratio is not None for one in frontier.in_use] == reported
         assert [one.pass_chance is not None for one in frontier.in_use] == reported

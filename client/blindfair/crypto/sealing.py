@@ -58,7 +58,7 @@ class Encapsulation:
         return AESGCM(key), _expand(_SUITE, self._secret, b"base_nonce", context, 12)
 
 
-class Sender:
+class HpkeSender:
     """A one-time key, from 32 random bytes. Never seal two messages with the same `info`."""
 
     def __init__(self, seed: bytes, recipient: bytes) -> None:

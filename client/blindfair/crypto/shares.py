@@ -75,7 +75,7 @@ class Splitter:
 
     def __init__(self, cohort: bytes, bits: int, share_key: bytes) -> None:
         self._cohort, self._bits = cohort, bits
-        self._sender = sealing.Sender(os.urandom(32), share_key)
+        self._sender = sealing.HpkeSender(os.urandom(32), share_key)
 
     def split(self, answer: int, purposes: int, subject: bytes) -> tuple[bytes, bytes]:
         """The regulator's share, and the modeler's sealed one."""

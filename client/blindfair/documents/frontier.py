@@ -9,7 +9,7 @@ from blindfair.documents.loaded_columns import LoadedColumns
 from blindfair.documents.signing import Document, SignedDocument
 from blindfair.record import Name, Record
 
-Share = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 FamilyName = Literal["scorecard", "trees", "linear"]
 # Why a candidate was not chosen. docs/reference/targeted-training.md says what each means.
@@ -33,26 +33,26 @@ SAFE_CHANCE, SAFE_CHANCE_UNCONSTRAINED = 0.96, 0.9
 class Figures(Record):
     """The first five are on the validation table, or else on the rows kept out of the fit."""
 
-    accuracy: Share | None = None
-    accuracy_error: Share | None = None  # one standard error
-    auc: Share | None = None
-    bad_rate: Share | None = None  # unfavourable labels among the people whom it accepts
-    bad_rate_error: Share | None = None
-    acceptance: Share  # of everyone who took part
+    accuracy: Proportion | None = None
+    accuracy_error: Proportion | None = None  # one standard error
+    auc: Proportion | None = None
+    bad_rate: Proportion | None = None  # unfavourable labels among the people whom it accepts
+    bad_rate_error: Proportion | None = None
+    acceptance: Proportion  # of everyone who took part
     ratio: Percent  # the estimated p%, in the grouping where it is lowest
     ratio_low: Percent  # the range of p% to expect on as many fresh people, noise included
     ratio_high: Percent
     true_positive_ratio: Percent | None = None  # estimated only if a rule needs it
     false_positive_ratio: Percent | None = None
-    pass_chance: Share | None = None  # in one certification on as many fresh people
+    pass_chance: Proportion | None = None  # in one certification on as many fresh people
 
 
 class Candidate(Figures):
     """Before version 3, the last three fields were not recorded."""
 
-    accuracy: Share
-    accuracy_error: Share
-    training_accuracy: Share | None = None  # on everyone who took part; the choice rests on it
+    accuracy: Proportion
+    accuracy_error: Proportion
+    training_accuracy: Proportion | None = None  # on everyone who took part; the choice rests on it
     has_margin: bool | None = None  # over the rules, among the groups that could be measured
     passed_over: Reason | None = None
 
@@ -63,7 +63,7 @@ class ModelInUse(Figures):
     name: Name
 
 
-class StandIn(Record):
+class ProxyFeature(Record):
     """A feature that nearly gives an attribute away."""
 
     column: Name
@@ -87,11 +87,11 @@ class Frontier(SignedDocument):
     equal_opportunity: Percent = 0
     equalised_odds: Percent = 0
     family: FamilyName = "linear"
-    approval_rate: Share | None = None
+    approval_rate: Proportion | None = None
     monotone: dict[Name, Literal[1, -1]] = Field(default_factory=dict)
-    stand_ins: tuple[StandIn, ...] = ()
-    withheld: list[Name] = Field(default_factory=list)  # the stand-ins that no candidate reads
-    kept: tuple[Name, ...] = ()  # features that the modeler asked to use, stand-ins or not
+    stand_ins: tuple[ProxyFeature, ...] = ()
+    withheld: list[Name] = Field(default_factory=list)  # the proxy features that no candidate reads
+    kept: tuple[Name, ...] = ()  # features that the modeler asked to use, proxies or not
     people: int = Field(ge=1)
     rho: float = Field(gt=0)  # the zero-concentrated privacy that the training spent
     groupings: tuple[str, ...]

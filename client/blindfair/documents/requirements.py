@@ -33,7 +33,7 @@ class Requirements(Record):
     @model_validator(mode="after")
     def _sound(self) -> Self:
         if self.approval_rate is not None and not 0 < self.approval_rate < 1:
-            raise ValueError("the approval rate is a share between 0 and 1: write 0.7 for 70%")
+            raise ValueError("the approval rate is a proportion between 0 and 1: write 0.7 for 70%")
         if len(set(map(cells.key, self.monotone))) < len(self.monotone):
             raise ValueError("give each monotone column once")
         if len({model.name for model in self.against}) < len(self.against):

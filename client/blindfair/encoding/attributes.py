@@ -48,14 +48,16 @@ def revealing(table: pl.DataFrame, attributes: Mapping[str, Sequence[str]]) -> l
         name = _words(series.name)
         if not any(words in name for words in hints) and tables.all_numbers(series):
             continue  # numbers tell nothing without a name
-        shares = _shares(series)
-        if any(_reveals(name, shares, attribute, categories) for attribute, categories in worded):
+        proportions = _proportions(series)
+        if any(
+            _reveals(name, proportions, attribute, categories) for attribute, categories in worded
+        ):
             found.append(series.name)
     return found
 
 
-def _shares(series: pl.Series) -> dict[str, float]:
-    """The commonest values, as words, with their shares of the cells that are not blank."""
+def _proportions(series: pl.Series) -> dict[str, float]:
+    """The commonest values, as words, with their proportions of the cells that are not blank."""
     texts = tables.texts(series.to_frame(), series.name).drop_nulls()
     counts: Counter[str] = Counter()
     for text, count in tables.counted(texts, _VALUES):
@@ -63,7 +65,9 @@ def _shares(series: pl.Series) -> dict[str, float]:
     return {words: count / len(texts) for words, count in counts.items()}
 
 
-def _reveals(name: str, shares: dict[str, float], attribute: str, categories: list[str]) -> bool:
+def _reveals(
+    name: str, proportions: dict[str, float], attribute: str, categories: list[str]
+) -> bool:
     if name == attribute:
         return True
     named_after = attribute in name
@@ -72,25 +76,29 @@ def _reveals(name: str, shares: dict[str, float], attribute: str, categories: li
         name in (category, f" is{category}") or (named_after and category in name)
         for category in telling
     )
-    if names_a_category and len(shares) <= 2:  # an indicator, such as sex_Female
+    if names_a_category and len(proportions) <= 2:  # an indicator, such as sex_Female
         return True
 
-    def share(values: set[str]) -> float:
-        return sum(shares.get(words, 0) for words in values)
+    def proportion(values: set[str]) -> float:
+        return sum(proportions.get(words, 0) for words in values)
 
-    if share(set(categories if named_after else telling)) > 0.9:
+    if proportion(set(categories if named_after else telling)) > 0.9:
         return True
     # F and M may as well be felony and misdemeanour, so initials need a telling name.
     suggestive = named_after or any(word in name for word in _USUAL_NAMES)
     initials = {f" {category[1]} " for category in telling}
     if " female " in telling:
         initials.add(" w ")
-    if suggestive and share(initials) > 0.9:
+    if suggestive and proportion(initials) > 0.9:
         return True
     # As in "male single", or beside "Joint" and "Not available".
-    mentioned = [category for category in telling if any(category in words for words in shares)]
-    mentioning = {words for words in shares if any(category in words for category in mentioned)}
-    return len(mentioned) > 1 and share(mentioning) > (0.1 if named_after else 0.5)
+    mentioned = [
+        category for category in telling if any(category in words for words in proportions)
+    ]
+    mentioning = {
+        words for words in proportions if any(category in words for category in mentioned)
+    }
+    return len(mentioned) > 1 and proportion(mentioning) > (0.1 if named_after else 0.5)
 
 
 def _words(text: str) -> str:

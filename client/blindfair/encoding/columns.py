@@ -349,8 +349,8 @@ class GroupColumn(Named):
         return _indicators(self.bins, self.reference, self.bin(text))
 
     def remark(self, text: str) -> str:
-        stand_in = "other" if self.other is None else ascii(self.groups[self.other][0])
-        return _category_remark(text, cells.key(text) in self._bins, stand_in)
+        fallback = "other" if self.other is None else ascii(self.groups[self.other][0])
+        return _category_remark(text, cells.key(text) in self._bins, fallback)
 
 
 Column = NumberColumn | CategoryColumn | BinColumn | GroupColumn
@@ -379,9 +379,9 @@ def _either(texts: Iterable[str]) -> str:
     return " or ".join(texts)
 
 
-def _category_remark(text: str, listed: bool, stand_in: str) -> str:
+def _category_remark(text: str, listed: bool, fallback: str) -> str:
     # A look-alike spelling would give a modeler a second decision for the same person.
     remarks = [] if text.isascii() and text.isprintable() else [f"spelled {text!a}"]
     if not listed:
-        remarks.append(f"not a category that the model lists, so read as {stand_in}")
+        remarks.append(f"not a category that the model lists, so read as {fallback}")
     return "; ".join(remarks)

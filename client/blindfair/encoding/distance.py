@@ -12,10 +12,10 @@ from blindfair.encoding.profile import LEVELS, MIN_ROWS, Profile, resolution, st
 # Two samples of one population differ by this much about once in 100,000 comparisons.
 STANDARD_ERRORS = 4.5
 KOLMOGOROV = 2.5
-# What is allowed on top for drift. For shares, the unit is Cohen's h: 0.35 is 40% against 57%.
+# What is allowed on top for drift. For proportions, the unit is Cohen's h: 0.35 is 40% against 57%.
 DRIFT = 0.35
 SLIGHT_DRIFT = 0.1
-# The share of the people who would have to move for two ranges to agree. Other units move the
+# The proportion of the people who would have to move for two ranges to agree. Other units move the
 # middle. A lender's history of accepted people only lacks a tail.
 CENTRAL_SHIFT, TAIL_SHIFT = 0.15, 0.25
 _MIDDLE = (0.35, 0.65)
@@ -23,21 +23,21 @@ _MIDDLE = (0.35, 0.65)
 Staircase = tuple[list[float], list[float]]  # rising edges, and the heights before and after each
 
 
-def exceeds(share: float, other: float, drift: float, *rows: float) -> bool:
-    """Whether `share` is clearly above `other`. `rows` are the sizes of the samples behind them."""
+def exceeds(proportion: float, other: float, drift: float, *rows: float) -> bool:
+    """Whether `proportion` is clearly above `other`. `rows` are the two samples' sizes."""
     chance = STANDARD_ERRORS * math.sqrt(sum(1 / size for size in rows))
-    return _angle(share) - _angle(other) > drift + chance
+    return _angle(proportion) - _angle(other) > drift + chance
 
 
-def shares_differ(first: float, second: float, *rows: float) -> bool:
+def proportions_differ(first: float, second: float, *rows: float) -> bool:
     least, greatest = sorted([first, second])
     drift = DRIFT if least else 2 * SLIGHT_DRIFT
     return exceeds(greatest, least + resolution(int(min(rows))) / 2, drift, *rows)
 
 
-def _angle(share: float) -> float:
-    """On this scale, the sampling error of a share is the same for every share."""
-    return 2 * math.asin(math.sqrt(min(max(share, 0), 1)))
+def _angle(proportion: float) -> float:
+    """On this scale, the sampling error of a proportion is the same for every proportion."""
+    return 2 * math.asin(math.sqrt(min(max(proportion, 0), 1)))
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Amounts:
     without: Collection[float]
 
     @cached_property
-    def share(self) -> float:
-        return max(self.profile.numbers - sum(map(self.profile.share_of, self.without)), 0)
+    def proportion(self) -> float:
+        return max(self.profile.numbers - sum(map(self.profile.proportion_of, self.without)), 0)
 
     @property
     def rows(self) -> float:
-        return self.share * self.profile.rows
+        return self.proportion * self.profile.rows
 
     @property
     def points(self) -> list[float]:
@@ -61,18 +61,18 @@ class Amounts:
 
     @property
     def points_apart(self) -> list[float]:
-        spikes = {value for value in self.profile.apart if self.profile.share_of(value)}
+        spikes = {value for value in self.profile.apart if self.profile.proportion_of(value)}
         return sorted(spikes - {*self.without})
 
     def up_to(self, value: float) -> tuple[float, float]:
-        """Bounds on the share of these numbers that are at most `value`."""
+        """Bounds on the proportion of these numbers that are at most `value`."""
         (highs, leasts), (lows, greatests) = self._least, self._greatest
         least, greatest = leasts[bisect_right(highs, value)], greatests[bisect_right(lows, value)]
-        for spike, share in self._spikes:
+        for spike, proportion in self._spikes:
             if spike <= value:
                 error = resolution(self.profile.rows)
-                least, greatest = least + share - error, greatest + share + error
-        return least / self.share, greatest / self.share
+                least, greatest = least + proportion - error, greatest + proportion + error
+        return least / self.proportion, greatest / self.proportion
 
     def values_to_test(self) -> set[float]:
         """Each point, and both ends of what may have been rounded to it."""
@@ -84,15 +84,15 @@ class Amounts:
 
     @cached_property
     def _spikes(self) -> list[tuple[float, float]]:
-        """Values whose shares are added to the quantiles', or taken out of them."""
+        """Values whose proportions are added to the quantiles', or taken out of them."""
         profile, apart = self.profile, set(self.profile.apart)
-        added = [(one, profile.share_of(one)) for one in apart - {*self.without}]
-        return added + [(one, -profile.share_of(one)) for one in {*self.without} - apart]
+        added = [(one, profile.proportion_of(one)) for one in apart - {*self.without}]
+        return added + [(one, -profile.proportion_of(one)) for one in {*self.without} - apart]
 
     @cached_property
     def _ranged(self) -> float:
         profile = self.profile
-        return max(profile.numbers - sum(map(profile.share_of, set(profile.apart))), 0)
+        return max(profile.numbers - sum(map(profile.proportion_of, set(profile.apart))), 0)
 
     @cached_property
     def _least(self) -> Staircase:

@@ -16,7 +16,7 @@ from blindfair.encoding.declared import Declared
 from blindfair.encoding.matrix import number_levels, parse_with_codes
 from blindfair.errors import InputError
 
-RARE = 0.01  # categories and blanks below this share of the rows get no term of their own
+RARE = 0.01  # categories and blanks below this proportion of the rows get no term of their own
 FEW = 12  # so many different numbers may be the names of categories, as in 1, 2, 3, "4+"
 FAR = 32  # spans
 

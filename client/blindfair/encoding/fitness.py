@@ -21,8 +21,8 @@ from blindfair.encoding.distance import (
     SLIGHT_DRIFT,
     Amounts,
     exceeds,
+    proportions_differ,
     ranges_differ,
-    shares_differ,
 )
 from blindfair.encoding.lookalike import outline
 from blindfair.encoding.profile import Profile, resolution, step
@@ -71,13 +71,13 @@ def _number_faults(column: NumberColumn | BinColumn, table: Profile) -> Iterator
     # A word that the regulator declared missing is read as blank, listed by the model or not.
     declared = {code for code in map(code_of, table.missing) if isinstance(code, str)}
     known_words = declared | {code for code in column.codes if isinstance(code, str)}
-    unreadable = 1 - table.blanks - table.numbers - sum(map(table.share_of, known_words))
+    unreadable = 1 - table.blanks - table.numbers - sum(map(table.proportion_of, known_words))
     if unreadable > 2 * resolution(table.rows):
         yield f"the model reads numbers, but {unreadable:.0%} of the cells hold text"
 
     as_blank = {*column.missing} | (declared - {*column.codes})
-    blanks = table.blanks + sum(map(table.share_of, as_blank))
-    own_blanks = own and own.blanks + sum(map(own.share_of, column.missing))
+    blanks = table.blanks + sum(map(table.proportion_of, as_blank))
+    own_blanks = own and own.blanks + sum(map(own.proportion_of, column.missing))
     expects_blanks = column.blank_term if column.kind == "number" else True
     yield from _blank_faults(own, own_blanks or 0, expects_blanks, table, blanks)
 
@@ -98,7 +98,7 @@ def _blank_faults(
     if own is None:
         if table.kind == "empty" or (blanks > 0.5 and not expects_blanks):
             yield f"{blanks:.0%} of its cells are blank"
-    elif shares_differ(own_blanks, blanks, own.rows, table.rows):
+    elif proportions_differ(own_blanks, blanks, own.rows, table.rows):
         yield f"{blanks:.0%} of its cells are blank, but {own_blanks:.0%} were in the model's data"
 
 
@@ -109,24 +109,29 @@ def _range_faults(own: Profile, table: Profile, codes: set[float]) -> Iterator[s
         if ranges_differ(Amounts(own, without), Amounts(table, without)):
             yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
     for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
-        rest, other_rest = _share_beside(one, spikes), _share_beside(other, spikes)
+        rest, other_rest = _proportion_beside(one, spikes), _proportion_beside(other, spikes)
         if not other_rest and exceeds(rest, other.unlisted_limit, SLIGHT_DRIFT, *rows):
             yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
         # A column of a few numbers is a list of codes, and each must be on both sides.
         few = len(other.common) <= _FEW and not other.rare
         for value in {*one.apart, *(one.by_number if few else ())} - codes:
-            share = one.share_of(value)
+            proportion = one.proportion_of(value)
             known = value in other.by_number if few else other.covers(value)
             drift = 0 if value in one.apart else SLIGHT_DRIFT
             if not (known or value in other.apart) and exceeds(
-                share, other.unlisted_limit, drift, *rows
+                proportion, other.unlisted_limit, drift, *rows
             ):
-                yield f"only {where} has the value {cells.text_of(value)}, in {share:.0%} of rows"
+                text = cells.text_of(value)
+                yield f"only {where} has the value {text}, in {proportion:.0%} of rows"
 
 
-def _share_beside(profile: Profile, spikes: set[float]) -> float:
+def _proportion_beside(profile: Profile, spikes: set[float]) -> float:
     """Of the rows that are not blank and hold none of these numbers."""
-    others = (share for text, share in profile.common.items() if cells.number(text) not in spikes)
+    others = (
+        proportion
+        for text, proportion in profile.common.items()
+        if cells.number(text) not in spikes
+    )
     return profile.rare + sum(others)
 
 
@@ -134,7 +139,7 @@ def _unprofiled_number_faults(
     column: NumberColumn | BinColumn, table: Profile, codes: set[float]
 ) -> Iterator[str]:
     if column.kind == "number":
-        spikes = [value for value in {*table.apart} - codes if table.share_of(value)]
+        spikes = [value for value in {*table.apart} - codes if table.proportion_of(value)]
         # One such value may be a code, which the model's range leaves out on purpose.
         if sum(not column.low <= value <= column.high for value in spikes) > 1:
             yield _other_range(column, table)
@@ -148,7 +153,7 @@ def _unprofiled_number_faults(
     elif ranged.rows >= 1:
         span = column.high - column.low
         # Where most people have a few common values, training may have seen little of the rest.
-        sparse = ranged.share < table.numbers / 2
+        sparse = ranged.proportion < table.numbers / 2
         size = max(span, abs(column.low), abs(column.high))
         leeway = _SPARSE_LEEWAY * size if sparse else 0.5 / column.density
         below = ranged.up_to(column.low - leeway)[0]
@@ -210,7 +215,7 @@ def _category_faults(column: CategoryColumn | GroupColumn, table: Profile) -> It
         if lists_all or (table.kind == "number" and not listed.keys() & table.by_key.keys()):
             yield unfamiliar
     if own is not None:
-        yield from _share_faults(own, table)
+        yield from _proportion_faults(own, table)
     # A grouping with a profile may single out rare categories alone.
     must_overlap = own is None or column.kind == "category"
     mostly_common = table.rare < 0.25 and table.blanks < 0.5
@@ -218,9 +223,9 @@ def _category_faults(column: CategoryColumn | GroupColumn, table: Profile) -> It
         yield unfamiliar
     if own is None and column.kind == "category":
         limit = _POOLED if column.other else _NEVER_SEEN
-        for text, share in table.common.items():
-            if cells.key(text) not in listed and exceeds(share, limit, 0, table.rows):
-                yield f"the model does not list {text!r}, which {share:.0%} of the rows hold"
+        for text, proportion in table.common.items():
+            if cells.key(text) not in listed and exceeds(proportion, limit, 0, table.rows):
+                yield f"the model does not list {text!r}, which {proportion:.0%} of the rows hold"
         known = sum(table.by_key.get(key, table.unlisted_limit) for key in listed) + table.blanks
         if not column.other and exceeds(1 - known, 0.5, 0, table.rows):
             yield unfamiliar
@@ -238,19 +243,19 @@ def _lookalikes(
                 yield f"the model tells {text!a} from {twin!a}, which is the table's spelling"
 
 
-def _share_faults(own: Profile, table: Profile) -> Iterator[str]:
+def _proportion_faults(own: Profile, table: Profile) -> Iterator[str]:
     rows = own.rows, table.rows
-    if shares_differ(own.numbers, table.numbers, *rows):
+    if proportions_differ(own.numbers, table.numbers, *rows):
         yield f"it holds {table.summary()}, but the model's data held {own.summary()}"
     for one, other, where in [(table, own, "the table"), (own, table, "the model's data")]:
-        for text, share in one.common.items():
-            if other_share := other.share_of(cells.key(text)):
-                if shares_differ(share, other_share, *rows):
-                    yield f"{text!r} is {share:.0%} of {where}, against {other_share:.0%}"
-            elif exceeds(share, other.unlisted_limit, SLIGHT_DRIFT, *rows):
-                yield f"{text!r} is {share:.0%} of {where}, and rare or absent in the other"
+        for text, proportion in one.common.items():
+            if other_proportion := other.proportion_of(cells.key(text)):
+                if proportions_differ(proportion, other_proportion, *rows):
+                    yield f"{text!r} is {proportion:.0%} of {where}, against {other_proportion:.0%}"
+            elif exceeds(proportion, other.unlisted_limit, SLIGHT_DRIFT, *rows):
+                yield f"{text!r} is {proportion:.0%} of {where}, and rare or absent in the other"
         # Many small categories may each be too rare to tell, and yet all be spelled another way.
-        alone = [share for key, share in one.by_key.items() if key not in other.by_key]
+        alone = [proportion for key, proportion in one.by_key.items() if key not in other.by_key]
         room = min(len(alone) * other.unlisted_limit, other.rare + resolution(other.rows))
         if exceeds(sum(alone) - len(alone) * resolution(one.rows) / 2, room, SLIGHT_DRIFT, *rows):
             yield f"it holds {table.summary()}, but the model's data held {own.summary()}"

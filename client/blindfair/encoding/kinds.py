@@ -37,10 +37,10 @@ def unusable(table: pl.DataFrame, name: str) -> Literal["date", "identifier"] | 
     texts = tables.texts(sample, name).drop_nulls()
     if not len(texts):
         return None
-    if tables.all_numbers(texts) and _share(texts, "^[0-9]+$") <= _MOSTLY:
+    if tables.all_numbers(texts) and _proportion(texts, "^[0-9]+$") <= _MOSTLY:
         return None  # amounts: dates and identifiers that pass for numbers are digits alone
-    if _share(texts, _DATE) > 0.5 or (
-        texts.n_unique() > 2 and _share(texts, _DIGIT_DATE) > _MOSTLY
+    if _proportion(texts, _DATE) > 0.5 or (
+        texts.n_unique() > 2 and _proportion(texts, _DIGIT_DATE) > _MOSTLY
     ):
         return "date"
     if len(texts) < _MIN_IDS or texts.n_unique() < 0.95 * len(texts):
@@ -48,10 +48,10 @@ def unusable(table: pl.DataFrame, name: str) -> Literal["date", "identifier"] | 
     if tables.numerals(sample, name).cast(pl.Float64, strict=False).count() < len(texts) / 2:
         return "identifier"
     # Amounts may all differ too, so whole numbers need a further sign.
-    long_and_even = _share(texts, "^[0-9]{9,}$") == 1 and texts.str.len_bytes().n_unique() == 1
-    named_so = _share(texts, "^[0-9]+$") == 1 and _ID_NAME.search(name)
+    long_and_even = _proportion(texts, "^[0-9]{9,}$") == 1 and texts.str.len_bytes().n_unique() == 1
+    named_so = _proportion(texts, "^[0-9]+$") == 1 and _ID_NAME.search(name)
     return "identifier" if long_and_even or named_so else None
 
 
-def _share(texts: pl.Series, pattern: str) -> float:
+def _proportion(texts: pl.Series, pattern: str) -> float:
     return int(texts.str.contains(pattern).sum()) / len(texts)

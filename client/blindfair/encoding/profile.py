@@ -13,19 +13,19 @@ from pydantic import Field, StringConstraints, model_validator
 from blindfair import cells
 from blindfair.record import Record
 
-COMMON = 0.01  # a value is listed if this share of the rows holds it,
+COMMON = 0.01  # a value is listed if this proportion of the rows holds it,
 MIN_ROWS = 5  # and this many rows. No figure rests on fewer.
 MAX_COMMON = 100
 LEVELS = (0.001, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)  # of the quantiles
 
 Kind = Literal["number", "category", "date", "identifier", "empty"]
-Share = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, StringConstraints(max_length=500)]
 Amount = Annotated[float, Field(gt=-1e300, lt=1e300)]
 
 
 def resolution(rows: int) -> float:
-    """What shares are rounded to."""
+    """What proportions are rounded to."""
     return COMMON if rows * COMMON >= MIN_ROWS else 0.05
 
 
@@ -36,14 +36,14 @@ def step(value: float, spread: float) -> float:
 
 
 class Profile(Record):
-    """Every share is of all the rows."""
+    """Every proportion is of all the rows."""
 
     kind: Kind
     rows: int = Field(ge=1, lt=10**9, description="how many rows the figures rest on, roughly")
-    blanks: Share
-    numbers: Share = Field(description="cells that hold a number")
-    common: dict[Text, Share] = Field(default={}, max_length=MAX_COMMON)
-    rare: Share = Field(description="cells that are neither blank nor common")
+    blanks: Proportion
+    numbers: Proportion = Field(description="cells that hold a number")
+    common: dict[Text, Proportion] = Field(default={}, max_length=MAX_COMMON)
+    rare: Proportion = Field(description="cells that are neither blank nor common")
     missing: tuple[Text, ...] = Field(default=(), max_length=MAX_COMMON, description="codes")
     apart: tuple[Amount, ...] = Field(
         default=(), max_length=MAX_COMMON, description="codes and very common numbers"
@@ -59,17 +59,17 @@ class Profile(Record):
 
     @cached_property
     def by_key(self) -> dict[str, float]:
-        """The common values' shares by `cells.key`."""
-        return {cells.key(text): share for text, share in self.common.items()}
+        """The common values' proportions by `cells.key`."""
+        return {cells.key(text): proportion for text, proportion in self.common.items()}
 
     @cached_property
     def by_number(self) -> dict[float, float]:
-        """The shares of those common values that are numbers."""
-        shares: dict[float, float] = {}
-        for text, share in self.common.items():
+        """The proportions of those common values that are numbers."""
+        proportions: dict[float, float] = {}
+        for text, proportion in self.common.items():
             if (number := cells.number(text)) is not None:
-                shares[number] = shares.get(number, 0) + share
-        return shares
+                proportions[number] = proportions.get(number, 0) + proportion
+        return proportions
 
     @property
     def spread(self) -> float:
@@ -77,11 +77,11 @@ class Profile(Record):
 
     @property
     def unlisted_limit(self) -> float:
-        """The greatest share that a value can have without being listed."""
+        """The greatest proportion that a value can have without being listed."""
         listed_from = max(COMMON, MIN_ROWS / self.rows)
         return min(listed_from, self.rare + max(resolution(self.rows) / 2, MIN_ROWS / self.rows))
 
-    def share_of(self, code: float | str) -> float:
+    def proportion_of(self, code: float | str) -> float:
         """Of a number or a text's key; 0 if it is not common."""
         return self.by_key.get(code, 0) if isinstance(code, str) else self.by_number.get(code, 0)
 
@@ -100,8 +100,12 @@ class Profile(Record):
             least, greatest = map(cells.text_of, self.median_bounds())
             median = least if least == greatest else f"between {least} and {greatest}"
             parts.append(f"{low} to {high}, median {median}")
-            listed = {text: share for text, share in listed.items() if self._stands_out(text)}
-        shown = [f"{text[:60]} ({share:.0%})" for text, share in list(listed.items())[:most]]
+            listed = {
+                text: proportion for text, proportion in listed.items() if self._stands_out(text)
+            }
+        shown = [
+            f"{text[:60]} ({proportion:.0%})" for text, proportion in list(listed.items())[:most]
+        ]
         if len(listed) > most:
             shown.append(f"{len(listed) - most} more")
         if shown:
@@ -118,7 +122,7 @@ class Profile(Record):
         Those leave out the very common numbers, so their own middle is not the column's.
         """
         spikes = self._spikes
-        ranged = max(self.numbers - sum(map(self.share_of, set(self.apart))), 0)
+        ranged = max(self.numbers - sum(map(self.proportion_of, set(self.apart))), 0)
         half = (ranged + sum(spikes.values())) / 2
         rounding = resolution(self.rows) / 2 * len(spikes)
         levels = list(zip(self.quantiles, LEVELS, strict=True))
@@ -126,18 +130,20 @@ class Profile(Record):
         lows, highs = [points[0]], [points[-1]]
         for point in points:
             below = ranged * min((level for at, level in levels if at >= point), default=1)
-            below += sum(share for value, share in spikes.items() if value < point)
+            below += sum(proportion for value, proportion in spikes.items() if value < point)
             up_to = ranged * max((level for at, level in levels if at <= point), default=0)
-            up_to += sum(share for value, share in spikes.items() if value <= point)
+            up_to += sum(proportion for value, proportion in spikes.items() if value <= point)
             lows += [point] * (below <= half - rounding)
             highs += [point] * (up_to >= half + rounding)
         return min(max(lows), min(highs)), min(highs)
 
     @property
     def _spikes(self) -> dict[float, float]:
-        """The common numbers that are set apart without being declared codes, with their shares."""
+        """The proportion of each common number that is set apart but is not a declared code."""
         undeclared = set(self.apart).difference(map(cells.number, self.missing))
-        return {value: share for value in undeclared if (share := self.share_of(value))}
+        return {
+            value: proportion for value in undeclared if (proportion := self.proportion_of(value))
+        }
 
     def _stands_out(self, text: str) -> bool:
         return cells.number(text) in (None, *self.apart)

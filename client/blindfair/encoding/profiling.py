@@ -30,7 +30,7 @@ SAMPLE_CELLS = 6_000_000
 SPIKE = 0.15  # a number this common is set apart, or it would fill the quantiles
 _HUGE = 1e299
 _COUNTED = 200  # the commonest spellings
-# A published profile stands until this share of the rows, and this many, contradict it.
+# A published profile stands until this proportion of the rows, and this many, contradict it.
 _CHANGE, _CHANGED_ROWS = 0.02, 10
 
 
@@ -114,14 +114,14 @@ class Measures:
         # Codes of categories have a range too, for a model that reads them as numbers.
         has_range = self.kind in ("number", "category")
         apart = self._apart(common) if self.kind == "number" else ()
-        shares = {text: self._rounded(count) for text, count in common.items()}
+        proportions = {text: self._rounded(count) for text, count in common.items()}
         return Profile(
             kind=self.kind,
             rows=self._rough_rows,
             blanks=1 if self.kind == "empty" else self._rounded(self.blanks),
             numbers=self._rounded(len(self.numbers)),
-            # Sorted after rounding, so that the order shows nothing finer than the shares do.
-            common=dict(sorted(shares.items(), key=lambda item: (-item[1], item[0]))),
+            # Sorted after rounding, so that the order shows nothing finer than the proportions do.
+            common=dict(sorted(proportions.items(), key=lambda item: (-item[1], item[0]))),
             rare=self._rounded(self.rows - self.blanks - sum(common.values())),
             missing=self._missing,
             apart=apart,
@@ -135,14 +135,14 @@ class Measures:
         if not 0.5 <= old.rows / self.rows <= 2:
             return False
         slack = max(_CHANGE, _CHANGED_ROWS / self.rows) + resolution(old.rows) / 2
-        shares = [(old.blanks, self.blanks), (old.numbers, len(self.numbers))]
+        proportions = [(old.blanks, self.blanks), (old.numbers, len(self.numbers))]
         has_values = old.kind in ("number", "category")
         if has_values:
             counts = {cells.key(text): count for text, count in self.counts.items()}
             if not old.by_key.keys() <= counts.keys():
                 return False
-            shares += [(old.by_key.get(key, COMMON), count) for key, count in counts.items()]
-        if any(abs(share - count / self.rows) > slack for share, count in shares):
+            proportions += [(old.by_key.get(key, COMMON), count) for key, count in counts.items()]
+        if any(abs(proportion - count / self.rows) > slack for proportion, count in proportions):
             return False
         return not has_values or _quantiles_hold(old, self._without(old.apart))
 

@@ -18,7 +18,7 @@ Rows = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Survey:
+class SchemaExceptions:
     """The dictionaries count rows, and leave out the columns that have none."""
 
     rows: int
@@ -40,7 +40,9 @@ class Survey:
         ]
 
 
-def survey(columns: Sequence[Column], schema: Schema | None, source: tables.TableSource) -> Survey:
+def survey(
+    columns: Sequence[Column], schema: Schema | None, source: tables.TableSource
+) -> SchemaExceptions:
     """Raises for a faulty number, and for a column that the model mostly cannot read."""
     table = tables.as_frame(source)
     matrix.refuse_faulty(columns, table)
@@ -56,7 +58,7 @@ def survey(columns: Sequence[Column], schema: Schema | None, source: tables.Tabl
             unread_counts[column.name] = int(unread.sum())
         if outside.any():
             outside_counts[column.name] = int(outside.sum())
-    return Survey(table.height, unread_counts, outside_counts, any_outside)
+    return SchemaExceptions(table.height, unread_counts, outside_counts, any_outside)
 
 
 def _unread(column: Column, table: pl.DataFrame) -> Rows:
@@ -99,9 +101,9 @@ def _refuse_if_strange(
         strange = outside if is_number else outside & unread
         beyond_range = min(2 * MIN_ROWS / profile.rows, 1)
         usual = beyond_range if is_number and profile.quantiles else profile.rare
-    share = strange.mean() if table.height else 0
+    proportion = strange.mean() if table.height else 0
     sizes = [table.height, profile.rows] if profile else [table.height]
-    if share > 0.5 and distance.exceeds(share, usual, distance.DRIFT, *sizes):
+    if proportion > 0.5 and distance.exceeds(proportion, usual, distance.DRIFT, *sizes):
         expected = f" It expects {profile.summary()}." if profile else ""
         raise InputError(
             f"The model cannot read column {column.name!r}: {strange.sum():,} of {table.height:,} "

@@ -19,30 +19,30 @@ def typical_rows(encoding: Encoding) -> list[dict[str, str]]:
     generator = np.random.default_rng(0)
     columns = {}
     for column in encoding.columns:
-        shares = _shares(column, column.profile) if column.profile else {}
-        if not sum(shares.values()):
+        proportions = _proportions(column, column.profile) if column.profile else {}
+        if not sum(proportions.values()):
             return []
-        ends = np.cumsum(list(shares.values()))
+        ends = np.cumsum(list(proportions.values()))
         picks = np.searchsorted(ends, (np.arange(_PEOPLE) + 0.5) / _PEOPLE * ends[-1])
-        texts = list(shares)
+        texts = list(proportions)
         columns[column.name] = [texts[pick] for pick in generator.permutation(picks)]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _shares(column: Column, profile: Profile) -> dict[str, float]:
-    """Cells that the column can read, each with its share of the rows."""
-    shares = {**profile.common, "": profile.blanks}
+def _proportions(column: Column, profile: Profile) -> dict[str, float]:
+    """Cells that the column can read, each with its proportion of the rows."""
+    proportions = {**profile.common, "": profile.blanks}
     if not isinstance(column, Numeric):
-        return shares
+        return proportions
     apart = ("", *column.codes, *profile.apart)
-    shares = {
-        text: share
-        for text, share in shares.items()
+    proportions = {
+        text: proportion
+        for text, proportion in proportions.items()
         if (code := code_of(text)) in apart or (isinstance(code, float) and not profile.quantiles)
     }
     if profile.quantiles:
-        each = max(1 - sum(shares.values()), 0) / _AMOUNTS
+        each = max(1 - sum(proportions.values()), 0) / _AMOUNTS
         levels = (np.arange(_AMOUNTS) + 0.5) / _AMOUNTS
         for text in map(repr, np.interp(levels, LEVELS, profile.quantiles).tolist()):
-            shares[text] = shares.get(text, 0) + each
-    return shares
+            proportions[text] = proportions.get(text, 0) + each
+    return proportions

@@ -29,7 +29,7 @@ from blindfair.importers.forest import Floats
 from blindfair.importers.learner import Line
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import Categories, Numbers, plain_signature
-from blindfair.importers.source import Cutoff, Source
+from blindfair.importers.source import Cutoff, SourceModel
 from blindfair.importers.steps import Steps, find_steps
 
 WEIGHT_BITS = 16
@@ -94,7 +94,7 @@ class _Slope:
 
 
 def candidates(
-    source: Source,
+    source: SourceModel,
     line: Line,
     probe: Probe,
     table: pl.DataFrame,

@@ -12,19 +12,19 @@ from blindfair import cells
 from blindfair.errors import InputError
 from blindfair.importers import catboost_format, frames, lightgbm_format, parsing, xgboost_format
 from blindfair.importers.catboost_format import SavedCatBoost
-from blindfair.importers.forest import Floats, Forest, check_size
-from blindfair.importers.learner import Categories, Learner
+from blindfair.importers.forest import Floats, SourceForest, check_size
+from blindfair.importers.learner import Categories, SourceScorer
 from blindfair.importers.lightgbm_format import SavedLightGBM
 from blindfair.importers.xgboost_format import SavedXGBoost
 
 
-def read(model: object) -> tuple[Learner, list[str]] | None:
+def read(model: object) -> tuple[SourceScorer, list[str]] | None:
     """The learner and its features' names, if `model` is a booster of one of those libraries."""
     with parsing.reading(f"The {type(model).__name__}"):
         return _read(model)
 
 
-def _read(model: object) -> tuple[Learner, list[str]] | None:
+def _read(model: object) -> tuple[SourceScorer, list[str]] | None:
     if is_catboost(model):
         cat = catboost_format.read_json(parsing.load_json(as_json(model).decode()))
         return catboost_learner(cat), cat.names
@@ -87,9 +87,9 @@ def lightgbm_names(saved: SavedLightGBM) -> list[str]:
     return [] if unnamed else saved.names
 
 
-def lightgbm_learner(saved: SavedLightGBM) -> Learner:
+def lightgbm_learner(saved: SavedLightGBM) -> SourceScorer:
     _check(saved.forest, len(saved.names), saved.names)
-    return Learner(
+    return SourceScorer(
         saved.forest,
         len(saved.names),
         raw=saved.raw,
@@ -99,10 +99,10 @@ def lightgbm_learner(saved: SavedLightGBM) -> Learner:
     )
 
 
-def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | None) -> Learner:
+def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | None) -> SourceScorer:
     forest = saved.forest(rounds)
     _check(forest, saved.width, saved.names)
-    return Learner(
+    return SourceScorer(
         forest,
         saved.width,
         raw=saved.raw,
@@ -114,9 +114,9 @@ def xgboost_learner(saved: SavedXGBoost, rounds: int | None, missing: float | No
     )
 
 
-def catboost_learner(saved: SavedCatBoost) -> Learner:
+def catboost_learner(saved: SavedCatBoost) -> SourceScorer:
     _check(saved.forest, saved.width, saved.names)
-    return Learner(
+    return SourceScorer(
         saved.forest,
         saved.width,
         threshold=saved.threshold,
@@ -126,7 +126,7 @@ def catboost_learner(saved: SavedCatBoost) -> Learner:
     )
 
 
-def _check(forest: Forest, width: int, names: list[str]) -> None:
+def _check(forest: SourceForest, width: int, names: list[str]) -> None:
     check_size(len(forest.trees), sum(1 for _ in forest.splits()))
     if names and len(names) != width:
         raise InputError(f"The model names {len(names):,} of {width:,} features. Save it again.")

@@ -19,9 +19,9 @@ from blindfair.errors import InputError
 from blindfair.importers import cityhash
 from blindfair.importers.forest import (
     AtMost,
-    Forest,
     OneOf,
     Rule,
+    SourceForest,
     Tree,
     check_size,
     grow,
@@ -148,7 +148,7 @@ class _File(Fields):
 
 @dataclass(frozen=True)
 class SavedCatBoost:
-    forest: Forest
+    forest: SourceForest
     names: list[str]  # none if it was fitted on an array
     width: int
     hashed: dict[int, Hashed]
@@ -187,7 +187,7 @@ def read_json(document: object) -> SavedCatBoost:
     ]
     names = [feature.feature_id for feature in listed]
     return SavedCatBoost(
-        Forest(tuple(trees), base),
+        SourceForest(tuple(trees), base),
         [] if all(name in ("", str(at)) for at, name in enumerate(names)) else names,
         len(names),
         tests.hashed,

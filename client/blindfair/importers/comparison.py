@@ -16,7 +16,7 @@ from blindfair.importers.conversion import Reference, few_enough
 from blindfair.importers.forest import Floats
 from blindfair.importers.learner import Hashed, as_numbers
 from blindfair.importers.sample import Sample
-from blindfair.importers.source import BoosterCutoff, Source
+from blindfair.importers.source import BoosterCutoff, SourceModel
 
 _SAME = 1e-4  # XGBoost adds in 32 bits
 _DECIMALS = 6
@@ -24,7 +24,7 @@ _USUAL_CAUSES = "Check that the column comes from this very model, and check the
 
 
 def with_library(
-    model: isolated.SavedModel, source: Source, rows: Sample, cutoff: BoosterCutoff
+    model: isolated.SavedModel, source: SourceModel, rows: Sample, cutoff: BoosterCutoff
 ) -> Reference:
     """Raises `CannotAskError` if no release that knows the file is installed."""
     both = frames.stack(rows.given, rows.mixed().given)
@@ -39,7 +39,7 @@ def with_library(
     return Reference(name, on_table, on_mixed, _USUAL_CAUSES)
 
 
-def _for_library(frame: frames.Frame, source: Source) -> object:
+def _for_library(frame: frames.Frame, source: SourceModel) -> object:
     """With categories by name, so that the library finds their codes by itself."""
     names = frames.names(frame)
     if hashed := source.learner.hashed:
@@ -63,7 +63,7 @@ def _for_library(frame: frames.Frame, source: Source) -> object:
     return type(frame)(plain)
 
 
-def _of_second(source: Source, scores: Floats) -> Floats:
+def _of_second(source: SourceModel, scores: Floats) -> Floats:
     """From the favourable class's score to that of class 1, or back."""
     return scores if source.second_is_favourable else -scores
 
@@ -92,7 +92,7 @@ class Recorded:
 
     def references(
         self,
-        source: Source,
+        source: SourceModel,
         rows: Sample,
         doubt: str | None,
         *,
@@ -131,7 +131,7 @@ def _named(series: pl.Series) -> str:
 
 
 def _matching(
-    series: pl.Series, source: Source, rows: Sample, rounding: float, doubt: str | None
+    series: pl.Series, source: SourceModel, rows: Sample, rounding: float, doubt: str | None
 ) -> Floats:
     """The column as scores of the favourable class, if it holds the scores that the file gives."""
     given = tables.numbers(series.to_frame(), series.name)

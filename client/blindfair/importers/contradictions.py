@@ -9,9 +9,9 @@ import numpy as np
 
 from blindfair.encoding import placeholders
 from blindfair.importers import frames
-from blindfair.importers.forest import AtMost, Floats, Forest
+from blindfair.importers.forest import AtMost, Floats, SourceForest
 from blindfair.importers.sample import Sample
-from blindfair.importers.source import Source
+from blindfair.importers.source import SourceModel
 
 _MANY_CUTS, _MANY_VALUES = 5, 20  # with these, a table that no cut divides is in other units
 _UNKNOWN, _OUTSIDE = 0.01, 0.1  # the parts of a table that rows held out of training explain
@@ -23,11 +23,15 @@ _OTHER_UNITS = (
 
 
 def find(
-    source: Source, rows: Sample, ranges: Mapping[int, tuple[float, float]], *, missing_given: bool
+    source: SourceModel,
+    rows: Sample,
+    ranges: Mapping[int, tuple[float, float]],
+    *,
+    missing_given: bool,
 ) -> Iterator[str]:
     """Each as a cause and its cure. `ranges` are those of training, if the file has them."""
     forest, names = source.learner.scorer, rows.table.columns
-    assert isinstance(forest, Forest)
+    assert isinstance(forest, SourceForest)
     features = source.features(rows.given, {})
     yield from _unknown_categories(source, forest, rows)
     yield from _cuts_outside(forest, features, names)
@@ -36,7 +40,7 @@ def find(
         yield from _missing_codes(forest, features, names)
 
 
-def _unknown_categories(source: Source, forest: Forest, rows: Sample) -> Iterator[str]:
+def _unknown_categories(source: SourceModel, forest: SourceForest, rows: Sample) -> Iterator[str]:
     for feature in sorted(source.categories.keys() & set(forest.features)):
         known, values = set(source.categories[feature]), frames.values(rows.given, feature)
         unknown = {value for value in set(values) - known if frames.text(value)}
@@ -48,7 +52,7 @@ def _unknown_categories(source: Source, forest: Forest, rows: Sample) -> Iterato
             )
 
 
-def _cuts_outside(forest: Forest, features: Floats, names: list[str]) -> Iterator[str]:
+def _cuts_outside(forest: SourceForest, features: Floats, names: list[str]) -> Iterator[str]:
     """A file holds no scaler, so nothing else would show that the model was fitted behind one."""
     cuts = [rule for rule in forest.rules if isinstance(rule, AtMost)]
     for feature in forest.features:
@@ -64,7 +68,10 @@ def _cuts_outside(forest: Forest, features: Floats, names: list[str]) -> Iterato
 
 
 def _outside_training(
-    forest: Forest, features: Floats, names: list[str], ranges: Mapping[int, tuple[float, float]]
+    forest: SourceForest,
+    features: Floats,
+    names: list[str],
+    ranges: Mapping[int, tuple[float, float]],
 ) -> Iterator[str]:
     for feature in sorted(ranges.keys() & set(forest.features)):
         (low, high), values = ranges[feature], _known(features, feature)
@@ -77,7 +84,7 @@ def _outside_training(
             )
 
 
-def _missing_codes(forest: Forest, features: Floats, names: list[str]) -> Iterator[str]:
+def _missing_codes(forest: SourceForest, features: Floats, names: list[str]) -> Iterator[str]:
     """XGBoost does not save its `missing`, so only the table can show that it may have had one."""
     for code, feature in _likely_codes(forest, features).items():
         holding = features[(features == code).any(axis=1)]
@@ -95,7 +102,7 @@ def _known(features: Floats, feature: int) -> Floats:
     return features[:, feature][~np.isnan(features[:, feature])]
 
 
-def _likely_codes(forest: Forest, features: Floats) -> dict[float, int]:
+def _likely_codes(forest: SourceForest, features: Floats) -> dict[float, int]:
     """Each with a feature that holds it."""
     cuts = [rule for rule in forest.rules if isinstance(rule, AtMost)]
     found: dict[float, int] = {}

@@ -9,11 +9,11 @@ from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families import Family
 from blindfair.importers import additive, ensemble
-from blindfair.importers.forest import Flags, Floats, Forest
+from blindfair.importers.forest import Flags, Floats, SourceForest
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import NEGLIGIBLE
 from blindfair.importers.sample import MIXED_ROWS, Sample
-from blindfair.importers.source import Cutoff, Source
+from blindfair.importers.source import Cutoff, SourceModel
 
 MIN_AGREEMENT = 1 - NEGLIGIBLE
 _AIM = NEGLIGIBLE / 5  # a form that differs less often leaves room for the luck of fresh rows
@@ -67,7 +67,7 @@ class _Trial:
 
 
 def convert(
-    source: Source,
+    source: SourceModel,
     sample: Sample,
     weight_bits: int | None = None,
     number_bits: int | None = None,
@@ -111,7 +111,7 @@ def few_enough(differing: int, rows: int) -> bool:
 
 
 def _best_form(
-    source: Source, sample: Sample, weight_bits: int | None, number_bits: int | None
+    source: SourceModel, sample: Sample, weight_bits: int | None, number_bits: int | None
 ) -> _Trial:
     _check_bits(source, weight_bits, number_bits)
     wanted = source.decide(sample.given)
@@ -146,16 +146,16 @@ def _best_form(
     )
 
 
-def _check_bits(source: Source, weight_bits: int | None, number_bits: int | None) -> None:
+def _check_bits(source: SourceModel, weight_bits: int | None, number_bits: int | None) -> None:
     bits = {"weight_bits": weight_bits, "number_bits": number_bits}
     given = {name: value for name, value in bits.items() if value is not None}
-    if given and isinstance(source.learner.scorer, Forest):
+    if given and isinstance(source.learner.scorer, SourceForest):
         raise InputError(f"Trees take no {' or '.join(given)}: their cuts are exact. Leave it out.")
     Encoding(columns=(), **given)  # refuses bits that are out of range
 
 
 def _candidates(
-    source: Source,
+    source: SourceModel,
     probe: Probe,
     sample: Sample,
     cutoff: Cutoff,
@@ -163,14 +163,14 @@ def _candidates(
     number_bits: int | None,
 ) -> Iterator[Family]:
     scorer = source.learner.scorer
-    if isinstance(scorer, Forest):
+    if isinstance(scorer, SourceForest):
         return ensemble.candidates(source, scorer, probe, sample.table, cutoff)
     return additive.candidates(
         source, scorer, probe, sample.table, cutoff, weight_bits, number_bits
     )
 
 
-def _cutoff(source: Source, scores: Floats, wanted: Flags) -> Cutoff:
+def _cutoff(source: SourceModel, scores: Floats, wanted: Flags) -> Cutoff:
     """The cut-off that the source states or, behind a calibration, the one that it acts on."""
 
     def differing(cutoff: Cutoff) -> float:
@@ -189,7 +189,9 @@ def _cutoff(source: Source, scores: Floats, wanted: Flags) -> Cutoff:
             f"best explains {1 - differing(cutoff):.2%} of them. Import the model inside it, or "
             "audit its decisions instead."
         )
-    are_points = not isinstance(source.learner.scorer, Forest) and not source.learner.scorer.logit
+    are_points = (
+        not isinstance(source.learner.scorer, SourceForest) and not source.learner.scorer.logit
+    )
     return _clear_of_ties(cutoff, scores) if are_points or cutoff.ties(scores).any() else cutoff
 
 

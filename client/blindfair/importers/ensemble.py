@@ -15,10 +15,10 @@ from blindfair.families.forest import MAX_DEPTH, MAX_NODES, MAX_TESTS
 from blindfair.families.grid import GRID_CUTS
 from blindfair.families.plain import Among, Cut, Node, build_ensemble
 from blindfair.importers import readings
-from blindfair.importers.forest import AtMost, Floats, Forest, Rule, Split, Tree
+from blindfair.importers.forest import AtMost, Floats, Rule, SourceForest, Split, Tree
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import Categories, Numbers
-from blindfair.importers.source import Cutoff, Source
+from blindfair.importers.source import Cutoff, SourceModel
 from blindfair.importers.steps import Steps, find_steps
 
 LEAF_BITS = (16, 20, 24)
@@ -50,7 +50,7 @@ class _Range:
 
 
 def candidates(
-    source: Source, forest: Forest, probe: Probe, table: pl.DataFrame, cutoff: Cutoff
+    source: SourceModel, forest: SourceForest, probe: Probe, table: pl.DataFrame, cutoff: Cutoff
 ) -> Iterator[Family]:
     """The same trees with ever finer leaves."""
     signature = _Signature(forest, probe)
@@ -99,7 +99,7 @@ def candidates(
 class _Signature:
     """Where each feature lies among the thresholds and codes that the trees name."""
 
-    def __init__(self, forest: Forest, probe: Probe) -> None:
+    def __init__(self, forest: SourceForest, probe: Probe) -> None:
         self._own = probe.own
         self._codes = {feature: list(codes) for feature, codes in forest.codes().items()}
         self._thresholds: defaultdict[int, Floats] = defaultdict(lambda: np.empty(0))
@@ -130,7 +130,7 @@ class _Signature:
 
 
 def _decoys(
-    source: Source, probe: Probe, numbers: Mapping[str, Numbers]
+    source: SourceModel, probe: Probe, numbers: Mapping[str, Numbers]
 ) -> list[tuple[int, float]]:
     """Thresholds that the learner could have chosen, to hide its own in the public list."""
     pairs = {}

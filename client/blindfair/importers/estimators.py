@@ -10,13 +10,13 @@ from blindfair.errors import InputError
 from blindfair.importers import boosters, frames, pipeline, sample, sklearn_models
 from blindfair.importers.conversion import Converted, convert
 from blindfair.importers.forest import Flags
-from blindfair.importers.learner import Learner, Line
+from blindfair.importers.learner import Line, SourceScorer
 from blindfair.importers.pipeline import Binning, Unwrapped
 from blindfair.importers.sample import Sample
 from blindfair.importers.source import (
     BoosterCutoff,
     Cutoff,
-    Source,
+    SourceModel,
     at_probability,
     check_cutoff,
     check_threshold,
@@ -80,7 +80,7 @@ def from_estimator(
     steps = [*parts.steps, *learner.steps]
     transform = partial(before, steps) if steps else None
     rows, statements, categories = sample.prepared(table, names, width, learner, steps, transform)
-    source = Source(
+    source = SourceModel(
         learner,
         transform,
         categories,
@@ -160,7 +160,11 @@ def _predictor(
 
 
 def _cutoffs(
-    learner: Learner, parts: Unwrapped, classes: list[object], second: bool, threshold: float | None
+    learner: SourceScorer,
+    parts: Unwrapped,
+    classes: list[object],
+    second: bool,
+    threshold: float | None,
 ) -> list[Cutoff]:
     if threshold is not None:
         return [at_probability(learner, threshold, ties_favourable=True)]
@@ -176,7 +180,7 @@ def _cutoffs(
     return [*reversed(stated), at_probability(learner, usual, ties_favourable=not second)]
 
 
-def _by_points(scorecard: object, table: TableSource, cutoff: float) -> tuple[Source, Sample]:
+def _by_points(scorecard: object, table: TableSource, cutoff: float) -> tuple[SourceModel, Sample]:
     """optbinning's `score`, which may be rounded, is a sum of points that it looks up by bin."""
     check_cutoff(cutoff)
     assert hasattr(scorecard, "table") and hasattr(scorecard, "intercept_")
@@ -189,7 +193,7 @@ def _by_points(scorecard: object, table: TableSource, cutoff: float) -> tuple[So
         return np.column_stack([own[bins[name]] for name, own in points.items()])
 
     line = Line(np.ones(len(points)), float(np.ravel(scorecard.intercept_)[0]), logit=False)
-    learner = Learner(line, len(points))
+    learner = SourceScorer(line, len(points))
     rows, statements, _ = sample.prepared(
         table, pipeline.fitted_names(binning), None, learner, [binning], looked_up
     )
@@ -198,4 +202,4 @@ def _by_points(scorecard: object, table: TableSource, cutoff: float) -> tuple[So
     def decide(frame: frames.Frame) -> Flags:
         return least.decide(np.asarray(scorecard.score(frame), float))
 
-    return Source(learner, looked_up, {}, statements.columns, True, [least], decide), rows
+    return SourceModel(learner, looked_up, {}, statements.columns, True, [least], decide), rows

@@ -58,7 +58,7 @@ Tree = Split | float
 
 
 @dataclass(frozen=True)
-class Forest:
+class SourceForest:
     """Its score is `base` plus one leaf of each tree, and rises with the second class.
 
     The score is that class's log-odds if `logit`, and otherwise its probability.

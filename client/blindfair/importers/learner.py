@@ -11,7 +11,7 @@ import polars as pl
 from blindfair.errors import InputError
 from blindfair.families.grid import midway
 from blindfair.importers import frames
-from blindfair.importers.forest import Floats, Forest
+from blindfair.importers.forest import Floats, SourceForest
 
 Categories = Mapping[int, list[object]]  # for some features, the values that codes 0, 1, … mean
 
@@ -56,8 +56,8 @@ class Hashed:
 
 
 @dataclass(frozen=True)
-class Learner:
-    scorer: Forest | Line
+class SourceScorer:
+    scorer: SourceForest | Line
     width: int
     steps: tuple[object, ...] = ()  # transformers that it applies by itself
     raw: bool = False  # its library predicts the score itself, and no probability

@@ -17,7 +17,16 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from blindfair.errors import InputError
-from blindfair.importers.forest import AtMost, Forest, OneOf, Rule, Tree, bits_set, check_size, grow
+from blindfair.importers.forest import (
+    AtMost,
+    OneOf,
+    Rule,
+    SourceForest,
+    Tree,
+    bits_set,
+    check_size,
+    grow,
+)
 from blindfair.importers.parsing import Fields, Listed, check_fields, check_values, load_json
 
 ZERO = 1.0000000180025095e-35  # LightGBM reads anything no larger than this as 0
@@ -40,7 +49,7 @@ _TREE = (
 
 @dataclass(frozen=True)
 class SavedLightGBM:
-    forest: Forest
+    forest: SourceForest
     raw: bool  # its objective is a function of the user's, so it predicts the score itself
     version: tuple[int]  # the format's, which is that of the first release to write it
     names: list[str]  # with _ for each space; Column_0 and so on if it was fitted on an array
@@ -221,7 +230,7 @@ def _at_most(feature: int, threshold: float, missing: str, default_left: bool) -
 
 def _forest(
     trees: list[Callable[[float], Tree]], objective: str, classes: int, *, averaged: bool
-) -> Forest:
+) -> SourceForest:
     """Each of `trees` reads one tree, and multiplies its leaves by the given weight."""
     name, *settings = objective.split(" ")
     options = dict(setting.partition(":")[::2] for setting in settings)
@@ -236,7 +245,9 @@ def _forest(
         )
     check_fields(options, ("sigmoid", "num_class"))
     rounds = len(trees) // len(weights) if averaged else 1
-    return Forest(tuple(read(weights[at % len(weights)] / rounds) for at, read in enumerate(trees)))
+    return SourceForest(
+        tuple(read(weights[at % len(weights)] / rounds) for at, read in enumerate(trees))
+    )
 
 
 def _linear_leaves() -> InputError:

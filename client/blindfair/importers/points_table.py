@@ -50,7 +50,7 @@ class _Interval:
 
 
 @dataclass
-class Feature:
+class FeaturePoints:
     """One feature's rows of the table."""
 
     name: str
@@ -93,7 +93,7 @@ class Feature:
 
 def read(
     card: pl.DataFrame, table: pl.DataFrame, special: Sequence[float | str] | None
-) -> tuple[float, list[Feature]]:
+) -> tuple[float, list[FeaturePoints]]:
     """The base points and the features. `table` shows which features are numbers."""
     names, bins, points = headers(card)
     if card.height > _MOST_ROWS:
@@ -205,7 +205,7 @@ def _below(number: float) -> float:
     return math.nextafter(number, -math.inf) if math.isfinite(number) else number
 
 
-def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> Feature:
+def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> FeaturePoints:
     texts = tables.texts(table, name).fill_null("").to_list()
     held = set(map(cells.key, set(texts)))
     ranges = {text: found for text, _ in items if (found := _interval(text))}
@@ -216,7 +216,7 @@ def _feature(name: str, items: list[tuple[str, float]], table: pl.DataFrame) -> 
         items = [(part, points) for text, points in items for part in _parts(text, held)]
     keys = {cells.key(text) for text, _ in items}
     blank_word, other_word = (_keyword(name, keys, words, held) for words in (_BLANK, _OTHER))
-    feature, seen = Feature(name), set[float | str]()
+    feature, seen = FeaturePoints(name), set[float | str]()
     for text, points in items:
         key = cells.key(text)
         if (identity := code_of(text) if ranges else key) in seen:
@@ -272,7 +272,7 @@ def _keyword(name: str, keys: set[str], words: Sequence[str], held: set[str]) ->
     return listed[0] if listed else None
 
 
-def _add_saved_blanks(feature: Feature, unlisted: set[str]) -> None:
+def _add_saved_blanks(feature: FeaturePoints, unlisted: set[str]) -> None:
     """A table from R has NA for a blank, and that is in the bin of blanks if it can be no other."""
     for text in sorted(text for text in unlisted if cells.key(text) in _SAVED_BLANKS):
         if not math.isnan(feature.other) and feature.other != feature.values[""]:
@@ -284,7 +284,7 @@ def _add_saved_blanks(feature: Feature, unlisted: set[str]) -> None:
             feature.values[text] = feature.values[""]
 
 
-def _unmatched(feature: Feature, held: set[str], keys: set[str]) -> str | None:
+def _unmatched(feature: FeaturePoints, held: set[str], keys: set[str]) -> str | None:
     """Without a bin Other, the rows of a misspelt category are in no bin. With one, they hide."""
     absent = [text for text in feature.values if text and cells.key(text) not in held]
     if absent and held - keys - set(map(cells.key, feature.values)):
@@ -296,7 +296,7 @@ def _unmatched(feature: Feature, held: set[str], keys: set[str]) -> str | None:
     return None
 
 
-def _empty_ranges(feature: Feature, held: set[str]) -> str | None:
+def _empty_ranges(feature: FeaturePoints, held: set[str]) -> str | None:
     codes = set(map(cells.number, feature.values))
     numbers = set(map(cells.number, held)) - codes
     firsts = [interval.first for interval in feature.intervals]
@@ -310,7 +310,7 @@ def _empty_ranges(feature: Feature, held: set[str]) -> str | None:
     return None
 
 
-def _join_up(feature: Feature) -> None:
+def _join_up(feature: FeaturePoints) -> None:
     """Single numbers next to the ranges, as in 0, 1, 2-4, become ranges. The rest are codes."""
     singles = {cells.number(text): text for text in feature.values}
     numbers = sorted(number for number in singles if number is not None)

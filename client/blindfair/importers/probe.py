@@ -20,7 +20,7 @@ from blindfair.importers import frames
 from blindfair.importers.forest import Flags, Floats
 from blindfair.importers.pipeline import Stated
 from blindfair.importers.sample import Sample
-from blindfair.importers.source import CannotScoreError, Source
+from blindfair.importers.source import CannotScoreError, SourceModel
 
 Changes = Mapping[str, frames.Cells]
 
@@ -83,7 +83,7 @@ class Domain:
 
 
 class Probe:
-    def __init__(self, source: Source, sample: Sample) -> None:
+    def __init__(self, source: SourceModel, sample: Sample) -> None:
         self._source, self._given, self._table = source, sample.given, sample.table
         self.rows = sample.table.height
         self.first_row = self._features({}, 1)[0]

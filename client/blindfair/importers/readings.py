@@ -19,7 +19,7 @@ Signature = Callable[[str, Floats], Floats]
 # Whether the model itself takes a row of a column's features.
 Usable = Callable[[Floats], bool]
 
-NEGLIGIBLE = 0.001  # the share of rows that an import may decide otherwise
+NEGLIGIBLE = 0.001  # the proportion of rows that an import may decide otherwise
 _FAR = 1e18  # beyond any feature, and within 32 bits after any sensible scaling
 _COMMON = 8  # a code that the estimator does not name is among a column's commonest values
 
@@ -200,14 +200,14 @@ def _numbers(probe: Probe, signature: Signature, blank: Mapping[str, Floats]) ->
         codes = _codes(probe, name, np.union1d(isolated[name], domain.number_codes()))
         values = np.where(np.isin(domain.numbers, _among(codes)), math.nan, domain.numbers)
         if name in blank:
-            stand_in = blank[name]
+            fallback = blank[name]
         elif domain.number_codes():  # its imputer has another way to write a blank
-            stand_in = codes[domain.number_codes()[0]]
+            fallback = codes[domain.number_codes()[0]]
         else:
             known = np.sort(values[~np.isnan(values)])
             median = known[len(known) // 2 :][:1] if len(known) else np.zeros(1)
-            stand_in = probe.respond({name: median})[name][0]
-        found[name] = Numbers(name, values, grids[name], codes, stand_in, name in blank)
+            fallback = probe.respond({name: median})[name][0]
+        found[name] = Numbers(name, values, grids[name], codes, fallback, name in blank)
     return found
 
 

@@ -10,14 +10,14 @@ import polars as pl
 from blindfair import cells, tables
 from blindfair.errors import InputError
 from blindfair.importers import frames
-from blindfair.importers.forest import Forest
-from blindfair.importers.learner import Categories, Learner
+from blindfair.importers.forest import SourceForest
+from blindfair.importers.learner import Categories, SourceScorer
 from blindfair.importers.pipeline import Stated, Statements
 from blindfair.importers.source import asking
 from blindfair.table_source import TableSource
 
 MIXED_ROWS = 20_000
-_SWAPPED = 1 / 3  # the share of a mixed row's cells that come from other rows
+_SWAPPED = 1 / 3  # the proportion of a mixed row's cells that come from other rows
 _HEAD = 256  # rows that show the types which reach the last step
 _RARE = 0.001  # of the training rows
 _TRUTH = {"true": True, "false": False}
@@ -46,7 +46,7 @@ def prepared(
     table: TableSource,
     fitted: Sequence[str] | None,
     width: int | None,
-    learner: Learner,
+    learner: SourceScorer,
     steps: Sequence[object] = (),
     transform: Callable[[frames.Frame], object] | None = None,
     *,
@@ -78,7 +78,7 @@ def prepared(
 
 
 def _note_hashed(
-    statements: Statements, learner: Learner, given: frames.Frame, *, bare: bool
+    statements: Statements, learner: SourceScorer, given: frames.Frame, *, bare: bool
 ) -> None:
     """Only the table can spell the categories that a model knows by their hashes."""
     for feature, name in enumerate(statements.outputs or ()):
@@ -91,7 +91,7 @@ def _note_hashed(
                 stated.blank = ""  # CatBoost takes no NaN for a category
 
 
-def _check_hashed(learner: Learner, given: frames.Frame) -> None:
+def _check_hashed(learner: SourceScorer, given: frames.Frame) -> None:
     """A category that the table lacks would be decided as one that the model never saw."""
     for feature in sorted(learner.hashed.keys() & set(learner.scorer.features)):
         hashed = learner.hashed[feature]
@@ -106,9 +106,9 @@ def _check_hashed(learner: Learner, given: frames.Frame) -> None:
             )
 
 
-def _note_learner(statements: Statements, learner: Learner, categories: Categories) -> None:
+def _note_learner(statements: Statements, learner: SourceScorer, categories: Categories) -> None:
     """What the last step says about the columns that reach it as they are."""
-    codes = learner.scorer.codes() if isinstance(learner.scorer, Forest) else {}
+    codes = learner.scorer.codes() if isinstance(learner.scorer, SourceForest) else {}
     for feature, name in enumerate(statements.outputs or ()):
         if name is None:
             continue

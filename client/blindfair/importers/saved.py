@@ -28,13 +28,13 @@ from blindfair.importers.catboost_format import SavedCatBoost
 from blindfair.importers.comparison import Recorded
 from blindfair.importers.conversion import Converted, convert
 from blindfair.importers.isolated import CannotAskError, SavedModel
-from blindfair.importers.learner import Learner, Line
+from blindfair.importers.learner import Line, SourceScorer
 from blindfair.importers.pipeline import Stated
 from blindfair.importers.sample import Sample
 from blindfair.importers.source import (
     BoosterCutoff,
     Cutoff,
-    Source,
+    SourceModel,
     check_cutoff,
     check_threshold,
     favours_second,
@@ -49,7 +49,7 @@ _MAX_CARD_BYTES = 4 << 20  # of text; a workbook may hold much else
 
 @dataclass(frozen=True)
 class _Trees:
-    learner: Learner
+    learner: SourceScorer
     names: list[str]  # none if it was fitted on an array
     model: SavedModel | None  # for its library, which cannot load LightGBM's JSON
     ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
@@ -109,7 +109,9 @@ def from_file(
     rows, statements, categories = sample.prepared(
         people, held.names, learner.width, learner, retype=True
     )
-    source = Source(learner, None, categories, statements.columns, cut.second, [cut.on_score], None)
+    source = SourceModel(
+        learner, None, categories, statements.columns, cut.second, [cut.on_score], None
+    )
     doubts = contradictions.find(source, rows, held.ranges, missing_given=missing is not None)
     references = recorded.references(source, rows, next(doubts, None), favourable=favourable)
     try:
@@ -263,8 +265,8 @@ def from_points(
         texts = ([frames.text(v) for v in frames.values(frame, at)] for at in range(len(features)))
         return np.array([own.points(cells) for own, cells in zip(features, texts, strict=True)]).T
 
-    learner = Learner(Line(np.ones(len(features)), base, logit=False), len(features))
-    source = Source(learner, looked_up, {}, stated, True, [Cutoff(cutoff, True)], None)
+    learner = SourceScorer(Line(np.ones(len(features)), base, logit=False), len(features))
+    source = SourceModel(learner, looked_up, {}, stated, True, [Cutoff(cutoff, True)], None)
     rows = Sample(sample.typed(read, stated), read)
     doubt = next((feature.doubt for feature in features if feature.doubt), None)
     points = np.array([own for feature in features for own in feature.all_points()])
@@ -274,7 +276,7 @@ def from_points(
     return convert(source, rows, references=references)
 
 
-def _check_reach(source: Source, rows: Sample) -> None:
+def _check_reach(source: SourceModel, rows: Sample) -> None:
     scores, cutoff = source.scores(rows.given), source.cutoffs[0]
     if len(reached := np.unique(cutoff.decide(scores))) == 1:
         raise InputError(
@@ -284,7 +286,7 @@ def _check_reach(source: Source, rows: Sample) -> None:
         )
 
 
-def _stated(feature: points_table.Feature) -> Stated:
+def _stated(feature: points_table.FeaturePoints) -> Stated:
     values: list[object] = [text for text in feature.values if text]
     if not feature.intervals:
         return Stated(categories=values)

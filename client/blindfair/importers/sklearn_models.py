@@ -14,16 +14,16 @@ from blindfair.errors import InputError
 from blindfair.importers.forest import (
     AtMost,
     Floats,
-    Forest,
     OneOf,
     Rule,
+    SourceForest,
     Tree,
     bits_set,
     check_size,
     grow,
     logit,
 )
-from blindfair.importers.learner import Learner, Line
+from blindfair.importers.learner import Line, SourceScorer
 
 
 class _Nodes(Protocol):
@@ -49,16 +49,16 @@ class _Predictor(Protocol):
     raw_left_cat_bitsets: NDArray[np.uint32]
 
 
-def read(model: object) -> Learner:
+def read(model: object) -> SourceScorer:
     from sklearn import ensemble, tree
 
     if isinstance(model, ensemble.HistGradientBoostingClassifier):
         predictors = [predictor for (predictor,) in model._predictors]
         check_size(len(predictors), sum(len(predictor.nodes) // 2 for predictor in predictors))
-        forest = Forest(tuple(map(_binned, predictors)), model._baseline_prediction.item())
+        forest = SourceForest(tuple(map(_binned, predictors)), model._baseline_prediction.item())
         # That step codes the categories, and moves them to the front.
         steps = () if model._preprocessor is None else (model._preprocessor,)
-        return Learner(forest, model.n_features_in_, steps)
+        return SourceScorer(forest, model.n_features_in_, steps)
     if isinstance(model, tree.DecisionTreeClassifier):
         forest = _average([model])
     elif isinstance(model, ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier):
@@ -73,8 +73,8 @@ def read(model: object) -> Learner:
         forest = _boosted(list(model.estimators_[:, 0]), rate, model.init_)
     else:
         line = _line(model)
-        return Learner(line, len(line.weights))
-    return Learner(forest, model.n_features_in_, float32=True)
+        return SourceScorer(line, len(line.weights))
+    return SourceScorer(forest, model.n_features_in_, float32=True)
 
 
 def _plain_trees(members: list[_Member]) -> list[_Member]:
@@ -86,29 +86,29 @@ def _plain_trees(members: list[_Member]) -> list[_Member]:
     return members
 
 
-def _average(members: Sequence[_Member], features: Sequence[NDArray[np.intp]] = ()) -> Forest:
-    def share(nodes: _Nodes) -> Floats:
+def _average(members: Sequence[_Member], features: Sequence[NDArray[np.intp]] = ()) -> SourceForest:
+    def proportion(nodes: _Nodes) -> Floats:
         classes = nodes.value[:, 0]
         return np.asarray(classes[:, 1] / classes.sum(axis=1) / len(members))
 
     _check_members(members)
     trees = (
-        _tree(member.tree_, share(member.tree_), features[at] if features else None)
+        _tree(member.tree_, proportion(member.tree_), features[at] if features else None)
         for at, member in enumerate(members)
     )
-    return Forest(tuple(trees), logit=False)
+    return SourceForest(tuple(trees), logit=False)
 
 
-def _votes(members: Sequence[_Member], weights: Floats) -> Forest:
+def _votes(members: Sequence[_Member], weights: Floats) -> SourceForest:
     _check_members(members)
     trees = []
     for member, weight in zip(members, 2 * weights / weights.sum(), strict=False):
         votes_second = member.tree_.value[:, 0].argmax(axis=1) == 1
         trees.append(_tree(member.tree_, np.where(votes_second, weight, -weight)))
-    return Forest(tuple(trees))
+    return SourceForest(tuple(trees))
 
 
-def _boosted(members: Sequence[_Member], rate: float, start: object) -> Forest:
+def _boosted(members: Sequence[_Member], rate: float, start: object) -> SourceForest:
     if start == "zero":
         base = 0.0
     elif getattr(start, "strategy", None) == "prior" and hasattr(start, "class_prior_"):
@@ -120,7 +120,7 @@ def _boosted(members: Sequence[_Member], rate: float, start: object) -> Forest:
         )
     _check_members(members)
     trees = (_tree(member.tree_, rate * member.tree_.value[:, 0, 0]) for member in members)
-    return Forest(tuple(trees), base)
+    return SourceForest(tuple(trees), base)
 
 
 def _check_members(members: Sequence[_Member]) -> None:

@@ -15,7 +15,7 @@ from blindfair import cells
 from blindfair.errors import InputError
 from blindfair.importers import frames
 from blindfair.importers.forest import Flags, Floats, logit
-from blindfair.importers.learner import Categories, Learner
+from blindfair.importers.learner import Categories, SourceScorer
 from blindfair.importers.pipeline import Stated
 
 _BLOCK_CELLS = 1 << 23
@@ -41,8 +41,8 @@ class Cutoff:
 
 
 @dataclass(frozen=True)
-class Source:
-    learner: Learner
+class SourceModel:
+    learner: SourceScorer
     transform: Callable[[frames.Frame], object] | None  # the steps before the learner, if any
     categories: Categories
     stated: Mapping[str, Stated]
@@ -83,7 +83,7 @@ class Source:
             return self.own_decisions(frame)
 
 
-def at_probability(learner: Learner, probability: float, *, ties_favourable: bool) -> Cutoff:
+def at_probability(learner: SourceScorer, probability: float, *, ties_favourable: bool) -> Cutoff:
     return Cutoff(logit(probability) if learner.scorer.logit else probability, ties_favourable)
 
 

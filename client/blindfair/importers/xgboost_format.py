@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from blindfair.errors import InputError
-from blindfair.importers.forest import AtMost, Forest, OneOf, Rule, Tree, grow, logit
+from blindfair.importers.forest import AtMost, OneOf, Rule, SourceForest, Tree, grow, logit
 from blindfair.importers.parsing import Fields, Listed, check_fields
 
 _OF_ONE_CLASS = ("binary:logistic", "reg:logistic", "binary:logitraw")
@@ -135,8 +135,8 @@ class SavedXGBoost:
     categorical: set[int]
     categories: dict[int, StoredCategories] | None  # None before XGBoost 3.1
 
-    def forest(self, rounds: int | None) -> Forest:
-        return Forest(tuple(itertools.chain(*self.by_round[:rounds])), self.base)
+    def forest(self, rounds: int | None) -> SourceForest:
+        return SourceForest(tuple(itertools.chain(*self.by_round[:rounds])), self.base)
 
 
 def binary_version(content: bytes) -> tuple[int, ...]:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from blindfair.documents.outside import OutsideReceipt
     from blindfair.encoding import Column
     from blindfair.encoding.schema import Schema
-    from blindfair.encoding.survey import Survey
+    from blindfair.encoding.survey import SchemaExceptions
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
 
@@ -57,7 +57,7 @@ class Decision:
 class Decisions(list[Decision]):
     """One for each row. `survey` counts, by column, the values that drew a remark."""
 
-    def __init__(self, survey: "Survey") -> None:
+    def __init__(self, survey: "SchemaExceptions") -> None:
         self.survey = survey
 
 

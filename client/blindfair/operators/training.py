@@ -71,8 +71,8 @@ class ModelerTraining(Operator):
     ) -> Training:
         """By default, the most accurate scorecard that meets the cohort's rules.
 
-        Features that stand in for an attribute are withheld, unless named in `keep`.
-        `approval_rate` fixes the share of people who are accepted. `against` adds models in use
+        Proxy features, which nearly give an attribute away, are withheld, unless named in `keep`.
+        `approval_rate` fixes the proportion of people accepted. `against` adds models in use
         to the frontier: each is a model, its file, or a column of decisions in the training table
         ("approved", or "outcome=Hired" to name the favourable one).
 
@@ -80,7 +80,7 @@ class ModelerTraining(Operator):
         which no model was fitted. Every model's accuracy is then measured on it. Without it, a
         model in use gets no accuracy, AUC or bad rate.
 
-        The other methods are the paper's, and take `constraint`. `budget` is the share of the
+        The other methods are the paper's, and take `constraint`. `budget` is the proportion of the
         cohort's privacy budget to spend, by default a fifth. A request that repeats a `job` id
         returns that job and spends nothing.
         """
@@ -102,7 +102,7 @@ class ModelerTraining(Operator):
                 "Give the validation table's name. Store the table first, with "
                 'load_training(..., name="validation").'
             )
-        wishes = Requirements(
+        requirements = Requirements(
             family=family,
             keep=[keep] if isinstance(keep, str) else keep,
             monotone=monotone or {},
@@ -113,7 +113,9 @@ class ModelerTraining(Operator):
             validation=validation,
         )
         request = pb.StartJobRequest(
-            job=job, spec=job_pb2.JobSpec(cohort=cohort, train=spec), wishes_json=wishes.to_json()
+            job=job,
+            spec=job_pb2.JobSpec(cohort=cohort, train=spec),
+            wishes_json=requirements.to_json(),
         )
         return self._run(Training, request, wait, progress)
 

@@ -28,12 +28,12 @@ class Axis:
         return [round(self.low + self.step * k, 9) for k in range(steps + 1)]
 
     def across(self, value: float) -> str:
-        return f"{self._share(value):.2%}"
+        return f"{self._proportion(value):.2%}"
 
     def down(self, value: float) -> str:
-        return f"{1 - self._share(value):.2%}"
+        return f"{1 - self._proportion(value):.2%}"
 
-    def _share(self, value: float) -> float:
+    def _proportion(self, value: float) -> float:
         return min(max((value - self.low) / (self.high - self.low), 0), 1)
 
 

@@ -232,7 +232,7 @@ def _columns(frontier: Frontier) -> Section:
         return _NOT_RECORDED if names is None else ", ".join(names) or "None"
 
     loaded = frontier.loaded
-    stand_ins = {
+    proxies = {
         one.column: f"'{one.column}' nearly gives {one.attribute} away"
         for one in frontier.stand_ins
     }
@@ -245,10 +245,10 @@ def _columns(frontier: Frontier) -> Section:
             loaded.kept if loaded else None
         ),
         "Withheld in training, as a proxy": listed(
-            stand_ins.get(name, name) for name in frontier.withheld
+            proxies.get(name, name) for name in frontier.withheld
         ),
         "Exempted from the proxy check by the modeler": listed(
-            stand_ins.get(name, name) for name in frontier.kept
+            proxies.get(name, name) for name in frontier.kept
         ),
         "Left out by the modeler": listed(loaded.ignored if loaded else None),
         "Loaded, but not used": listed(frontier.unused),

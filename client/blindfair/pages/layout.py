@@ -10,8 +10,8 @@ Line = dict[str, str | float | None]  # of a spreadsheet
 UNDEFINED = "undefined"
 
 
-def percent(share: float | None) -> str:
-    return UNDEFINED if share is None else f"{share:.1%}"
+def percent(proportion: float | None) -> str:
+    return UNDEFINED if proportion is None else f"{proportion:.1%}"
 
 
 def counted(number: int, one: str, many: str) -> str:

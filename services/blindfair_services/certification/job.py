@@ -106,7 +106,7 @@ def _describe_model(decision: str, model: Committed) -> CertifySpec:
 
 
 @dataclass(frozen=True)
-class ModelerCertification(JobHandler):
+class ModelerCertificationHandler(JobHandler):
     kind = KIND
     cohorts: Cohorts
     shares: Shares
@@ -154,7 +154,7 @@ class ModelerCertification(JobHandler):
 
 
 @dataclass(frozen=True)
-class RegulatorCertification(JobHandler):
+class RegulatorCertificationHandler(JobHandler):
     kind = KIND
     database: Database
     cohorts: Cohorts

@@ -33,19 +33,19 @@ ANSWER_SECONDS = 20
 _RETRY_ROUND_SECONDS = 2
 
 
-class Invited(NamedTuple):
+class ClaimInvitation(NamedTuple):
     """The invitation with which a person made a claim."""
 
     cohort: bytes
     handle: bytes
 
 
-class Judged(NamedTuple):
+class Judgement(NamedTuple):
     outcome: Outcome | OutsideOutcome
     bytes: int = 0  # between the two parties
 
 
-class Disputed(NamedTuple):
+class ParsedDispute(NamedTuple):
     """A dispute that has been read. A receipt's signature has been checked."""
 
     statement: Receipt | OutsideReceipt
@@ -68,7 +68,7 @@ class Challenges:
     lost_cohorts: set[str]  # the ids of those among it that a restore has lost
 
     def settle(
-        self, dispute: public_pb2.Dispute, actor: Caller, invited: Invited | None = None
+        self, dispute: public_pb2.Dispute, actor: Caller, invited: ClaimInvitation | None = None
     ) -> public_pb2.ChallengeResponse:
         """Judge a challenge, and keep it as a case if anything is amiss or unanswered."""
         disputed = statement, certificate, _ = self._read(dispute)
@@ -120,24 +120,24 @@ class Challenges:
         self.cases.revise(case, self._judge(disputed, case, DAEMON).outcome, DAEMON)
         return 0
 
-    def _read(self, dispute: public_pb2.Dispute, certificate_id: str = "") -> Disputed:
+    def _read(self, dispute: public_pb2.Dispute, certificate_id: str = "") -> ParsedDispute:
         recalled, modeler = self.recalled.is_set(), self.identity.roots["modeler"]
         if not dispute.HasField("receipt_json"):
             claimed, claim = self.disputes.read(dispute, certificate_id)
-            return Disputed(claim, claimed, recalled)
+            return ParsedDispute(claim, claimed, recalled)
         if is_outside(dispute.receipt_json):
             outside = OutsideReceipt.from_json(dispute.receipt_json)
             outside.verify(modeler)
-            return Disputed(outside, None, recalled)
+            return ParsedDispute(outside, None, recalled)
         receipt = DisputedReceipt.from_json(dispute.receipt_json)
         try:
             certificate = self.disputes.certificates.get(receipt.certificate)
         except InputError:
             certificate = None
         receipt.verify(certificate.modeler_root if certificate else modeler)
-        return Disputed(receipt, certificate, recalled)
+        return ParsedDispute(receipt, certificate, recalled)
 
-    def _cohorts_of(self, disputed: Disputed) -> list[StoredCohort]:
+    def _cohorts_of(self, disputed: ParsedDispute) -> list[StoredCohort]:
         """Those whose audits may count the decision."""
         statement = disputed.statement
         if isinstance(statement, OutsideReceipt):
@@ -146,17 +146,17 @@ class Challenges:
         kind = cells.key(disputed.certificate.decision if disputed.certificate else statement.kind)
         return [one for one in self.cohorts if kind in map(cells.key, one.terms.decisions)]
 
-    def _judge(self, disputed: Disputed, case: Case, actor: Caller) -> Judged:
+    def _judge(self, disputed: ParsedDispute, case: Case, actor: Caller) -> Judgement:
         """`case` holds the outcome of any earlier try."""
         statement, certificate, recalled = disputed
         if isinstance(statement, OutsideReceipt):
-            return Judged(self._judge_outside(disputed, statement, case, actor))
+            return Judgement(self._judge_outside(disputed, statement, case, actor))
         earlier = Outcome.from_json(case.outcome_json) if case.outcome_json else None
         signer, flaw = self.identity.signer, None
         if isinstance(statement, DisputedReceipt) and (certificate or recalled):
             flaw = statement.flaw(certificate, _received(case))
         if flaw:
-            return Judged(Outcome.issue(signer, certificate, statement, Flaw(flaw)))
+            return Judgement(Outcome.issue(signer, certificate, statement, Flaw(flaw)))
         if certificate is None:  # it may be one that a restore has lost
             answer = Answer(cause="unreachable")
         elif not certificate.in_force(statement.date):
@@ -175,14 +175,14 @@ class Challenges:
                 reachable=answer is None or answer.cause != "unreachable",
             )
         if answer is None:
-            return Judged(Outcome.issue(signer, certificate, statement, None, audits))
+            return Judgement(Outcome.issue(signer, certificate, statement, None, audits))
         given = answer.proved or Unanswered.after(
             answer.cause, earlier.unanswered if earlier else None, self.time_to_answer
         )
-        return Judged(Outcome.issue(signer, certificate, statement, given, audits), answer.bytes)
+        return Judgement(Outcome.issue(signer, certificate, statement, given, audits), answer.bytes)
 
     def _judge_outside(
-        self, disputed: Disputed, receipt: OutsideReceipt, case: Case, actor: Caller
+        self, disputed: ParsedDispute, receipt: OutsideReceipt, case: Case, actor: Caller
     ) -> OutsideOutcome:
         earlier = OutsideOutcome.from_json(case.outcome_json) if case.outcome_json else None
         cohorts, unanswered = self._cohorts_of(disputed), None
@@ -234,7 +234,7 @@ class Challenges:
         traffic = request.ByteSize() + response.ByteSize()
         return Answer(proved_by(receipt, certificate, statement), "invalid", traffic)
 
-    def _respond(self, judged: Judged, actor: Caller) -> public_pb2.ChallengeResponse:
+    def _respond(self, judged: Judgement, actor: Caller) -> public_pb2.ChallengeResponse:
         outcome = judged.outcome
         if isinstance(outcome, Outcome):
             certificate = outcome.certificate or "unknown"

@@ -24,7 +24,7 @@ from blindfair_services.runtime.log import Log
 ANSWER_SECONDS = 10
 
 
-class Checked(NamedTuple):
+class AuditCheck(NamedTuple):
     result: AuditResult
     shown: int = 0  # the index that the modeler showed, if any
     others: int = 0  # the person's other slots that it did not show to be empty
@@ -83,32 +83,34 @@ class AuditChecker:
         receipt: Receipt | OutsideReceipt,
         signed: SignedDecision,
         ask: bool,
-    ) -> Checked:
+    ) -> AuditCheck:
         row = self.bindings.kept(audit, signed.subject)
         if row is None:
-            return Checked("not-in-cohort")
+            return AuditCheck("not-in-cohort")
         if not binding.was_listed(row):
-            return Checked("left-out")
+            return AuditCheck("left-out")
         if not ask:
-            return Checked("no-answer", cause="unreachable")
+            return AuditCheck("no-answer", cause="unreachable")
         try:
             shown = self._ask_modeler(audit, receipt)
         except BlindfairError as error:
-            return Checked("no-answer", cause=cause_of(error))
+            return AuditCheck("no-answer", cause=cause_of(error))
         if not shown.hashes:
-            return Checked("left-out")
+            return AuditCheck("left-out")
         index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
         if index is None:
-            return Checked("no-answer", cause="invalid")
+            return AuditCheck("no-answer", cause="invalid")
         if audit.meaning(index) is None:
-            return Checked("left-out")
+            return AuditCheck("left-out")
         truly = audit.says(index, signed.job_category, signed.favourable)
         # Or the modeler could pad a refused person's spare slots with acceptances.
         empty = sum(
             binding.shown_index(row, audit.index_bits, slot, shown.empty.get(slot, b"")) == 0
             for slot in range(audit.slots)
         )
-        return Checked("counted" if truly else "counted-otherwise", index, audit.slots - 1 - empty)
+        return AuditCheck(
+            "counted" if truly else "counted-otherwise", index, audit.slots - 1 - empty
+        )
 
     def _ask_modeler(
         self, audit: BoundAudit, receipt: Receipt | OutsideReceipt
@@ -123,7 +125,7 @@ class AuditChecker:
 
 
 def _finding(
-    audit: BoundAudit, signed: SignedDecision, checked: Checked, unanswered: Unanswered | None
+    audit: BoundAudit, signed: SignedDecision, checked: AuditCheck, unanswered: Unanswered | None
 ) -> AuditFinding:
     result, why = unanswered.judge() if unanswered else (checked.result, "")
     job_category, favourable = audit.meaning(checked.shown) or (None, None)

@@ -45,7 +45,7 @@ claim_digests = sa.Table(
 )
 
 
-class Counts(NamedTuple):
+class ClaimCounts(NamedTuple):
     answered: int = 0
     by_operator: int = 0
     refused: int = 0
@@ -72,7 +72,7 @@ class Claims:
         """Half is for people and half for the regulator's operator. Neither can use the other's."""
         return 2 * min(self._limit, certificate.model.secret_numbers)
 
-    def counts(self, certificate: Certificate) -> Counts:
+    def counts(self, certificate: Certificate) -> ClaimCounts:
         with self._database.read() as db:
             return _counts(db, certificate)
 
@@ -137,12 +137,16 @@ class Claims:
             "counted": counted.get(question, False),
         }
 
-    def _put(self, db: sa.Connection, certificate: Certificate, counts: Counts) -> None:
+    def _put(self, db: sa.Connection, certificate: Certificate, counts: ClaimCounts) -> None:
         row = {"model": certificate.model_signature, **counts._asdict()}
         db.execute(self._database.upsert(claim_counts), row)
 
 
-def _counts(db: sa.Connection, certificate: Certificate) -> Counts:
+def _counts(db: sa.Connection, certificate: Certificate) -> ClaimCounts:
     query = sa.select(claim_counts).where(claim_counts.c.model == certificate.model_signature)
     row = db.execute(query).first()
-    return Counts(row.answered, row.by_operator, row.refused, row.approved) if row else Counts()
+    return (
+        ClaimCounts(row.answered, row.by_operator, row.refused, row.approved)
+        if row
+        else ClaimCounts()
+    )

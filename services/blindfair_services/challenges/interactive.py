@@ -26,7 +26,7 @@ from blindfair_services.challenges import protocol
 from blindfair_services.challenges.store import STOPPED, ChallengeSuspensions, VerifiedDecisions
 from blindfair_services.engine.channel import Channel, Run
 from blindfair_services.jobs.attempt import receive
-from blindfair_services.jobs.link import Link
+from blindfair_services.jobs.link import PeerLink
 from blindfair_services.runtime import memory, telemetry
 
 RUN_SECONDS = 60  # 500 trees of 64 leaves, half the largest model, need 5 s of CPU
@@ -81,7 +81,7 @@ class DecisionVerifier:
     def _ask(
         self, certificate: Certificate, features: Mapping[str, str], request: Request
     ) -> Answer:
-        link = Link("modeler", RUN_SECONDS)
+        link = PeerLink("modeler", RUN_SECONDS)
         try:
             with memory.released_after():
                 favourable = self._run(link, certificate, features, request)
@@ -93,7 +93,11 @@ class DecisionVerifier:
         return Answer(spelled_decision(favourable), bytes=link.channel.bytes)
 
     def _run(
-        self, link: Link, certificate: Certificate, features: Mapping[str, str], request: Request
+        self,
+        link: PeerLink,
+        certificate: Certificate,
+        features: Mapping[str, str],
+        request: Request,
     ) -> bool:
         with self._modeler.call(peer_pb2_grpc.ModelerPeerServiceStub) as modeler:
             call = modeler.ProveDecision(link.outgoing(peer_pb2.LinkRequest))
@@ -123,13 +127,13 @@ class DecisionProver:
     def answer(
         self, requests: Iterator[peer_pb2.LinkRequest], context: grpc.ServicerContext
     ) -> Iterator[peer_pb2.LinkResponse]:
-        link = Link("regulator", RUN_SECONDS)
+        link = PeerLink("regulator", RUN_SECONDS)
         context.add_callback(lambda: link.fail(link.broken(), tell_peer=False))
         link.listen(requests, lambda error: link.broken())
         threading.Thread(target=self._follow, args=[link], name="challenge", daemon=True).start()
         return link.outgoing(peer_pb2.LinkResponse)
 
-    def _follow(self, link: Link) -> None:
+    def _follow(self, link: PeerLink) -> None:
         try:
             request = receive(link.channel, "dispute", Request)
             with _held(self._running, _WAIT_SECONDS), memory.released_after():

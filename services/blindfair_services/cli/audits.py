@@ -163,9 +163,9 @@ def sign(
     show(as_json, counts, f"{text} Wrote their receipts to {out}.")
 
 
-def finding(job: "Audit", out: Path | None) -> results.Finding:
+def finding(job: "Audit", out: Path | None) -> results.JobOutput:
     lines = [results.publish(job.report, out)] if out else []
-    return results.Finding({"report": job.report}, lines, job.report)
+    return results.JobOutput({"report": job.report}, lines, job.report)
 
 
 def _missing_for_the_city(plan: "AuditPlan") -> list[str]:

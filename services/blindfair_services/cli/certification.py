@@ -54,7 +54,7 @@ def certify(
     results.report(started, finding, out, as_json, detach=detach)
 
 
-def finding(job: "Certification", out: Path | None) -> results.Finding:
+def finding(job: "Certification", out: Path | None) -> results.JobOutput:
     certificate, lines = job.certificate, []
     fields = {
         "verdict": job.verdict,
@@ -67,9 +67,9 @@ def finding(job: "Certification", out: Path | None) -> results.Finding:
                 f"The modeler lacks {job.missing:,} people's shares: the worst was assumed."
             )
         sentence, code = _VERDICTS[job.verdict]
-        return results.Finding(fields, [*lines, sentence], exit_code=code)
+        return results.JobOutput(fields, [*lines, sentence], exit_code=code)
     lines.append(f"Pass: certificate {certificate.id}. {certificate.summary}")
     if out:
         certificate.save(out)
         lines.append(f"Wrote {out}.")
-    return results.Finding(fields, lines)
+    return results.JobOutput(fields, lines)

@@ -91,9 +91,9 @@ def demo(
             "Targeted training takes no --constraint, --steps or --batch. For those, "
             "choose --method lagrangian, projected or barrier."
         )
-    wishes = Requirements(family=family, keep=keep or (), approval_rate=approval_rate)
+    requirements = Requirements(family=family, keep=keep or (), approval_rate=approval_rate)
     if method != "targeted":
-        wishes.refuse_for(method)
+        requirements.refuse_for(method)
     if constraint is None and method != "targeted":
         constraint = DEFAULT_CONSTRAINT
 
@@ -107,13 +107,13 @@ def demo(
         if out:
             files.check_distinct(telling.outputs(out), [data])
         if data:
-            source = demo_data.Source(
+            source = demo_data.DataSource(
                 data, id_column, label or "", positive or "", names(sensitive), names(ignore)
             )
         else:
             source = demo_data.adult(id_column, label, positive, names(sensitive), names(ignore))
         split = demo_data.split(source, rows, reading.table(source.path, source.id))
-        kept = split.training.named_features(wishes.keep)
+        kept = split.training.named_features(requirements.keep)
         choices = story.Choices(
             rule, method, constraint, steps, batch, exact, family, kept, approval_rate
         )
@@ -125,14 +125,14 @@ def demo(
         else:
             local.wait()
             operators = Modeler(local.home("modeler")), Regulator(local.home("regulator"))
-        told = story.play(*operators, split, choices, update)
+        outcome = story.play(*operators, split, choices, update)
 
-    lines = telling.as_lines(told)
+    lines = telling.as_lines(outcome)
     if out:
-        telling.save(told, operators[1].root, out)
-        write_decisions(out, split.certification.ids, told.fair.decisions.tolist())
+        telling.save(outcome, operators[1].root, out)
+        write_decisions(out, split.certification.ids, outcome.fair.decisions.tolist())
         lines += ["", f"The decisions, the model and the signed documents are in {out}."]
-    show(as_json, telling.as_json(told), *lines)
+    show(as_json, telling.as_json(outcome), *lines)
 
 
 def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:

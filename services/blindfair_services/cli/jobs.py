@@ -21,7 +21,7 @@ app = group("")
 jobs = group("List, follow, cancel and retry jobs.")
 app.add_typer(jobs, name="jobs")
 
-_FINDINGS: dict[str, Callable[[Any, Path | None], results.Finding]] = {
+_FINDINGS: dict[str, Callable[[Any, Path | None], results.JobOutput]] = {
     "train": training.finding,
     "certify": certification.finding,
     "audit": audits.finding,

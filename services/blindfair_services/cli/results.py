@@ -21,7 +21,7 @@ AnyJob = TypeVar("AnyJob", bound="Job")
 
 
 @dataclass(frozen=True)
-class Finding:
+class JobOutput:
     """What one kind of job adds to the output."""
 
     fields: Mapping[str, object] = field(default_factory=dict)  # for --json
@@ -32,7 +32,7 @@ class Finding:
 
 def report(
     job: AnyJob,
-    finding: Callable[[AnyJob, Path | None], Finding],
+    finding: Callable[[AnyJob, Path | None], JobOutput],
     out: Path | None,
     as_json: bool,
     *,

@@ -33,7 +33,9 @@ Keep = Annotated[
     list[str] | None,
     Option(metavar="COLUMN", help="Use this feature even if it stands in for an attribute."),
 ]
-ApprovalRate = Annotated[float | None, Option(help="The share of people to accept, such as 0.7.")]
+ApprovalRate = Annotated[
+    float | None, Option(help="The proportion of people to accept, such as 0.7.")
+]
 Monotone = Annotated[
     list[str] | None,
     Option(metavar="COLUMN=WAY", help="The score may only be `increasing` or `decreasing` in it."),
@@ -139,14 +141,16 @@ def _directions(options: list[str]) -> dict[str, Literal["increasing", "decreasi
     return found
 
 
-def finding(job: "Training", out: Path | None) -> results.Finding:
+def finding(job: "Training", out: Path | None) -> results.JobOutput:
     if not job.has_model:
-        return results.Finding()
+        return results.JobOutput()
     frontier, read = job.frontier, [column.name for column in job.model.encoding.columns]
     lines = [f"The model reads: {', '.join(read) or 'nothing'}."]
     withheld = frontier.withheld if frontier else []
     if withheld:
-        lines.append(f"Withheld as stand-ins: {', '.join(withheld)}. --keep COLUMN overrides that.")
+        lines.append(
+            f"Withheld as proxy features: {', '.join(withheld)}. --keep COLUMN overrides that."
+        )
     if frontier and frontier.in_use and not frontier.validation:
         lines.append(
             "To compare accuracy with a model in use, `load` other people's rows with --name NAME, "
@@ -159,4 +163,4 @@ def finding(job: "Training", out: Path | None) -> results.Finding:
             lines.append(results.publish(frontier, _frontier_file(out)))
     code = NEGATIVE if frontier and not frontier.met else 0
     fields = {"frontier": frontier, "features": read, "withheld": withheld}
-    return results.Finding(fields, lines, frontier, code)
+    return results.JobOutput(fields, lines, frontier, code)

@@ -10,8 +10,8 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.cohorts import matching, table_schemas, table_uploads, tables
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
-from blindfair_services.cohorts.table_parts import Parts
-from blindfair_services.cohorts.table_schemas import Published
+from blindfair_services.cohorts.table_parts import TableParts
+from blindfair_services.cohorts.table_schemas import PublishedSchema
 from blindfair_services.runtime import memory
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
@@ -76,7 +76,9 @@ class TableLoader:
                 db, caller.get(), "delete table", cohort=request.cohort, table=request.name
             )
 
-    def _describe(self, cohort: StoredCohort, header: pb.TableHeader, stored: Parts) -> Published:
+    def _describe(
+        self, cohort: StoredCohort, header: pb.TableHeader, stored: TableParts
+    ) -> PublishedSchema:
         before = self._published(cohort)
         with self.database.read() as db:
             table = tables.StoredTable(
@@ -84,9 +86,9 @@ class TableLoader:
             )
             schema = table.measure(before.profiles if before else {})
         table_schemas.check_size(schema)
-        return before.followed_by(schema) if before else Published(current=schema)
+        return before.followed_by(schema) if before else PublishedSchema(current=schema)
 
-    def _published(self, cohort: StoredCohort) -> Published | None:
+    def _published(self, cohort: StoredCohort) -> PublishedSchema | None:
         """What the modeler may have read so far, also about a table of an earlier release."""
         if self.party != "regulator":
             return None

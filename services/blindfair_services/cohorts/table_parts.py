@@ -14,7 +14,7 @@ _PREFIX = "table-"
 
 
 @dataclass(frozen=True)
-class Parts:
+class TableParts:
     """Holds the key, so a job can read to the end a table that is replaced meanwhile."""
 
     upload: bytes

@@ -23,7 +23,7 @@ table_schemas = sa.Table(
 )
 
 
-class Published(Record):
+class PublishedSchema(Record):
     """It outlives the table, or unloading and loading again would publish a second set."""
 
     current: Schema
@@ -33,18 +33,18 @@ class Published(Record):
     def profiles(self) -> dict[str, Profile]:
         return self.earlier | {cells.key(name): one for name, one in self.current.columns.items()}
 
-    def followed_by(self, schema: Schema) -> "Published":
+    def followed_by(self, schema: Schema) -> "PublishedSchema":
         absent = {key: one for key, one in self.profiles.items() if not schema.find(key)}
-        return Published(current=schema, earlier=absent)
+        return PublishedSchema(current=schema, earlier=absent)
 
 
-def find(db: sa.Connection, cohort: bytes, key: Key) -> Published | None:
+def find(db: sa.Connection, cohort: bytes, key: Key) -> PublishedSchema | None:
     query = sa.select(table_schemas.c.document).where(table_schemas.c.cohort == cohort)
     document = db.scalar(query)
-    return None if document is None else Published.from_json(key.open(document, _CONTEXT))
+    return None if document is None else PublishedSchema.from_json(key.open(document, _CONTEXT))
 
 
-def put(db: sa.Connection, cohort: bytes, key: Key, published: Published) -> None:
+def put(db: sa.Connection, cohort: bytes, key: Key, published: PublishedSchema) -> None:
     db.execute(sa.delete(table_schemas).where(table_schemas.c.cohort == cohort))
     row = {"cohort": cohort, "document": key.seal(published.model_dump_json().encode(), _CONTEXT)}
     db.execute(sa.insert(table_schemas), row)

@@ -19,7 +19,7 @@ from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.tables.reader import check_text
 from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.cohorts.store import StoredCohort
-from blindfair_services.cohorts.table_parts import Parts, erase, finish
+from blindfair_services.cohorts.table_parts import TableParts, erase, finish
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import data_tables
 
@@ -36,13 +36,13 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 def store(
     database: Database, cohort: StoredCohort, header: pb.TableHeader, parts: Iterator[pb.TablePart]
-) -> tuple[Parts, NDArray[np.uint8]]:
+) -> tuple[TableParts, NDArray[np.uint8]]:
     """Store the parts under a fresh key, unused until `publish`. Returns them and the subjects."""
     if not _NAME.fullmatch(header.name):
         raise InputError("Name a table with up to 64 letters, digits and . _ -")
     if not 1 <= header.rows <= MAX_ROWS:
         raise InputError(f"A table needs from 1 to {MAX_ROWS:,} rows.")
-    stored, subjects, shapes = Parts.create(database, cohort.id), bytearray(), set()
+    stored, subjects, shapes = TableParts.create(database, cohort.id), bytearray(), set()
     ids_may_repeat = False
     with discarded_on_error(database, cohort.id, stored.upload):
         for position, part in enumerate(parts):

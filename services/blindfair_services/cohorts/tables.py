@@ -22,8 +22,8 @@ from blindfair_services.cohorts import table_schemas, table_uploads
 from blindfair_services.cohorts.matching import RowNumbers
 from blindfair_services.cohorts.shares import Bytes
 from blindfair_services.cohorts.store import StoredCohort
-from blindfair_services.cohorts.table_parts import Parts
-from blindfair_services.cohorts.table_schemas import Published
+from blindfair_services.cohorts.table_parts import TableParts
+from blindfair_services.cohorts.table_schemas import PublishedSchema
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import data_tables
@@ -40,7 +40,7 @@ def opened(
     with database.read() as db:
         same = (data_tables.c.cohort == cohort.id, data_tables.c.name == name)
         row = db.execute(sa.select(data_tables).where(*same)).first()
-        stored = Parts.find(database, cohort.id, row.upload) if row else None
+        stored = TableParts.find(database, cohort.id, row.upload) if row else None
         if row is None or stored is None or table_uploads.PURPOSES[row.kind] != purpose:
             raise Refusal(
                 "table",
@@ -70,7 +70,7 @@ class StoredTable:
         db: sa.Connection,
         cohort_key: Key,
         cohort: StoredCohort,
-        stored: Parts,
+        stored: TableParts,
         kind: int,
         rows: int,
         complete: bool,
@@ -92,10 +92,10 @@ class StoredTable:
         return [name for name in first.columns if name not in withheld]
 
     @cached_property
-    def published(self) -> Published:
+    def published(self) -> PublishedSchema:
         """For the regulator's table. If none was stored with it, it is measured anew each time."""
         found = table_schemas.find(self._db, self._cohort.id, self._cohort_key)
-        return found or Published(current=self.measure({}))
+        return found or PublishedSchema(current=self.measure({}))
 
     @property
     def schema(self) -> Schema:

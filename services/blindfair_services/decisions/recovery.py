@@ -43,7 +43,7 @@ class Destination(NamedTuple):
 
 
 @dataclass
-class Recovery:
+class DecisionRecovery:
     modeler_root: x509.Certificate
     database: Database
     cohorts: Cohorts

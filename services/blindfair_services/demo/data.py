@@ -20,7 +20,7 @@ _SEED = 0
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     path: Path
     id: str | None
     label: str
@@ -68,7 +68,7 @@ class People:
 
 
 @dataclass(frozen=True, repr=False)
-class Split:
+class DataSplit:
     title: str
     attributes: list[Attribute]
     training: People
@@ -77,10 +77,10 @@ class Split:
 
 def adult(
     id: str | None, label: str | None, positive: str | None, sensitive: list[str], ignore: list[str]
-) -> Source:
+) -> DataSource:
     """As Zafar et al. (2017) use it: race, sex and the sampling weight are never features."""
     never = ["id", "race", "sex", "fnlwgt"]
-    return Source(
+    return DataSource(
         ADULT,
         id or "id",
         label or "income",
@@ -90,7 +90,7 @@ def adult(
     )
 
 
-def split(source: Source, rows: int | None, table: pl.DataFrame | None = None) -> Split:
+def split(source: DataSource, rows: int | None, table: pl.DataFrame | None = None) -> DataSplit:
     """`table` is the source's file, if it has been read already."""
     table = tables.read_table(source.path) if table is None else table
     roles = [source.label, *source.sensitive, *([source.id] if source.id else [])]
@@ -115,7 +115,7 @@ def split(source: Source, rows: int | None, table: pl.DataFrame | None = None) -
             "certify on. Give fewer --rows, or a larger table."
         )
     order = np.random.RandomState(_SEED).permutation(len(everyone))  # its stream never changes
-    return Split(
+    return DataSplit(
         ADULT_CREDIT if source.path == ADULT else source.path.name,
         [Attribute(name=one.name, categories=sorted(one.drop_nulls().unique())) for one in answers],
         everyone[order[:rows]],

@@ -16,7 +16,7 @@ from blindfair.documents.terms import Purpose
 from blindfair.operators.audits import Audit
 from blindfair.operators.certification import Certification
 from blindfair.operators.training import Training
-from blindfair_services.demo.data import People, Split
+from blindfair_services.demo.data import DataSplit, People
 
 DECISION = "demo"
 
@@ -60,11 +60,11 @@ class Verification:
 
 @dataclass(frozen=True)
 class Story:
-    data: Split
+    data: DataSplit
     choices: Choices
     submit_seconds: float
     training: Training
-    withheld: list[str]  # features that hold an attribute, or stand in for one
+    withheld: list[str]  # features that hold an attribute, or are proxies for one
     whole_budget: bool  # training needed it, for so few people
     fair: Scored
     unconstrained: Scored
@@ -75,7 +75,7 @@ class Story:
 def play(
     modeler: bf.Modeler,
     regulator: bf.Regulator,
-    data: Split,
+    data: DataSplit,
     choices: Choices,
     progress: Callable[[float | None, str], None],
 ) -> Story:
@@ -149,7 +149,7 @@ def play(
 
     try:
         training, whole_budget = train(None), False
-    except bf.InputError:  # too few people for the usual share of the budget; nothing was spent
+    except bf.InputError:  # too few people for the usual part of the budget; nothing was spent
         training, whole_budget = train(1), True
 
     unconstrained = certify(plain)  # first, so that it cannot supersede the trained model

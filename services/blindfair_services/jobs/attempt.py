@@ -45,7 +45,7 @@ from blindfair_services.engine.channel import Channel, Run
 from blindfair_services.jobs.awaited import AwaitedResult, AwaitedResults
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.kind import JobKind, Write
-from blindfair_services.jobs.link import Link, SlowError
+from blindfair_services.jobs.link import PeerLink, SlowError
 from blindfair_services.runtime.database import Database
 
 STEP_SECONDS = 30  # for the coordinator to open a round once both parties are ready for it
@@ -81,7 +81,7 @@ class JobStores:
 
 class Attempt:
     def __init__(
-        self, kind: JobKind, status: JobStatus, spec: JobSpec, link: Link, stores: JobStores
+        self, kind: JobKind, status: JobStatus, spec: JobSpec, link: PeerLink, stores: JobStores
     ) -> None:
         self.kind, self.status, self.spec, self.link = kind, status, spec, link
         self.channel = link.channel

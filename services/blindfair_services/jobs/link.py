@@ -46,7 +46,7 @@ class _Buffer:
         return frame
 
 
-class Link:
+class PeerLink:
     def __init__(self, peer: str, patience: float) -> None:
         self._peer, self.patience = peer, patience
         self._lock = threading.RLock()

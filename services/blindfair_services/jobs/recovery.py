@@ -24,7 +24,7 @@ from blindfair_services.runtime.background import BackgroundTask
 _ASK_AGAIN_SECONDS = 0.5
 
 
-class Recovery:
+class JobRecovery:
     def __init__(
         self,
         peer: Connection,

@@ -17,8 +17,8 @@ from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair_services.jobs.attempt import Attempt, JobStores, receive
 from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.kind import Write
-from blindfair_services.jobs.link import Link
-from blindfair_services.jobs.recovery import Recovery
+from blindfair_services.jobs.link import PeerLink
+from blindfair_services.jobs.recovery import JobRecovery
 from blindfair_services.runtime import memory, telemetry
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.background import BackgroundTask
@@ -41,7 +41,7 @@ class Runner:
         self._queue: deque[Attempt] = deque()
         self._attempts: dict[str, Attempt] = {}
         self._done: deque[Attempt] = deque(maxlen=8)  # the coordinator may lag behind a job
-        self.recovery = Recovery(peer, stores, self._handlers, self._attempts, self._lock)
+        self.recovery = JobRecovery(peer, stores, self._handlers, self._attempts, self._lock)
         self._answering = threading.Lock()
         self._stopping = False
 
@@ -150,7 +150,7 @@ class Runner:
             link.wait_for_peer_to_close(5)  # so that our last frame or our reason arrives
             call.cancel()
 
-    def _follow(self, link: Link) -> None:
+    def _follow(self, link: PeerLink) -> None:
         try:
             offer = receive(link.channel, "offer", peer_pb2.Offer)
             while not self._answering.acquire(timeout=0.2):  # a stopped job may still be unwinding
@@ -164,7 +164,7 @@ class Runner:
             link.fail(telemetry.safe(error))
         link.close()
 
-    def _accept(self, offer: peer_pb2.Offer, link: Link) -> None:
+    def _accept(self, offer: peer_pb2.Offer, link: PeerLink) -> None:
         channel = link.channel
         job, spec = offer.job, offer.spec
         handler = self._handlers.get(spec.WhichOneof("kind") or "")
@@ -198,7 +198,7 @@ class Runner:
         job: str,
         spec: JobSpec,
         actor: Caller,
-        link: Link,
+        link: PeerLink,
         also: Write | None,
     ) -> Attempt:
         if self._stopping:
@@ -242,8 +242,8 @@ class Runner:
         explained = self._peer.explain(error)
         return attempt.link.broken() if attempt.status.round else explained
 
-    def _new_link(self) -> Link:
-        return Link(self._peer.party, self._settings.patience_seconds)
+    def _new_link(self) -> PeerLink:
+        return PeerLink(self._peer.party, self._settings.patience_seconds)
 
     def _wait_until_idle(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

@@ -11,7 +11,7 @@ from blindfair_services.audit.exact_guard import ExactGuard
 from blindfair_services.audit.job import ModelerAudit
 from blindfair_services.certification.certified_models import CertifiedModels
 from blindfair_services.certification.governance_service import RulingExchange
-from blindfair_services.certification.job import ModelerCertification
+from blindfair_services.certification.job import ModelerCertificationHandler
 from blindfair_services.challenges.disputes import Disputes
 from blindfair_services.challenges.interactive import DecisionProver
 from blindfair_services.challenges.respondent import Respondent
@@ -19,13 +19,13 @@ from blindfair_services.cohorts.inbox import Inbox
 from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.decisions.decider import Decider
 from blindfair_services.decisions.decision_log import DecisionLog
-from blindfair_services.decisions.recovery import Recovery
+from blindfair_services.decisions.recovery import DecisionRecovery
 from blindfair_services.decisions.undelivered import Undelivered
 from blindfair_services.modeler.services import ModelerPeerService, ModelerService, SigningService
 from blindfair_services.party import wiring
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.server import Daemon
-from blindfair_services.training.job import ModelerTraining
+from blindfair_services.training.job import ModelerTrainingHandler
 
 _CATCH_UP_SECONDS = 10
 
@@ -42,7 +42,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     decision_log, bindings = DecisionLog(database, cohorts, shares), Bindings(database)
     undelivered = Undelivered(database)
     decider = Decider(identity.signer, database, cohorts, models, decision_log, undelivered, log)
-    recovery = Recovery(
+    recovery = DecisionRecovery(
         identity.roots["modeler"], database, cohorts, certificates, models, decision_log, log
     )
     recovery.record_gaps()
@@ -61,8 +61,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     rulings = RulingExchange(database, stores.governance.rulings, regulator)
     loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
     handlers = [
-        ModelerTraining(identity, database, cohorts, shares),
-        ModelerCertification(cohorts, shares, stores.history, models),
+        ModelerTrainingHandler(identity, database, cohorts, shares),
+        ModelerCertificationHandler(cohorts, shares, stores.history, models),
         ModelerAudit(
             identity,
             database,

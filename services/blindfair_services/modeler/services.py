@@ -20,7 +20,7 @@ from blindfair_services.challenges.respondent import Respondent
 from blindfair_services.cohorts.inbox import Inbox
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.decisions.decider import Applicant, Decider, OutsideDecision
-from blindfair_services.decisions.recovery import Recovery
+from blindfair_services.decisions.recovery import DecisionRecovery
 from blindfair_services.decisions.undelivered import Idempotency
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.guard import caller
@@ -37,7 +37,7 @@ class ModelerService(operator_pb2_grpc.ModelerServiceServicer):
     regulator: Connection
     decider: Decider
     respondent: Respondent
-    recovery: Recovery
+    recovery: DecisionRecovery
     log: Log
 
     def AcceptCohort(

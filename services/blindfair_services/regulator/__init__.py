@@ -19,7 +19,7 @@ from blindfair_services.audit.job import RegulatorAudit
 from blindfair_services.audit.unbound_audits import UnboundAudits
 from blindfair_services.certification.governance_service import RulingExchange
 from blindfair_services.certification.issuer import Issuer
-from blindfair_services.certification.job import RegulatorCertification
+from blindfair_services.certification.job import RegulatorCertificationHandler
 from blindfair_services.challenges.adjudicator import Challenges
 from blindfair_services.challenges.audit_checker import AuditChecker
 from blindfair_services.challenges.case_service import CaseKeeper
@@ -39,7 +39,7 @@ from blindfair_services.site import web_port
 from blindfair_services.site.invitations import InvitationService
 from blindfair_services.site.mailings import Mailings
 from blindfair_services.site.public_service import PublicService
-from blindfair_services.training.job import RegulatorTraining
+from blindfair_services.training.job import RegulatorTrainingHandler
 
 
 @contextmanager
@@ -90,8 +90,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
 
     loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
     handlers = [
-        RegulatorTraining(cohorts, shares, outbox),
-        RegulatorCertification(database, cohorts, shares, outbox, issuer, log),
+        RegulatorTrainingHandler(cohorts, shares, outbox),
+        RegulatorCertificationHandler(database, cohorts, shares, outbox, issuer, log),
         RegulatorAudit(identity, cohorts, shares, outbox, certificates, bindings),
     ]
     private.add(

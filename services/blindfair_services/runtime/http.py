@@ -26,7 +26,7 @@ _ACCEPTED_AT_ONCE = 16  # or a flood would keep the loop from closing those that
 _LAST_PORT = 65_535
 
 
-class Certificate:
+class TlsCertificate:
     """An ordinary TLS certificate. It is read again when it changes, as renewals are frequent."""
 
     def __init__(self, chain: Path, key: Path) -> None:
@@ -132,7 +132,7 @@ def _tls(settings: Settings) -> ssl.SSLContext | None:
             "To serve the page over TLS, set web_certificate, web_key, web_listen, and web_url "
             "to the https address that the certificate is for."
         )
-    return Certificate(chain, key).context
+    return TlsCertificate(chain, key).context
 
 
 def _local_url(bound: socket.socket) -> str:

@@ -10,7 +10,7 @@ from blindfair.errors import RefusedError
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1 import public_pb2_grpc
 from blindfair_services.certification.certificates import Certificates
-from blindfair_services.challenges.adjudicator import Challenges, Invited
+from blindfair_services.challenges.adjudicator import Challenges, ClaimInvitation
 from blindfair_services.cohorts.intake import Intake, check_tickets
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime.guard import caller
@@ -59,7 +59,9 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
             by_link = named == request.handle.hex()
             handle = request.handle if by_link else shares.handle(cohort.id, named)
             check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
-            return self.challenges.settle(request.dispute, caller.get(), Invited(cohort.id, handle))
+            return self.challenges.settle(
+                request.dispute, caller.get(), ClaimInvitation(cohort.id, handle)
+            )
         return self.challenges.settle(request.dispute, caller.get())
 
     def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:

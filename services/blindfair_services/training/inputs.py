@@ -23,7 +23,7 @@ from blindfair_services.cohorts.tables import StoredTable, opened
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
 from blindfair_services.training.search.features import Reader
-from blindfair_services.training.targeted import Goal, Rival, Task, Validation
+from blindfair_services.training.targeted import Goal, Incumbent, Task, Validation
 
 _SAMPLE_ROWS = 1 << 14  # an encoding is fitted to at least so many rows,
 _SAMPLE_CELLS = 1 << 21  # and to more while they are cheap
@@ -40,9 +40,9 @@ def labels_of(table: StoredTable, places: RowNumbers) -> NDArray[np.bool_]:
 
 def encoded(table: StoredTable, places: RowNumbers) -> tuple[Encoding, NDArray[np.uint16]]:
     """For the paper's methods."""
-    told = table.declared
+    declared = table.declared
     sample = _sample(table, places)
-    encoding = fit_encoding(sample, categorical=told.categorical, missing=told.missing)
+    encoding = fit_encoding(sample, categorical=declared.categorical, missing=declared.missing)
     return encoding, table.levels(places, encoding, strict=True)
 
 
@@ -80,15 +80,15 @@ def task_for(
     against: Sequence[InUse],
     validation: ValidationRows | None,
 ) -> Task:
-    sample, rivals, fresh_rivals = _sample(table, places), [], []
+    sample, incumbents, fresh_incumbents = _sample(table, places), [], []
     read = partial(table.read, places)
     decided: list[str] = []  # columns of decisions are not features
     for in_use in against:
         if in_use.model_json is not None:
             model = Model.from_json(in_use.model_json)
-            rivals.append(_model_in_use(in_use.name, model, "training", read))
+            incumbents.append(_model_in_use(in_use.name, model, "training", read))
             if validation:
-                fresh_rivals.append(
+                fresh_incumbents.append(
                     _model_in_use(in_use.name, model, "validation", validation.features.pipe)
                 )
             continue
@@ -98,11 +98,11 @@ def task_for(
         decided.append(tables.column(sample, name).name)
         # Of every row, in the table's order, so that a refusal names the right one.
         decisions = _decisions(table.features(np.arange(table.rows)), decided[-1], favourable)
-        rivals.append(Rival(in_use.name, decisions[places], None))
+        incumbents.append(Incumbent(in_use.name, decisions[places], None))
         if validation:
             with _explained(f"The validation table must hold the decisions of {in_use.name!r}."):
                 decisions = _decisions(validation.features, decided[-1], favourable)
-            fresh_rivals.append(Rival(in_use.name, decisions, None))
+            fresh_incumbents.append(Incumbent(in_use.name, decisions, None))
     return Task.gather(
         goal,
         labels_of(table, places),
@@ -110,8 +110,8 @@ def task_for(
         [name for name in sample.columns if name not in decided],
         table.declared,
         read,
-        rivals,
-        _validation(validation, table, fresh_rivals) if validation else None,
+        incumbents,
+        _validation(validation, table, fresh_incumbents) if validation else None,
         LoadedColumns.from_json(table.about_json) if table.about_json else None,
     )
 
@@ -120,14 +120,16 @@ def _sample(table: StoredTable, places: RowNumbers) -> pl.DataFrame:
     return table.features(places[: max(_SAMPLE_ROWS, _SAMPLE_CELLS // len(table.columns))])
 
 
-def _validation(rows: ValidationRows, training: StoredTable, rivals: list[Rival]) -> Validation:
+def _validation(
+    rows: ValidationRows, training: StoredTable, incumbents: list[Incumbent]
+) -> Validation:
     ours, theirs = (subjects.view(f"S{KEY}") for subjects in (rows.subjects, training.subjects))
     if in_both := np.count_nonzero(np.isin(ours, theirs)):
         raise InputError(
             f"The validation table {rows.name!r} has {in_both:,} of the training table's ids. "
             "Load only other people, under ids of their own. Nothing was spent."
         )
-    return Validation(rows.name, rows.features, rows.labels, tuple(rivals))
+    return Validation(rows.name, rows.features, rows.labels, tuple(incumbents))
 
 
 @contextmanager
@@ -138,10 +140,10 @@ def _explained(context: str) -> Iterator[None]:
         raise InputError(f"{context} {error}") from None
 
 
-def _model_in_use(name: str, model: Model, table: str, read: Reader) -> Rival:
+def _model_in_use(name: str, model: Model, table: str, read: Reader) -> Incumbent:
     with _explained(f"The model {name!r} cannot read the {table} table."):
         scores = read(lambda part: model.scores(model.family.layout.read(part)))
-    return Rival(name, scores >= 0, scores.astype(np.float64))
+    return Incumbent(name, scores >= 0, scores.astype(np.float64))
 
 
 def _decisions(table: pl.DataFrame, name: str, favourable: str | None) -> NDArray[np.bool_]:

@@ -26,7 +26,7 @@ _COUNTING, _SCORING = 8, 4  # turned signs for each sign that counts, and that r
 _SCORE_REACH = 1.8  # the score's signs cut it at even steps within this many deviations
 _DITHERED_FROM = 1 << 14  # people; beyond, the bias of plain signs would outweigh the noise
 _WIDEST_DITHER = 3  # deviations
-_FLAT = 1e-9  # a direction with less than this share of variance repeats other columns
+_FLAT = 1e-9  # a direction with less than this proportion of variance repeats other columns
 _MEMBERSHIP_VARIANCE = 0.2  # it is at most 1/4, and only weighs signs against each other
 _SHARED_BEND = 0.05  # of that variance, spread over all products of two columns
 
@@ -62,7 +62,7 @@ class Whitener:
 
 
 @dataclass(frozen=True, repr=False)
-class Reading:
+class SumEstimator:
     """`sums @ matrix` estimates a group's size, and then its sums of the whitened columns."""
 
     matrix: Floats
@@ -97,7 +97,7 @@ class Instruments:
             self._gram += means.T @ means
             self._response += np.column_stack([means.sum(axis=0), means.T @ white]) / people
 
-    def reading(self, variance: float) -> Reading:
+    def reading(self, variance: float) -> SumEstimator:
         """By generalised least squares, for sums whose noise has this variance."""
         people, response = len(self.signs), self._response
         # What the signs hold beyond a linear function of the columns: a bend, and the dither.
@@ -111,4 +111,4 @@ class Instruments:
         # No whitened sum exceeds the number of people, which settles directions that no sign sees.
         precision = response.T @ weighted + np.eye(response.shape[1]) / people**2
         matrix = np.asarray(np.linalg.solve(precision, weighted.T).T, np.float64)
-        return Reading(matrix, variance * matrix.T @ matrix, matrix.T @ left_over @ matrix)
+        return SumEstimator(matrix, variance * matrix.T @ matrix, matrix.T @ left_over @ matrix)

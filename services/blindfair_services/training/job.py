@@ -70,7 +70,7 @@ def plan_job(terms: Terms, spec: TrainSpec) -> TrainingPlan:
     require_purpose(terms, "training")
     budget = spec.budget if spec.HasField("budget") else TRAINING_BUDGET
     if not MIN_BUDGET <= budget <= 1:
-        raise InputError(f"The budget is a share of the cohort's, from {MIN_BUDGET} to 1.")
+        raise InputError(f"The budget is a part of the cohort's, from {MIN_BUDGET} to 1.")
     groupings, optimiser = terms.groupings(terms.policy.groupings), None
     if spec.method not in ("", "targeted"):
         optimiser = _optimiser(terms, spec)
@@ -98,7 +98,7 @@ def check_shape(shape: Shape, plan: TrainingPlan) -> None:
 
 
 @dataclass(frozen=True)
-class ModelerTraining(JobHandler):
+class ModelerTrainingHandler(JobHandler):
     kind = KIND
     identity: Identity
     database: Database
@@ -170,7 +170,7 @@ class ModelerTraining(JobHandler):
 
 
 @dataclass(frozen=True)
-class RegulatorTraining(JobHandler):
+class RegulatorTrainingHandler(JobHandler):
     kind = KIND
     cohorts: Cohorts
     shares: Shares

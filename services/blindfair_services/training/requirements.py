@@ -1,4 +1,4 @@
-"""Each training's wishes, which the job's spec cannot hold because the regulator sees it."""
+"""Each training's requirements, which the job's spec cannot hold because the regulator sees it."""
 
 import sqlalchemy as sa
 
@@ -14,8 +14,8 @@ training_wishes = sa.Table(
 )
 
 
-def keep(db: sa.Connection, job: str, wishes: Requirements) -> None:
-    db.execute(sa.insert(training_wishes), {"job": job, "wishes": wishes.to_json()})
+def keep(db: sa.Connection, job: str, requirements: Requirements) -> None:
+    db.execute(sa.insert(training_wishes), {"job": job, "wishes": requirements.to_json()})
 
 
 def of(database: Database, job: str) -> Requirements | None:

@@ -25,12 +25,12 @@ from blindfair_services.training.search import fair_model, rates
 from blindfair_services.training.search.releases import check_size
 from blindfair_services.training.search.survey import Questions, questions_for
 from blindfair_services.training.search.task import Goal, Task
-from blindfair_services.training.search.validation import Rival, Validation
+from blindfair_services.training.search.validation import Incumbent, Validation
 from blindfair_services.training.signed_sums import Progress, Signs, SumLayout
 
 __all__ = [
     "Goal",
-    "Rival",
+    "Incumbent",
     "Task",
     "Validation",
     "check_size",

@@ -21,7 +21,7 @@ from blindfair.documents.certificate import Verdict
 from blindfair_services.certification.protocol import counting, margin, release
 from blindfair_services.certification.protocol.source import Scores
 from blindfair_services.certification.protocol.statement import Statement
-from blindfair_services.certification.protocol.tally import Labels, Tally, counts_shape
+from blindfair_services.certification.protocol.tally import Labels, RuleTally, counts_shape
 from blindfair_services.engine.channel import Run
 from blindfair_services.engine.circuits import answers
 from blindfair_services.engine.circuits.shares import ModelerShares, RegulatorShares
@@ -43,7 +43,7 @@ def modeler(
     evaluator = Evaluator(run)
     scores, answered = source(evaluator), answers.ShareProver(evaluator, shares)
     counter = counting.CountProver(evaluator, counts_shape(statement), statement.count_bits)
-    tally = Tally(evaluator, statement, Labels.blank(statement.rows), counter)
+    tally = RuleTally(evaluator, statement, Labels.blank(statement.rows), counter)
     stream(run, statement, scores, answered, tally)
     evidence = [scores.evidence(), answered.digest()]
     verdict = _judge(evaluator, statement, tally, counter)
@@ -63,7 +63,7 @@ def regulator(
     garbler = Garbler(run)
     scores, answered = source(garbler), answers.ShareVerifier(garbler, shares)
     counter = counting.CountVerifier(garbler, counts_shape(statement), statement.count_bits)
-    tally = Tally(garbler, statement, labels, counter)
+    tally = RuleTally(garbler, statement, labels, counter)
     stream(run, statement, scores, answered, tally)
     run.channel.flush()
     evidence = [scores.evidence(), answered.digest()]
@@ -76,7 +76,7 @@ def stream(
     statement: Statement,
     scores: Scores,
     answered: answers.ShareProver | answers.ShareVerifier,
-    tally: Tally,
+    tally: RuleTally,
 ) -> None:
     """Take every row through the tally."""
     chunks, begun = _chunks(statement, scores.chunk_rows), 0
@@ -93,7 +93,9 @@ def stream(
         run.progress(done / len(chunks))
 
 
-def _judge(party: Party, statement: Statement, tally: Tally, counter: counting.Counter) -> Wires:
+def _judge(
+    party: Party, statement: Statement, tally: RuleTally, counter: counting.Counter
+) -> Wires:
     coins = None if statement.exact else margin.toss(party)  # first, to save a round trip
     counts = counter.counts()
     drawn = party.zeros(1) if coins is None else margin.draw(coins)[:, 0]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from blindfair.rules import Policy, Rows
 from blindfair.rules.margin import MARGINS
 from blindfair_services.certification.protocol.circuits import Chunk, circuit_for
-from blindfair_services.certification.protocol.circuits.base import Counted, LabelCoverage
+from blindfair_services.certification.protocol.circuits.base import LabelCoverage, RuleCounts
 from blindfair_services.certification.protocol.counting import Counter
 from blindfair_services.certification.protocol.statement import Statement
 from blindfair_services.engine.arithmetic import add, any_of, number, resize, subtract
@@ -43,7 +43,7 @@ class Labels:
 
 
 def counts_shape(statement: Statement) -> tuple[int, int]:
-    """What a tally needs of its counter: each choice of rows, and the wires of `Tally.add`."""
+    """What a tally needs of its counter: each choice of rows, and the wires of `RuleTally.add`."""
     return len(_selections(statement.policy)), 2 * statement.groups + 1
 
 
@@ -54,7 +54,7 @@ def _selections(policy: Policy) -> list[Selection]:
     return list(dict.fromkeys(named))
 
 
-class Tally:
+class RuleTally:
     """The evaluator passes blank labels: what it does is the same whatever they are."""
 
     def __init__(
@@ -99,11 +99,11 @@ class Tally:
         untestable = [circuit.untestable(counted[circuit.rule.rows]) for circuit in self._circuits]
         return stack([~met, met]) & ~any_of(stack(untestable))
 
-    def _counted(self, counts: Wires, selected: NDArray[np.bool_]) -> Counted:
+    def _counted(self, counts: Wires, selected: NDArray[np.bool_]) -> RuleCounts:
         people, groups = self._statement.people, self._statement.groups
         members, just_one, accepted = counts[:, :groups], counts[:, groups:-1], counts[:, -1:]
         twice_both = subtract(add(members, accepted), just_one)
-        return Counted(
+        return RuleCounts(
             members=members,
             accepted=resize(twice_both[1:], self._width),
             missing=number(self._party, int(selected[people:].sum()), self._width),
@@ -112,7 +112,7 @@ class Tally:
         )
 
 
-def _with_unlabelled(counted: dict[Selection, Counted]) -> dict[Selection, Counted]:
+def _with_unlabelled(counted: dict[Selection, RuleCounts]) -> dict[Selection, RuleCounts]:
     """Give the counts for each label those of the rows whose label is blank."""
     everyone, blank = counted["all"], counted["unlabelled"]
     held = subtract(everyone.people, blank.people)

@@ -39,7 +39,7 @@ _VARIANCE_BITS = 20
 
 
 @dataclass(frozen=True)
-class Table:
+class NoiseTable:
     """A distribution on the numbers of `width` bits in two's complement."""
 
     width: int
@@ -71,7 +71,7 @@ class Table:
 class Noise:
     """Σ 4^i · (a draw from table i)."""
 
-    tables: tuple[Table, ...]
+    tables: tuple[NoiseTable, ...]
 
     @property
     def random_bits(self) -> int:
@@ -132,13 +132,13 @@ def gaussian(variance: float, distance: float) -> Noise:
 
 
 @lru_cache(maxsize=8)
-def _gaussian_table(variance: float, distance: float) -> Table:
+def _gaussian_table(variance: float, distance: float) -> NoiseTable:
     # Pr[x ≥ r] ≤ exp(−r²/(2·variance)): Canonne, Kamath and Steinke (2020), Corollary 17.
     reach = math.sqrt(2 * variance * math.log(4 / distance))
     return _table(lambda x: -x * x / (2 * Decimal(variance)), reach, distance)
 
 
-def _table(log_weight: Callable[[int], Decimal], reach: float, distance: float) -> Table:
+def _table(log_weight: Callable[[int], Decimal], reach: float, distance: float) -> NoiseTable:
     """Half of `distance` goes to the tails from `reach` on, and half to rounding."""
     width = (math.ceil(reach) - 1).bit_length() + 1
     bits = max(_MIN_BITS, width + math.ceil(math.log2(2 / distance)))
@@ -146,7 +146,7 @@ def _table(log_weight: Callable[[int], Decimal], reach: float, distance: float) 
     with localcontext(_ARITHMETIC):
         *sums, whole = accumulate(log_weight(x).exp() for x in range(-half, half))
         scaled = [int(part / whole * (1 << bits)) for part in sums]
-    return Table(width, bits, tuple(min(threshold, (1 << bits) - 1) for threshold in scaled))
+    return NoiseTable(width, bits, tuple(min(threshold, (1 << bits) - 1) for threshold in scaled))
 
 
 def _selected(hot: Wires, digits: NDArray[np.bool_]) -> Wires:

@@ -35,7 +35,7 @@ from blindfair_services.training import signed_sums
 from blindfair_services.training.sealed import constraints, release, signs
 from blindfair_services.training.sealed.constraints import Constraints
 from blindfair_services.training.sealed.landscape import Batch, Landscape, design_of
-from blindfair_services.training.sealed.optimisers import OPTIMISERS, Problem
+from blindfair_services.training.sealed.optimisers import OPTIMISERS, OptimiserState
 from blindfair_services.training.sealed.plan import (
     METHODS,
     Schedule,
@@ -112,5 +112,5 @@ def _summing(run: Run) -> Progress:
 
 
 def _optimise(bounds: Constraints, batches: Iterator[Batch], schedule: Schedule) -> Wires:
-    point = OPTIMISERS[schedule.method](Problem(bounds, batches, schedule))
+    point = OPTIMISERS[schedule.method](OptimiserState(bounds, batches, schedule))
     return point.fix(release.OPENED).wires

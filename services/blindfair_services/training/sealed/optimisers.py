@@ -22,7 +22,7 @@ from blindfair_services.training.sealed.fixed_point import (
     public,
 )
 from blindfair_services.training.sealed.landscape import Batch
-from blindfair_services.training.sealed.plan import Method, Schedule, rounds_for
+from blindfair_services.training.sealed.plan import Schedule, SealedMethod, rounds_for
 
 Polyline = tuple[Floats, Floats]  # knots and the values there; flat beyond the outer knots
 # As wide as 64 bits allow for the most constraints and terms that a job may have.
@@ -30,7 +30,7 @@ _MULTIPLIER = Format(7, FINE)
 _GRAM = Format(5, FINE)
 
 
-def lagrangian(problem: "Problem") -> Shared:
+def lagrangian(problem: "OptimiserState") -> Shared:
     """The method of multipliers: each stride of gradient steps is followed by one update of λ."""
     point = problem.pull(problem.origin, problem.box, problem.rounds)
     for steps in problem.strides:
@@ -38,7 +38,7 @@ def lagrangian(problem: "Problem") -> Shared:
     return problem.finish(problem.box)
 
 
-def projected(problem: "Problem") -> Shared:
+def projected(problem: "OptimiserState") -> Shared:
     """Projected gradients: each step is projected back onto the constraints that it crosses."""
     point = problem.pull(problem.origin, problem.box, 2 * problem.rounds)
     for _ in range(problem.steps):
@@ -46,7 +46,7 @@ def projected(problem: "Problem") -> Shared:
     return problem.finish(problem.box)
 
 
-def barrier(problem: "Problem") -> Shared:
+def barrier(problem: "OptimiserState") -> Shared:
     """An interior-point method on loss − t·Σ log(c² − (Aθ)²), with t shrinking towards 0.
 
     The step on the barrier is implicit, so that no step size can carry it over the edge.
@@ -58,14 +58,14 @@ def barrier(problem: "Problem") -> Shared:
     return problem.finish(problem.log_barrier(last))
 
 
-OPTIMISERS: dict[Method, Callable[["Problem"], Shared]] = {
+OPTIMISERS: dict[SealedMethod, Callable[["OptimiserState"], Shared]] = {
     "lagrangian": lagrangian,
     "projected": projected,
     "barrier": barrier,
 }
 
 
-class Problem:
+class OptimiserState:
     """The moves that the optimisers are made of, and the state that they carry between steps."""
 
     def __init__(self, constraints: Constraints, batches: Iterator[Batch], plan: Schedule) -> None:

@@ -9,8 +9,8 @@ from blindfair.documents.terms import Grouping
 from blindfair.errors import InputError
 from blindfair_services.training.signed_sums import SumLayout
 
-Method = Literal["lagrangian", "projected", "barrier"]
-METHODS: tuple[Method, ...] = get_args(Method)
+SealedMethod = Literal["lagrangian", "projected", "barrier"]
+METHODS: tuple[SealedMethod, ...] = get_args(SealedMethod)
 MAX_CONSTRAINT = 1_000_000
 MAX_STEPS = 100_000
 MAX_BATCH = 65_536
@@ -29,7 +29,7 @@ _TINY = 768  # each decision counts for so much that the jitter of momentum woul
 
 @dataclass(frozen=True)
 class SealedPlan:
-    method: Method
+    method: SealedMethod
     constraint: float  # c in |Aθ| ≤ c, with A = (Z − Z̄)ᵀX / n and θ in logits
     steps: int | None = None
     batch: int | None = None  # rows a step; a smaller cohort gives all of its rows
@@ -75,7 +75,7 @@ def check_groupings(groupings: Sequence[Grouping]) -> None:
 class Schedule:
     """A plan with every default filled in, for a cohort of a given shape."""
 
-    method: Method
+    method: SealedMethod
     people: int
     terms: int
     steps: int

@@ -10,10 +10,12 @@ from blindfair.documents.terms import Grouping
 from blindfair_services.training.search.review import Review
 
 _NEARLY_ALL = 0.95
-_NOISY = 0.05  # privacy noise in a group's rate, as a share of that rate, that is worth a warning
+_NOISY = (
+    0.05  # privacy noise in a group's rate, as a proportion of that rate, that is worth a warning
+)
 _OFF_RATE = 0.01
 _NAMED = 5
-MORE = "Collect more people, or give the training a larger share of the privacy budget."
+MORE = "Collect more people, or give the training a larger part of the privacy budget."
 
 
 def warnings(

@@ -1,6 +1,6 @@
 """The modeler's search for a model. All that it sees of people's answers is two noisy sums.
 
-1. The first sum counts each group's people by the values of each feature. Stand-ins for an
+1. The first sum counts each group's people by the values of each feature. Proxies for an
    attribute are withheld, and the counts give a propensity model of who is in each group.
 2. With it, a path of candidates is fitted under ever tighter bounds on the ratio of rates.
 3. The second sum counts each group's acceptances, which corrects what the propensities got wrong.
@@ -13,7 +13,13 @@ No step may fail on any sums, however false: the regulator would see the job sto
 import numpy as np
 
 from blindfair import logistic
-from blindfair.documents.frontier import Candidate, Frontier, StandIn, ValidationTable, file_sha256
+from blindfair.documents.frontier import (
+    Candidate,
+    Frontier,
+    ProxyFeature,
+    ValidationTable,
+    file_sha256,
+)
 from blindfair.model import Model
 from blindfair_services.training.instruments import Floats
 from blindfair_services.training.search import advice, choice, path, proxies, rates
@@ -57,10 +63,10 @@ def train(
     if goal.approval_rate is not None:
         thetas = _near_the_rate(learner, thetas, goal.approval_rate)
     decided = (learner.scores(theta) >= 0 for theta in thetas)
-    decisions = np.array([*decided, *(rival.decisions for rival in task.rivals)]).T
+    decisions = np.array([*decided, *(incumbent.decisions for incumbent in task.incumbents)]).T
 
     measured = rates.measure(noisy_sums, layout, task, decisions, first, propensities)
-    terms = np.zeros(decisions.shape[1])  # a rival was not fitted to these sums
+    terms = np.zeros(decisions.shape[1])  # an incumbent was not fitted to these sums
     terms[: len(thetas)] = learner.basis.freedom * task.people / len(task.fitted)
     measured = {rows: own.discounted(terms) for rows, own in measured.items()}
     outlook = forecast(goal, measured, grouping)
@@ -83,7 +89,7 @@ def train(
         warnings.insert(0, "Every feature stands in for an attribute, so none is used. Add others.")
     elif proxies.could_miss_a_copy(first, groupings):
         warnings.append(
-            "The cohort is too small for the privacy budget to show which features stand in for an "
+            "The cohort is too small for the privacy budget to show which features are proxies for an "
             f"attribute. Check them by hand. {advice.MORE}"
         )
     used = [column.name for column in model.encoding.columns]
@@ -101,7 +107,7 @@ def train(
         withheld=[task.features[place].name for place in withheld],
         kept=tuple(feature.name for feature in task.features if task.is_kept(feature.name)),
         stand_ins=tuple(
-            StandIn(column=task.features[place].name, attribute=attribute)
+            ProxyFeature(column=task.features[place].name, attribute=attribute)
             for place, attribute in found.items()
         ),
         people=task.people,
@@ -111,7 +117,7 @@ def train(
         met=review.met(chosen),
         warnings=tuple(warnings),
         candidates=tuple(candidates.values()),
-        in_use=tuple(map(review.in_use, range(len(task.rivals)))),
+        in_use=tuple(map(review.in_use, range(len(task.incumbents)))),
         validation=validation,
         model_sha256=file_sha256(model),
         tried=review.candidates,

@@ -44,11 +44,13 @@ class Feature:
         intervals = np.searchsorted(cuts, self.extremes).tolist()
         return sorted({cut for at in intervals for cut in (at - 1, at) if 0 <= cut < len(cuts)})
 
-    def cuts_near(self, shares: Sequence[float]) -> set[int]:
-        """The places of a number's cuts that have about these shares of its values below them."""
+    def cuts_near(self, proportions: Sequence[float]) -> set[int]:
+        """The indexes of the cuts that have about these proportions of the values below them."""
         known = self.counts[:-1]
         below = np.cumsum(known)[:-1] / max(known.sum(), 1)
-        return {int(np.abs(below - share).argmin()) for share in shares if len(below)}
+        return {
+            int(np.abs(below - proportion).argmin()) for proportion in proportions if len(below)
+        }
 
 
 def read_features(encoding: Encoding, sample: pl.DataFrame, read: Reader) -> tuple[Feature, ...]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blindfair.rules import TRAINING_MARGIN, RatioRule, Rows, margin
 from blindfair_services.training.instruments import Floats
-from blindfair_services.training.search.rates import Rates
+from blindfair_services.training.search.rates import RateEstimates
 from blindfair_services.training.search.releases import clear_of_noise, largest_two
 from blindfair_services.training.search.task import Goal
 
@@ -26,7 +26,9 @@ class Forecast:
     has_margin: NDArray[np.bool_]  # whether its expected counts pass with people to spare
 
 
-def forecast(goal: Goal, found: Mapping[Rows, Rates], grouping: NDArray[np.int64]) -> Forecast:
+def forecast(
+    goal: Goal, found: Mapping[Rows, RateEstimates], grouping: NDArray[np.int64]
+) -> Forecast:
     simulation = np.random.default_rng(0)  # no secret; fixed so that equal sums give equal results
     cohorts, models = int(np.clip(_CELLS // len(grouping), *_COHORTS)), len(found["all"].overall)
     margins, aim = np.zeros(cohorts), 0

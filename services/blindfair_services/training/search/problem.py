@@ -180,9 +180,9 @@ def _axes(
     return axes, lowest
 
 
-def _inside(share: float) -> float:
-    return min(max(share, 1e-4), 1 - 1e-4)
+def _inside(proportion: float) -> float:
+    return min(max(proportion, 1e-4), 1 - 1e-4)
 
 
-def _log_odds(share: float) -> float:
-    return math.log(_inside(share) / (1 - _inside(share)))
+def _log_odds(proportion: float) -> float:
+    return math.log(_inside(proportion) / (1 - _inside(proportion)))

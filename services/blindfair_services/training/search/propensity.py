@@ -2,7 +2,7 @@
 
 A group's sum of rows is the sufficient statistic of such a model. It only weighs people when a
 candidate's acceptance rates are estimated: it is never stored, and it decides nothing. So it
-reads stand-ins too, which no candidate does.
+reads proxy features too, which no candidate does.
 """
 
 import math
@@ -42,8 +42,8 @@ def fit_propensities(survey: Survey, rows: RowNumbers, wanted: NDArray[np.bool_]
     along = np.outer(survey.label_axis, survey.label_axis)
 
     for group in np.flatnonzero(wanted):
-        share = float(np.clip(survey.sizes[group] / people, 1 / people, 1 - 1 / people))
-        spread = share * (1 - share)
+        proportion = float(np.clip(survey.sizes[group] / people, 1 / people, 1 - 1 / people))
+        spread = proportion * (1 - proportion)
         # The group's mean less the others', and what noise and sampling add to it.
         shift = survey.sums[group] / (people * spread)
         blur = survey.errors(spread) / (people * spread) ** 2
@@ -53,15 +53,15 @@ def fit_propensities(survey: Survey, rows: RowNumbers, wanted: NDArray[np.bool_]
         prior = signal / rank / (1 - min(spread * signal, _MOST_EXPLAINED)) ** 2
         widest = max(prior, _SCORE_SHIFT)
         shrink = (np.eye(rank) - along) / math.sqrt(prior) + along / math.sqrt(widest)
-        chances = _chances(features, share, shift, shrink @ blur @ shrink)
+        chances = _chances(features, proportion, shift, shrink @ blur @ shrink)
         weights[group] = chances / chances.sum(dtype=np.float64)
-        doubt[group] = (1 - share) ** 2 / (rank / np.trace(blur) + 1 / widest)
+        doubt[group] = (1 - proportion) ** 2 / (rank / np.trace(blur) + 1 / widest)
     return Propensities(weights, doubt)
 
 
-def _chances(features: Singles, share: float, shift: Floats, ridge: Floats) -> Singles:
+def _chances(features: Singles, proportion: float, shift: Floats, ridge: Floats) -> Singles:
     """Each person's chance of being in the group. The loss is scaled to a curvature near 1."""
-    spread = share * (1 - share)
+    spread = proportion * (1 - proportion)
 
     def logits(slopes: Floats) -> Singles:
         return features @ slopes[1:].astype(np.float32) + np.float32(slopes[0])
@@ -69,10 +69,10 @@ def _chances(features: Singles, share: float, shift: Floats, ridge: Floats) -> S
     def objective(slopes: Floats) -> tuple[float, Floats]:
         scores, tilt = logits(slopes), slopes[1:]
         chances = sigmoid(scores)
-        loss = (softplus(scores).mean(dtype=np.float64) - share * slopes[0]) / spread
-        gradient = np.r_[chances.mean() - share, chances @ features / len(features)] / spread
+        loss = (softplus(scores).mean(dtype=np.float64) - proportion * slopes[0]) / spread
+        gradient = np.r_[chances.mean() - proportion, chances @ features / len(features)] / spread
         gradient[1:] += ridge @ tilt - shift
         return float(loss + (ridge @ tilt / 2 - shift) @ tilt), gradient
 
-    start = np.r_[math.log(share / (1 - share)), shift / (1 + np.diag(ridge))]
+    start = np.r_[math.log(proportion / (1 - proportion)), shift / (1 + np.diag(ridge))]
     return np.maximum(sigmoid(logits(minimise(objective, start, 1e-4))), np.float32(1e-9))

@@ -23,7 +23,7 @@ _MOST = 0.5  # of who is in a group, explained by all of a feature's values
 _COMMON = (
     0.08  # and by values of its own: 14% of everyone for a group of two thirds, 4% for the rest
 )
-# A value's leak is its people from other groups, as a share of what chance would give.
+# A value's leak is its people from other groups, as a proportion of what chance would give.
 _LEAK = 0.05
 _LEAK_ALLOWED_FOR_NOISE = 0.1
 _BLURRED = 0.15  # a leak with a larger deviation shows nothing
@@ -35,17 +35,17 @@ class _Contrast:
 
     attribute: str
     disclosed: float
-    share: float  # of those who disclosed
-    excess: Floats  # its whitened sums, less what its share would give
+    proportion: float  # of those who disclosed
+    excess: Floats  # its whitened sums, less what its proportion would give
     errors: Floats
 
     @property
     def spread(self) -> float:
-        return self.share * (1 - self.share)
+        return self.proportion * (1 - self.proportion)
 
 
 def find(survey: Survey, groupings: Sequence[Grouping]) -> dict[int, str]:
-    """The place of each stand-in among the features, and the attribute that it gives away."""
+    """The place of each proxy feature among the features, and the attribute that it gives away."""
     features = survey.questions.spans
     axes = [survey.directions(span) for span in features]
     tests = len(features) * sum(len(a.categories) for g in groupings for a in g.attributes)
@@ -77,20 +77,25 @@ def _has_own_values(survey: Survey, span: slice, contrast: _Contrast) -> bool:
     whitener = survey.whitener
     values = whitener.covariance[span] @ whitener.axes
     values = np.vstack([-values.sum(axis=0), values])  # the first value has no indicator
-    shares = np.r_[1 - whitener.mean[span].sum(), whitener.mean[span]]
+    proportions = np.r_[1 - whitener.mean[span].sum(), whitener.mean[span]]
 
     def leaks(sets: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """For each set of values: its leak, the deviation of that, and whether it is common."""
-        directions, share = sets @ values, sets @ shares
-        by_chance = np.maximum(share * contrast.disclosed * (1 - contrast.share), 1)
+        directions, proportion = sets @ values, sets @ proportions
+        by_chance = np.maximum(proportion * contrast.disclosed * (1 - contrast.proportion), 1)
         purity = np.clip(directions @ contrast.excess / by_chance, 0, 1)
         variance = np.sum(directions @ contrast.errors * directions, axis=1)
-        odds = share / np.maximum(1 - share, 1e-9) * (1 - contrast.share) / contrast.share
+        odds = (
+            proportion
+            / np.maximum(1 - proportion, 1e-9)
+            * (1 - contrast.proportion)
+            / contrast.proportion
+        )
         return 1 - purity, np.sqrt(np.abs(variance)) / by_chance, purity**2 * odds >= _COMMON
 
     # Each value, and all but the commonest: an amount that is 0 for everyone outside the group.
-    single = np.eye(len(shares))
-    leak, deviation, common = leaks(np.vstack([single, 1 - single[shares.argmax()]]))
+    single = np.eye(len(proportions))
+    leak, deviation, common = leaks(np.vstack([single, 1 - single[proportions.argmax()]]))
     alone = leak <= _LEAK + np.minimum(deviation, _LEAK_ALLOWED_FOR_NOISE)
     if np.any(alone & common & (deviation <= _BLURRED)):
         return True
@@ -112,8 +117,10 @@ def _contrasts(survey: Survey, groupings: Sequence[Grouping]) -> Iterator[_Contr
                 size = float(sizes[inside].sum())
                 if min(size, disclosed - size) < max(3 * survey.size_error, 1):
                     continue
-                share = size / disclosed
-                weights = inside - share
+                proportion = size / disclosed
+                weights = inside - proportion
                 errors = weights @ weights * survey.reading.noise
-                errors += share * (1 - share) * survey.reading.rounding
-                yield _Contrast(attribute.name, disclosed, share, weights @ sums, errors[1:, 1:])
+                errors += proportion * (1 - proportion) * survey.reading.rounding
+                yield _Contrast(
+                    attribute.name, disclosed, proportion, weights @ sums, errors[1:, 1:]
+                )

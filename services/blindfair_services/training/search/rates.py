@@ -22,14 +22,16 @@ from blindfair_services.training.tall import BitTable, blocks, column_sums
 
 _MEASURED = 24  # candidates, spread evenly; those between them differ in few decisions
 _COUNTING = 6  # columns that count the people in a rule's rows, on which all their rates rest
-_RIVAL_COLUMNS = 6  # a rival has no neighbours to lend it precision, so it is measured often
+_RIVAL_COLUMNS = 6  # an incumbent has no neighbours to lend it precision, so it is measured often
 _OVERFIT = 1.7  # members of a group whose correction each fitted coefficient spoils
-_MISFIT = 0.7  # how far off the propensities may be, as a share of the people whom a change affects
-_MISJUDGED = 0.25  # and as a share of the disparity that it does see
+_MISFIT = (
+    0.7  # how far off the propensities may be, as a proportion of the people whom a change affects
+)
+_MISJUDGED = 0.25  # and as a proportion of the disparity that it does see
 
 
 @dataclass(frozen=True, repr=False)
-class Rates:
+class RateEstimates:
     """Among the rows that one rule counts."""
 
     sizes: Floats
@@ -38,7 +40,7 @@ class Rates:
     noise: Floats  # the variance that privacy noise leaves in each mean
     overall: Floats  # each model's rate among all of these rows, which is exact
 
-    def discounted(self, terms: Floats) -> "Rates":
+    def discounted(self, terms: Floats) -> "RateEstimates":
         """Without the part of each model's correction that fits only the people at hand.
 
         That part grows with the `terms` that were fitted for each member of a group. This is a
@@ -55,7 +57,7 @@ class Rates:
 
 def columns_for(task: Task) -> int:
     """It depends on no answer, so the regulator can be told beforehand."""
-    each = _COUNTING + _MEASURED + _RIVAL_COLUMNS * len(task.rivals)
+    each = _COUNTING + _MEASURED + _RIVAL_COLUMNS * len(task.incumbents)
     return each * len(task.goal.measured_rows)
 
 
@@ -66,11 +68,11 @@ def measure(
     decisions: NDArray[np.bool_],
     survey: Survey,
     propensities: Propensities,
-) -> dict[Rows, Rates]:
-    """`decisions` has a column for each candidate, and then one for each rival."""
+) -> dict[Rows, RateEstimates]:
+    """`decisions` has a column for each candidate, and then one for each incumbent."""
     # A block of questions for each rule's rows: who is in them, and whom each model accepts there.
     models, names = decisions.shape[1], task.goal.measured_rows
-    block, candidates = 1 + models, models - len(task.rivals)
+    block, candidates = 1 + models, models - len(task.incumbents)
     asked, counted = BitTable(task.people, block * len(names)), list(map(task.rows, names))
     for run in blocks(asked):
         questions = np.insert(decisions[run], 0, True, axis=1)
@@ -103,7 +105,7 @@ def measure(
         noise = np.diagonal(errors, 0, 1, 2)[:, own] - 2 * means * errors[:, at, own]
         noise = np.maximum(noise + means**2 * size_variance, 0) / sizes**2
         size_error = float(np.sqrt(size_variance.mean()))
-        found[name] = Rates(counts[:, at], size_error, means, noise, overall)
+        found[name] = RateEstimates(counts[:, at], size_error, means, noise, overall)
     return found
 
 
@@ -122,13 +124,13 @@ def _posterior(
     misfit = _MISFIT**2 * together @ together / len(together)
     counts, errors = [], []
     for group, leaning in enumerate((propensities.weights @ centred).astype(float)):
-        shares = totals / totals[0] + leaning
+        proportions = totals / totals[0] + leaning
         size = float(np.clip(survey.sizes[group], survey.size_error + 1, totals[0]))
         sampled = size * len(fitted) / totals[0]
         prior = together * (propensities.doubt[group] + 1 / sampled) + misfit
         prior = size**2 * (prior + _MISJUDGED**2 * np.outer(leaning, leaning))
-        prior += survey.size_error**2 * np.outer(shares, shares)
-        expected = survey.sizes[group] * shares
+        prior += survey.size_error**2 * np.outer(proportions, proportions)
+        expected = survey.sizes[group] * proportions
         seen = reads @ prior
         gain = np.linalg.solve(seen @ reads.T + variance * np.eye(len(reads)), seen).T
         counts.append(expected + gain @ (sums[group] - reads @ expected))

@@ -24,7 +24,7 @@ def check_size(people: int, groupings: Sequence[Grouping], rho: float) -> None:
         raise InputError(
             f"{people:,} people are too few to train on with this privacy budget: noise would "
             f"hide every group's acceptance rate. Collect at least {needed:,}, or train with a "
-            "larger share of the budget or fewer attributes. Nothing was spent."
+            "larger part of the budget or fewer attributes. Nothing was spent."
         )
 
 

@@ -14,7 +14,7 @@ from blindfair.rules import Counts, DisclosureRule, Rows
 from blindfair_services.training.instruments import Floats
 from blindfair_services.training.search.forecast import Forecast
 from blindfair_services.training.search.performance import performance, standard_error
-from blindfair_services.training.search.rates import Rates
+from blindfair_services.training.search.rates import RateEstimates
 from blindfair_services.training.search.task import Task
 
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
@@ -27,14 +27,14 @@ _OPTIMISM = 0.45
 class Review:
     task: Task
     grouping: NDArray[np.int64]
-    decisions: NDArray[np.bool_]  # (people, models): the candidates, and then the rivals
-    found: Mapping[Rows, Rates]
+    decisions: NDArray[np.bool_]  # (people, models): the candidates, and then the incumbents
+    found: Mapping[Rows, RateEstimates]
     outlook: Forecast
     freedom: float  # how many coefficients were in effect fitted
 
     @property
     def candidates(self) -> int:
-        return int(self.decisions.shape[1]) - len(self.task.rivals)
+        return int(self.decisions.shape[1]) - len(self.task.incumbents)
 
     @cached_property
     def accuracy(self) -> Floats:
@@ -107,12 +107,12 @@ class Review:
         task, place = self.task, self.candidates + index
         figures, may_know_labels = self.disparity(place), True
         if validation := task.validation:
-            rival = validation.rivals[index]
-            figures |= performance(rival.decisions, rival.scores, validation.labels)
+            incumbent = validation.incumbents[index]
+            figures |= performance(incumbent.decisions, incumbent.scores, validation.labels)
             error = standard_error(self.decisions[:, place] == task.labels)
             lead = self.accuracy[place] - figures["accuracy"]
             may_know_labels = lead > 2 * math.hypot(error, figures["accuracy_error"])
         # A model that has learnt the labels by heart has the same error rates in every group.
         if may_know_labels and task.goal.measured_rows != ["all"]:
             figures |= dict.fromkeys(("true_positive_ratio", "false_positive_ratio", "pass_chance"))
-        return ModelInUse(name=task.rivals[index].name, **figures)
+        return ModelInUse(name=task.incumbents[index].name, **figures)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blindfair.encoding import BinColumn
 from blindfair_services.training import instruments
-from blindfair_services.training.instruments import Floats, Instruments, Reading, Whitener
+from blindfair_services.training.instruments import Floats, Instruments, SumEstimator, Whitener
 from blindfair_services.training.search.features import Feature
 from blindfair_services.training.search.releases import NoisySums, release
 from blindfair_services.training.search.task import Task
@@ -17,10 +17,10 @@ from blindfair_services.training.signed_sums import SumLayout
 from blindfair_services.training.tall import BitTable, blocks
 
 _FEW_VALUES = 50  # so many different numbers may be the codes of categories,
-_MOSTLY = 0.8  # if the common ones among them cover this share of the people
+_MOSTLY = 0.8  # if the common ones among them cover this proportion of the people
 _FEWEST_PEOPLE = 20  # fewer are lost in any noise
 _USUAL_INDICATORS = 256  # each adds noise to the others, so a wide table is read more coarsely
-# The share of people that a value needs, and where a number is cut. The last gives at most two
+# The proportion of people that a value needs, and where a number is cut. The last gives at most two
 # indicators a feature.
 _DETAILS = (
     (0.01, (0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96)),
@@ -47,7 +47,7 @@ class Questions:
 class Survey:
     questions: Questions
     label_axis: Floats  # the whitened direction that predicts the label
-    reading: Reading
+    reading: SumEstimator
     sizes: Floats
     sums: Floats  # (groups, whitened directions)
 

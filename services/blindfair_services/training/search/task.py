@@ -17,7 +17,7 @@ from blindfair.encoding.declared import Declared
 from blindfair.errors import InputError
 from blindfair.rules import Policy, RatioRule, Rows
 from blindfair_services.training.search.features import Feature, Reader, RowNumbers, read_features
-from blindfair_services.training.search.validation import Rival, Validation
+from blindfair_services.training.search.validation import Incumbent, Validation
 
 _HELD_OUT = 8  # one label in so many is kept out of the fit
 _FITTED_ROWS = 1 << 17  # fitting on more gains next to nothing; the sums still cover everyone
@@ -51,7 +51,7 @@ class Task:
     labels: NDArray[np.bool_]
     sample: pl.DataFrame  # of the table as it was loaded
     linear: tuple[Encoding, NDArray[np.uint16]] | None  # with everyone's levels, for that family
-    rivals: tuple[Rival, ...]
+    incumbents: tuple[Incumbent, ...]
     validation: Validation | None
     loaded: LoadedColumns | None  # an earlier release did not store it
 
@@ -64,7 +64,7 @@ class Task:
         names: Sequence[str],
         declared: Declared,
         read: Reader,
-        rivals: Sequence[Rival] = (),
+        incumbents: Sequence[Incumbent] = (),
         validation: Validation | None = None,
         loaded: LoadedColumns | None = None,
     ) -> Self:
@@ -88,7 +88,7 @@ class Task:
             )
         if validation:
             validation.check(features, labels)
-        return cls(goal, features, labels, sample, linear, tuple(rivals), validation, loaded)
+        return cls(goal, features, labels, sample, linear, tuple(incumbents), validation, loaded)
 
     @property
     def people(self) -> int:

@@ -20,7 +20,7 @@ _DRIFT = 0.1  # of fresh rows may look like training rows, beyond what chance ex
 
 
 @dataclass(frozen=True, repr=False)
-class Rival:
+class Incumbent:
     """A model in use, which is measured beside the candidates."""
 
     name: str
@@ -33,7 +33,7 @@ class Validation:
     name: str
     table: pl.DataFrame
     labels: NDArray[np.bool_]
-    rivals: tuple[Rival, ...] = ()  # the training's, in the same order, on these rows
+    incumbents: tuple[Incumbent, ...] = ()  # the training's, in the same order, on these rows
 
     def check(self, features: Sequence[Feature], labels: NDArray[np.bool_]) -> None:
         """Raise unless every candidate can read these rows, and they are not the training rows."""

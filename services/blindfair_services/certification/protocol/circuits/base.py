@@ -23,7 +23,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class LabelCoverage:
-    """Whom the table's labels cover. These are signed numbers of the same width as `Counted`'s."""
+    """Whom the table's labels cover. These are signed numbers, as wide as `RuleCounts`'s."""
 
     unlabelled_accepted: Wires  # (bits, groups)
     unlabelled_refused: Wires  # (bits, groups)
@@ -32,7 +32,7 @@ class LabelCoverage:
 
 
 @dataclass(frozen=True)
-class Counted:
+class RuleCounts:
     """Counts among the rows that one rule names, all signed numbers of one width."""
 
     members: Wires  # (bits, groups)
@@ -47,7 +47,7 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class Finding:
+class RuleVerdict:
     """One rule, with a wire for each grouping. It is met if it is supported and not violated."""
 
     supported: Wires  # there are enough people and acceptances to judge it
@@ -62,12 +62,12 @@ class RuleCircuit(ABC, Generic[AnyRule]):
     def add(self, chunk: Chunk) -> None:
         """Counts are kept for every rule. Override this to keep something else."""
 
-    def untestable(self, counted: Counted) -> Wires:
+    def untestable(self, counted: RuleCounts) -> Wires:
         """Whether the table is too small for the rule. This must not depend on any answer."""
         return self.party.zeros()
 
     @abstractmethod
-    def judge(self, counted: Counted, margin: Wires) -> Finding:
+    def judge(self, counted: RuleCounts, margin: Wires) -> RuleVerdict:
         """The rule in all groupings at once. `margin` is a number of shape (bits, 1)."""
 
     def by_grouping(self, wires: Wires) -> Wires:

@@ -11,9 +11,9 @@ from fractions import Fraction
 from blindfair.rules import CovarianceRule
 from blindfair_services.certification.protocol.circuits.base import (
     Chunk,
-    Counted,
-    Finding,
     RuleCircuit,
+    RuleCounts,
+    RuleVerdict,
 )
 from blindfair_services.certification.protocol.statement import Statement
 from blindfair_services.engine.arithmetic import (
@@ -47,7 +47,7 @@ class CovarianceCircuit(RuleCircuit[CovarianceRule]):
             terms = scores[:, :, None] & chunk.members
             self._sums = add(self._sums, add_up(terms, self._width, signed=True))
 
-    def judge(self, counted: Counted, margin: Wires) -> Finding:
+    def judge(self, counted: RuleCounts, margin: Wires) -> RuleVerdict:
         statement = self.statement
         rows, width = statement.rows, self._width + statement.rows.bit_length() + 2
         gaps = subtract(
@@ -61,7 +61,7 @@ class CovarianceCircuit(RuleCircuit[CovarianceRule]):
         limit = Fraction(self.rule.bound) * rows**2 / Fraction(statement.scale or 1)
         bound = number(self.party, min(math.floor(limit), (1 << width) - 1), width, axes=1)
         violated = any_of(self.by_grouping(less(bound, add(_magnitude(gaps), slack[:, None]))))
-        return Finding(supported=~self.party.zeros(*violated.shape), violated=violated)
+        return RuleVerdict(supported=~self.party.zeros(*violated.shape), violated=violated)
 
 
 def _magnitude(x: Wires) -> Wires:

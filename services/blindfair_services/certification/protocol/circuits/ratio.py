@@ -14,10 +14,10 @@ from collections.abc import Sequence
 from blindfair.rules import RatioRule
 from blindfair.rules.rule import fraction_of
 from blindfair_services.certification.protocol.circuits.base import (
-    Counted,
-    Finding,
     LabelCoverage,
     RuleCircuit,
+    RuleCounts,
+    RuleVerdict,
 )
 from blindfair_services.engine.arithmetic import (
     add,
@@ -35,12 +35,12 @@ from blindfair_services.engine.wires import Wires, stack
 
 
 class RatioCircuit(RuleCircuit[RatioRule]):
-    def untestable(self, counted: Counted) -> Wires:
+    def untestable(self, counted: RuleCounts) -> Wires:
         few_people = less(counted.people, counted.number(2 * self.rule.min_group))
         few = few_people | less(counted.people_accepted, counted.number(self.rule.min_accepted))
         return few | self._few_refused(counted.coverage) if counted.coverage else few
 
-    def judge(self, counted: Counted, margin: Wires) -> Finding:
+    def judge(self, counted: RuleCounts, margin: Wires) -> RuleVerdict:
         members, accepted, coverage = counted.members, counted.accepted, counted.coverage
         missing, j = counted.missing[:, None], margin
         min_group = counted.number(self.rule.min_group, axes=1)
@@ -79,7 +79,7 @@ class RatioCircuit(RuleCircuit[RatioRule]):
             high = select(has_rate, most, one & compared)
             low_size = high_size = select(has_rate, size, one)
         violated = self._any_too_low(low[:-1], low_size[:-1], high[:-1], high_size[:-1])
-        return Finding(supported=two_large & enough, violated=violated)
+        return RuleVerdict(supported=two_large & enough, violated=violated)
 
     def _few_refused(self, coverage: LabelCoverage) -> Wires:
         """Labels on accepted people alone give every group a rate of 100%, whatever the truth."""

@@ -9,7 +9,7 @@ import numpy as np
 from blindfair.encoding import BinColumn
 from blindfair.errors import InputError
 from blindfair.importers import lightgbm_format
-from blindfair.importers.forest import AtMost, Forest
+from blindfair.importers.forest import AtMost, SourceForest
 from blindfair_services.training.instruments import Floats, Singles
 from blindfair_services.training.search.features import Feature, RowNumbers
 from blindfair_services.training.search.task import Task
@@ -56,7 +56,7 @@ class Booster:
                 cuts[rule.feature].append(int(np.floor(rule.threshold)))
         return cuts
 
-    def grow(self, start: Floats) -> tuple[Forest, Floats, Floats]:
+    def grow(self, start: Floats) -> tuple[SourceForest, Floats, Floats]:
         """Trees that improve on the fitted people's logits `start`, while cross-validation agrees.
 
         Also gives what they add for everyone, and for each fitted person what trees add that were
@@ -101,5 +101,5 @@ class Booster:
         return matrix
 
 
-def _forest(booster: Any) -> Forest:
+def _forest(booster: Any) -> SourceForest:
     return lightgbm_format.read_text(booster.model_to_string()).forest
