@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import AwareDatetime, Field
 
 from blindfair.audit.plan import AuditPlan
-from blindfair.audit.source import Basis, Source
+from blindfair.audit.source import AnswersFrom, Basis, Source
 from blindfair.documents.signing import SignedDocument
 from blindfair.record import Record
 
@@ -123,6 +123,7 @@ class AuditReport(SignedDocument):
     plan: AuditPlan
     basis: Basis
     source: Source = Field(default_factory=Source)
+    answers_from: AnswersFrom | None = None  # None: the cohort is older than this record
     live: Live | None = None
     has_outcomes: bool
     people: int  # applications that were counted

@@ -8,8 +8,11 @@ from blindfair import cells
 from blindfair.record import Name, Record
 
 MAX_JOB_CATEGORIES = 50
+MAX_DECISION_VALUES = 12
 
 Basis = Literal["decisions", "scores"]
+# "people": each answer came by itself. "records": someone who held answers loaded some or all.
+AnswersFrom = Literal["people", "records"]
 
 
 class Source(Record):
@@ -17,6 +20,9 @@ class Source(Record):
 
     column: Name | None = None
     favourable: Name | None = Field(default=None, description="for scores, 'high' or 'low'")
+    # Of a column with more than two values: any further favourable ones, and all the rest.
+    also_favourable: tuple[Name, ...] = Field(default=(), max_length=MAX_DECISION_VALUES)
+    unfavourable: tuple[Name, ...] = Field(default=(), max_length=MAX_DECISION_VALUES)
     outcome_column: Name | None = None
     positive: Name | None = None
     job_categories: tuple[Name, ...] = Field(default=(), max_length=MAX_JOB_CATEGORIES)

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from blindfair import cells, tables
-from blindfair.audit.source import MAX_JOB_CATEGORIES, Source
+from blindfair.audit.source import MAX_DECISION_VALUES, MAX_JOB_CATEGORIES, Source
 from blindfair.errors import InputError
 from blindfair.operators.upload import Upload
 
 _MAX_NAME = 200
+# How exports write that there is no decision. Counted as rejections, they would move every rate.
+_NO_DECISION = ("na", "n/a", "#n/a", "nan", "null", "unknown", "missing", "-", "--", "?")
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,13 @@ class Columns:
         """Fill in the upload's values, outcomes and job categories."""
         table, column = upload.table, self.decision or self.score or ""
         self._check_names(upload)
+        unfavourable: list[str] = []
         if self.score:
-            favourable = _direction(self.selected)
+            favourable = [_direction(self.selected)]
             upload.values = tables.numbers(table, column)
-            _check_split(upload.values, column, favourable)
+            _check_split(upload.values, column, favourable[0])
         else:
-            chosen = upload.flags(column, self.selected)
-            favourable = _favourable(table, column, chosen, self.selected)
-            upload.values = chosen.astype(float)
+            favourable, unfavourable = _take_decisions(upload, column, _listed(self.selected))
         positive = None
         if self.outcome:
             upload.take_labels(self.outcome, self.positive)
@@ -41,7 +42,9 @@ class Columns:
             positive = _favourable(table, self.outcome, upload.labels, self.positive)
         return Source(
             column=_name(tables.column(table, column).name),
-            favourable=favourable,
+            favourable=favourable[0],
+            also_favourable=favourable[1:],
+            unfavourable=unfavourable,
             outcome_column=self.outcome and _name(tables.column(table, self.outcome).name),
             positive=positive,
             job_categories=_take_job_categories(upload, self.job_category),
@@ -60,8 +63,45 @@ class Columns:
                 raise InputError(f"No daemon may see the attribute {name!r}. Name another column.")
 
 
+def _listed(selected: object) -> list[object]:
+    if isinstance(selected, list | tuple | set | frozenset):
+        return list(selected)
+    return [] if selected is None else [selected]
+
+
+def _take_decisions(upload: Upload, name: str, wanted: list[object]) -> tuple[list[str], list[str]]:
+    """Returns the favourable values, and the others if the column has more than two."""
+    texts = tables.texts(upload.table, name)
+    spellings = [text for text, _ in tables.counted(texts)]
+    commonest = {cells.key(text): text for text in reversed(spellings)}
+    if len(commonest) <= 2 and len(wanted) <= 1:
+        selected = wanted[0] if wanted else None
+        chosen = upload.flags(name, selected)
+        upload.values = chosen.astype(float)
+        return [_favourable(upload.table, name, chosen, selected)], []
+
+    if len(commonest) > MAX_DECISION_VALUES:
+        raise InputError(
+            f"Column {name!r} has {len(commonest):,} different values, and a column of decisions "
+            f"may have {MAX_DECISION_VALUES}. If they are scores, load them as scores."
+        )
+    undecided = [text for text in spellings if cells.key(text) in _NO_DECISION]
+    tables.refuse(texts.is_null(), name, "is blank. Fill it in or remove the row.")
+    tables.refuse(texts.is_in(undecided), name, "holds no decision. Fill it in or remove the row.")
+    keys = dict.fromkeys(cells.key(cells.text_of(value)) for value in wanted)
+    if not keys or not keys.keys() < commonest.keys():
+        raise InputError(
+            f"Say which values of column {name!r} are favourable: one or more, but not all, of "
+            f"{cells.listed(sorted(commonest.values()))}."
+        )
+    favourable = [text for text in spellings if cells.key(text) in keys]
+    upload.values = texts.is_in(favourable).to_numpy().astype(float)
+    others = sorted(commonest.keys() - keys.keys())
+    return [_name(commonest[key]) for key in keys], [_name(commonest[key]) for key in others]
+
+
 def _direction(selected: object) -> str:
-    direction = "high" if selected is None else cells.key(cells.text_of(selected))
+    direction = ",".join(cells.key(cells.text_of(one)) for one in _listed(selected)) or "high"
     if direction not in ("high", "low"):
         raise InputError(
             "With scores, `selected` says which side of the median is favourable: 'high' or 'low'. "

@@ -47,8 +47,9 @@ class ModelerAudits(ReceiptDelivery):
         """For an audit: any system's `decision` or `score` column, and perhaps true outcomes.
 
         Unless a column reads 1/0, true/false or yes/no, name its `selected` or `positive` value.
-        For scores, `selected` is "high" (the default) or "low". An outcome may be blank. With a
-        `job_category` column, a person may have several rows.
+        Of classes such as High, Medium and Low, `selected` names one or a list, and the rest count
+        as not selected. For scores, it is "high" (the default) or "low". An outcome may be blank.
+        With a `job_category` column, a person may have several rows.
         """
         from blindfair.operators import audit_columns
 
@@ -61,9 +62,11 @@ class ModelerAudits(ReceiptDelivery):
             )
         upload = self._upload(cohort, table, id)
         columns = audit_columns.Columns(decision, score, selected, outcome, positive, job_category)
-        upload.about_json = columns.take(upload).to_json()
+        source = columns.take(upload)
+        upload.about_json = source.to_json()
         kind = pb.TABLE_KIND_SCORES if score else pb.TABLE_KIND_DECISIONS
-        return upload.send(self.connection, kind, name)
+        loaded = upload.send(self.connection, kind, name)
+        return loaded.model_copy(update={"unfavourable": source.unfavourable})
 
     def sign_decisions(
         self,

@@ -64,6 +64,7 @@ class Loaded(Record):
     unmatched: int  # rows whose subject has, so far, no submission that allows the purpose
     features: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()  # columns named like an attribute, which were not sent
+    unfavourable: tuple[str, ...] = ()  # of over two decisions, those that count as not selected
 
 
 class Event(Record):

@@ -8,8 +8,8 @@ from cryptography import x509
 from blindfair import cells
 from blindfair.crypto import identity, shares
 from blindfair.documents.agreement import Cohort
-from blindfair.documents.spellings import places_by_key
-from blindfair.documents.terms import UNDISCLOSED, Attribute, Purpose, Terms, purpose_mask
+from blindfair.documents.spellings import answers_by_key
+from blindfair.documents.terms import Attribute, Purpose, Terms, purpose_mask
 from blindfair.errors import InputError, VerificationError
 from blindfair.people.invitation import CohortAddress, Invitation
 from blindfair.people.link import CohortPage, Link
@@ -18,7 +18,7 @@ from blindfair.rpc.connection import Connection
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
 
-# Attribute to category. None, a blank, "undisclosed" and leaving it out all decline to answer.
+# Attribute to category. To decline: None, a blank, words such as "Not declared", or no entry.
 Answers = Mapping[str, object]
 
 
@@ -118,9 +118,9 @@ class CohortClient:
         questions = {}
         for grouping in self.terms.groupings():
             (attribute,), (offset,) = grouping.attributes, grouping.offsets
-            places = places_by_key(attribute.categories)
-            codes = {key: (1 + place) << offset for key, place in places.items()}
-            questions[cells.key(attribute.name)] = attribute, codes | {"": 0, UNDISCLOSED: 0}
+            answers = answers_by_key(attribute.categories)
+            codes = {key: answer << offset for key, answer in answers.items()}
+            questions[cells.key(attribute.name)] = attribute, codes
         return questions
 
 

@@ -124,6 +124,9 @@ def submit_all(
 
     Every answer and token is checked before anything is stored. If the regulator goes away
     midway, call it again: a person who is submitted twice counts once.
+
+    You have seen these answers, so the cohort's audit reports will say that answers were loaded
+    from existing records.
     """
     people, rows = _convert_rows(parse_invitation, invitations), list(answers)
     if not people or len(people) != len(rows):
@@ -151,6 +154,7 @@ def submit_all(
         sending: Future[None] | None = None
         for done, batch in enumerate(batches):
             request = client.split(people[batch], encoded[batch], mask)
+            request.from_records = True
             if sending:
                 sending.result()
             sending = sender.submit(client.send, request)

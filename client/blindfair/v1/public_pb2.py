@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/public.proto\x12\x0c\x62lindfair.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n\x06Ticket\x12\x0f\n\x07subject\x18\x01 \x01(\x0c\x12\r\n\x05token\x18\x02 \x01(\x0c\"\"\n\x10GetCohortRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"(\n\x11GetCohortResponse\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"L\n\x13\x43heckTicketsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12%\n\x07tickets\x18\x02 \x03(\x0b\x32\x14.blindfair.v1.Ticket\"\x16\n\x14\x43heckTicketsResponse\"s\n\nSubmission\x12$\n\x06ticket\x18\x01 \x01(\x0b\x32\x14.blindfair.v1.Ticket\x12\x10\n\x08purposes\x18\x02 \x01(\r\x12\x17\n\x0fregulator_share\x18\x03 \x01(\x0c\x12\x14\n\x0csealed_share\x18\x04 \x01(\x0c\"f\n\rSubmitRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x16\n\x0enotice_version\x18\x02 \x01(\t\x12-\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.blindfair.v1.Submission\"\x10\n\x0eSubmitResponse\"H\n\x10GetStatusRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x85\x01\n\x11GetStatusResponse\x12\r\n\x05state\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08purposes\x18\x03 \x01(\r\x12\x16\n\x0enotice_version\x18\x04 \x01(\t\x12\x0f\n\x07pending\x18\x05 \x01(\x08\"G\n\x0fWithdrawRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x12\n\x10WithdrawResponse\"5\n\x15GetCertificateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\"2\n\x16GetCertificateResponse\x12\x18\n\x10\x63\x65rtificate_json\x18\x01 \x01(\t\"\xd1\x01\n\x05\x43laim\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x33\n\x08\x66\x65\x61tures\x18\x03 \x03(\x0b\x32!.blindfair.v1.Claim.FeaturesEntry\x12\x12\n\nfavourable\x18\x04 \x01(\x08\x12+\n\x07\x64\x65\x63ided\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x07\x44ispute\x12\x16\n\x0creceipt_json\x18\x01 \x01(\tH\x00\x12$\n\x05\x63laim\x18\x02 \x01(\x0b\x32\x13.blindfair.v1.ClaimH\x00\x42\n\n\x08\x65vidence\"i\n\x10\x43hallengeRequest\x12&\n\x07\x64ispute\x18\x01 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12\r\n\x05token\x18\x03 \x01(\x0c\x12\x0e\n\x06handle\x18\x46 \x01(\x0c\"8\n\x11\x43hallengeResponse\x12\x14\n\x0coutcome_json\x18\x01 \x01(\t\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x32\xbd\x04\n\rPublicService\x12L\n\tGetCohort\x12\x1e.blindfair.v1.GetCohortRequest\x1a\x1f.blindfair.v1.GetCohortResponse\x12U\n\x0c\x43heckTickets\x12!.blindfair.v1.CheckTicketsRequest\x1a\".blindfair.v1.CheckTicketsResponse\x12\x43\n\x06Submit\x12\x1b.blindfair.v1.SubmitRequest\x1a\x1c.blindfair.v1.SubmitResponse\x12L\n\tGetStatus\x12\x1e.blindfair.v1.GetStatusRequest\x1a\x1f.blindfair.v1.GetStatusResponse\x12I\n\x08Withdraw\x12\x1d.blindfair.v1.WithdrawRequest\x1a\x1e.blindfair.v1.WithdrawResponse\x12[\n\x0eGetCertificate\x12#.blindfair.v1.GetCertificateRequest\x1a$.blindfair.v1.GetCertificateResponse\x12L\n\tChallenge\x12\x1e.blindfair.v1.ChallengeRequest\x1a\x1f.blindfair.v1.ChallengeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/public.proto\x12\x0c\x62lindfair.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n\x06Ticket\x12\x0f\n\x07subject\x18\x01 \x01(\x0c\x12\r\n\x05token\x18\x02 \x01(\x0c\"\"\n\x10GetCohortRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"(\n\x11GetCohortResponse\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"L\n\x13\x43heckTicketsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12%\n\x07tickets\x18\x02 \x03(\x0b\x32\x14.blindfair.v1.Ticket\"\x16\n\x14\x43heckTicketsResponse\"s\n\nSubmission\x12$\n\x06ticket\x18\x01 \x01(\x0b\x32\x14.blindfair.v1.Ticket\x12\x10\n\x08purposes\x18\x02 \x01(\r\x12\x17\n\x0fregulator_share\x18\x03 \x01(\x0c\x12\x14\n\x0csealed_share\x18\x04 \x01(\x0c\"|\n\rSubmitRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x16\n\x0enotice_version\x18\x02 \x01(\t\x12-\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.blindfair.v1.Submission\x12\x14\n\x0c\x66rom_records\x18\x04 \x01(\x08\"\x10\n\x0eSubmitResponse\"H\n\x10GetStatusRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x85\x01\n\x11GetStatusResponse\x12\r\n\x05state\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08purposes\x18\x03 \x01(\r\x12\x16\n\x0enotice_version\x18\x04 \x01(\t\x12\x0f\n\x07pending\x18\x05 \x01(\x08\"G\n\x0fWithdrawRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x12\n\x10WithdrawResponse\"5\n\x15GetCertificateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\"2\n\x16GetCertificateResponse\x12\x18\n\x10\x63\x65rtificate_json\x18\x01 \x01(\t\"\xd1\x01\n\x05\x43laim\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x33\n\x08\x66\x65\x61tures\x18\x03 \x03(\x0b\x32!.blindfair.v1.Claim.FeaturesEntry\x12\x12\n\nfavourable\x18\x04 \x01(\x08\x12+\n\x07\x64\x65\x63ided\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x07\x44ispute\x12\x16\n\x0creceipt_json\x18\x01 \x01(\tH\x00\x12$\n\x05\x63laim\x18\x02 \x01(\x0b\x32\x13.blindfair.v1.ClaimH\x00\x42\n\n\x08\x65vidence\"i\n\x10\x43hallengeRequest\x12&\n\x07\x64ispute\x18\x01 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12\r\n\x05token\x18\x03 \x01(\x0c\x12\x0e\n\x06handle\x18\x46 \x01(\x0c\"8\n\x11\x43hallengeResponse\x12\x14\n\x0coutcome_json\x18\x01 \x01(\t\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x32\xbd\x04\n\rPublicService\x12L\n\tGetCohort\x12\x1e.blindfair.v1.GetCohortRequest\x1a\x1f.blindfair.v1.GetCohortResponse\x12U\n\x0c\x43heckTickets\x12!.blindfair.v1.CheckTicketsRequest\x1a\".blindfair.v1.CheckTicketsResponse\x12\x43\n\x06Submit\x12\x1b.blindfair.v1.SubmitRequest\x1a\x1c.blindfair.v1.SubmitResponse\x12L\n\tGetStatus\x12\x1e.blindfair.v1.GetStatusRequest\x1a\x1f.blindfair.v1.GetStatusResponse\x12I\n\x08Withdraw\x12\x1d.blindfair.v1.WithdrawRequest\x1a\x1e.blindfair.v1.WithdrawResponse\x12[\n\x0eGetCertificate\x12#.blindfair.v1.GetCertificateRequest\x1a$.blindfair.v1.GetCertificateResponse\x12L\n\tChallenge\x12\x1e.blindfair.v1.ChallengeRequest\x1a\x1f.blindfair.v1.ChallengeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -47,31 +47,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUBMISSION']._serialized_start=298
   _globals['_SUBMISSION']._serialized_end=413
   _globals['_SUBMITREQUEST']._serialized_start=415
-  _globals['_SUBMITREQUEST']._serialized_end=517
-  _globals['_SUBMITRESPONSE']._serialized_start=519
-  _globals['_SUBMITRESPONSE']._serialized_end=535
-  _globals['_GETSTATUSREQUEST']._serialized_start=537
-  _globals['_GETSTATUSREQUEST']._serialized_end=609
-  _globals['_GETSTATUSRESPONSE']._serialized_start=612
-  _globals['_GETSTATUSRESPONSE']._serialized_end=745
-  _globals['_WITHDRAWREQUEST']._serialized_start=747
-  _globals['_WITHDRAWREQUEST']._serialized_end=818
-  _globals['_WITHDRAWRESPONSE']._serialized_start=820
-  _globals['_WITHDRAWRESPONSE']._serialized_end=838
-  _globals['_GETCERTIFICATEREQUEST']._serialized_start=840
-  _globals['_GETCERTIFICATEREQUEST']._serialized_end=893
-  _globals['_GETCERTIFICATERESPONSE']._serialized_start=895
-  _globals['_GETCERTIFICATERESPONSE']._serialized_end=945
-  _globals['_CLAIM']._serialized_start=948
-  _globals['_CLAIM']._serialized_end=1157
-  _globals['_CLAIM_FEATURESENTRY']._serialized_start=1110
-  _globals['_CLAIM_FEATURESENTRY']._serialized_end=1157
-  _globals['_DISPUTE']._serialized_start=1159
-  _globals['_DISPUTE']._serialized_end=1242
-  _globals['_CHALLENGEREQUEST']._serialized_start=1244
-  _globals['_CHALLENGEREQUEST']._serialized_end=1349
-  _globals['_CHALLENGERESPONSE']._serialized_start=1351
-  _globals['_CHALLENGERESPONSE']._serialized_end=1407
-  _globals['_PUBLICSERVICE']._serialized_start=1410
-  _globals['_PUBLICSERVICE']._serialized_end=1983
+  _globals['_SUBMITREQUEST']._serialized_end=539
+  _globals['_SUBMITRESPONSE']._serialized_start=541
+  _globals['_SUBMITRESPONSE']._serialized_end=557
+  _globals['_GETSTATUSREQUEST']._serialized_start=559
+  _globals['_GETSTATUSREQUEST']._serialized_end=631
+  _globals['_GETSTATUSRESPONSE']._serialized_start=634
+  _globals['_GETSTATUSRESPONSE']._serialized_end=767
+  _globals['_WITHDRAWREQUEST']._serialized_start=769
+  _globals['_WITHDRAWREQUEST']._serialized_end=840
+  _globals['_WITHDRAWRESPONSE']._serialized_start=842
+  _globals['_WITHDRAWRESPONSE']._serialized_end=860
+  _globals['_GETCERTIFICATEREQUEST']._serialized_start=862
+  _globals['_GETCERTIFICATEREQUEST']._serialized_end=915
+  _globals['_GETCERTIFICATERESPONSE']._serialized_start=917
+  _globals['_GETCERTIFICATERESPONSE']._serialized_end=967
+  _globals['_CLAIM']._serialized_start=970
+  _globals['_CLAIM']._serialized_end=1179
+  _globals['_CLAIM_FEATURESENTRY']._serialized_start=1132
+  _globals['_CLAIM_FEATURESENTRY']._serialized_end=1179
+  _globals['_DISPUTE']._serialized_start=1181
+  _globals['_DISPUTE']._serialized_end=1264
+  _globals['_CHALLENGEREQUEST']._serialized_start=1266
+  _globals['_CHALLENGEREQUEST']._serialized_end=1371
+  _globals['_CHALLENGERESPONSE']._serialized_start=1373
+  _globals['_CHALLENGERESPONSE']._serialized_end=1429
+  _globals['_PUBLICSERVICE']._serialized_start=1432
+  _globals['_PUBLICSERVICE']._serialized_end=2005
 # @@protoc_insertion_point(module_scope)

@@ -156,8 +156,13 @@ class SubmitRequest(_message.Message):
     COHORT_FIELD_NUMBER: _builtins.int
     NOTICE_VERSION_FIELD_NUMBER: _builtins.int
     SUBMISSIONS_FIELD_NUMBER: _builtins.int
+    FROM_RECORDS_FIELD_NUMBER: _builtins.int
     cohort: _builtins.bytes
     notice_version: _builtins.str
+    from_records: _builtins.bool
+    """The sender already held these answers, and is not the people themselves. Audit reports say so.
+    A call with several submissions always counts as such.
+    """
     @_builtins.property
     def submissions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Submission]: ...
     def __init__(
@@ -166,10 +171,11 @@ class SubmitRequest(_message.Message):
         cohort: _builtins.bytes = ...,
         notice_version: _builtins.str = ...,
         submissions: _abc.Iterable[Global___Submission] | None = ...,
+        from_records: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "notice_version", b"notice_version", "submissions", b"submissions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "from_records", b"from_records", "notice_version", b"notice_version", "submissions", b"submissions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

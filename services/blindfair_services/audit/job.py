@@ -134,6 +134,7 @@ class ModelerAudit(JobHandler):
         signed = self._signed(disclosed.report_json)
         setting = _setting(self.identity, plan, checked.report_id, checked.until)
         setting = replace(setting, issued=signed.issued, without_decision=signed.without_decision)
+        setting = replace(setting, answers_from=signed.answers_from)
         layout = CountLayout(plan.plan, plan.resolved, checked.shape)
         check_report(signed, build_report(setting, layout, checked.tally()))
         return _result(signed)
@@ -211,6 +212,7 @@ class RegulatorAudit(JobHandler):
         counted = min(len(people), int(tally.applications.sum()))
         setting = _setting(self.identity, plan, _report_id(run), until)
         setting = replace(setting, without_decision=len(answered) - counted)
+        setting = replace(setting, answers_from=self.cohorts.answers_from(cohort.id))
         report = build_report(setting, layout, tally).sign(self.identity.signer)
 
         def bind(db: sa.Connection) -> None:

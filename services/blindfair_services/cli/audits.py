@@ -119,7 +119,7 @@ def sign(
     home: HomeOption,
     system: Annotated[str, Option(help="The name of the system that decided.")],
     decision: Annotated[str, Option(help="The column of decisions.")],
-    selected: Annotated[Text, Option(help="The favourable decision.")] = None,
+    selected: Annotated[list[str] | None, Option(help="A favourable decision. Repeatable.")] = None,
     job_category: Annotated[Text, Option(help="The column of job categories.")] = None,
     out: Annotated[Path, Option(help="The receipts to write, one a line.")] = Path(
         "receipts.jsonl"

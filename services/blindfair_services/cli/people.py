@@ -24,7 +24,7 @@ from blindfair_services.cli.common import (
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 if TYPE_CHECKING:
-    from blindfair import Attribute, Invitation, User
+    from blindfair import Attribute, Invitation, Terms, User
     from blindfair.people.link import Link
 
 app = group("")
@@ -68,6 +68,9 @@ def submit(
     decline: Annotated[bool, Option("--decline", help="Answer nothing.")] = False,
     purposes: Annotated[str | None, Option(help="Agree to these only, such as audit.")] = None,
     table: Annotated[Path | None, Option(help="Many people's answers, a column each.")] = None,
+    column: Annotated[
+        list[str] | None, Option(help="ATTRIBUTE=COLUMN, if the table names it otherwise.")
+    ] = None,
     id_column: IdColumn = "id",
     reading: Reading = PLAIN,
     pin_regulator: Pin = "",
@@ -84,9 +87,13 @@ def submit(
     if bool(answer) + decline + bool(table) > 1:
         raise InputError("Give only one of --answer, --decline and --table.")
     if table:
-        count = _submit_table(Path(invitation), table, reading, id_column, agreed, pins)
-        show(as_json, {"submitted": count}, f"Submitted the shares of {count:,} people.")
+        columns = pairs(column, "--column")
+        count = _submit_table(Path(invitation), table, reading, id_column, columns, agreed, pins)
+        told = "Audit reports will say that answers were loaded from existing records."
+        show(as_json, {"submitted": count}, f"Submitted the shares of {count:,} people.", told)
         return
+    if column:
+        raise InputError("--column names a column of --table. Give both, or neither.")
     reading.refuse()
     user = user_of(invitation, **pins)
     user.submit(pairs(answer, "--answer") if answer or decline else _ask(user), purposes=agreed)
@@ -125,9 +132,9 @@ def _ask(user: "User") -> dict[str, str]:
 
 
 def _ask_one(attribute: "Attribute") -> str:
-    from blindfair.documents.terms import UNDISCLOSED
+    from blindfair.documents.spellings import answers_by_key
 
-    known = {cells.key(text) for text in (*attribute.categories, UNDISCLOSED, "")}
+    known = answers_by_key(attribute.categories)
     question = one_line(f"{attribute.name} ({', '.join(attribute.categories)}; blank to decline)")
     while True:
         answer: str = typer.prompt(question, default="", show_default=False, err=True)
@@ -159,8 +166,27 @@ def _read_invitations(path: Path) -> dict[bytes, "Invitation | Link"]:
     return invited
 
 
+def _answer_columns(terms: "Terms", named: dict[str, str], present: list[str]) -> dict[str, str]:
+    """Each attribute's column: the one that the user named, or else that of its own name."""
+    columns = {attribute.name: attribute.name for attribute in terms.attributes}
+    columns |= {terms.groupings([[name]])[0].name: column for name, column in named.items()}
+    for attribute, column in columns.items():
+        if cells.key(column) not in map(cells.key, present):
+            raise InputError(
+                f"The table has no column {column!r}. Its columns are {cells.listed(present, 40)}. "
+                f"Name the one that holds the answers, as in --column '{attribute}=COLUMN'."
+            )
+    return columns
+
+
 def _submit_table(
-    invitations: Path, table: Path, reading: Reading, id: str, purposes: Any, pins: dict[str, str]
+    invitations: Path,
+    table: Path,
+    reading: Reading,
+    id: str,
+    columns: dict[str, str],
+    purposes: Any,
+    pins: dict[str, str],
 ) -> int:
     from blindfair import submit_all, tables
     from blindfair.crypto import shares
@@ -175,8 +201,8 @@ def _submit_table(
             f"{len(strangers):,} rows of {table} have no invitation, the first being row "
             f"{strangers[0]}. Invite those people, or remove their rows."
         )
-    asked = [attribute.name for attribute in client.terms.attributes]
-    given = zip(*(tables.texts(answers, name) for name in asked), strict=True)
+    asked = _answer_columns(client.terms, columns, answers.columns)
+    given = zip(*(tables.texts(answers, name) for name in asked.values()), strict=True)
     with progress("Submitting") as update:
         return submit_all(
             [invited[handle] for handle in handles],

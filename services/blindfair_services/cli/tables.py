@@ -77,7 +77,7 @@ def load(
         list[str] | None, Option(help="Codes for an unknown value, as COLUMN=9999,n/a. Repeatable.")
     ] = None,
     decision: Annotated[Text, Option(help="For an audit: the column of decisions.")] = None,
-    selected: Annotated[Text, Option(help="The favourable decision.")] = None,
+    selected: Annotated[list[str] | None, Option(help="A favourable decision. Repeatable.")] = None,
     score: Annotated[Text, Option(help="For an audit: the column of scores.")] = None,
     outcome: Annotated[Text, Option(help="For an audit: the column of true outcomes.")] = None,
     job_category: Annotated[Text, Option(help="For an audit: the column of jobs.")] = None,
@@ -127,7 +127,7 @@ def load(
             lines = _training_lines(loaded)
         else:
             loaded = Modeler(home, address).load_decisions(**options)
-            lines = _count_lines(loaded)
+            lines = _count_lines(loaded) + _listing("Counted as not selected", loaded.unfavourable)
     show(as_json, {"left_out": []} | loaded.model_dump(mode="json"), *lines)
 
 

@@ -47,6 +47,7 @@ class _Call:
     cohort: StoredCohort
     ours: list[Share]
     sealed: list[bytes]
+    from_records: bool = False
     done: bool = False
     error: BlindfairError | None = None
 
@@ -69,6 +70,8 @@ class Intake:
         if request.notice_version != cohort.notice_version:
             raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
         mine = _accept(cohort, submissions)
+        # Whoever sends several people's answers at once has held them, whatever it declares.
+        mine.from_records = request.from_records or len(submissions) > 1
         self._waiting.append(mine)
         with self._turn:
             if not mine.done:
@@ -130,16 +133,19 @@ class Intake:
         for alike in by_cohort.values():
             error = None
             try:
-                ours = [share for call in alike for share in call.ours]
-                self._store(alike[0].cohort, ours, [one for call in alike for one in call.sealed])
+                self._store(alike[0].cohort, alike)
             except Exception as raw:
                 error = telemetry.safe(raw)
             for call in alike:
                 call.done, call.error = True, error
 
-    def _store(self, cohort: StoredCohort, ours: list[Share], sealed: list[bytes]) -> None:
+    def _store(self, cohort: StoredCohort, calls: list[_Call]) -> None:
+        ours = [share for call in calls for share in call.ours]
+        sealed = [one for call in calls for one in call.sealed]
         with self.database.write() as db:
             cohort.require_open()  # it may have been erased meanwhile
+            if any(call.from_records for call in calls):
+                self.cohorts.update(db, cohort.id, answers_from="records")
             stamps = clock.stamps(len(ours))
             slots = self.shares.put(db, cohort, ours, stamps)
             subjects = [share.subject for share in ours]

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from blindfair import cells
+from blindfair.audit.source import AnswersFrom
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
 from blindfair.errors import InputError, RefusedError
@@ -125,11 +126,18 @@ class Cohorts:
         except (InputError, RefusedError) as error:
             raise Refusal("cohort", str(error)) from None
 
+    def answers_from(self, cohort: bytes) -> AnswersFrom | None:
+        """At the regulator: how the cohort's answers have come so far. None if nobody knows."""
+        query = sa.select(schema.cohorts.c.answers_from).where(schema.cohorts.c.id == cohort)
+        with self._database.read() as db:
+            found: AnswersFrom | None = db.scalar(query)
+        return found
+
     def add(self, db: sa.Connection, proposal: Proposal, secret: bytes) -> bool:
         """False if the name is taken."""
         insert = self._database.insert(schema.cohorts).on_conflict_do_nothing()
         row = {"id": proposal.id, "name": proposal.terms.name, "state": "proposed"}
-        added = insert.values(**row, proposal=proposal.to_json())
+        added = insert.values(**row, proposal=proposal.to_json(), answers_from="people")
         if db.scalar(added.returning(schema.cohorts.c.name)) is None:
             return False
         key = self._database.vault.create(proposal.id, COHORT_KEY)

@@ -25,6 +25,7 @@ cohorts = sa.Table(
     sa.Column("proposal", sa.Text, nullable=False),
     sa.Column("countersigned", sa.Text),
     sa.Column("secret", sa.LargeBinary),  # sealed: the share key, or the regulator's token key
+    sa.Column("answers_from", sa.Text),  # only the regulator sees how they come
 )
 _WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(

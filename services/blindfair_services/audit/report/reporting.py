@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from blindfair import cells
 from blindfair.audit.report import AuditReport, Live, RuleFinding
+from blindfair.audit.source import AnswersFrom
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.terms import Terms
 from blindfair.errors import CheckFailedError
@@ -27,6 +28,7 @@ class Setting:
     regulator: str
     issued: datetime
     without_decision: int = 0
+    answers_from: AnswersFrom | None = None
     until: datetime | None = None  # for signed decisions: the end of the period
     certificate: Certificate | None = None
 
@@ -46,6 +48,7 @@ def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditRe
         plan=layout.plan,
         basis=shape.basis,
         source=shape.source,
+        answers_from=setting.answers_from,
         live=_live(setting, layout, overall),
         has_outcomes=any(case.outcome is not None for case in shape.cases),
         people=int(tally.applications.sum()),
