@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import DEFAULT_FOLDER
+from tests.clock import Clock
+from tests.system.world import World
 
 _NO_DATA = not (DEFAULT_FOLDER / "datasets.json").exists()
 
@@ -52,6 +54,21 @@ def one_blas_thread():
     """Tests run in parallel, where the spinning threads of several BLAS pools starve each other."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture
+def clock(tmp_path_factory):
+    """This process's clock, to be moved with `clock.advance(days=3)` until the test ends."""
+    own = Clock(tmp_path_factory.mktemp("clock") / "clock")
+    yield own
+    own.leave()
+
+
+@pytest.fixture
+def own_world(tmp_path_factory):
+    """Three daemons for this test alone, so that it may call `own_world.advance(days=3)`."""
+    with World(tmp_path_factory.mktemp("own")) as started:
+        yield started
 
 
 @pytest.fixture

@@ -15,4 +15,5 @@ class AuditWorld(AlteredWorld):
 def daemons(tmp_path_factory):
     """Real daemons, each of which follows the protocol until a test alters it."""
     with AuditWorld(tmp_path_factory.mktemp("audits")) as started:
+        started.shared = True
         yield started

@@ -156,7 +156,8 @@ def test_the_log_follows_withdrawal(daemons):
     assert hiring.table["id"][3].encode() not in daemons.stored_bytes("modeler")
 
 
-def test_the_log_follows_expiry(daemons):
+def test_the_log_follows_expiry(own_world):
+    daemons = own_world
     hiring = Hiring(daemons, 30, expires=soon())
     assert hiring.audit().people == 20
     (late,) = hiring.sign(hiring.table[:1])
@@ -166,6 +167,7 @@ def test_the_log_follows_expiry(daemons):
     assert hiring.stored("regulator", "cases") == 1
     kept = [*PERSONAL, ("modeler", "decision_batches")]
     kept += [("regulator", "bound_audits"), ("regulator", "cases")]
+    daemons.advance(minutes=10)
     eventually(lambda: not any(hiring.stored(*place) for place in kept))
     outcome = daemons.regulator.challenge(hiring.receipts[0]).outcome
     assert (outcome.result, [one.result for one in outcome.audits]) == ("cannot-check", ["erased"])

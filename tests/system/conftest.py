@@ -6,6 +6,7 @@ from tests.system.world import World
 @pytest.fixture(scope="session")
 def shared_world(tmp_path_factory):
     with World(tmp_path_factory.mktemp("world")) as started:
+        started.shared = True
         yield started
 
 

@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import timedelta
 
 import pytest
 
@@ -157,7 +156,7 @@ def test_a_withdrawal_erases_a_persons_cases(world, certified):
         assert keys.open_one(box) is None
 
 
-def test_a_case_with_no_cohort_is_erased_after_a_year(world, certified, monkeypatch):
+def test_a_case_with_no_cohort_is_erased_after_a_year(world, certified, clock):
     cohort, _ = certified
     changes = {"certificate": "ab" * 32, "kind": "unheard of", "subject": "a stranger"}
     receipt = resigned(world, honest(world, cohort), **changes)
@@ -165,8 +164,8 @@ def test_a_case_with_no_cohort_is_erased_after_a_year(world, certified, monkeypa
     (case,) = cases_of(world, receipt)
     assert (case.cohort, (case.erased_by - case.opened).days) == (None, 365)
     (key,) = (world.home("regulator") / "vault" / "home").glob(f"case-{case.id}*")
-    for days, kept in (364, True), (366, False):
-        monkeypatch.setattr(cases, "now", lambda days=days: now() + timedelta(days))
+    for days, kept in (364, True), (2, False):
+        clock.advance(days=days)
         with writing(world) as (store, _):
             cases.Cases(store.database, store.cohorts, store.shares).erase_old()
         assert (bool(cases_of(world, receipt)), key.exists()) == (kept, kept)

@@ -9,7 +9,6 @@ import blindfair as bf
 from blindfair.crypto.commitment import Opening
 from blindfair.encoding import CategoryColumn, Encoding, fit_encoding
 from blindfair.people.cohort_client import client_of, ticket
-from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.runtime.home import Home
 from tests.cheaters import CHEATERS
@@ -186,12 +185,11 @@ def test_a_look_alike_category_is_pointed_out(world):
 
 
 def test_a_modeler_that_stalls_past_the_expiry_gets_nothing(world):
-    expires = soon()
-    cohort = world.cohort(expires=expires)
+    cohort = world.cohort(expires=soon())
     with world.alter("modeler", pause="compute"):
         job = world.modeler.certify(cohort.name, cohort.fair, wait=False)
         world.wait_until_paused("modeler")
-        eventually(lambda: now() > expires)
+        world.advance(minutes=10)
     with pytest.raises(bf.RefusedError):
         job.wait()
     assert not certificates(world, cohort)

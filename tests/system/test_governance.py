@@ -53,12 +53,13 @@ def test_nor_by_asking_there_first(world):
         world.modeler.certify(age_cohort(world, sex), sex.unfair)
 
 
-def test_nor_by_waiting_until_the_governing_cohort_expires(world):
-    kind = f"k{secrets.token_hex(4)}"
+def test_nor_by_waiting_until_the_governing_cohort_expires(own_world):
+    world, kind = own_world, f"k{secrets.token_hex(4)}"
     later, _ = world.open(["a"], decisions=[kind])
     first, _ = world.open(["a"], decisions=[kind], expires=soon())
     world.regulator.govern(first)
-    eventually(lambda: world.regulator.cohort(first).state == "expired")
+    world.advance(minutes=10)
+    assert world.regulator.cohort(first).state == "expired"
     assert standing(world.regulator, kind).cohort is None
     assert world.regulator.govern(later).cohort == later
 

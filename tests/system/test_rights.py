@@ -1,6 +1,5 @@
 """Consent, correction, status, withdrawal and expiry."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -150,12 +149,12 @@ def test_the_regulator_deletes_its_copy_of_the_sealed_share(world):
     assert stored_key(world, "modeler", invitation)
 
 
-def test_expiry_erases_both_shares_and_the_tables(world):
-    expires = soon()
-    cohort = world.cohort(people(40), expires=expires)
+def test_expiry_erases_both_shares_and_the_tables(own_world):
+    world = own_world
+    cohort = world.cohort(people(40), expires=soon())
     keys = {party: stored_key(world, party, cohort.invitations[0]) for party in PARTIES}
     world.kill("modeler")
-    time.sleep(max((expires - now()).total_seconds(), 0))
+    world.advance(minutes=10)
     world.revive()
     for party in PARTIES:
         eventually(lambda party=party: keys[party] not in stored.everything(world.home(party)))

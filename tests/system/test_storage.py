@@ -140,6 +140,7 @@ def test_expiry_destroys_every_key_and_row(world):
     folders = [world.home(party) / "vault" / id.hex() for party in BOTH]
     keys = [path.read_bytes()[:32] for folder in folders for path in folder.iterdir()]
     assert len(keys) == 7
+    world.advance(minutes=10)
     eventually(lambda: not any(folder.exists() for folder in folders))
     for party in BOTH:
         content = stored.everything(world.home(party))

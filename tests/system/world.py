@@ -22,6 +22,8 @@ from blindfair.record import now
 from blindfair.rpc.connection import Connection
 from blindfair_services.local import LocalDaemons
 from blindfair_services.runtime.home import Home
+from tests.clock import Clock
+from tests.system import daemon
 
 SEX = bf.Attribute(name="sex", categories=("Female", "Male"))
 
@@ -77,8 +79,8 @@ class Cohort:
 
 
 def soon():
-    """An expiry to wait for, which leaves a busy machine the time to fill the cohort first."""
-    return now() + timedelta(seconds=20)
+    """An expiry that `World.advance(minutes=10)` passes, and that no test reaches by itself."""
+    return now() + timedelta(minutes=9)
 
 
 @contextmanager
@@ -93,10 +95,14 @@ def holding(addresses):
 
 
 class World(LocalDaemons):
+    shared = False  # by the tests of several modules
+
     def __enter__(self):
         with ExitStack() as stack:
             web = urlsplit(self.web_url).netloc
             stack.enter_context(holding([*self.addresses.values(), self.public_address, web]))
+            self._clock = Clock(self.folder / "clock")
+            stack.callback(self._clock.leave)
             stack.push(super().__exit__)
             super().__enter__().wait()
             self._running = stack.pop_all()
@@ -104,6 +110,16 @@ class World(LocalDaemons):
 
     def __exit__(self, *_):
         self._running.close()
+
+    def start(self, party, program=("-m", "blindfair_services")):
+        super().start(party, (daemon.__file__, *program))
+
+    def advance(self, **span):
+        """Move the clock of these daemons, and of this process until they end, as `days=3` says."""
+        assert not self.shared, "Other tests need these daemons on time. Use `own_world`."
+        self._clock.advance(**span)
+        for process in self.processes.values():
+            process.send_signal(daemon.CLOCK_MOVED)
 
     @property
     def modeler(self):

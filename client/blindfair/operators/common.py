@@ -13,6 +13,7 @@ from blindfair.errors import InputError, UnavailableError
 from blindfair.operators import credentials
 from blindfair.operators.job import Job, Progress
 from blindfair.operators.views import CohortStatus, Event
+from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
@@ -138,6 +139,6 @@ class Operator:
         status = job_pb2.JobStatus(
             id=request.job, kind=spec.WhichOneof("kind") or "", cohort=spec.cohort, state="queued"
         )
-        status.created.GetCurrentTime()
+        status.created.FromDatetime(now())
         job = kind(self.connection, status, requested)
         return job.wait(progress) if wait else job

@@ -1,12 +1,12 @@
 """The state of every job. Jobs that have not ended are followed in memory."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 
 import sqlalchemy as sa
 
 from blindfair.errors import BlindfairError, InputError, JobError, family
+from blindfair.record import now
 from blindfair.rpc.jobs import ENDED
 from blindfair.v1.job_pb2 import ROUND_COMMIT, JobResult, JobSpec, JobStatus
 from blindfair_services.jobs.kind import Write
@@ -137,6 +137,6 @@ class JobHistory:
                 self._live.pop(status.id, None)
             status.MergeFrom(end)
             self._ended.notify_all()
-        seconds = time.time() - status.created.ToMicroseconds() / 1e6
+        seconds = (clock.micros(now()) - status.created.ToMicroseconds()) / 1e6
         telemetry.JOBS.labels(status.kind, status.state).observe(seconds)
         telemetry.log.info("job ended", job=status.id, kind=status.kind, state=status.state)

@@ -1,10 +1,11 @@
 """Times as they are stored: microseconds since 1970."""
 
 import threading
-import time
 from datetime import UTC, datetime, timedelta
 
 from google.protobuf.timestamp_pb2 import Timestamp
+
+from blindfair.record import now
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _lock = threading.Lock()
@@ -19,7 +20,7 @@ def stamp(after: int = 0) -> int:
 def stamps(count: int, after: int = 0) -> range:
     global _last
     with _lock:
-        first = max(time.time_ns() // 1000, _last + 1, after + 1)
+        first = max(micros(now()), _last + 1, after + 1)
         _last = first + count - 1
         return range(first, first + count)
 

@@ -158,15 +158,14 @@ def test_links_that_cannot_work_say_why(world, phone):
     phone.open(link.replace("#", "?utm_source=mail#"))
 
 
-def test_an_invitation_that_ends_says_so(world, phone):
-    _, link = one_link(world, expires=soon())
+def test_an_invitation_that_ends_says_so(own_world, phone):
+    _, link = one_link(own_world, expires=soon())
     phone.open(link, "A few voluntary questions")
-    phone.page.locator("h2").first.wait_for()
-    eventually(lambda: bf.User(link).status().state == "expired")
-    if phone.button("Send my answers").count():  # a slow machine opens it too late for this
-        phone.choose({"sex": "Male"})
-        phone.press("Send my answers")
-        phone.sees("This invitation has ended")
+    phone.choose({"sex": "Male"})
+    own_world.advance(minutes=10)
+    assert bf.User(link).status().state == "expired"
+    phone.press("Send my answers")
+    phone.sees("This invitation has ended")
     phone.open(link, "This invitation has ended")
 
 
