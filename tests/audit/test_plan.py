@@ -10,7 +10,7 @@ def test_the_template_and_default_plan_give_the_three_tables_with_noise():
     terms = TEMPLATES["local-law-144"]("hiring")
     plan = AuditPlan().resolve(terms)
     assert [grouping.size for grouping in plan.groupings] == [2, 7, 14]
-    assert plan.rho == pytest.approx(0.037, abs=1e-3)
+    assert plan.rho == pytest.approx(0.75 * terms.privacy.rho)
     assert AuditPlan().resolve(CITY_TERMS).rho == plan.rho  # also where exact is allowed
 
 

@@ -12,7 +12,9 @@ from blindfair.documents.terms import MAX_ATTRIBUTES, MAX_GROUPS, Grouping, Term
 from blindfair.errors import InputError, RefusedError
 from blindfair.record import Name, Record
 
-DEFAULT_BUDGET = 0.2
+MIN_BUDGET = 0.001
+_PART_OF_RESERVE = 0.75
+_USUAL_BUDGET = 0.2  # earlier releases also wrote it into the plans of exact audits
 MAX_APPLICATIONS = 8
 MAX_TEXT = 5000
 
@@ -28,9 +30,8 @@ class AuditPlan(Record):
     # None given: each attribute by itself, then the intersection of all if it fits.
     groupings: tuple[tuple[Name, ...], ...] = Field(default=(), max_length=MAX_GROUPS)
     exact: bool = False
-    budget: float = Field(
-        default=DEFAULT_BUDGET, ge=0.001, le=1, description="share of the cohort's ρ"
-    )
+    # The fraction of each counted person's privacy budget to spend. None: `default_budget`.
+    budget: float | None = Field(default=None, ge=MIN_BUDGET, le=1)
     max_applications: int = Field(default=1, ge=1, le=MAX_APPLICATIONS, description="a person")
     # Attribute to category. A grouping uses it if all its attributes are named here.
     references: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_ATTRIBUTES)
@@ -78,14 +79,17 @@ class AuditPlan(Record):
         return self
 
     def resolve(self, terms: Terms) -> ResolvedPlan:
-        """Check the plan against a cohort's terms. Each daemon does so before it spends."""
+        """Check the plan against a cohort's terms. Each daemon does so before it spends.
+
+        A plan without a budget gets that of people who have spent nothing yet.
+        """
         if "audit" not in terms.purposes:
             raise RefusedError(f"Cohort {terms.name} is not for audits. Propose one that is.")
         if self.exact and not terms.privacy.exact:
             raise RefusedError(
                 f"The people in cohort {terms.name} were promised noise. Ask for a noisy audit."
             )
-        if self.exact and self.budget != DEFAULT_BUDGET:
+        if self.exact and self.budget not in (None, _USUAL_BUDGET):
             raise InputError("An exact audit spends no budget. Leave the budget out.")
         groupings = terms.groupings(self.groupings or _usual_groupings(terms))
         if len({grouping.name for grouping in groupings}) < len(groupings):
@@ -103,7 +107,8 @@ class AuditPlan(Record):
                 f"No table would use the reference for '{unused[0]}'. Audit that attribute by "
                 "itself, or name a reference for every attribute of its intersection."
             )
-        rho = None if self.exact else self.budget * terms.privacy.rho
+        budget = self.budget or default_budget(terms.audit_reserve, 1)
+        rho = None if self.exact else budget * terms.privacy.rho
         return ResolvedPlan(groupings, references, rho)
 
     def _reference_categories(self, terms: Terms) -> dict[str, str]:
@@ -119,6 +124,16 @@ class AuditPlan(Record):
                 )
             named[attribute.name] = attribute.categories[place]
         return named
+
+
+def default_budget(reserve_left: float, budget_left: float) -> float:
+    """What an audit spends if its plan does not say. All three are fractions of a person's budget.
+
+    `reserve_left` is what most of the audit's people have left of the audit reserve, and
+    `budget_left` what they have left in all.
+    """
+    budget = _PART_OF_RESERVE * min(reserve_left, budget_left)
+    return round(max(budget, _USUAL_BUDGET) if budget_left >= _USUAL_BUDGET else budget, 9)
 
 
 def _usual_groupings(terms: Terms) -> list[list[str]]:

@@ -175,6 +175,11 @@ class Terms(Record):
         """The share of the privacy budget that all trainings may spend together."""
         return 1 - self.privacy.audit_reserve if "audit" in self.purposes else 1
 
+    @property
+    def audit_reserve(self) -> float:
+        """The fraction of each person's privacy budget that only audits can spend."""
+        return self.privacy.audit_reserve if "training" in self.purposes else 1
+
     def kind_of_decision(self, name: str) -> str:
         """As the terms spell it. `name` may be empty if there is only one."""
         kinds = [kind for kind in self.decisions if cells.key(name) in ("", cells.key(kind))]

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from blindfair import cells
 from blindfair.audit import AuditPlan, ResolvedPlan
+from blindfair.audit.plan import default_budget
 from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError
 from blindfair.v1.job_pb2 import JobSpec
@@ -27,7 +28,8 @@ class AuditJobPlan:
 
     @property
     def cost(self) -> Cost:
-        return Cost("audit", self.plan.budget, self.plan.exact)
+        budget = self.plan.budget or default_budget(self.cohort.terms.audit_reserve, 1)
+        return Cost("audit", budget, self.plan.exact)
 
     @property
     def source(self) -> str:
