@@ -10,6 +10,7 @@ from blindfair.errors import InputError
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import operator_pb2_grpc
 from blindfair_services.certification.certificates import Certificates
+from blindfair_services.challenges.adjudicator import Challenges
 from blindfair_services.challenges.claims import Claims
 from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.runtime.guard import caller
@@ -55,3 +56,16 @@ class ChallengeService(operator_pb2_grpc.ChallengeServiceServicer):
             refused=counts.refused,
             approved=counts.approved,
         )
+
+
+@dataclass
+class FilingService:
+    """The regulator's operator challenges a decision on a person's behalf."""
+
+    challenges: Challenges
+
+    def FileChallenge(
+        self, request: pb.FileChallengeRequest, context: Context
+    ) -> pb.FileChallengeResponse:
+        answer = self.challenges.settle(request.dispute, caller.get())
+        return pb.FileChallengeResponse(answer=answer)

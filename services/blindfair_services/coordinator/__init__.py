@@ -42,7 +42,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         db.execute(sa.update(runs).where(runs.c.state == "running").values(state="unknown"))
     parties = [daemon.connect("modeler"), daemon.connect("regulator")]
     coordinator = Coordinator(database, parties)
-    daemon.private.add(coordinator_pb2_grpc.add_CoordinatorServiceServicer_to_server, coordinator)
+    daemon.private.add(coordinator, coordinator_pb2_grpc.add_CoordinatorServiceServicer_to_server)
     yield lambda: coordinator.drain(daemon.settings.grace_seconds)
     for party in parties:  # or a step that is still waiting would keep the process alive
         party.close()

@@ -5,26 +5,28 @@ from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
 from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair_services import party
 from blindfair_services.audit.binding_service import BindingService
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.exact_guard import ExactGuard
 from blindfair_services.audit.job import ModelerAudit
 from blindfair_services.certification.certified_models import CertifiedModels
-from blindfair_services.certification.governance_service import RulingExchange
 from blindfair_services.certification.job import ModelerCertificationHandler
+from blindfair_services.certification.schema_service import ModelerSchemas
 from blindfair_services.challenges.disputes import Disputes
 from blindfair_services.challenges.interactive import DecisionProver
+from blindfair_services.challenges.modeler_service import ProofService
 from blindfair_services.challenges.respondent import Respondent
+from blindfair_services.cohorts.agreement_service import ModelerCohortService
 from blindfair_services.cohorts.inbox import Inbox
 from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.decisions.decider import Decider
 from blindfair_services.decisions.decision_log import DecisionLog
 from blindfair_services.decisions.recovery import DecisionRecovery
+from blindfair_services.decisions.service import DecisionService
 from blindfair_services.decisions.undelivered import Undelivered
-from blindfair_services.modeler.services import ModelerPeerService, ModelerService, SigningService
-from blindfair_services.party import wiring
 from blindfair_services.runtime.background import BackgroundTask
-from blindfair_services.runtime.server import Daemon
+from blindfair_services.runtime.server import Daemon, Servicer
 from blindfair_services.training.job import ModelerTrainingHandler
 
 _CATCH_UP_SECONDS = 10
@@ -33,7 +35,7 @@ _CATCH_UP_SECONDS = 10
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     identity, regulator = daemon.identity, daemon.connect("regulator")
-    stores = wiring.Stores.open(daemon)
+    stores = party.Stores.open(daemon)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, eraser, log = stores.certificates, stores.eraser, stores.log
     disputes = Disputes(certificates, stores.claims)
@@ -58,7 +60,6 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         ):
             peer.CatchUp(peer_pb2.CatchUpRequest(), timeout=_CATCH_UP_SECONDS)
 
-    rulings = RulingExchange(database, stores.governance.rulings, regulator)
     loader = TableLoader("modeler", database, cohorts, shares, log, catch_up)
     handlers = [
         ModelerTrainingHandler(identity, database, cohorts, shares),
@@ -74,23 +75,22 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
             ExactGuard(database, log, stores.suspensions),
         ),
     ]
+    common = party.CommonFeatures(daemon, stores, regulator, handlers, loader, inbox.store)
     daemon.private.add(
-        operator_pb2_grpc.add_ModelerServiceServicer_to_server,
-        ModelerService(
-            identity, database, cohorts, certificates, regulator, decider, respondent, recovery, log
+        Servicer(
+            *common.services,
+            ModelerCohortService(identity, database, cohorts, inbox, regulator, log),
+            ModelerSchemas(regulator),
+            DecisionService(decider, recovery),
+            BindingService(identity, bindings),
+            ProofService(respondent, prover),
         ),
-    )
-    daemon.private.add(audit_pb2_grpc.add_SigningServiceServicer_to_server, SigningService(decider))
-    daemon.private.add(
-        audit_pb2_grpc.add_BindingServiceServicer_to_server, BindingService(identity, bindings)
-    )
-    daemon.private.add(
+        *party.SERVICES,
+        operator_pb2_grpc.add_ModelerServiceServicer_to_server,
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server,
-        ModelerPeerService(inbox, respondent, prover),
+        audit_pb2_grpc.add_SigningServiceServicer_to_server,
+        audit_pb2_grpc.add_BindingServiceServicer_to_server,
     )
-    with (
-        wiring.running(daemon, stores, regulator, handlers, loader, inbox.store, rulings) as runner,
-        decision_log.queue.background,
-        BackgroundTask("undelivered receipts", undelivered.forget_old),
-    ):
-        yield runner.drain
+    forgetting = BackgroundTask("undelivered receipts", undelivered.forget_old)
+    with party.running(daemon, [*common.tasks, decision_log.queue.background, forgetting]):
+        yield common.runner.drain

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import sqlalchemy as sa
+from grpc import ServicerContext as Context
 
 from blindfair.v1 import operator_pb2
 from blindfair_services.runtime import clock
@@ -45,7 +46,9 @@ class Log:
                     return
             self.add(db, actor, action, **details, count=count)
 
-    def read(self) -> Iterator[operator_pb2.ReadLogResponse]:
+    def ReadLog(
+        self, request: operator_pb2.ReadLogRequest, context: Context
+    ) -> Iterator[operator_pb2.ReadLogResponse]:
         last = 0
         while True:
             with self._database.read() as db:

@@ -45,6 +45,8 @@ LINK_OPTIONS: list[tuple[str, Any]] = [
     ("grpc.http2.max_frame_size", 1 << 20),
 ]
 
+Register = Callable[[Any, grpc.Server], None]
+
 
 @dataclass
 class Port:
@@ -52,11 +54,25 @@ class Port:
     number: int
     services: list[str] = field(default_factory=list)
 
-    def add(self, register: Callable[[Any, grpc.Server], None], servicer: object) -> None:
-        """`register` is a generated add_<Service>Servicer_to_server."""
-        register(servicer, self.server)
-        name = register.__name__.removeprefix("add_").removesuffix("Servicer_to_server")
-        self.services.append(f"blindfair.v1.{name}")
+    def add(self, servicer: object, *services: Register) -> None:
+        """Each of `services` is a generated add_<Service>Servicer_to_server."""
+        for register in services:
+            register(servicer, self.server)
+            name = register.__name__.removeprefix("add_").removesuffix("Servicer_to_server")
+            self.services.append(f"blindfair.v1.{name}")
+
+
+class Servicer:
+    """The calls of several features as one servicer, since a gRPC service can span features."""
+
+    def __init__(self, *features: object) -> None:
+        self.features = features
+
+    def __getattr__(self, method: str) -> Any:
+        for feature in self.features:
+            if hasattr(feature, method):
+                return getattr(feature, method)
+        raise AttributeError(method)
 
 
 @dataclass(frozen=True)

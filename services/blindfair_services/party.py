@@ -1,8 +1,8 @@
-"""Putting together what both parties run. Only the two `role` functions call this."""
+"""The wiring that the modeler's and the regulator's daemons have in common."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,12 +23,14 @@ from blindfair_services.certification.certificates import Certificates
 from blindfair_services.certification.governance import Governance
 from blindfair_services.certification.governance_service import GovernanceService, RulingExchange
 from blindfair_services.certification.rulings import Rulings
-from blindfair_services.certification.schema_service import ModelerSchemas, RegulatorSchemas
+from blindfair_services.certification.service import CertificateService
 from blindfair_services.challenges.claims import Claims
 from blindfair_services.challenges.service import ChallengeService
 from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.cohorts.erasure import Eraser
 from blindfair_services.cohorts.ledger import Ledger
+from blindfair_services.cohorts.recall import RecallService
+from blindfair_services.cohorts.service import CohortService
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.cohorts.suspensions import Suspensions
@@ -38,14 +40,21 @@ from blindfair_services.jobs.awaited import AwaitedResults
 from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.runner import Runner
-from blindfair_services.party.services import OperatorService, PeerService, RoundService
+from blindfair_services.jobs.service import JobService
 from blindfair_services.runtime import memory
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
 from blindfair_services.runtime.server import Daemon
 
-Apply = Callable[[Sequence[peer_pb2.Delivery]], object]
+SERVICES = (
+    operator_pb2_grpc.add_OperatorServiceServicer_to_server,
+    operator_pb2_grpc.add_ChallengeServiceServicer_to_server,
+    peer_pb2_grpc.add_PeerServiceServicer_to_server,
+    coordinator_pb2_grpc.add_RoundServiceServicer_to_server,
+    add_GovernanceServiceServicer_to_server,
+    schema_pb2_grpc.add_SchemaServiceServicer_to_server,
+)
 
 
 @dataclass(frozen=True)
@@ -89,98 +98,74 @@ class Stores:
             recalled=threading.Event(),
         )
 
+    def suspended_cohorts(self) -> int:
+        names = self.suspensions.cohorts()
+        return sum(one.state == "open" and one.terms.name in names for one in list(self.cohorts))
 
-@contextmanager
-def running(
-    daemon: Daemon,
-    stores: Stores,
-    peer: Connection,
-    handlers: Sequence[JobHandler],
-    loader: TableLoader,
-    apply: Apply,
-    rulings: RulingExchange,
-) -> Iterator[Runner]:
-    """Offer the common services, and run the background work.
 
-    `apply` stores what the other party recalls for us.
-    """
-    cohorts, shares, ledger = stores.cohorts, stores.shares, stores.ledger
-    job_stores = JobStores(
-        stores.database, stores.history, ledger, stores.suspensions, stores.awaited
-    )
-    runner = Runner(daemon, peer, job_stores, handlers)
-    daemon.private.add(
-        operator_pb2_grpc.add_OperatorServiceServicer_to_server,
-        OperatorService(
-            stores.database,
+class CommonFeatures:
+    """The services and the background work of either party."""
+
+    def __init__(
+        self,
+        daemon: Daemon,
+        stores: Stores,
+        peer: Connection,
+        handlers: Sequence[JobHandler],
+        loader: TableLoader,
+        store_recalled: Callable[[Sequence[peer_pb2.Delivery]], object],
+    ) -> None:
+        database, cohorts, shares = stores.database, stores.cohorts, stores.shares
+        certificates, ledger, suspensions = stores.certificates, stores.ledger, stores.suspensions
+        job_stores = JobStores(database, stores.history, ledger, suspensions, stores.awaited)
+        self.runner = Runner(daemon, peer, job_stores, handlers)
+        self.rulings = RulingExchange(database, stores.governance.rulings, peer)
+        recall = RecallService(
+            daemon.identity,
             cohorts,
             shares,
             ledger,
-            stores.suspensions,
-            stores.certificates,
-            stores.history,
-            runner,
-            loader,
+            certificates.documents,
+            peer,
+            store_recalled,
+            stores.recalled,
+        )
+        self.services = [
             stores.log,
-        ),
-    )
-    daemon.private.add(
-        operator_pb2_grpc.add_ChallengeServiceServicer_to_server,
-        ChallengeService(
-            daemon.party, stores.certificates, stores.claims, stores.challenge_suspensions
-        ),
-    )
-    daemon.private.add(
-        peer_pb2_grpc.add_PeerServiceServicer_to_server,
-        PeerService(daemon.identity, cohorts, shares, ledger, stores.certificates, runner),
-    )
-    daemon.private.add(
-        coordinator_pb2_grpc.add_RoundServiceServicer_to_server, RoundService(runner)
-    )
-    daemon.private.add(
-        add_GovernanceServiceServicer_to_server,
-        GovernanceService(
-            stores.database, cohorts, stores.certificates, stores.governance, rulings, stores.log
-        ),
-    )
+            recall,
+            CohortService(database, cohorts, shares, ledger, suspensions, loader),
+            JobService(stores.history, self.runner),
+            CertificateService(certificates),
+            GovernanceService(
+                database, cohorts, certificates, stores.governance, self.rulings, stores.log
+            ),
+            ChallengeService(
+                daemon.party, certificates, stores.claims, stores.challenge_suspensions
+            ),
+        ]
+        self.tasks = [
+            stores.eraser.background,
+            suspensions.background,
+            stores.challenge_suspensions.background,
+            self.runner.worker,
+            self.runner.recovery.background,
+            self.rulings.background,
+            BackgroundTask("recall", recall.ask),
+        ]
+        daemon.suspended["cohorts"] = stores.suspended_cohorts
+        daemon.suspended["challenges"] = stores.challenge_suspensions.count
 
-    at_regulator = daemon.party == "regulator"
-    daemon.private.add(
-        schema_pb2_grpc.add_SchemaServiceServicer_to_server,
-        RegulatorSchemas(stores.database, cohorts) if at_regulator else ModelerSchemas(peer),
-    )
 
-    def recall() -> None:
-        known = set(stores.certificates.documents())  # to verify all again would slow a first job
-        with peer.call(peer_pb2_grpc.PeerServiceStub) as other:
-            for recalled in other.Recall(peer_pb2.RecallRequest()):
-                if cohorts.get(recalled.cohort):
-                    ledger.merge(recalled.cohort, recalled.ledger)
-                if news := [
-                    one for one in recalled.deliveries if one.certificate_json not in known
-                ]:
-                    apply(news)
-        stores.recalled.set()
-
-    def suspended_cohorts() -> int:
-        names = stores.suspensions.cohorts()
-        return sum(one.state == "open" and one.terms.name in names for one in list(cohorts))
-
-    daemon.suspended["cohorts"] = suspended_cohorts
-    daemon.suspended["challenges"] = stores.challenge_suspensions.count
+@contextmanager
+def running(daemon: Daemon, tasks: Sequence[BackgroundTask]) -> Iterator[None]:
+    """Do beforehand what would slow a first job, and run the background work."""
     engine.warm_up()
     Record.build_all()
     memory.prepare()
-    with (
+    with ExitStack() as stack:
         # Idle BLAS threads spin, and take the core that the link needs.
-        threadpoolctl.threadpool_limits(1),
-        stores.eraser.background,
-        stores.suspensions.background,
-        stores.challenge_suspensions.background,
-        runner.worker,
-        runner.recovery.background,
-        rulings.background,
-        BackgroundTask("recall", recall),
-    ):
-        yield runner
-    stores.database.close()
+        stack.enter_context(threadpoolctl.threadpool_limits(1))
+        for task in tasks:
+            stack.enter_context(task)
+        yield
+    daemon.database.close()

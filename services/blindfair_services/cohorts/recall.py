@@ -1,0 +1,59 @@
+"""At every start, a party asks the other for what a restore from a backup may have cost it."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from grpc import ServicerContext as Context
+
+from blindfair.rpc.connection import Connection
+from blindfair.v1 import peer_pb2, peer_pb2_grpc
+from blindfair_services.cohorts.ledger import Ledger
+from blindfair_services.cohorts.shares import Shares
+from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.runtime.server import Identity
+
+
+@dataclass
+class RecallService:
+    identity: Identity
+    cohorts: Cohorts
+    shares: Shares
+    ledger: Ledger
+    certificates: Callable[[], list[str]]
+    peer: Connection
+    store: Callable[[Sequence[peer_pb2.Delivery]], object]
+    done: threading.Event
+
+    def Recall(
+        self, request: peer_pb2.RecallRequest, context: Context
+    ) -> Iterator[peer_pb2.RecallResponse]:
+        is_regulator = self.identity.party == "regulator"
+        for cohort in list(self.cohorts):
+            if cohort.state != "expired":
+                if cohort.state == "open" or (is_regulator and cohort.state == "lost"):
+                    signed = peer_pb2.Delivery(cohort_json=cohort.countersigned)
+                    yield peer_pb2.RecallResponse(deliveries=[signed])
+                elif is_regulator:
+                    proposal = peer_pb2.Delivery(proposal_json=cohort.proposal.to_json())
+                    yield peer_pb2.RecallResponse(deliveries=[proposal])
+                yield peer_pb2.RecallResponse(
+                    cohort=cohort.id, ledger=self.ledger.entries(cohort.id)
+                )
+                for updates in self.shares.withdrawals(cohort.id):
+                    deliveries = [peer_pb2.Delivery(share=update) for update in updates]
+                    yield peer_pb2.RecallResponse(deliveries=deliveries)
+        for document in self.certificates():
+            yield peer_pb2.RecallResponse(deliveries=[peer_pb2.Delivery(certificate_json=document)])
+
+    def ask(self) -> None:
+        known = set(self.certificates())  # to verify all again would slow a first job
+        with self.peer.call(peer_pb2_grpc.PeerServiceStub) as other:
+            for recalled in other.Recall(peer_pb2.RecallRequest()):
+                if self.cohorts.get(recalled.cohort):
+                    self.ledger.merge(recalled.cohort, recalled.ledger)
+                if news := [
+                    one for one in recalled.deliveries if one.certificate_json not in known
+                ]:
+                    self.store(news)
+        self.done.set()

@@ -1,1 +1,0 @@
-"""What the modeler's and the regulator's daemons do alike."""
