@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from blindfair.errors import InputError
-from blindfair.record import MAX_DOCUMENT_BYTES
+
+MAX_DOCUMENT_BYTES = 16 << 20
 
 PathLike = str | os.PathLike[str]
 _HOME_PARTS = re.compile(

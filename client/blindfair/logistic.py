@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair import tables
 from blindfair.encoding import fit_encoding
 from blindfair.errors import InputError
 from blindfair.model import Model
@@ -90,8 +91,6 @@ def fit_unconstrained(
     table: TableSource, label: str, positive: object, columns: Sequence[str] | None = None
 ) -> Model:
     """The best fit, with no regard to any rule. By default it reads all other columns."""
-    from blindfair import tables
-
     frame = tables.read_table(table)
     labels = tables.labels(frame, label, positive)
     label = tables.column(frame, label).name

@@ -152,7 +152,7 @@ def test_a_refused_job_costs_nothing(world):
         (lambda: modeler.certify(cohort.name, cohort.fair, decision="second"), "kind of decision"),
         (lambda: modeler.train(cohort.name, table="absent"), "no table"),
         (lambda: modeler.train(cohort.name, budget=0.001), "too few to train"),
-        (lambda: modeler.train(cohort.name, budget=float("nan")), "share of the cohort"),
+        (lambda: modeler.train(cohort.name, budget=float("nan")), "part of the cohort"),
         (lambda: modeler.train(noisy.name, method="barrier", constraint=1, exact=True), "noise"),
     ]:
         with pytest.raises((bf.RefusedError, bf.InputError), match=reason):

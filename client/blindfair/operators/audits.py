@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from blindfair import cells
+from blindfair import cells, tables
+from blindfair.audit import AuditPlan, AuditReport
 from blindfair.crypto.shares import MAX_BATCH
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError
+from blindfair.operators import audit_columns
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.operators.job import Job, Progress
@@ -16,16 +18,10 @@ from blindfair.v1 import audit_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.audit_pb2_grpc import SigningServiceStub
 
-if TYPE_CHECKING:
-    from blindfair.audit import AuditPlan, AuditReport
-    from blindfair.documents.outside import OutsideReceipt
-
 
 class Audit(Job, kind="audit"):
     @cached_property
-    def report(self) -> "AuditReport":
-        from blindfair.audit import AuditReport
-
+    def report(self) -> AuditReport:
         return AuditReport.from_json(self._result.report_json)
 
 
@@ -51,8 +47,6 @@ class ModelerAudits(ReceiptDelivery):
         as not selected. For scores, it is "high" (the default) or "low". An outcome may be blank.
         With a `job_category` column, a person may have several rows.
         """
-        from blindfair.operators import audit_columns
-
         if bool(decision) == bool(score):
             raise InputError("Name either a column of decisions or a column of scores.")
         if positive is not None and not outcome:
@@ -79,7 +73,7 @@ class ModelerAudits(ReceiptDelivery):
         selected: object = None,
         job_category: str | None = None,
         progress: Callable[[float], None] = lambda done: None,
-    ) -> list["OutsideReceipt"]:
+    ) -> list[OutsideReceipt]:
         """A receipt for each decision that an outside `system` made, for you to give its person.
 
         The daemon logs the decisions, and the regulator can audit them by the system's name.
@@ -110,15 +104,11 @@ class ModelerAudits(ReceiptDelivery):
         selected: object = None,
         job_category: str | None = None,
         progress: Callable[[float], None] = lambda done: None,
-    ) -> Iterator["OutsideReceipt"]:
+    ) -> Iterator[OutsideReceipt]:
         """As `sign_decisions`, one batch at a time. Each is signed only when you reach it.
 
         Until you have reached the end, the same table gets the same receipts again.
         """
-        from blindfair import tables
-        from blindfair.documents.outside import OutsideReceipt
-        from blindfair.operators import audit_columns
-
         upload = self._upload(cohort, table, id)
         source = audit_columns.Columns(decision, None, selected, None, None, job_category).take(
             upload
@@ -153,7 +143,7 @@ class RegulatorAudits(Operator):
     def audit(
         self,
         cohort: str,
-        plan: "AuditPlan | None" = None,
+        plan: AuditPlan | None = None,
         *,
         table: str = "",
         job: str = "",

@@ -1,21 +1,16 @@
 """The regulator's cases."""
 
 from datetime import UTC
-from typing import TYPE_CHECKING
 
 from blindfair.operators.common import Operator
+from blindfair.receipt.case import Case, concern, read_outcome
 from blindfair.v1.cases_pb2 import ListCasesRequest
 from blindfair.v1.cases_pb2_grpc import CaseServiceStub
 
-if TYPE_CHECKING:
-    from blindfair.receipt.case import Case
-
 
 class RegulatorCases(Operator):
-    def cases(self) -> list["Case"]:
+    def cases(self) -> list[Case]:
         """Each receipt or claim that did not match or is unanswered, once, the oldest first."""
-        from blindfair.receipt.case import Case, concern, read_outcome
-
         with self.connection.call(CaseServiceStub) as service:
             listed = [one.case for one in service.ListCases(ListCasesRequest())]
         return [

@@ -1,9 +1,11 @@
 """Asking for certificates, ending them, and ruling on who may ask."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from blindfair.documents.certificate import Certificate, Verdict
 from blindfair.errors import InputError
+from blindfair.model import Model
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.record import Record
@@ -11,10 +13,6 @@ from blindfair.v1 import governance_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
-
-if TYPE_CHECKING:
-    from blindfair.documents.certificate import Certificate, Verdict
-    from blindfair.model import Model
 
 
 class Certification(Job, kind="certify"):
@@ -24,14 +22,12 @@ class Certification(Job, kind="certify"):
         return self._result.missing
 
     @property
-    def verdict(self) -> "Verdict":
+    def verdict(self) -> Verdict:
         return cast("Verdict", self._result.verdict)
 
     @cached_property
-    def certificate(self) -> "Certificate | None":
+    def certificate(self) -> Certificate | None:
         """Only a pass has one."""
-        from blindfair.documents.certificate import Certificate
-
         document = self._result.certificate_json
         return Certificate.from_json(document) if document else None
 
@@ -62,7 +58,7 @@ class ModelerCertification(PartyCertification):
     def certify(
         self,
         cohort: str,
-        model: "Model",
+        model: Model,
         *,
         decision: str = "",
         job: str = "",
@@ -70,8 +66,6 @@ class ModelerCertification(PartyCertification):
         progress: Progress | None = None,
     ) -> Certification:
         """Use one of the cohort's attempts. A pass supersedes the certificate in force."""
-        from blindfair.model import Model
-
         if not isinstance(model, Model):
             raise InputError("Certify a blindfair Model. See Model.load and Model.from_sklearn.")
         spec = job_pb2.JobSpec(cohort=cohort, certify=job_pb2.CertifySpec(decision=decision))
@@ -80,10 +74,8 @@ class ModelerCertification(PartyCertification):
 
 
 class RegulatorCertification(PartyCertification):
-    def revoke(self, certificate: str, reason: str) -> "Certificate":
+    def revoke(self, certificate: str, reason: str) -> Certificate:
         """End a certificate now. No model is certified for its kind of decision until `lift`."""
-        from blindfair.documents.certificate import Certificate
-
         with self.connection.call(RegulatorServiceStub) as regulator:
             ended = regulator.Revoke(pb.RevokeRequest(certificate=certificate, reason=reason))
         return Certificate.from_json(ended.certificate_json)

@@ -4,24 +4,22 @@ import time
 import uuid
 from collections.abc import Iterator
 from datetime import UTC
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from blindfair import files
+from blindfair import files, tables
+from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError, UnavailableError
 from blindfair.operators import credentials
 from blindfair.operators.job import Job, Progress
+from blindfair.operators.upload import Upload
 from blindfair.operators.views import CohortStatus, Event
 from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
-
-if TYPE_CHECKING:
-    from blindfair.documents.certificate import Certificate
-    from blindfair.operators.upload import Upload
 
 Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
 Kind = TypeVar("Kind", bound=Job)
@@ -98,10 +96,8 @@ class Operator:
             updates.cancel()
         return Job.of(self.connection, status)
 
-    def certificates(self) -> list["Certificate"]:
+    def certificates(self) -> list[Certificate]:
         """Every one that was issued, as it stands now, the oldest first."""
-        from blindfair.documents.certificate import Certificate
-
         with self.connection.call(OperatorServiceStub) as operator:
             listed = operator.ListCertificates(pb.ListCertificatesRequest())
             return [Certificate.from_json(item.certificate_json) for item in listed]
@@ -123,10 +119,7 @@ class Operator:
             listed = operator.ListCohorts(pb.ListCohortsRequest(name=name))
         return [CohortStatus.of(status) for status in listed.cohorts]
 
-    def _upload(self, cohort: str, table: Table, id: str) -> "Upload":
-        from blindfair import tables
-        from blindfair.operators.upload import Upload
-
+    def _upload(self, cohort: str, table: Table, id: str) -> Upload:
         return Upload(self.cohort(cohort), tables.read_table(table, id=id), id)
 
     def _run(

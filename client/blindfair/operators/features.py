@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+from blindfair import tables
 from blindfair.documents.loaded_columns import LoadedColumns
-from blindfair.encoding import CategoryColumn, Declared, NumberColumn
+from blindfair.encoding import CategoryColumn, Declared, NumberColumn, fit, profiling
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
@@ -57,9 +58,6 @@ class ModelerFeatures(SchemaReader):
         Those in `categorical` are never numbers. `missing` gives, by column, the codes that stand
         for an unknown value. Those in `keep` are sent even if they seem to hold an attribute.
         """
-        from blindfair import tables
-        from blindfair.encoding import fit
-
         upload = self._upload(cohort, table, id)
         upload.labels = tables.labels(upload.table, label, positive)
         upload.declared = Declared.of(categorical, missing)
@@ -110,8 +108,6 @@ class RegulatorFeatures(SchemaReader):
         favourable value. Collection counts as ended if more than half of these people have
         answered, or if `complete`. Until then, certification waits for all of them.
         """
-        from blindfair.encoding import profiling
-
         if label is None and positive is not None:
             raise InputError("Name the column of labels too, or leave out the favourable value.")
         if preview and complete:

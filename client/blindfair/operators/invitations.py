@@ -1,24 +1,22 @@
 """Inviting people to a cohort."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from blindfair import cells
 from blindfair.crypto import shares
 from blindfair.crypto.shares import KEY
 from blindfair.errors import InputError
+from blindfair.operators import letters, mailing
 from blindfair.operators.common import Operator
+from blindfair.operators.letters import Letter
+from blindfair.operators.mailing import Mailed
+from blindfair.operators.smtp import MailServer
 from blindfair.people.invitation import CohortAddress, Invitation
 from blindfair.people.link import CohortPage
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.invitations_pb2 import GetPageRequest
 from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
-
-if TYPE_CHECKING:
-    from blindfair.operators.letters import Letter
-    from blindfair.operators.mailing import Mailed
-    from blindfair.operators.smtp import MailServer
 
 MAX_SUBJECT = 200  # characters
 _INVITE_BATCH = 20_000
@@ -52,15 +50,13 @@ class RegulatorInvitations(Operator):
         self,
         cohort: str,
         addresses: Mapping[str, str | None],
-        server: "MailServer",
-        letter: "Letter",
+        server: MailServer,
+        letter: Letter,
         *,
         resend_unsure: bool = False,
         progress: Callable[[float], None] = lambda done: None,
-    ) -> "Mailed":
+    ) -> Mailed:
         """Email each subject id its link. Call it again to go on: nobody gets a second message."""
-        from blindfair.operators import letters, mailing
-
         recipients = letters.recipients(addresses.values())
         invitations = self.iter_invitations(cohort, addresses)
         with mailing.Mailing(self.connection, cohort, server, letter, resend_unsure) as run:

@@ -1,18 +1,15 @@
 """Giving a modeler back what a restore from an older backup has cost it."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError
+from blindfair.model import Model
 from blindfair.operators.common import Operator
+from blindfair.receipt import Receipt
 from blindfair.record import Record
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import ModelerServiceStub
-
-if TYPE_CHECKING:
-    from blindfair.documents.outside import OutsideReceipt
-    from blindfair.model import Model
-    from blindfair.receipt import Receipt
 
 _MESSAGE_CHARACTERS = 1 << 20
 
@@ -24,10 +21,8 @@ class RecoveredDecisions(Record):
 
 
 class ModelerRecovery(Operator):
-    def recover_model(self, model: "Model") -> list[str]:
+    def recover_model(self, model: Model) -> list[str]:
         """Supply a certified `model` again, for no attempt. Returns the ids of its certificates."""
-        from blindfair.model import Model
-
         if not isinstance(model, Model):
             raise InputError("Give the blindfair Model that was certified. See Model.load.")
         request = pb.RestoreModelRequest(model_json=model.model_dump_json())
@@ -35,7 +30,7 @@ class ModelerRecovery(Operator):
             return list(modeler.RestoreModel(request).certificates)
 
     def recover_decisions(
-        self, receipts: "Iterable[Receipt | OutsideReceipt]" = (), *, complete: bool = False
+        self, receipts: Iterable[Receipt | OutsideReceipt] = (), *, complete: bool = False
     ) -> RecoveredDecisions:
         """Log the decisions on those `receipts` that the log lacks. If one is faulty, none is.
 

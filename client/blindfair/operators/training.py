@@ -4,22 +4,19 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from blindfair import errors
 from blindfair.documents.frontier import FamilyName, Frontier
 from blindfair.documents.requirements import InUse, Requirements
 from blindfair.errors import InputError
+from blindfair.model import Model
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.v1 import job_pb2
 from blindfair.v1 import operator_pb2 as pb
 
-if TYPE_CHECKING:
-    from blindfair.model import Model
-
-    ModelInUse = Model | os.PathLike[str] | str
-
+ModelInUse = Model | os.PathLike[str] | str
 Method = Literal["targeted", "lagrangian", "projected", "barrier"]
 
 
@@ -30,9 +27,7 @@ class Training(Job, kind="train"):
         return bool(self._result.model_json)
 
     @cached_property
-    def model(self) -> "Model":
-        from blindfair.model import Model
-
+    def model(self) -> Model:
         if not self.has_model:
             raise errors.RefusedError("Only the modeler gets the model.")
         return Model.from_json(self._result.model_json)
@@ -56,7 +51,7 @@ class ModelerTraining(Operator):
         approval_rate: float | None = None,
         monotone: Mapping[str, Literal["increasing", "decreasing"]] | None = None,
         keep: str | Iterable[str] = (),
-        against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]" = (),
+        against: ModelInUse | Iterable[ModelInUse] | Mapping[str, Model] = (),
         validation: str | None = None,
         method: Method = "targeted",
         constraint: float | None = None,
@@ -120,9 +115,7 @@ class ModelerTraining(Operator):
         return self._run(Training, request, wait, progress)
 
 
-def _in_use(against: "ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]") -> list[InUse]:
-    from blindfair.model import Model
-
+def _in_use(against: ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]) -> list[InUse]:
     if isinstance(against, Mapping):
         if not all(isinstance(model, Model) for model in against.values()):
             raise InputError("Give a Model for each name in `against`, or give a list.")

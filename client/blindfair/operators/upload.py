@@ -10,17 +10,14 @@ from numpy.typing import NDArray
 
 from blindfair import cells, tables
 from blindfair.crypto import shares
-from blindfair.documents.terms import Terms
 from blindfair.encoding import Declared, attributes, fit, kinds
+from blindfair.encoding.table_parts import BLANK_LABEL, DECLARED
 from blindfair.errors import InputError
 from blindfair.operators.views import CohortStatus, Loaded
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 
-BLANK_LABEL = 2  # beside 0 and 1
-
-_DECLARED = "blindfair.declared"
 _PART_ROWS = 1 << 16
 _PART_CELLS = 1 << 20
 _PART_BYTES = 16 << 20
@@ -62,7 +59,9 @@ class Upload:
                 raise InputError(
                     f"Column {name!r} is the id, the label or ignored. Do not keep it."
                 )
-        self.withheld = [name for name in revealing(rest, self.cohort.terms) if name not in kept]
+        categories = {one.name: one.categories for one in self.cohort.terms.attributes}
+        revealing = attributes.revealing(rest, categories)
+        self.withheld = [name for name in revealing if name not in kept]
         self.features = pl.DataFrame([one for one in rest if one.name not in self.withheld])
         if not self.features.width:
             raise InputError("The table has no feature columns. Ignore fewer of them.")
@@ -132,7 +131,7 @@ class Upload:
                 content,
                 compression="lz4",
                 statistics=False,
-                metadata={_DECLARED: self.declared.model_dump_json()},
+                metadata={DECLARED: self.declared.model_dump_json()},
             )
             if content.tell() > _PART_BYTES and end - start > 1:
                 yield from self._parts(ids, start, (start + end) // 2)
@@ -152,21 +151,6 @@ class Upload:
         if self.about_json and start == 0:
             part.about_json = self.about_json
         yield pb.LoadTableRequest(part=part)
-
-
-def revealing(features: pl.DataFrame, terms: Terms) -> list[str]:
-    """The columns that plainly hold one of the cohort's attributes."""
-    return attributes.revealing(features, {one.name: one.categories for one in terms.attributes})
-
-
-def declared_in(features: bytes) -> Declared:
-    """From the metadata of a part's Parquet file."""
-    return Declared.from_json(pl.read_parquet_metadata(io.BytesIO(features)).get(_DECLARED, "{}"))
-
-
-def was_screened(features: bytes) -> bool:
-    """Whether `take_features` chose this part's columns, which release 0.1.0 did by name alone."""
-    return _DECLARED in pl.read_parquet_metadata(io.BytesIO(features))
 
 
 def _flags(table: pl.DataFrame, name: str, positive: object) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from blindfair import files
 from blindfair.audit import AuditReport
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.frontier import Frontier
-from blindfair.pages import audit, certificate, console, frontier, receipt, spreadsheet
+from blindfair.pages import audit, certificate, console, frontier, receipt, spreadsheet, web
 from blindfair.pages.layout import Page
 from blindfair.receipt import Receipt
 
@@ -35,8 +35,6 @@ def to_csv(document: Showable) -> str:
 
 
 def to_html(document: Showable) -> str:
-    from blindfair.pages import web  # Jinja is slow to import
-
     return web.render(_page(document), document)
 
 

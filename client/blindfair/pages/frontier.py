@@ -93,7 +93,7 @@ def records(frontier: Frontier) -> list[Line]:
             "model_sha256": frontier.model_sha256 if chosen else None,
             "columns_used": ", ".join(frontier.used or ()) if chosen else None,
             "withheld_at_load": ", ".join(loaded.withheld) if loaded else _NOT_RECORDED,
-            "withheld_as_stand_ins": ", ".join(frontier.withheld),
+            "withheld_as_proxies": ", ".join(frontier.withheld),
         }
 
     reasons = _passed_over(frontier)

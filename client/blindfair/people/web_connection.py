@@ -22,8 +22,8 @@ from blindfair.crypto.envelope import Envelope
 from blindfair.documents.briefing import Acknowledgement, Briefing
 from blindfair.documents.page_host import Site, is_loopback
 from blindfair.errors import RefusedError, UnavailableError, VerificationError
+from blindfair.files import MAX_DOCUMENT_BYTES
 from blindfair.people.link import CohortPage
-from blindfair.record import MAX_DOCUMENT_BYTES
 from blindfair.rpc.connection import CALL_SECONDS
 
 Stub = TypeVar("Stub")

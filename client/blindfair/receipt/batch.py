@@ -11,11 +11,11 @@ from blindfair import files
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt, is_outside
 from blindfair.errors import InputError, VerificationError
+from blindfair.files import MAX_DOCUMENT_BYTES
 from blindfair.receipt.outcome import Outcome
 from blindfair.receipt.remarks import remarks_on
 from blindfair.receipt.statement import Receipt, UnprovenError
 from blindfair.receipt.verification import verify_under
-from blindfair.record import MAX_DOCUMENT_BYTES
 
 MAX_FAULTS = 100_000
 NEEDS_CERTIFICATE = "A receipt is checked against its --certificate. Give that too."

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
@@ -73,17 +75,16 @@ def audit(
     It writes the signed report, and beside it a CSV file and a web page. Write days as 2027-01-31
     and times as 2027-01-31T09:00, which is local time unless an offset follows.
     """
-    from blindfair import AuditPlan, AuditReport, Regulator
     from blindfair.templates import template_of
 
     if detach and out:
         raise InputError("A detached job writes nothing. Give --out to `blindfair jobs follow`.")
     out = out or Path("audit.json")
     if not detach:
-        results.check_forms(out, AuditReport)
+        results.check_forms(out, bf.AuditReport)
     if exact and budget is not None:
         raise InputError("An exact audit spends no budget. Leave out --budget.")
-    plan = AuditPlan(
+    plan = bf.AuditPlan(
         **given(
             groupings=groupings(by),
             references=pairs(reference, "--reference"),
@@ -104,7 +105,7 @@ def audit(
             until=_moment(until, "--until", days_later=1),
         )
     )
-    regulator = Regulator(home, address)
+    regulator = bf.Regulator(home, address)
     if template_of(regulator.cohort(cohort).terms) and (missing := _missing_for_the_city(plan)):
         say(f"The city's law wants {', '.join(missing)}. The page will say 'Not given'.", err=True)
     started = regulator.audit(cohort, plan, table=table, job=job, wait=False)
@@ -135,11 +136,9 @@ def sign(
     challenge their receipt to learn whether it did so truly. If this breaks off, run it again: you
     get the same receipts, and nothing is logged twice.
     """
-    from blindfair import Modeler, files
-
     files.check_writable(out)
     counts = {"decisions": 0, "favourable": 0}
-    modeler = Modeler(home, address)
+    modeler = bf.Modeler(home, address)
     with (
         modeler.delivering(),
         progress("Signing") as update,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
 from blindfair_services.cli.common import (
     Address,
     HomeOption,
@@ -44,9 +45,7 @@ def fetch(
     as_json: Json = False,
 ) -> None:
     """Anyone: get a certificate as it stands now, with its end if it has one."""
-    from blindfair import Registry
-
-    found = Registry(address, trust).certificate(id, decision=kind)
+    found = bf.Registry(address, trust).certificate(id, decision=kind)
     found.save(out)
     show(as_json, found, f"Wrote {out}: certificate {found.id}, {_standing(found)}.")
 
@@ -60,9 +59,7 @@ def revoke(
     as_json: Json = False,
 ) -> None:
     """Regulator: end a certificate now, and suspend its kind. Earlier decisions still verify."""
-    from blindfair import Regulator
-
-    revoked = Regulator(home, address).revoke(certificate, reason)
+    revoked = bf.Regulator(home, address).revoke(certificate, reason)
     show(
         as_json,
         revoked,
@@ -79,9 +76,7 @@ def lift(
     as_json: Json = False,
 ) -> None:
     """Regulator: allow certification again after a revocation. The certificate stays revoked."""
-    from blindfair import Regulator
-
-    kind = Regulator(home, address).lift(certificate)
+    kind = bf.Regulator(home, address).lift(certificate)
     show(as_json, kind, f"Models for {kind.decision} can be certified again.")
 
 

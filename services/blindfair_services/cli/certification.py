@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
     INCONCLUSIVE,
@@ -46,11 +48,9 @@ def certify(
     as_json: Json = False,
 ) -> None:
     """Modeler: ask for a certificate. Exits 0 on a pass, 1 on a fail, 6 if inconclusive."""
-    from blindfair import Model, Modeler, files
-
     files.check_writable(out)
-    modeler = Modeler(home, address)
-    started = modeler.certify(cohort, Model.load(model), decision=kind, job=job, wait=False)
+    modeler = bf.Modeler(home, address)
+    started = modeler.certify(cohort, bf.Model.load(model), decision=kind, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
 
 

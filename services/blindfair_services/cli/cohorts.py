@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+import blindfair as bf
+from blindfair import cells
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     Address,
@@ -78,7 +80,6 @@ def propose(
 
     Its terms can never change. Defaults are in brackets.
     """
-    from blindfair import Regulator, Terms, cells
     from blindfair.templates import TEMPLATES
 
     if not template and not (attribute and notice):
@@ -110,12 +111,12 @@ def propose(
             valid_days=valid_days,
         ),
     )
-    terms = TEMPLATES[template](cohort, **fields) if template else Terms(name=cohort, **fields)
+    terms = TEMPLATES[template](cohort, **fields) if template else bf.Terms(name=cohort, **fields)
     if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
         raise InputError("--audit-reserve applies only to a cohort for training and audit.")
     if min_refused is not None and not terms.policy.needs_labels:
         raise InputError("--min-refused applies only with --equal-opportunity or --equalised-odds.")
-    regulator = Regulator(home, address)
+    regulator = bf.Regulator(home, address)
     status = regulator.propose(terms)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
     if (exposure := terms.exposure).has_large_budget:
@@ -143,9 +144,7 @@ def govern(
     as_json: Json = False,
 ) -> None:
     """Regulator: from now on, certify a kind of decision on this cohort alone."""
-    from blindfair import Regulator
-
-    ruled = Regulator(home, address).govern(cohort, decision=kind)
+    ruled = bf.Regulator(home, address).govern(cohort, decision=kind)
     show(as_json, ruled, f"Cohort {cohort} now governs {ruled.decision}.")
 
 
@@ -154,9 +153,7 @@ def accept(
     cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
     """Modeler: countersign a cohort. Read it first with `cohort show`."""
-    from blindfair import Modeler
-
-    show(as_json, Modeler(home, address).accept(cohort), f"Cohort {cohort} is open.")
+    show(as_json, bf.Modeler(home, address).accept(cohort), f"Cohort {cohort} is open.")
 
 
 @cohorts.command()

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     Json,
@@ -72,7 +74,6 @@ def demo(
     The modeler, the regulator and the coordinator run as three processes. The paper's methods
     take c = 0.002 unless told. The exit code is 0 whatever the verdict.
     """
-    from blindfair import Modeler, Policy, Regulator, files
     from blindfair.documents.requirements import Requirements
     from blindfair_services.local import LocalDaemons
 
@@ -84,7 +85,7 @@ def demo(
         raise InputError("Give both --modeler and --regulator, or neither.")
     if out:
         files.check_writable(out, folder=True)
-    Policy(rule=rule)
+    bf.Policy(rule=rule)
     method = method or ("targeted" if constraint is None else "lagrangian")
     if method == "targeted" and given(constraint=constraint, steps=steps, batch=batch):
         raise InputError(
@@ -119,12 +120,12 @@ def demo(
         )
         _check_sealed(choices, split.attributes)
         if modeler and regulator:
-            operators = Modeler(*_running(modeler)), Regulator(*_running(regulator))
+            operators = bf.Modeler(*_running(modeler)), bf.Regulator(*_running(regulator))
             for operator in operators:
                 operator.check_health()
         else:
             local.wait()
-            operators = Modeler(local.home("modeler")), Regulator(local.home("regulator"))
+            operators = bf.Modeler(local.home("modeler")), bf.Regulator(local.home("regulator"))
         outcome = story.play(*operators, split, choices, update)
 
     lines = telling.as_lines(outcome)
@@ -138,11 +139,10 @@ def demo(
 def _check_sealed(choices: "Choices", attributes: list["Attribute"]) -> None:
     """Refuse now what the modeler would refuse only after everyone has submitted."""
     if choices.method != "targeted":
-        from blindfair import Terms
         from blindfair_services.training import sealed
 
         sealed.SealedPlan(choices.method, choices.constraint or 0, choices.steps, choices.batch)
-        sealed.check_groupings(Terms(name="demo", attributes=attributes, notice="-").groupings())
+        sealed.check_groupings(bf.Terms(name="demo", attributes=attributes, notice="-").groupings())
 
 
 def _running(daemon: str) -> tuple[str, str | None]:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair.errors import InputError, VerificationError
 from blindfair_services.cli import receipts
 from blindfair_services.cli.common import Json, Trust, group, say, show
@@ -40,7 +42,6 @@ def verify(
 
     Exits 1, with the reason, if anything is off.
     """
-    import blindfair as bf
     from blindfair.crypto.identity import Party
     from blindfair.documents.signing import SignedDocument
     from blindfair.record import now
@@ -73,10 +74,10 @@ def show_document(
     as_json: Json = False,
 ) -> None:
     """Print a file as tables, or convert it. This does not check its signature."""
-    from blindfair import OutsideReceipt, Receipt, files, pages
+    from blindfair import pages
 
     document = receipts.one_receipt(file) if receipts.holds_many(file) else _load(file)
-    if isinstance(document, OutsideReceipt):
+    if isinstance(document, bf.OutsideReceipt):
         raise InputError("An outside system's receipt has no page. Use `blindfair verify` on it.")
     if not isinstance(document, pages.Showable):
         raise InputError("Only receipts, certificates, audit reports and frontiers can be shown.")
@@ -85,7 +86,7 @@ def show_document(
     for path in forms:
         files.check_writable(path)
     for path, form in forms.items():
-        files.write(path, form(document), private=isinstance(document, Receipt))
+        files.write(path, form(document), private=isinstance(document, bf.Receipt))
     if forms or as_json:
         show(as_json, document, *(f"Wrote {path}." for path in forms))
     else:
@@ -95,8 +96,6 @@ def show_document(
 
 
 def _load(file: Path) -> "Document":
-    import blindfair
-    from blindfair import files
     from blindfair.record import parse_json
 
     content = files.read(file)
@@ -108,5 +107,5 @@ def _load(file: Path) -> "Document":
         raise InputError(
             f"{file} is not a receipt, certificate, audit report, outcome or frontier."
         ) from None
-    document: Document = getattr(blindfair, kind).load(file)
+    document: Document = getattr(bf, kind).load(file)
     return document

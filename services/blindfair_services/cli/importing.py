@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from blindfair import files
 from blindfair_services.cli.common import Json, Text, group, names, progress, show
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
@@ -51,7 +52,6 @@ def import_model(
     --decisions. It is refused unless it decides as they do on 99.9% of rows. The options for
     reading a table apply to --table. No daemon is needed.
     """
-    from blindfair import files
     from blindfair.importers import from_file
     from blindfair.model import Model
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from blindfair import cells
+import blindfair as bf
+from blindfair import cells, files
 from blindfair.errors import InputError, RefusedError
 from blindfair_services.cli.common import (
     Address,
@@ -70,8 +71,6 @@ def invite(
     Run it again to go on after a break: nobody gets a second message. The mail server's password
     is read from BLINDFAIR_SMTP_PASSWORD.
     """
-    from blindfair import Regulator, files
-
     if bool(subject) == bool(table) or (table and not (out or qr or email)):
         raise InputError("Give either --subject, or --table and --out.")
     if (link and table) or (subject and id_column != "id"):
@@ -86,7 +85,7 @@ def invite(
         _check_qr_path(qr, one_file=bool(subject))
     people = _read_people(table, reading, id_column, email) if table else {subject or "": email}
 
-    regulator = Regulator(home, address)
+    regulator = bf.Regulator(home, address)
     invitations = regulator.iter_invitations(cohort, people)
     first = next(invitations)
     _check_links(first, needed=bool(link or qr or mail))
@@ -116,11 +115,9 @@ def _mail_options(
         return None
     if not (email and smtp and sender):
         raise InputError("To send the links, give all of --email, --smtp and --from.")
-    from blindfair import Letter, MailServer, files
-
-    server = MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
+    server = bf.MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
     if message is None:
-        return server, Letter(sender=sender)
+        return server, bf.Letter(sender=sender)
     content = files.read(message)
     try:
         heading, *body = content.decode("utf-8-sig").splitlines() or [""]
@@ -129,7 +126,7 @@ def _mail_options(
     subject = heading.removeprefix("Subject:").strip()
     if "{" in subject:
         raise InputError(f"The first line of {message} is the subject. Keep braces out of it.")
-    return server, Letter(sender=sender, subject=subject, text="\n".join(body).strip("\n"))
+    return server, bf.Letter(sender=sender, subject=subject, text="\n".join(body).strip("\n"))
 
 
 def _read_people(
@@ -146,8 +143,6 @@ def _read_people(
 
 
 def _check_qr_path(qr: Path, one_file: bool) -> None:
-    from blindfair import files
-
     if one_file != (qr.suffix.lower() in _QR_KINDS):
         raise InputError("Give --qr a .png or .svg file with --subject, and a folder with --table.")
     files.check_writable(qr, folder=not one_file)
@@ -166,8 +161,6 @@ def _give_one(
     invitation: "Invitation", out: Path | None, qr: Path | None, as_link: bool, quietly: bool
 ) -> tuple[dict[str, object], list[str]]:
     """The secret is printed only if it goes nowhere else."""
-    from blindfair import files
-
     text = str(invitation.link if as_link else invitation)
     if not (out or qr or quietly):
         return {"invitation": str(invitation), "link": invitation.link}, [text]
@@ -184,7 +177,6 @@ def _give_one(
 def _write_all(
     invitations: Iterable["Invitation"], ids: Collection[str], out: Path | None, qr: Path | None
 ) -> None:
-    from blindfair import files
     from blindfair.pages import spreadsheet
 
     def rows() -> Iterator[list[str]]:
@@ -212,8 +204,6 @@ def _write_all(
 
 def _write_qr(invitation: "Invitation", path: Path) -> None:
     import segno
-
-    from blindfair import files
 
     # Trying all eight masks takes most of the time, and gains nothing on a link's random bytes.
     code = segno.make_qr(invitation.link or "", error="m", mask=2)

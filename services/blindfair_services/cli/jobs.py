@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from blindfair import files
 from blindfair_services.cli import audits, certification, results, training
 from blindfair_services.cli.common import (
     Address,
@@ -53,7 +54,6 @@ def follow(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Wait for a job, or fetch its result again."""
-    from blindfair import files
     from blindfair.operators.common import Operator
 
     if out:
@@ -76,7 +76,6 @@ def retry(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Fetch a stored result, or else run again and pay again."""
-    from blindfair import files
     from blindfair.operators.common import Operator
 
     if out:

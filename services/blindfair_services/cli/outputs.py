@@ -7,6 +7,8 @@ from typing import Any
 
 import typer
 
+from blindfair import files
+
 # The parameters that name what a command writes. Every other path is an input.
 _OUTPUTS = {"out", "html", "csv", "qr", "export", "folder"}
 _OTHER_OUTPUTS = {("backup", "file"), ("prove", "receipt")}  # by function and parameter
@@ -24,8 +26,6 @@ def guard_commands(app: typer.Typer) -> None:
 def _guarded(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def run(**arguments: Any) -> Any:
-        from blindfair import files
-
         outputs: list[Path] = []
         inputs: list[Path] = []
         for name, value in arguments.items():

@@ -1,10 +1,12 @@
 """The page on which people answer: its words, and a copy for another host."""
 
+import hashlib
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import Json, group, show
 
@@ -35,9 +37,6 @@ def export(
 
     The page then opens only cohorts of these two parties.
     """
-    import hashlib
-
-    from blindfair import files
     from blindfair.crypto import identity
     from blindfair.documents.page_host import Fingerprints
     from blindfair_services.site import page_files

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from blindfair import cells
+import blindfair as bf
+from blindfair import cells, files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     IdColumn,
@@ -35,14 +36,13 @@ Pin = Annotated[str, Option(help="Go on only if the party has this fingerprint."
 
 
 def user_of(invitation: str, **pins: str) -> "User":
-    from blindfair import User, files
     from blindfair.people.invitation import is_invitation
 
     if len(invitation) < 256 and not is_invitation(invitation):
         if "#" in invitation and not Path(invitation).exists():  # no error may quote a token
             raise InputError("That is no file and no whole link. Copy the link from its 'http' on.")
         invitation = files.read(invitation).decode("utf-8-sig", "replace")
-    return User(invitation, **pins)
+    return bf.User(invitation, **pins)
 
 
 @app.command()
@@ -188,7 +188,7 @@ def _submit_table(
     purposes: Any,
     pins: dict[str, str],
 ) -> int:
-    from blindfair import submit_all, tables
+    from blindfair import tables
     from blindfair.crypto import shares
     from blindfair.people.cohort_client import client_of
 
@@ -204,7 +204,7 @@ def _submit_table(
     asked = _answer_columns(client.terms, columns, answers.columns)
     given = zip(*(tables.texts(answers, name) for name in asked.values()), strict=True)
     with progress("Submitting") as update:
-        return submit_all(
+        return bf.submit_all(
             [invited[handle] for handle in handles],
             [dict(zip(asked, row, strict=True)) for row in given],
             purposes=purposes,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
 from blindfair_services.cli.common import Address, HomeOption, Json, group, show
 
 app = group("")
@@ -20,9 +21,7 @@ def recover_model(
     as_json: Json = False,
 ) -> None:
     """Supply a certified model again, to decide and prove with it. This uses no attempt."""
-    from blindfair import Model, Modeler
-
-    certificates = Modeler(home, address).recover_model(Model.load(model))
+    certificates = bf.Modeler(home, address).recover_model(bf.Model.load(model))
     lines = [f"The daemon has the model of certificate {one}." for one in certificates]
     show(as_json, {"certificates": certificates}, *lines)
 
@@ -43,10 +42,9 @@ def recover_decisions(
 
     Receipts that are in the log already are skipped. Audits show a gap until you give --complete.
     """
-    from blindfair import Modeler
     from blindfair.receipt.batch import signed_receipts
 
-    modeler = Modeler(home, address)
+    modeler = bf.Modeler(home, address)
     kept = (one for path in receipts or () for one in signed_receipts(path, modeler.root))
     done = modeler.recover_decisions(kept, complete=complete)
     standing = "No gap is open in the log."

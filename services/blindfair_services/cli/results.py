@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import INTERRUPTED, progress, say, show
 
@@ -93,7 +94,7 @@ def forms(out: Path) -> list[Path]:
 
 def check_forms(out: Path, kind: "type[AuditReport | Frontier]") -> None:
     """The user named at most one of three files, so they replace only what an earlier run wrote."""
-    from blindfair import files, pages
+    from blindfair import pages
 
     paths = forms(out)
     for path in paths:
@@ -113,8 +114,6 @@ def check_forms(out: Path, kind: "type[AuditReport | Frontier]") -> None:
 
 
 def _holds(path: Path, text: str) -> bool:
-    from blindfair import files
-
     try:
         return files.read(path) == text.encode()
     except InputError:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
+import blindfair as bf
+from blindfair import files
 from blindfair_services.cli.common import group, say, unwinding_on_signals
 
 app = group("")
@@ -17,7 +19,6 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
 
     They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
     """
-    from blindfair import Modeler, Regulator, files
     from blindfair_services.local import LocalDaemons
     from blindfair_services.runtime.home import claim_folder
 
@@ -30,8 +31,8 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
         files.write(folder / "web-url", f"{local.web_url}\n")
         local.wait()
         with (
-            Regulator(local.home("regulator")) as regulator,
-            Modeler(local.home("modeler")) as modeler,
+            bf.Regulator(local.home("regulator")) as regulator,
+            bf.Modeler(local.home("modeler")) as modeler,
         ):
             link = samples.open_cohort(regulator, modeler).link
         say(

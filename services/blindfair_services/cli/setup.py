@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from blindfair import files
 from blindfair.errors import InputError, UnavailableError
 from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, say, show
 
@@ -38,7 +39,6 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Make a party's keys and settings. Run again, it changes only the given settings."""
-    from blindfair import files
     from blindfair.crypto import identity
     from blindfair_services.runtime.home import Home
 
@@ -161,7 +161,6 @@ def add_operator(
     as_json: Json = False,
 ) -> None:
     """Issue or renew a credential. The log shows this name for what its holder does."""
-    from blindfair import files
     from blindfair_services.runtime.home import Home
 
     files.check_writable(out)

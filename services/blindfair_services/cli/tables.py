@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import blindfair as bf
 from blindfair import cells
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
@@ -95,7 +96,6 @@ def load(
     The modeler loads training data, decisions or scores. The regulator loads the features to
     certify on, and so publishes their schema.
     """
-    from blindfair import Modeler, Regulator
     from blindfair.operators.common import Operator
 
     options = given(
@@ -120,13 +120,13 @@ def load(
     with progress("Loading"):
         options |= {"cohort": cohort, "table": reading.table(file, id_column), "id": id_column}
         if at_regulator:
-            loaded = Regulator(home, address).load(**options)
+            loaded = bf.Regulator(home, address).load(**options)
             lines = _certification_lines(loaded, preview)
         elif label is not None:
-            loaded = Modeler(home, address).load_training(**options)
+            loaded = bf.Modeler(home, address).load_training(**options)
             lines = _training_lines(loaded)
         else:
-            loaded = Modeler(home, address).load_decisions(**options)
+            loaded = bf.Modeler(home, address).load_decisions(**options)
             lines = _count_lines(loaded) + _listing("Counted as not selected", loaded.unfavourable)
     show(as_json, {"left_out": []} | loaded.model_dump(mode="json"), *lines)
 

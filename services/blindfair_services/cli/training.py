@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
@@ -96,14 +98,13 @@ def train(
     It also writes the frontier, a signed record of the search and its alternatives. It exits 1 if
     the chosen model might not meet the rule.
     """
-    from blindfair import Modeler, files
     from blindfair.documents.frontier import Frontier
 
     files.check_writable(out)  # first, as the frontier's names need a file's name
     in_use = [Path(name) for name in against or () if Path(name).is_file()]
     files.check_distinct([out, *results.forms(_frontier_file(out))], in_use)
     results.check_forms(_frontier_file(out), Frontier)
-    started = Modeler(home, address).train(
+    started = bf.Modeler(home, address).train(
         cohort,
         rule=rule,
         equal_opportunity=equal_opportunity,

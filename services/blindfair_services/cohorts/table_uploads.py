@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from blindfair import cells, tables
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
+from blindfair.encoding.table_parts import BLANK_LABEL, declared_in
 from blindfair.errors import InputError
-from blindfair.operators.upload import BLANK_LABEL, declared_in
 from blindfair.tables.limits import MAX_COLUMNS, MAX_ROWS
 from blindfair.tables.reader import check_text
 from blindfair.v1 import operator_pb2 as pb

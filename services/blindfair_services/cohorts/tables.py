@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose
 from blindfair.encoding import Declared, Encoding, profiling
+from blindfair.encoding.attributes import revealing
 from blindfair.encoding.profile import Profile
 from blindfair.encoding.schema import Schema
-from blindfair.operators.upload import BLANK_LABEL, declared_in, revealing, was_screened
+from blindfair.encoding.table_parts import BLANK_LABEL, declared_in, was_screened
 from blindfair.v1.operator_pb2 import TablePart
 from blindfair_services.cohorts import table_schemas, table_uploads
 from blindfair_services.cohorts.matching import RowNumbers
@@ -88,7 +89,8 @@ class StoredTable:
         """Those that `load` sent. If it never looked at their cells, those without attributes."""
         part = self._part(0)
         first = _frame(part)
-        withheld = [] if was_screened(part.features) else revealing(first, self._cohort.terms)
+        categories = {one.name: one.categories for one in self._cohort.terms.attributes}
+        withheld = [] if was_screened(part.features) else revealing(first, categories)
         return [name for name in first.columns if name not in withheld]
 
     @cached_property

@@ -7,6 +7,7 @@ from functools import cached_property
 from cryptography import x509
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from blindfair import pages
 from blindfair.cells import printable
 from blindfair.crypto import identity
 from blindfair.documents.certificate import Certificate, Ended, Holder, Period
@@ -51,8 +52,6 @@ class RegistryPages:
         return printable(html)
 
     def page(self, id: str) -> str:
-        from blindfair import pages  # few daemons ever need it, and it is slow to import
-
         return pages.to_html(self.document(id))
 
     def document(self, id: str) -> Certificate:

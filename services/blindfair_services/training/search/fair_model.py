@@ -86,11 +86,11 @@ def train(
     }
     warnings = list(advice.warnings(review, groupings, chosen, candidates[chosen]))
     if len(withheld) == len(task.features):
-        warnings.insert(0, "Every feature stands in for an attribute, so none is used. Add others.")
+        warnings.insert(0, "Every feature is a proxy for an attribute, so none is used. Add more.")
     elif proxies.could_miss_a_copy(first, groupings):
         warnings.append(
-            "The cohort is too small for the privacy budget to show which features are proxies for an "
-            f"attribute. Check them by hand. {advice.MORE}"
+            "The cohort is too small for the privacy budget to show which features are proxies "
+            f"for an attribute. Check them by hand. {advice.MORE}"
         )
     used = [column.name for column in model.encoding.columns]
     explained = {*used, *(task.features[place].name for place in withheld)}
