@@ -55,6 +55,14 @@ def simulate(runs: int, report: Report) -> None:
     report.target(work, 100 * float(found), "at least", 90, "% of runs")
 
 
+def simulated_tally(layout: CountLayout, counts: np.ndarray, rng: np.random.Generator) -> Tally:
+    """What the protocol would release of `counts`, by job category, case and counted cell."""
+    strata = np.tensordot(layout.pooling, counts, 1)
+    released = np.tensordot(layout.stratum_sums, strata, 1) @ layout.cell_sums.T
+    noise = np.rint(rng.normal(0, layout.variance**0.5, released.shape)).astype(np.int64)
+    return Tally(released + noise, strata[:, :, : layout.first_cells].sum(axis=(1, 2)))
+
+
 def _applicants(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Counts by job category, decision, sex and race."""
     chances = np.outer(SEXES, RACES)
@@ -67,8 +75,7 @@ def _report(counts: np.ndarray, budget: float, rng: np.random.Generator) -> Audi
     plan = AuditPlan(budget=budget)
     shape = Shape(source=Source(job_categories=list(JOBS)), unmatched=[0] * len(JOBS))
     layout, counts = CountLayout(plan, plan.resolve(TERMS), shape), counts.reshape(len(JOBS), 2, -1)
-    noise = np.rint(rng.normal(0, layout.variance**0.5, counts.shape)).astype(np.int64)
-    tally = Tally(counts + noise, counts.sum(axis=(1, 2)))
+    tally = simulated_tally(layout, counts, rng)
     return build_report(Setting("", TERMS, "", "", "", now()), layout, tally)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarks.sections.audit import simulated_tally
 from blindfair.audit import AuditPlan
 from blindfair.audit.source import Source
 from blindfair.documents.terms import Attribute, Privacy, Terms
@@ -62,8 +63,7 @@ def city_report(variance=0, jobs=(), **plan):
     source = Source(column="result", favourable="Offer", job_categories=jobs)
     shape = Shape(source=source, unmatched=[300] * len(counts))
     layout = layout_of(CITY_TERMS, shape, **noise_plan(CITY_TERMS, variance), **plan)
-    noisy = with_noise(counts, variance, np.random.default_rng(0))
-    return reported(CITY_TERMS, layout, Tally(noisy, counts.sum(axis=(1, 2))))
+    return reported(CITY_TERMS, layout, simulated_tally(layout, counts, np.random.default_rng(0)))
 
 
 def with_noise(counts, variance, rng):

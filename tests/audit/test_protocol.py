@@ -135,18 +135,11 @@ def test_exact_audits_equal_fairlearn(name):
 def test_one_noise_pays_for_every_table_and_slot(slots):
     names = [str(number) for number in range(250)]
     terms = terms_of(a=names, b=names)
-    layout = layout_of(terms, Shape(cases=WITH_OUTCOMES), max_applications=slots)
+    layout = layout_of(terms, Shape(cases=WITH_OUTCOMES), max_applications=slots, budget=0.2)
     tally = count(terms, layout, [(0, 0)] * 3, np.zeros((slots, 3)))  # 2,008 counts that are 0
     needed = 2 * 2 * slots**2 / (2 * terms.privacy.rho / 5)  # Δ² over 2ρ
     assert np.mean(tally.counts**2) == pytest.approx(needed, rel=0.2)  # six standard errors
     assert tally.applications.tolist() == [0]
-
-
-def test_job_categories_share_one_charge():
-    for shape in Shape(), THREE_JOBS:
-        assert layout_of(CITY_TERMS, shape, budget=1).variance ** 0.5 == pytest.approx(
-            2.3, abs=0.05
-        )
 
 
 @pytest.mark.parametrize("people", [1, 2, 7, 100, 101])
@@ -167,7 +160,8 @@ def test_scores_are_selected_strictly_above_the_median(people):
         (Shape(cases=WITH_OUTCOMES), (500, 500, 1, 500), "a negative outcome.*Leave out"),
         (Shape(cases=WITH_OUTCOMES), (30, 0, 0, 30), None),
         (Shape(cases=(Case(True, True), Case(True), Case(False))), (30, 1, 30), "Leave out"),
-        (THREE_JOBS, (30, 30, 1, 30, 30, 30), "selected in 'b'.*Merge"),
+        (THREE_JOBS, (10, 30, 9, 30, 10, 30), "selected for"),
+        (THREE_JOBS, (10, 30, 10, 30, 10, 30), None),
     ],
 )
 def test_an_exact_audit_needs_enough_people_in_each_cell(shape, sizes, message):

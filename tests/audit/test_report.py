@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from benchmarks.sections.audit import simulated_tally
 from blindfair.audit import AuditReport
 from blindfair.audit.source import Source
 from blindfair.pages import to_csv, to_html
@@ -122,7 +123,7 @@ def test_a_small_group_in_one_job_category_is_seen_through_the_noise():
     shape = Shape(source=Source(job_categories=("Managers", "b", "c")), unmatched=(0, 0, 0))
     layout, rng = layout_of(CITY_TERMS, shape, budget=1), np.random.default_rng(0)
     for _ in range(20):
-        tally = Tally(with_noise(counts, layout.variance, rng), counts.sum(axis=(1, 2)))
+        tally = simulated_tally(layout, counts, rng)
         black = reported(CITY_TERMS, layout, tally).table("race/ethnicity", "Managers")[2]
         assert black.impact_ratio < 0.8
 

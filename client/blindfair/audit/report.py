@@ -80,6 +80,19 @@ class Coverage(Record):
     noise: float  # the standard deviation of the noise on one group's number selected
 
 
+class NoisyTable(Record):
+    """One table's counts as the protocol released them, each with independent noise.
+
+    The rows of a report are fitted to all of these. Add these, not the rows, to pool reports.
+    """
+
+    job_category: str | None  # None: overall
+    attributes: tuple[str, ...]
+    cells: tuple[tuple[str | None, ...], ...]  # a category in each attribute; None: undisclosed
+    counts: dict[str, tuple[int, ...]]  # for each case, such as "selected", a count in each cell
+    variance: float  # of the noise on each count
+
+
 class LogGap(Record):
     """A time for which the modeler lost its log, as when it went back to an older backup."""
 
@@ -134,6 +147,8 @@ class AuditReport(SignedDocument):
     undisclosed: dict[str, int]  # by grouping: counted, but declined the question
     coverage: tuple[Coverage, ...] = ()  # read it through `tables`
     rows: tuple[Row, ...]
+    pooled: tuple[str, ...] = ()  # job categories that were too small for exact counts of their own
+    noisy_tables: tuple[NoisyTable, ...] = ()  # none if exact, or before version 3
     notes: tuple[str, ...]
 
     @property

@@ -1,10 +1,12 @@
 """The modeler's guard against exact counts of a few people."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import sqlalchemy as sa
 
 from blindfair_services.audit.protocol.counting import Indexes
-from blindfair_services.audit.protocol.layout import Shape
+from blindfair_services.audit.protocol.layout import Case, Counts, Shape
 from blindfair_services.cohorts.suspensions import Suspensions
 from blindfair_services.runtime.access import DAEMON
 from blindfair_services.runtime.codes import Refusal
@@ -16,7 +18,6 @@ MIN_EXACT_CELL = 30
 FREE_REFUSALS = 5
 
 _REFUSED = "refuse exact audit"
-_OUTCOME_WORDS = {True: " with a positive outcome", False: " with a negative outcome", None: ""}
 
 
 class ExactGuard:
@@ -48,27 +49,49 @@ class ExactGuard:
 
 
 def check_exact(shape: Shape, indexes: Indexes) -> None:
-    """Refuse exact counts that would give the groups of a few people whom the modeler can name."""
-    sizes = np.bincount(indexes.reshape(-1), minlength=1 + shape.classes)[1:]
-    names = shape.source.job_categories or ("",)
-    for name, by_case in zip(names, sizes.reshape(shape.jobs, -1).tolist(), strict=True):
-        where = f" in {name!r}" if name else ""
-        cure = "Merge small job categories" if name else "Wait for more decisions"
-        counts = dict(zip(shape.cases, by_case, strict=True))
-        for selected, word in (True, "selected"), (False, "rejected"):
-            if sum(n for case, n in counts.items() if case.selected == selected) < MIN_EXACT_CELL:
-                raise _too_few(word + where, cure)
-        for case, size in counts.items():
-            if 0 < size < MIN_EXACT_CELL:  # an empty cell exposes nobody
-                word = "selected" if case.selected else "rejected"
-                raise _too_few(
-                    word + _OUTCOME_WORDS[case.outcome] + where, "Leave out the outcomes"
-                )
+    """Refuse exact counts that would give the groups of a few people whom the modeler can name.
+
+    This looks at all job categories together, since `pooled` mends any that is too small.
+    """
+    if refusal := _refusal(shape.cases, _sizes(shape, indexes).sum(axis=0)):
+        raise refusal
 
 
-def _too_few(who: str, cure: str) -> Refusal:
+def pooled(shape: Shape, indexes: Indexes) -> Shape:
+    """The shape, with one pool of the job categories that are too small for exact counts.
+
+    While the pool is too small itself, the smallest of the others joins it. The pool says something
+    of the people who are counted, so it is chosen and sent only once the audit is paid for.
+    """
+    check_exact(shape, indexes)
+    sizes = _sizes(shape, indexes)
+    by_size = [job for job in np.argsort(sizes.sum(axis=1), kind="stable") if sizes[job].any()]
+    pool = [job for job in by_size if _refusal(shape.cases, sizes[job])]
+    for job in by_size:
+        if pool and job not in pool and _refusal(shape.cases, sizes[pool].sum(axis=0)):
+            pool.append(job)
+    return shape.model_copy(update={"pooled": tuple(sorted(map(int, pool)))})
+
+
+def _sizes(shape: Shape, indexes: Indexes) -> Counts:
+    """(job categories, cases)."""
+    return np.bincount(indexes.reshape(-1), minlength=1 + shape.classes)[1:].reshape(shape.jobs, -1)
+
+
+def _refusal(cases: Sequence[Case], sizes: Counts) -> Refusal | None:
+    counts = dict(zip(cases, sizes.tolist(), strict=True))
+    for selected, code in (True, "few-selected"), (False, "few-rejected"):
+        if sum(n for case, n in counts.items() if case.selected == selected) < MIN_EXACT_CELL:
+            return _too_few(code, Case(selected), "Wait for more answers")
+    for case, size in counts.items():
+        if 0 < size < MIN_EXACT_CELL:  # an empty cell exposes nobody
+            return _too_few("few-outcomes", case, "Leave out the outcomes")
+    return None
+
+
+def _too_few(code: str, case: Case, cure: str) -> Refusal:
     return Refusal(
-        "too-few",
-        f"Too few people were {who} for an exact audit: the counts of fewer than {MIN_EXACT_CELL} "
-        f"could reveal their answers. {cure}, or ask for a noisy audit.",
+        code,
+        f"Too few people who answered were {case.name} for an exact audit: the counts of fewer "
+        f"than {MIN_EXACT_CELL} could reveal their answers. {cure}, or ask for a noisy audit.",
     )

@@ -18,7 +18,7 @@ from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair_services.audit import protocol
 from blindfair_services.audit.applications import Applications
 from blindfair_services.audit.bindings import Bindings
-from blindfair_services.audit.exact_guard import ExactGuard, check_exact
+from blindfair_services.audit.exact_guard import ExactGuard, pooled
 from blindfair_services.audit.plan import AuditJobPlan, plan_job
 from blindfair_services.audit.protocol import binding
 from blindfair_services.audit.protocol.layout import CountLayout, Shape, Tally
@@ -60,10 +60,9 @@ class CheckedCounts(Record):
     counts: Binary  # little-endian 64-bit integers
     applications: tuple[int, ...]
 
-    def tally(self) -> Tally:
+    def tally(self, layout: CountLayout) -> Tally:
         counts = np.frombuffer(self.counts, "<i8").astype(np.int64)
-        by_class = counts.reshape(self.shape.jobs, len(self.shape.cases), -1)
-        return Tally(by_class, np.array(self.applications, np.int64))
+        return Tally(counts.reshape(layout.released_shape), np.array(self.applications, np.int64))
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class ModelerAudit(JobHandler):
         run = attempt.reserve(cohort, plan.cost, _agreed(match, outline, until))
         shape, indexes = applications.arrange(people.subjects, plan.plan.max_applications)
         if plan.cost.exact:
-            check_exact(shape, indexes)
+            shape = pooled(shape, indexes)
         channel.send("shape", shape.to_json().encode())
         layout = CountLayout(plan.plan, plan.resolved, shape)
         keeper = binding.Keeper(enabled=until is not None)
@@ -136,7 +135,7 @@ class ModelerAudit(JobHandler):
         setting = replace(setting, issued=signed.issued, without_decision=signed.without_decision)
         setting = replace(setting, answers_from=signed.answers_from)
         layout = CountLayout(plan.plan, plan.resolved, checked.shape)
-        check_report(signed, build_report(setting, layout, checked.tally()))
+        check_report(signed, build_report(setting, layout, checked.tally(layout)))
         return _result(signed)
 
     def _from_table(self, plan: AuditJobPlan) -> Applications:

@@ -33,7 +33,15 @@ _REFUSALS = {
     "decisions": "it signed no such decision in that period while the cohort was open. Check the "
     "name and the dates.",
     "clock": "its clock is behind ours. Set both clocks, or end the period earlier with --until.",
-    "too-few": "too few people were selected or rejected for exact counts. Ask for a noisy audit.",
+    **{
+        f"few-{decision}": f"too few people were {decision} for an exact audit. It needs 30 among "
+        "those who answered, in all job categories together, or the counts could reveal their "
+        "answers. Wait for more answers, or ask for a noisy audit."
+        for decision in ("selected", "rejected")
+    },
+    "few-outcomes": "too few people had one of the outcomes for an exact audit. Each combination "
+    "of decision and outcome needs 30 people or none, or the counts could reveal their answers. "
+    "Ask its operator to load the table without outcomes, or ask for a noisy audit.",
     "job-id": "it knows another job by this id. Start a new job.",
     "refused": "its own checks do not allow it. Its operator can see why with `blindfair jobs`.",
 }

@@ -3,10 +3,12 @@
 Source: dual execution (Mohassel and Franklin 2006; Huang, Katz and Evans 2012).
 
 Inputs   Both: their shares of the answers, and random coins. Modeler: an index for each slot.
-Output   To both: each count plus noise, and the number of applications in each job category.
+Output   To both: each count and each coarser sum of counts, plus its own noise, and the number of
+         applications in each job category.
 
 1. The regulator garbles the count (`counting.py`), and then the modeler does. Each execution adds
-   noise that is drawn from the XOR of both parties' coins, the same in both.
+   up the coarser tables, and adds noise that is drawn from the XOR of both parties' coins, the
+   same in both.
 2. Each party sends the colours that decode the outputs that it garbled, the regulator first.
 3. Each lists both executions' output labels for the value that it decoded: those that it evaluated,
    and those that it garbled. One private equality test compares the lists, the share check and the
@@ -22,6 +24,8 @@ The regulator then still owes the signed report, or it could ask again and keep 
 """
 
 import hashlib
+import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -29,7 +33,7 @@ import numpy as np
 from blindfair.documents.terms import Privacy
 from blindfair_services.audit.protocol import counting
 from blindfair_services.audit.protocol.counting import Indexes, Watch
-from blindfair_services.audit.protocol.layout import CountLayout, Tally
+from blindfair_services.audit.protocol.layout import CountLayout, Counts, Tally
 from blindfair_services.engine import equality
 from blindfair_services.engine.arithmetic import add, add_up, from_bits, resize
 from blindfair_services.engine.blocks import words
@@ -102,18 +106,20 @@ class Release:
         largest = people * layout.plan.max_applications
         if layout.variance:
             self.noise = joint_noise.gaussian(layout.variance, privacy.draw_distance)
-            self.coins = self.noise.coins(layout.shape.classes * layout.cells)
+            self.coins = self.noise.coins(math.prod(layout.released_shape))
             largest += 1 << self.noise.width - 1
         # Noise is added in the counts' own ring. In a wider one, an evaluator could shift a count
         # to where it wraps round, and one person would then move it by more than any noise.
         self.width = largest.bit_length() + 1
 
     def outputs(self, party: Party, counts: Wires) -> Wires:
-        """The noisy counts, then each job category's total, as numbers (width, outputs)."""
+        """The noisy counts, then each stratum's total, as numbers (width, outputs)."""
         layout, width = self.layout, self.width
-        first_table = counts[:, :, : layout.first_cells].reshape(width, layout.shape.jobs, -1)
+        strata = _sums(counts.reshape(width, layout.shape.jobs, -1, layout.cells), layout.pooling)
+        first_table = strata[:, :, :, : layout.first_cells].reshape(width, len(layout.strata), -1)
         totals = add_up(first_table.swapaxes(1, 2), width)  # each person is in one cell of it
-        counts = counts.reshape(width, -1)
+        by_cell = _sums(strata.swapaxes(1, 3), layout.cell_sums).swapaxes(1, 3)
+        counts = _sums(by_cell, layout.stratum_sums).reshape(width, -1)
         if self.noise:
             draws = [
                 self.noise.draw(self.random(party, slice(start, start + _DRAWS_PER_CHUNK)))
@@ -126,9 +132,17 @@ class Release:
         return party.shared_input(self.coins[:, draws])
 
     def tally(self, value: Bits) -> Tally:
-        shape = self.layout.shape
-        counts, totals = np.split(from_bits(value, signed=True), [-shape.jobs])
-        return Tally(counts.reshape(shape.jobs, len(shape.cases), -1), totals)
+        counts, totals = np.split(from_bits(value, signed=True), [-len(self.layout.strata)])
+        return Tally(counts.reshape(self.layout.released_shape), totals)
+
+
+def _sums(numbers: Wires, matrix: Counts) -> Wires:
+    """A matrix of 0 and 1 times the numbers along the second axis, in their own ring."""
+    sums = []
+    for size, rows in itertools.groupby(map(np.flatnonzero, matrix), len):
+        terms = numbers[:, np.stack(list(rows), axis=1)]
+        sums.append(terms[:, 0] if size == 1 else add_up(terms, len(numbers)))
+    return concatenate(sums, axis=1)
 
 
 def send_decoding(run: Run, garbled: Wires) -> None:

@@ -3,6 +3,9 @@
 A person has a fixed number of *slots*, each of which holds one application or none. An application
 is in one *class*: a job category and a case. A *table* puts each person in exactly one of its
 *cells*, by their answers. An audit counts the applications of each class in each cell.
+
+It *releases* those counts for each *stratum*: a job category, or a pool of small ones. It also
+releases their sums over the strata, and over the cells that make up each coarser table.
 """
 
 import math
@@ -22,10 +25,11 @@ from blindfair.errors import InputError
 from blindfair.record import Record
 from blindfair.tables.limits import MAX_ROWS
 
-# Past this many cells, a coarse table would add up more noise than paying for each table costs.
+# Past this many cells, most of them for partial answers, each grouping is counted by itself.
 MAX_FINEST_CELLS = 64
 MAX_COUNTS = 1 << 14
 MAX_REPORT_ROWS = 1 << 11
+_MOST_NAMES = 3  # in the name of a pool
 
 Count = Annotated[int, Field(ge=0, le=MAX_ROWS)]
 Counts = NDArray[np.int64]
@@ -36,8 +40,18 @@ class Case(NamedTuple):
     selected: bool
     outcome: bool | None = None
 
+    @property
+    def name(self) -> str:
+        outcomes = {True: " with a positive outcome", False: " with a negative outcome", None: ""}
+        return ("selected" if self.selected else "rejected") + outcomes[self.outcome]
+
 
 WITHOUT_OUTCOMES = (Case(True), Case(False))
+
+
+class Stratum(NamedTuple):
+    name: str | None  # None if it is the only one, and not one job category
+    jobs: tuple[int, ...]  # places among the job categories
 
 
 class LogShape(Record):
@@ -56,6 +70,7 @@ class Shape(Record):
     cases: tuple[Case, ...] = WITHOUT_OUTCOMES  # only those that occur, since each adds noise
     unmatched: tuple[Count, ...] = (0,)  # for each job category, applications without answers
     log: LogShape | None = None
+    pooled: tuple[Count, ...] = ()  # the job categories that an exact audit counts as one
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -65,6 +80,10 @@ class Shape(Record):
             raise ValueError("there must be a case for each decision")
         if len(self.unmatched) != self.jobs:
             raise ValueError("each job category needs its count of unmatched applications")
+        if len(self.pooled) == 1 or self.pooled != tuple(
+            job for job in range(self.jobs) if job in self.pooled
+        ):
+            raise ValueError("a pool must list two or more job categories, in order")
         if self.log and (self.cases != WITHOUT_OUTCOMES or self.basis != "decisions"):
             raise ValueError("a log holds only decisions")
         return self
@@ -73,15 +92,19 @@ class Shape(Record):
         """Without the counts. Only this is sent before the regulator has paid."""
         blank = {"over_cap": 0, "withdrawn": 0, "outside_schema": None}
         log = self.log and self.log.model_copy(update=blank)
-        return self.model_copy(update={"unmatched": (0,) * self.jobs, "log": log})
+        return self.model_copy(update={"unmatched": (0,) * self.jobs, "log": log, "pooled": ()})
 
     @property
     def jobs(self) -> int:
         return max(len(self.source.job_categories), 1)
 
     @property
+    def case_names(self) -> list[str]:
+        return [case.name for case in self.cases]
+
+    @property
     def classes(self) -> int:
-        return self.jobs * len(self.cases)
+        return self.jobs * len(self.case_names)
 
     @property
     def index_bits(self) -> int:
@@ -105,10 +128,12 @@ class CountLayout:
             )
         if self.plan.live != (self.shape.log is not None):
             raise InputError("The decisions are not of the kind that the plan asks for.")
+        if self.shape.pooled and not self.plan.exact:
+            raise InputError("Only an exact audit pools job categories.")
 
     @cached_property
     def tables(self) -> tuple[Table, ...]:
-        """The finest grouping alone if the others can be added up from it, or else each one."""
+        """Those that are counted: the finest if the others are sums of it, or else each one."""
         groupings = self.resolved.groupings
         finest = max(groupings, key=lambda grouping: len(grouping.attributes))
         axes = tuple(
@@ -128,26 +153,74 @@ class CountLayout:
     def first_cells(self) -> int:
         return cells_in(self.tables[0])
 
+    @cached_property
+    def cell_tables(self) -> tuple[Table, ...]:
+        """The tables that are released for each stratum: the counted ones, then the coarser."""
+        coarser = [
+            (grouping,)
+            for grouping in self.resolved.groupings
+            if (grouping,) not in self.tables and len(grouping.attributes) < len(self.tables[0])
+        ]
+        return (*self.tables, *coarser)
+
+    @cached_property
+    def strata(self) -> tuple[Stratum, ...]:
+        names, pooled = self.shape.source.job_categories, self.shape.pooled
+        if len(pooled) == len(names):
+            return (Stratum(None, tuple(range(self.shape.jobs))),)
+        alone = [Stratum(name, (job,)) for job, name in enumerate(names) if job not in pooled]
+        return (*alone, Stratum(_pool_name(names, pooled), pooled)) if pooled else tuple(alone)
+
+    @property
+    def reported_strata(self) -> list[tuple[int | None, str | None]]:
+        """The place and the name of each that a report has tables for. None, first, is overall."""
+        named = [(place, one.name) for place, one in enumerate(self.strata) if one.name]
+        return [(None, None), *named]
+
+    @property
+    def pooling(self) -> Counts:
+        """A row for each stratum, with a 1 for each of its job categories."""
+        jobs = np.arange(self.shape.jobs)
+        return np.array([np.isin(jobs, stratum.jobs) for stratum in self.strata], np.int64)
+
+    @property
+    def stratum_sums(self) -> Counts:
+        """A row for each stratum and, if there are several, one that adds them all up."""
+        each = np.eye(len(self.strata), dtype=np.int64)
+        return np.vstack([each, each.sum(axis=0)]) if len(each) > 1 else each
+
+    @cached_property
+    def cell_sums(self) -> Counts:
+        """A row for each cell of `cell_tables`, with a 1 for each counted cell that it adds up."""
+        coarser = [self.membership(one) for (one,) in self.cell_tables[len(self.tables) :]]
+        return np.vstack([np.eye(self.cells, dtype=np.int64), *coarser])
+
+    @property
+    def released_shape(self) -> tuple[int, int, int]:
+        return len(self.stratum_sums), len(self.shape.case_names), len(self.cell_sums)
+
+    @property
+    def released_tables(self) -> int:
+        """How many released counts an application is in. The strata's tables count as one."""
+        return len(self.cell_tables) * min(len(self.strata), 2)
+
     @property
     def variance(self) -> float:
-        """Of the noise on one count: Δ²/(2ρ), or 0 for an exact audit.
+        """Of the noise on one released count: Δ²/(2ρ), or 0 for an exact audit.
 
-        Other answers move each of a person's applications from one cell of each table to another.
-        They may all be in one class, so Δ² = 2 · tables · slots².
+        Other answers move each of a person's applications from one cell of each released table to
+        another. They may all be in one class, so Δ² = 2 · tables · slots².
         """
         if self.resolved.rho is None:
             return 0
-        return len(self.tables) * self.plan.max_applications**2 / self.resolved.rho
+        return self.released_tables * self.plan.max_applications**2 / self.resolved.rho
 
-    def add_up(self, counts: Counts, grouping: Grouping) -> tuple[Counts, int]:
-        """From counts (..., cells) to (..., 1 + groups), where place 0 is the undisclosed.
-
-        Also returns how many cells each group adds up.
-        """
+    def membership(self, grouping: Grouping) -> Counts:
+        """A row for the undisclosed and then each group, with a 1 for each of its counted cells."""
         start = 0
         for table in self.tables:
             if table == (grouping,):
-                return counts[..., start : start + cells_in(table)], 1
+                return np.eye(cells_in(table), self.cells, start, np.int64)
             start += cells_in(table)
         (axes,) = self.tables
         places = np.indices([axis.size + 1 for axis in axes]).reshape(len(axes), -1)
@@ -156,15 +229,24 @@ class CountLayout:
         sizes = [len(attribute.categories) for attribute in grouping.attributes]
         groups = 1 + np.ravel_multi_index(tuple(answers - 1), sizes, mode="clip")
         groups[(answers == 0).any(axis=0)] = 0
-        return counts @ np.eye(1 + grouping.size, dtype=np.int64)[groups], int((groups == 1).sum())
+        return np.eye(1 + grouping.size, dtype=np.int64)[:, groups]
 
 
 @dataclass(frozen=True)
 class Tally:
     """What the protocol decodes."""
 
-    counts: Counts  # (job categories, cases, cells), with noise
-    applications: Counts  # in each job category: exact, since it depends on no answer
+    counts: Counts  # of the layout's `released_shape`, with noise
+    applications: Counts  # in each stratum: exact, since it depends on no answer
+
+
+def _pool_name(names: tuple[str, ...], pooled: tuple[int, ...]) -> str:
+    name = " + ".join(names[job] for job in pooled)
+    if len(pooled) > _MOST_NAMES:
+        name = f"{len(pooled)} job categories together"
+    while name in names:
+        name += " (pooled)"
+    return name
 
 
 def cells_in(table: Table) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -13,48 +14,66 @@ from blindfair_services.audit.protocol.layout import Case, CountLayout, Counts, 
 from blindfair_services.audit.report import inference
 from blindfair_services.audit.report.comparison import Rates, Ratios, possible
 from blindfair_services.audit.report.error_rates import ErrorRates
+from blindfair_services.audit.report.reconciliation import Reconciliation
 
 SMALL_SHARE = Fraction(2, 100)
 SIZE_MARGIN = 3  # standard deviations by which noise may have moved a group across a rule's size
 
 
-def tables(layout: CountLayout, tally: Tally) -> list["GroupTable"]:
+@dataclass(frozen=True)
+class TableCounts:
+    """One grouping, in one job category or overall."""
+
+    job_category: str | None
+    grouping: Grouping
+    named: int | None  # the plan's reference group
+    counts: Counts  # (cases, 1 + groups), the undisclosed first
+    covariance: inference.Floats  # (groups, groups), of the noise on the counts of any one case
+    counted: int
+    unmatched: int
+
+    def coverage(self, declined: int, noise: float) -> Coverage:
+        return Coverage(
+            job_category=self.job_category,
+            grouping=self.grouping.name,
+            assessed=self.counted + self.unmatched,
+            unknown=declined + self.unmatched,
+            never_answered=self.unmatched,
+            noise=noise,
+        )
+
+
+def table_counts(layout: CountLayout, tally: Tally) -> list[TableCounts]:
     """The overall tables, then those of each job category."""
-    jobs = [None, *range(len(layout.shape.source.job_categories))]
-    resolved = layout.resolved
-    return [
-        GroupTable(layout, tally, job, grouping, named)
-        for job in jobs
-        for grouping, named in zip(resolved.groupings, resolved.references, strict=True)
-    ]
+    reconciliation, resolved = Reconciliation(layout), layout.resolved
+    totals = np.stack([tally.applications, layout.pooling @ layout.shape.unmatched], axis=1)
+    found = []
+    for stratum, name in layout.reported_strata:
+        counted, unmatched = (totals.sum(axis=0) if stratum is None else totals[stratum]).tolist()
+        for grouping, named in zip(resolved.groupings, resolved.references, strict=True):
+            counts, covariance = reconciliation.table(tally, stratum, grouping)
+            found.append(TableCounts(name, grouping, named, counts, covariance, counted, unmatched))
+    return found
+
+
+def tables(layout: CountLayout, tally: Tally) -> list["GroupTable"]:
+    return [GroupTable(layout, table) for table in table_counts(layout, tally)]
 
 
 class GroupTable:
-    """One grouping, in one job category or overall."""
+    """The rates and ratios of one table."""
 
-    def __init__(
-        self,
-        layout: CountLayout,
-        tally: Tally,
-        job: int | None,
-        grouping: Grouping,
-        named: int | None,
-    ) -> None:
-        plan, shape = layout.plan, layout.shape
-        self.grouping, self._plan, self._cases = grouping, plan, shape.cases
+    def __init__(self, layout: CountLayout, table: TableCounts) -> None:
+        plan, shape, named = layout.plan, layout.shape, table.named
+        self.grouping, self._plan, self._cases = table.grouping, plan, shape.cases
         self._threshold = Fraction(str(plan.threshold)) / 100  # exactly four-fifths is not below
-        self._job_category = None if job is None else shape.source.job_categories[job]
-        jobs = list(range(shape.jobs)) if job is None else [job]
-        self._counts, cells = layout.add_up(tally.counts[jobs].sum(axis=0), grouping)
-        self._variance = layout.variance * cells * len(jobs)
-        self._counted = int(tally.applications[jobs].sum())
-        self._unmatched = sum(shape.unmatched[place] for place in jobs)
+        self._table = table
 
         selected = [case for case in shape.cases if case.selected]
         rejected = [case for case in shape.cases if not case.selected]
         self.rates = self._rates(selected, rejected)
         self._declined = possible(self._pairs(selected, rejected)[:1])[0]
-        self._known = max(int(self._counts[:, 1:].sum()), int(self.rates.people.max()))
+        self._known = max(int(table.counts[:, 1:].sum()), int(self.rates.people.max()))
         self._small = self.rates.people < math.ceil(SMALL_SHARE * self._known)
         self._excluded = self._small & plan.exclude_small
         self._impact = Ratios.to_highest(self.rates, ~self._excluded)
@@ -72,17 +91,10 @@ class GroupTable:
 
     @property
     def declined(self) -> int:
-        return min(int(self._declined.sum()), self._counted)
+        return min(int(self._declined.sum()), self._table.counted)
 
     def coverage(self) -> Coverage:
-        return Coverage(
-            job_category=self._job_category,
-            grouping=self.grouping.name,
-            assessed=self._counted + self._unmatched,
-            unknown=self.declined + self._unmatched,
-            never_answered=self._unmatched,
-            noise=self.rates.noise,
-        )
+        return self._table.coverage(self.declined, self.rates.noise)
 
     def rows(self) -> list[Row]:
         return [self._row(group, names) for group, names in enumerate(self.grouping.groups)]
@@ -107,11 +119,11 @@ class GroupTable:
     def _pairs(self, yes: Sequence[Case], no: Sequence[Case]) -> Counts:
         """For the undisclosed and then each group, the counts of these two sets of cases."""
         columns = [[case in cases for cases in (yes, no)] for case in self._cases]
-        return self._counts.T @ np.array(columns, np.int64)
+        return self._table.counts.T @ np.array(columns, np.int64)
 
     def _rates(self, yes: Sequence[Case], no: Sequence[Case]) -> Rates:
-        variance = self._variance * max(len(yes), len(no))
-        return Rates(self._pairs(yes, no)[1:], variance, self._plan.confidence)
+        covariance = self._table.covariance * max(len(yes), len(no))
+        return Rates(self._pairs(yes, no)[1:], covariance, self._plan.confidence)
 
     def _error_rates(self, outcome: bool) -> ErrorRates:
         yes, no = [Case(True, outcome)], [Case(False, outcome)]
@@ -140,7 +152,7 @@ class GroupTable:
         if not self._excluded[group]:
             figures |= self._ratios(group) | self._tests(group)
         return Row(
-            job_category=self._job_category,
+            job_category=self._table.job_category,
             grouping=self.grouping.name,
             group=" × ".join(names),
             categories=names,
@@ -152,7 +164,7 @@ class GroupTable:
 
     def _ratios(self, group: int) -> dict[str, Any]:
         # Those who never answered may have had either decision.
-        yes, no = (self._declined + self._unmatched).tolist()
+        yes, no = (self._declined + self._table.unmatched).tolist()
         figures = {
             "impact_ratio": self._impact.estimate(group),
             "ratio_interval": self._impact.interval(group),
@@ -170,7 +182,8 @@ class GroupTable:
         rates, ratios = self.rates, self._named or self._impact
         if ratios.divisor is None or ratios.divisor == group or not rates.shown[group]:
             return {}
-        sample = rates.pair(group), rates.pair(ratios.divisor), rates.variance
+        both = [group, ratios.divisor]
+        sample = rates.pair(group), rates.pair(ratios.divisor), rates.covariance[np.ix_(both, both)]
         fisher_p = inference.fisher_test(*sample)
         tests = {"fisher_p": fisher_p, "adjusted_p": min(1.0, fisher_p * ratios.choices)}
         if z_test := inference.z_test(*sample):

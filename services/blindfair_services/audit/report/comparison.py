@@ -23,16 +23,24 @@ def interval(low: float, high: float) -> Interval:
     return Interval(low=low, high=None if math.isinf(high) else high)
 
 
-class Rates:
-    """From rows of yes and no, each of which carries noise of at most `variance`."""
+def largest_hidden(size_variance: float) -> float:
+    """The size up to which a group gets no figures, if the noise on its size has this variance."""
+    return SHOWN_SIZE * math.sqrt(size_variance)
 
-    def __init__(self, pairs: NDArray[np.int64], variance: float, confidence: float) -> None:
-        self.variance, self.noise = variance, math.sqrt(variance)
+
+class Rates:
+    """From rows of yes and no. Each column carries noise of at most `covariance`, independently."""
+
+    def __init__(
+        self, pairs: NDArray[np.int64], covariance: inference.Floats, confidence: float
+    ) -> None:
+        variance = float(covariance.diagonal().max())
+        self.covariance, self.variance, self.noise = covariance, variance, math.sqrt(variance)
         self.tail = (1 - confidence / 100) / 2
         self.counts = possible(pairs).astype(np.float64)
         self.yes, self.no = self.counts.T
         self.people = self.yes + self.no
-        self.shown = self.people > SHOWN_SIZE * math.sqrt(2 * variance)
+        self.shown = self.people > largest_hidden(2 * variance)
         self.divisible = self.shown & (self.yes > DIVISOR * self.noise)
         z = inference.critical(self.tail)
         self._low = inference.rate_low(self.yes, self.no, variance, z)
@@ -70,8 +78,10 @@ class Ratios:
         # The ratio to the highest rate is the least of the ratios to every rival. Its lower bound
         # needs only the truly highest one's to hold, its upper bound every one's (Bonferroni).
         z_low, self._z_high = (inference.critical(rates.tail / share) for share in (1, choices))
+        groups = np.arange(len(rates.counts))
+        variance = inference.paired_variance(rates.covariance, groups, self.rivals)
         self._low, self._high = inference.ratio_bounds(
-            rates.yes, rates.no, rates.variance, self.rivals, z_low, self._z_high
+            rates.counts, rates.counts[self.rivals], variance, z_low, self._z_high
         )
 
     @classmethod

@@ -49,9 +49,11 @@ class ErrorRates:
         z_low, z_high = inference.critical(tail), inference.critical(tail / self._at_best.choices)
 
         def bounds(own: Rates, theirs: Rates) -> tuple[inference.Floats, inference.Floats]:
-            yes, no = np.vstack([own.counts[group], theirs.counts[others]]).T
-            variance, rivals = max(own.variance, theirs.variance), np.arange(1, len(yes))
-            return inference.ratio_bounds(yes, no, variance, rivals, z_low, z_high)
+            noisier = max(own, theirs, key=lambda rates: rates.variance)
+            variance = inference.paired_variance(noisier.covariance, np.array([group]), others)
+            return inference.ratio_bounds(
+                own.counts[[group]], theirs.counts[others], variance, z_low, z_high
+            )
 
         most = 1 if group in self._rivals else np.inf
         low = bounds(self._lowest, self._highest)[0][0].min(initial=most)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from blindfair.audit.report import AuditReport, Live
+from blindfair_services.audit.exact_guard import MIN_EXACT_CELL
 from blindfair_services.audit.protocol.layout import Case
 from blindfair_services.audit.report.analysis import has_error_rates
 
@@ -66,6 +67,13 @@ def _counting(report: AuditReport) -> Iterator[str]:
         yield (
             f"A person counts once for each application, up to {report.plan.max_applications}. "
             "Intervals treat a person's applications as independent."
+        )
+    if report.pooled:
+        outcomes = ", and as many or none with each outcome" if report.has_outcomes else ""
+        yield (
+            f"These job categories are counted together: {'; '.join(report.pooled)}. Exact counts "
+            f"could reveal people's answers unless each table has at least {MIN_EXACT_CELL} "
+            f"selected and {MIN_EXACT_CELL} rejected{outcomes}."
         )
     if report.rho is None:
         yield "The counts are exact. The cohort's notice told people that they could be."

@@ -15,6 +15,7 @@ from blindfair.templates import template_of
 from blindfair_services.audit.protocol.layout import CountLayout, Tally
 from blindfair_services.audit.report import analysis, notes
 from blindfair_services.audit.report.analysis import GroupTable
+from blindfair_services.audit.report.raw_counts import noisy_tables
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditRe
         undisclosed={table.grouping.name: table.declined for table in overall},
         coverage=tuple(table.coverage() for table in tables),
         rows=tuple(row for table in tables for row in table.rows()),
+        pooled=[shape.source.job_categories[job] for job in shape.pooled],
+        noisy_tables=noisy_tables(layout, tally),
         notes=(),
     )
     return report.model_copy(update={"notes": notes.notes(report, shape.cases)})
