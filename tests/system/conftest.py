@@ -1,12 +1,12 @@
 import pytest
 
-from tests.system.world import World
+from tests.system.world import FreshWorld, World
 
 
 @pytest.fixture(scope="session")
 def shared_world(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("world")) as started:
-        started.shared = True
+    with FreshWorld(tmp_path_factory.mktemp("world")) as started:
+        started.shared, started.forked = True, World.forked  # for restarts
         yield started
 
 

@@ -22,7 +22,7 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import public_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub, RegulatorServiceStub
 from blindfair_services.local import free_ports
-from tests.system.world import World, eventually, people
+from tests.system.world import FreshWorld, eventually, people
 
 pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 RATE = 40
@@ -32,7 +32,7 @@ RATE = 40
 def shared_world(tmp_path_factory):
     metrics = f"127.0.0.1:{free_ports(1)[0]}"
     regulator = {"public_rate": RATE, "metrics_listen": metrics}
-    with World(tmp_path_factory.mktemp("limits"), regulator=regulator) as started:
+    with FreshWorld(tmp_path_factory.mktemp("limits"), regulator=regulator) as started:
         started.metrics = f"http://{metrics}/metrics"
         for process in started.processes.values():
             status = Path(f"/proc/{process.pid}/status").read_text()

@@ -24,6 +24,7 @@ from blindfair_services.local import LocalDaemons
 from blindfair_services.runtime.home import Home
 from tests.clock import Clock
 from tests.system import daemon
+from tests.system.forks import Fork
 
 SEX = bf.Attribute(name="sex", categories=("Female", "Male"))
 
@@ -96,6 +97,7 @@ def holding(addresses):
 
 class World(LocalDaemons):
     shared = False  # by the tests of several modules
+    forked = sys.platform == "linux"  # elsewhere, system libraries do not survive a fork
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -112,7 +114,11 @@ class World(LocalDaemons):
         self._running.close()
 
     def start(self, party, program=("-m", "blindfair_services")):
-        super().start(party, (daemon.__file__, *program))
+        if self.forked:
+            arguments = [*program, "serve", "--home", str(self.home(party)), "--attached"]
+            self.processes[party] = Fork(arguments, self.log(party))
+        else:
+            super().start(party, (daemon.__file__, *program))
 
     def advance(self, **span):
         """Move the clock of these daemons, and of this process until they end, as `days=3` says."""
@@ -190,6 +196,12 @@ class World(LocalDaemons):
 
     def stored_bytes(self, party):
         return b"".join(path.read_bytes() for path in self.home(party).glob("state.db*"))
+
+
+class FreshWorld(World):
+    """Each daemon starts as the command does, in a new interpreter. That takes ten times longer."""
+
+    forked = False
 
 
 def eventually(condition, seconds=60):
