@@ -90,7 +90,17 @@ def logits_of(design: Design, theta: Floats) -> Floats:
 def fit_unconstrained(
     table: TableSource, label: str, positive: object, columns: Sequence[str] | None = None
 ) -> Model:
-    """The best fit, with no regard to any rule. By default it reads all other columns."""
+    """Fit a logistic regression locally, with no regard to any fairness rule.
+
+    Args:
+        table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+        label: The column of true outcomes.
+        positive: The label that is favourable to the person.
+        columns: The features. By default they are all the other columns.
+
+    Returns:
+        A linear model.
+    """
     frame = tables.read_table(table)
     labels = tables.labels(frame, label, positive)
     label = tables.column(frame, label).name

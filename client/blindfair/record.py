@@ -126,13 +126,21 @@ class Record(BaseModel):
 
     @classmethod
     def build_all(cls) -> None:
-        """Records build their validators when they are first used. No job should wait for that."""
+        """Internal: build every record's validator now, so that no job has to wait for that."""
         cls.model_rebuild()
         for record in cls.__subclasses__():
             record.build_all()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """Read a record from JSON.
+
+        Args:
+            text: The JSON, as text or as UTF-8.
+
+        Returns:
+            The record. No signature has been checked.
+        """
         with _one_large_at_a_time if len(text) > _LARGE_BYTES else nullcontext():
             try:
                 return cls.model_validate(parse_json(text, cls.max_values), context=_FROM_JSON)
@@ -145,10 +153,23 @@ class Record(BaseModel):
         raise InputError(f"This is no {cls.__name__} that this release can read: {reason}.")
 
     def to_json(self) -> str:
+        """Write the record as JSON.
+
+        Returns:
+            Indented text that `from_json` reads.
+        """
         return self.model_dump_json(indent=2) + "\n"
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """Without cached properties, which pydantic would carry into a changed copy."""
+        """Copy the record, without the cached properties that pydantic would carry over.
+
+        Args:
+            update: New values by field. They are not validated.
+            deep: Whether to copy the values too.
+
+        Returns:
+            The copy.
+        """
         copy = super().model_copy(update=update, deep=deep)
         for name in copy.__dict__.keys() - type(self).model_fields.keys():
             del copy.__dict__[name]
@@ -179,17 +200,18 @@ class VerbatimRecord(Record):
 
     @classmethod
     def from_written(cls, fields: dict[str, Any]) -> Self:
-        """The inverse of `written`. The record keeps `fields`, so do not change them later."""
+        """Internal: the inverse of `written`. The record keeps `fields`, so do not change them."""
         try:
             return cls.model_validate(fields, context=_FROM_JSON)
         except ValidationError as error:
             raise InputError(f"{cls.__name__} is not valid: {explain(error)}") from None
 
     def written(self) -> dict[str, Any]:
-        """The JSON value, as a file holds it."""
+        """Internal: the JSON value, as a file holds it."""
         return self.model_dump(mode="json")
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Internal: as `Record.model_copy`, keeping the unchanged fields as they were written."""
         copy = super().model_copy(update=update, deep=deep)
         if _WRITTEN in self.__dict__:
             changed = copy.model_dump(mode="json", include=set(update or ()))

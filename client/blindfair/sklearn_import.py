@@ -23,7 +23,23 @@ def convert(
     weight_bits: int | None = None,
     number_bits: int | None = None,
 ) -> Imported:
-    """`Model.from_sklearn`, which describes the arguments, and the agreement too."""
+    """Import an estimator as `Model.from_sklearn` does, and say how well the two agree.
+
+    Args:
+        estimator: A fitted classifier of two classes, or a pipeline that ends in one.
+        table: The estimator's training table.
+        favourable: The class that is good for the person. Leave it out if it is the 1 of 0 and 1.
+        threshold: The least probability of that class that is a favourable decision. By default the
+            estimator's `predict` decides.
+        cutoff: For an optbinning Scorecard, the least points that are favourable. For a booster
+            that gives raw scores, the score above which it chooses the later class.
+        weight_bits: For a linear model, the precision of a weight, in bits.
+        number_bits: For a linear model, the precision of a number, in bits.
+
+    Returns:
+        The `model`, and in `agreement` the proportion of rows that it decides as the estimator
+        does.
+    """
     converted = from_estimator(
         estimator,
         table,

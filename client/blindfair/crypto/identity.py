@@ -62,6 +62,14 @@ def to_pem(certificate: x509.Certificate) -> bytes:
 
 
 def load_root(path: files.PathLike) -> x509.Certificate:
+    """Read a party's root certificate, against which its signatures are checked.
+
+    Args:
+        path: A file such as regulator.pem, which you got from that party.
+
+    Returns:
+        The X.509 certificate.
+    """
     content = files.read(path)
     try:
         return x509.load_pem_x509_certificate(content)

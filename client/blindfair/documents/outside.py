@@ -35,6 +35,11 @@ class OutsideReceipt(SignedDocument):
         return self.decision == "favourable"
 
     def verify(self, modeler_root: x509.Certificate) -> None:
+        """Raise `VerificationError` unless the modeler signed this receipt.
+
+        Args:
+            modeler_root: The modeler's root certificate, from `load_root`.
+        """
         self.check_signature(modeler_root, "modeler")
 
 
@@ -49,6 +54,11 @@ class OutsideOutcome(SignedDocument):
     issued: AwareDatetime
 
     def verify(self, root: x509.Certificate) -> None:
+        """Raise `VerificationError` unless the regulator signed this outcome.
+
+        Args:
+            root: The regulator's root certificate, from `load_root`.
+        """
         self.check_signature(root, "regulator")
 
 

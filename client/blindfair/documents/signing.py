@@ -88,6 +88,14 @@ class Document(VerbatimRecord):
 
     @classmethod
     def load(cls, path: files.PathLike) -> Self:
+        """Read a document from a file.
+
+        Args:
+            path: A file that `save` or a command wrote.
+
+        Returns:
+            The document. No signature has been checked.
+        """
         content = files.read(path)
         try:
             return cls.from_json(content)
@@ -95,6 +103,11 @@ class Document(VerbatimRecord):
             raise InputError(f"{path}: {error}") from None
 
     def save(self, path: files.PathLike) -> None:
+        """Write the document as JSON.
+
+        Args:
+            path: The file to write.
+        """
         files.write(path, self.to_json())
 
 
@@ -102,19 +115,27 @@ class SignedDocument(Document):
     signature: Signature | None = None
 
     def canonical(self, *without: str) -> bytes:
+        """Internal: the bytes to hash or sign, leaving out the fields in `without`."""
         fields = {name: value for name, value in self.written().items() if name not in without}
         return canonical(fields, self.version)
 
     def signed_bytes(self) -> bytes:
+        """Internal: what the signature covers."""
         return _DOMAIN + self.canonical("signature")
 
     def sign(self, signer: Signer) -> Self:
+        """Internal: a copy that `signer` has signed."""
         value = signer.sign(self.canonical("signature"))
         signature = Signature(signer=signer.certificate, value=value)
         return self.model_copy(update={"signature": signature})
 
     def check_signature(self, root: x509.Certificate, party: identity.Party) -> None:
-        """Raise unless `party`, whose root certificate is `root`, signed this very content."""
+        """Raise `VerificationError` unless a party signed this very content.
+
+        Args:
+            root: That party's root certificate, from `load_root`.
+            party: "regulator" or "modeler".
+        """
         what = self.format.removeprefix("blindfair.").replace("-", " ")
         if self.signature is None:
             raise VerificationError(f"The {what} is not signed.")

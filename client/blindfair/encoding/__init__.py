@@ -49,11 +49,21 @@ def fit_encoding(
     categorical: Sequence[str] = (),
     missing: MissingCodes | None = None,
 ) -> Encoding:
-    """An encoding for the named columns, or all.
+    """Choose how a linear model reads each column.
 
-    Those in `categorical` are never numbers, and a column's `missing` codes are read as blank.
-    Any other repeated and far-off extreme, such as 9999, gets a weight of its own.
-    Constants, dates and identifiers are left out.
+    Constants, dates and identifiers are left out. An extreme value that is repeated and far from
+    the rest, such as 9999, gets a weight of its own.
+
+    Args:
+        table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+        columns: The features. By default they are all the columns.
+        weight_bits: The precision of a weight, in bits.
+        number_bits: The precision of a number, in bits.
+        categorical: Columns to read as categories, even if they hold numbers.
+        missing: By column, the codes that stand for an unknown value.
+
+    Returns:
+        The encoding.
     """
     from blindfair.encoding import fit
 
@@ -70,9 +80,17 @@ def fit_bins(
     categorical: Sequence[str] = (),
     missing: MissingCodes | None = None,
 ) -> tuple[Column, ...]:
-    """As `fit_encoding`, but each number is cut into up to `max_bins` about equally full intervals.
+    """Choose how a scorecard reads each column, cutting numbers into about equally full bins.
 
-    For a scorecard, put the result in an `Encoding`.
+    Args:
+        table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+        columns: The features. By default they are all the columns.
+        max_bins: The most intervals for one number.
+        categorical: Columns to read as categories, even if they hold numbers.
+        missing: By column, the codes that stand for an unknown value.
+
+    Returns:
+        The columns, to pass to `Encoding`.
     """
     from blindfair.encoding import binning
 

@@ -71,17 +71,25 @@ def from_file(
     decisions: str | None = None,
     positive: object = None,
 ) -> Converted:
-    """The integer form of a saved model. `table` is its training table.
+    """Import a model from its library's own file, or from a table of points.
 
-    Trees need `favourable`, 0 or 1 or CatBoost's own label, and take `threshold`, its least
-    probability. If they give raw scores,
-    `cutoff` is the score above which they choose class 1. XGBoost's also take
-    `rounds` and `missing` (NaN for none), which its files leave open. A points table needs
-    `cutoff`, the least favourable score, and in `special` the codes of its bin Special if any.
+    Args:
+        path: The file of XGBoost, LightGBM or CatBoost, or the table of points.
+        table: The model's training table.
+        favourable: For trees, the class that is good for the person: 0, 1 or CatBoost's own label.
+        threshold: For trees, the least probability of that class that is a favourable decision.
+        rounds: For XGBoost, how many rounds decide.
+        missing: For XGBoost, the value that it reads as missing, or NaN for none.
+        cutoff: For a table of points, the least favourable score. For trees that give raw scores,
+            the score above which they choose class 1.
+        special: For a table of points, the codes of its bin Special.
+        scores: A column of `table` with the original model's scores, to compare with.
+        decisions: A column of `table` with its decisions, to compare with.
+        positive: The favourable value of that column.
 
-    `scores` and `decisions` name columns of `table` that the source itself filled, and `positive`
-    is the favourable decision. Without such a column or the model's library, there is nothing to
-    compare with, and the result's `agreement` is None.
+    Returns:
+        The imported `family`, for `Model.of`, and its `agreement` with the original. That is None
+        if there is neither such a column nor the model's library to compare with.
     """
     with parsing.reading(path):
         held = _opened(Path(path), rounds, missing)

@@ -10,7 +10,11 @@ from blindfair.v1.cases_pb2_grpc import CaseServiceStub
 
 class RegulatorCases(Operator):
     def cases(self) -> list[Case]:
-        """Each receipt or claim that did not match or is unanswered, once, the oldest first."""
+        """List the receipts and claims that did not match, or that the modeler has not answered.
+
+        Returns:
+            One case for each, the oldest first.
+        """
         with self.connection.call(CaseServiceStub) as service:
             listed = [one.case for one in service.ListCases(ListCasesRequest())]
         return [

@@ -48,7 +48,11 @@ class KindStatus(Record):
 
 class PartyCertification(Operator):
     def kinds(self) -> list[KindStatus]:
-        """Each kind of decision that a cohort names for certification."""
+        """List the kinds of decision that cohorts name for certification.
+
+        Returns:
+            For each, the cohort that governs it and whether a revocation has suspended it.
+        """
         with self.connection.call(GovernanceServiceStub) as party:
             listed = party.ListKinds(governance_pb2.ListKindsRequest())
         return [KindStatus.of(status) for status in listed.kinds]
@@ -65,7 +69,21 @@ class ModelerCertification(PartyCertification):
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Certification:
-        """Use one of the cohort's attempts. A pass supersedes the certificate in force."""
+        """Have a model tested, which uses one of the cohort's attempts.
+
+        A pass supersedes the certificate in force.
+
+        Args:
+            cohort: The cohort's name.
+            model: The model. The regulator does not learn its weights.
+            decision: The kind of decision, where there are several.
+            job: An id of your choice. Repeating it returns the earlier job and spends nothing.
+            wait: Whether to wait for the job to end.
+            progress: Called with the job at each update, while the call waits.
+
+        Returns:
+            The job, whose results are its `verdict` and, for a pass, its `certificate`.
+        """
         if not isinstance(model, Model):
             raise InputError("Certify a blindfair Model. See Model.load and Model.from_sklearn.")
         spec = job_pb2.JobSpec(cohort=cohort, certify=job_pb2.CertifySpec(decision=decision))
@@ -75,13 +93,28 @@ class ModelerCertification(PartyCertification):
 
 class RegulatorCertification(PartyCertification):
     def revoke(self, certificate: str, reason: str) -> Certificate:
-        """End a certificate now. No model is certified for its kind of decision until `lift`."""
+        """End a certificate now. No model is certified for its kind of decision until `lift`.
+
+        Args:
+            certificate: The certificate's id.
+            reason: A note that the ended certificate carries.
+
+        Returns:
+            The certificate, signed again as revoked.
+        """
         with self.connection.call(RegulatorServiceStub) as regulator:
             ended = regulator.Revoke(pb.RevokeRequest(certificate=certificate, reason=reason))
         return Certificate.from_json(ended.certificate_json)
 
     def lift(self, certificate: str) -> KindStatus:
-        """Allow certification again after this one was revoked. It stays revoked."""
+        """Allow certification again after a revocation. That certificate stays revoked.
+
+        Args:
+            certificate: The certificate's id.
+
+        Returns:
+            How that kind of decision stands now.
+        """
         with self.connection.call(GovernanceServiceStub) as regulator:
             lifted = regulator.Lift(governance_pb2.LiftRequest(certificate=certificate))
         return KindStatus.of(lifted.kind)
@@ -90,6 +123,13 @@ class RegulatorCertification(PartyCertification):
         """From now on, certify this kind of decision on this cohort alone.
 
         The certificate in force stays so until another supersedes it, or it is revoked.
+
+        Args:
+            cohort: The cohort's name.
+            decision: The kind of decision, where there are several.
+
+        Returns:
+            How that kind of decision stands now.
         """
         request = governance_pb2.GovernRequest(cohort=cohort, decision=decision)
         with self.connection.call(GovernanceServiceStub) as regulator:

@@ -28,7 +28,12 @@ SUSPENDABLE = {"cohorts": "blindfair cohort list", "challenges": "blindfair chal
 
 
 class Operator:
-    """`home` is the party's folder or a credential file. By default the address is the home's."""
+    """A client of one's own daemon. Close it by using it in a `with` block.
+
+    Args:
+        home: The party's folder, or an operator's credential file.
+        address: The daemon's host:port. By default it is the one that `home` records.
+    """
 
     _PARTY: ClassVar[str | None] = None
 
@@ -48,39 +53,75 @@ class Operator:
         self.connection.close()
 
     def check_health(self) -> None:
+        """Raise `UnavailableError` unless the daemon answers and can write to its database."""
         if not self._is_serving(""):
             raise UnavailableError(
                 f"The {self.party} is shutting down, or cannot write to its database. See its log."
             )
 
     def suspended(self) -> list[str]:
-        """What waits for this party's operator to resume it: any of the keys of `SUSPENDABLE`."""
+        """Ask what waits for this party's operator to resume it.
+
+        Returns:
+            Any of "cohorts" and "challenges".
+        """
         if self.party == "coordinator":
             return []
         return [what for what in SUSPENDABLE if not self._is_serving(f"suspensions.{what}")]
 
     def cohorts(self) -> list[CohortStatus]:
+        """List the cohorts.
+
+        Returns:
+            The status of each one that this party knows.
+        """
         return self._cohorts("")
 
     def cohort(self, name: str) -> CohortStatus:
-        """Its terms, submissions, tables and privacy ledger."""
+        """Look up one cohort.
+
+        Args:
+            name: The cohort's name.
+
+        Returns:
+            Its terms, submissions, tables and privacy ledger.
+        """
         if not name:
             raise InputError("Name a cohort. See `blindfair cohort list`.")
         return self._cohorts(name)[0]
 
     def resume(self, cohort: str) -> CohortStatus:
-        """Lift this party's suspension. Read its reason first: the other party may have cheated."""
+        """Lift this party's suspension. Read its reason first: the other party may have cheated.
+
+        Args:
+            cohort: The cohort's name.
+
+        Returns:
+            The cohort's status afterwards.
+        """
         with self.connection.call(OperatorServiceStub) as operator:
             operator.ResumeCohort(pb.ResumeCohortRequest(name=cohort))
         return self.cohort(cohort)
 
     def unload(self, cohort: str, table: str) -> None:
-        """Delete a table. Without its table "certification", a regulator certifies nothing."""
+        """Delete a table. Without its table "certification", a regulator certifies nothing.
+
+        Args:
+            cohort: The cohort's name.
+            table: The name under which the table was loaded.
+        """
         with self.connection.call(OperatorServiceStub) as operator:
             operator.DeleteTable(pb.DeleteTableRequest(cohort=cohort, name=table))
 
     def jobs(self, limit: int = 100) -> list[Job]:
-        """The latest first. The coordinator knows only each one's id, kind, round and state."""
+        """List the jobs. The coordinator knows only each one's id, kind, round and state.
+
+        Args:
+            limit: The most to list.
+
+        Returns:
+            The jobs, the latest first.
+        """
         if self.party == "coordinator":
             with self.connection.call(CoordinatorServiceStub) as coordinator:
                 runs = coordinator.ListRuns(coordinator_pb2.ListRunsRequest()).jobs
@@ -90,6 +131,14 @@ class Operator:
         return [Job.of(self.connection, status) for status in listed.jobs]
 
     def job(self, id: str) -> Job:
+        """Look up one job.
+
+        Args:
+            id: The job's id.
+
+        Returns:
+            The job as it stands now. It may still be running.
+        """
         with self.connection.call(OperatorServiceStub) as operator:
             updates = operator.FollowJob(pb.FollowJobRequest(job=id))
             status = next(updates).status
@@ -97,12 +146,21 @@ class Operator:
         return Job.of(self.connection, status)
 
     def certificates(self) -> list[Certificate]:
-        """Every one that was issued, as it stands now, the oldest first."""
+        """List the certificates.
+
+        Returns:
+            Every one that was issued, as it stands now, the oldest first.
+        """
         with self.connection.call(OperatorServiceStub) as operator:
             listed = operator.ListCertificates(pb.ListCertificatesRequest())
             return [Certificate.from_json(item.certificate_json) for item in listed]
 
     def log(self) -> Iterator[Event]:
+        """Read this party's record of who did what.
+
+        Returns:
+            The events, one at a time.
+        """
         with self.connection.call(OperatorServiceStub) as operator:
             for event in operator.ReadLog(pb.ReadLogRequest()):
                 at, details = event.at.ToDatetime(UTC), dict(sorted(event.details.items()))

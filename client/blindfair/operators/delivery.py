@@ -36,6 +36,9 @@ class ReceiptDelivery(Operator):
         """Decide or sign, and store the receipts, inside this block.
 
         If it ends in an error, the same calls give the same receipts again and log nothing twice.
+
+        Returns:
+            A context manager.
         """
         if self._block.sent is not None:
             yield

@@ -33,7 +33,14 @@ class LoadedCertification(Loaded):
 
 class SchemaReader(Operator):
     def schema(self, cohort: str) -> Schema:
-        """What is published about the table that the cohort's models are certified on."""
+        """Read what is published about the table that the cohort's models are certified on.
+
+        Args:
+            cohort: The cohort's name.
+
+        Returns:
+            A profile of each column.
+        """
         with self.connection.call(SchemaServiceStub) as service:
             return Schema.from_json(service.GetSchema(GetSchemaRequest(cohort=cohort)).schema_json)
 
@@ -53,10 +60,22 @@ class ModelerFeatures(SchemaReader):
         missing: MissingCodes | None = None,
         name: str = "training",
     ) -> LoadedTraining:
-        """`positive` is the label that is favourable to the person. Other columns are features.
+        """Store a table to train or validate on. All columns but the id and label are features.
 
-        Those in `categorical` are never numbers. `missing` gives, by column, the codes that stand
-        for an unknown value. Those in `keep` are sent even if they seem to hold an attribute.
+        Args:
+            cohort: The cohort's name.
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            label: The column of true outcomes.
+            positive: The label that is favourable to the person.
+            ignore: Columns that are not features.
+            keep: Columns to send even though they seem to hold an attribute.
+            categorical: Columns to read as categories, even if they hold numbers.
+            missing: By column, the codes that stand for an unknown value.
+            name: The name to store it under.
+
+        Returns:
+            How many rows match no submission, and which columns are used, withheld or left out.
         """
         upload = self._upload(cohort, table, id)
         upload.labels = tables.labels(upload.table, label, positive)
@@ -100,13 +119,24 @@ class RegulatorFeatures(SchemaReader):
         complete: bool = False,
         preview: bool = False,
     ) -> LoadedCertification:
-        """The features that models are certified on. The modeler sees only their schema.
+        """Store the features that models are certified on. The modeler sees only their schema.
 
-        Columns in `ignore` stay out of it, and those in `keep` stay in even if they seem to hold
-        an attribute. With `preview`, nothing is stored or published.
-        Equal opportunity needs a `label`, the true outcome, which may be blank; `positive` is its
-        favourable value. Collection counts as ended if more than half of these people have
-        answered, or if `complete`. Until then, certification waits for all of them.
+        Args:
+            cohort: The cohort's name.
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            label: The column of true outcomes, which may have blanks. Equal opportunity needs it.
+            positive: The label that is favourable to the person.
+            ignore: Columns that are not features.
+            keep: Columns to send even though they seem to hold an attribute.
+            categorical: Columns to read as categories, even if they hold numbers.
+            missing: By column, the codes that stand for an unknown value.
+            complete: Whether collection has ended. It also counts as ended if more than half of
+                these people have answered. Until then, certification waits for all of them.
+            preview: Whether only to show the schema, and to store and publish nothing.
+
+        Returns:
+            The schema, how many rows match no submission, and any warnings.
         """
         if label is None and positive is not None:
             raise InputError("Name the column of labels too, or leave out the favourable value.")

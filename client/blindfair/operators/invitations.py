@@ -24,11 +24,27 @@ _INVITE_BATCH = 20_000
 
 class RegulatorInvitations(Operator):
     def invite(self, cohort: str, subjects: Iterable[object]) -> list[Invitation]:
-        """One invitation for each subject id. Inviting again gives the same invitation."""
+        """Invite people to a cohort. Inviting someone again gives the same invitation.
+
+        Args:
+            cohort: The cohort's name.
+            subjects: The people's ids, as both parties' tables have them.
+
+        Returns:
+            An invitation for each id, in order. Give each to its person and to nobody else.
+        """
         return list(self.iter_invitations(cohort, subjects))
 
     def iter_invitations(self, cohort: str, subjects: Iterable[object]) -> Iterator[Invitation]:
-        """As `invite`, holding only one batch of invitations at a time."""
+        """As `invite`, holding only one batch of invitations at a time.
+
+        Args:
+            cohort: The cohort's name.
+            subjects: The people's ids, as both parties' tables have them.
+
+        Returns:
+            The invitations, one at a time.
+        """
         ids = _checked_ids(subjects)
         cohort_id = bytes.fromhex(self.cohort(cohort).id)
         with self.connection.call(InvitationServiceStub) as regulator:
@@ -56,7 +72,19 @@ class RegulatorInvitations(Operator):
         resend_unsure: bool = False,
         progress: Callable[[float], None] = lambda done: None,
     ) -> Mailed:
-        """Email each subject id its link. Call it again to go on: nobody gets a second message."""
+        """Email each person their link. Call it again to go on: nobody gets a second message.
+
+        Args:
+            cohort: The cohort's name.
+            addresses: Each person's email address by id, or None for a person who has none.
+            server: The mail server to send through.
+            letter: The sender, the subject line and the text.
+            resend_unsure: Whether to send again those messages that may or may not have gone out.
+            progress: Called now and then with the fraction that is done.
+
+        Returns:
+            How many were sent, and the ids of those that were refused or are unsure.
+        """
         recipients = letters.recipients(addresses.values())
         invitations = self.iter_invitations(cohort, addresses)
         with mailing.Mailing(self.connection, cohort, server, letter, resend_unsure) as run:

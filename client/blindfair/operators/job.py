@@ -17,7 +17,7 @@ Progress = Callable[["Job"], None]
 
 
 class Job:
-    """Reading a result waits for it."""
+    """A training, a certification or an audit. Reading one of its results waits for it."""
 
     _KINDS: ClassVar[dict[str, type["Job"]]] = {}
 
@@ -26,6 +26,7 @@ class Job:
 
     @staticmethod
     def of(connection: Connection, status: job_pb2.JobStatus) -> "Job":
+        """Internal: the job of the class that fits the status's kind."""
         return Job._KINDS.get(status.kind, Job)(connection, status)
 
     def __init__(
@@ -84,7 +85,14 @@ class Job:
         return self._result.bytes
 
     def wait(self, progress: Progress | None = None) -> Self:
-        """Raise the job's error if it fails or is cancelled."""
+        """Wait for the job to end. Raise its error if it fails or is cancelled.
+
+        Args:
+            progress: Called with the job at each update, while the call waits.
+
+        Returns:
+            This job.
+        """
         if not self._status.HasField("result"):
             self._follow(progress)
         if self.state != "done":
@@ -94,19 +102,32 @@ class Job:
         return self
 
     def cancel(self) -> Self:
-        """Returns when the job has ended. What it has spent stays spent."""
+        """Stop the job, and wait until it has ended. What it has spent stays spent.
+
+        Returns:
+            This job.
+        """
         with self._connection.call(OperatorServiceStub) as operator:
             operator.CancelJob(operator_pb2.CancelJobRequest(job=self.id))
         self._follow(None)
         return self
 
     def retry(self) -> Self:
-        """Replay the result if a party has stored one. Otherwise run again, and pay again."""
+        """Replay the result if a party has stored one. Otherwise run again, and pay again.
+
+        Returns:
+            This job, without waiting for it.
+        """
         with self._connection.call(OperatorServiceStub) as operator:
             operator.RetryJob(operator_pb2.RetryJobRequest(job=self.id))
         return self
 
     def summary(self) -> dict[str, Any]:
+        """Describe the job as it was last seen.
+
+        Returns:
+            Its state and, once it has a result, its figures, as values for JSON.
+        """
         names = ["id", "kind", "cohort", "state", "round", "progress", "error"]
         if self._status.HasField("result"):
             names += ["people", "unmatched", "bytes", "seconds"]

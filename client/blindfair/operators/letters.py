@@ -35,9 +35,15 @@ Your reference: {id}
 
 
 class Letter(Record):
-    """`text` holds {link}, and may hold {id} and {regulator}."""
+    """The email that carries a person's link.
 
-    sender: str  # such as "Example Authority <survey@authority.example>"
+    Args:
+        sender: An address, perhaps with a name, as in "Authority <survey@authority.example>".
+        subject: The subject line.
+        text: The body. It must hold {link}, and may hold {id} and {regulator}.
+    """
+
+    sender: str
     subject: Name = "A few voluntary questions, to check decisions for fairness"
     text: str = Field(default=_TEXT, max_length=100_000)
 
@@ -51,6 +57,7 @@ class Letter(Record):
         return self
 
     def message(self, recipient: str, **values: str) -> EmailMessage:
+        """Internal: the email to one recipient, with `values` in the placeholders."""
         sender, to = _parse(self.sender), _parse(recipient)
         assert sender is not None and to is not None
         message = EmailMessage(_POLICY.clone(utf8=not (to.username + sender.username).isascii()))

@@ -27,7 +27,14 @@ class Modeler(
     _PARTY = "modeler"
 
     def accept(self, cohort: str) -> CohortStatus:
-        """Countersign a proposed cohort. Read its terms first, with `cohort`."""
+        """Countersign a proposed cohort. Read its terms first, with `cohort`.
+
+        Args:
+            cohort: The cohort's name.
+
+        Returns:
+            The cohort's status afterwards.
+        """
         with self.connection.call(ModelerServiceStub) as modeler:
             modeler.AcceptCohort(pb.AcceptCohortRequest(name=cohort))
         return self.cohort(cohort)

@@ -22,7 +22,14 @@ class RecoveredDecisions(Record):
 
 class ModelerRecovery(Operator):
     def recover_model(self, model: Model) -> list[str]:
-        """Supply a certified `model` again, for no attempt. Returns the ids of its certificates."""
+        """Supply a certified model again after a restore. This uses no attempt.
+
+        Args:
+            model: The model that was certified.
+
+        Returns:
+            The ids of its certificates.
+        """
         if not isinstance(model, Model):
             raise InputError("Give the blindfair Model that was certified. See Model.load.")
         request = pb.RestoreModelRequest(model_json=model.model_dump_json())
@@ -32,9 +39,14 @@ class ModelerRecovery(Operator):
     def recover_decisions(
         self, receipts: Iterable[Receipt | OutsideReceipt] = (), *, complete: bool = False
     ) -> RecoveredDecisions:
-        """Log the decisions on those `receipts` that the log lacks. If one is faulty, none is.
+        """Log again the decisions that a restore lost. If one receipt is faulty, none is logged.
 
-        Set `complete` to state that no other receipt is missing. Until then, audits show a gap.
+        Args:
+            receipts: Receipts that may be missing from the log.
+            complete: Your statement that no other is missing. Until you give it, audits show a gap.
+
+        Returns:
+            How many decisions were restored, and the cohorts that still show a gap.
         """
         failures: list[Exception] = []
 

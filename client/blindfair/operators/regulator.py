@@ -28,7 +28,14 @@ class Regulator(
     _PARTY = "regulator"
 
     def propose(self, terms: Terms) -> CohortStatus:
-        """The cohort opens when the modeler accepts it."""
+        """Offer a new cohort to the modeler. It opens when the modeler accepts it.
+
+        Args:
+            terms: What people are asked, what for, and the limits.
+
+        Returns:
+            The cohort's status afterwards.
+        """
         with self.connection.call(RegulatorServiceStub) as regulator:
             regulator.ProposeCohort(pb.ProposeCohortRequest(terms_json=terms.to_json()))
         return self.cohort(terms.name)

@@ -14,15 +14,34 @@ _SECONDS = 60
 
 @dataclass(frozen=True)
 class MailServer:
+    """The SMTP server through which links are sent.
+
+    Args:
+        host: Its name or address.
+        port: Its port.
+        implicit_tls: Whether to start with TLS. Otherwise STARTTLS is used, which only a server on
+            this machine may lack.
+        user: The name to log in with, if any.
+        password: That user's password.
+    """
+
     host: str
     port: int = 587
-    implicit_tls: bool = False  # otherwise STARTTLS, which only a server on this machine may lack
+    implicit_tls: bool = False
     user: str = ""
     password: str = field(default="", repr=False)
 
     @classmethod
     def parse(cls, url: str, password: str = "") -> "MailServer":
-        """From smtp://[user@]host[:port], the same with smtps://, or host:port."""
+        """Describe a mail server by its URL.
+
+        Args:
+            url: smtp://[user@]host[:port], the same with smtps://, or host:port.
+            password: The password, if the URL names a user.
+
+        Returns:
+            The server, which has not been contacted yet.
+        """
         try:
             parts = urlsplit(url if "://" in url else f"smtp://{url}")
             host, port = parts.hostname, parts.port or _PORTS[parts.scheme]
@@ -43,6 +62,7 @@ class MailServer:
         return is_loopback(self.host)
 
     def connect(self) -> smtplib.SMTP:
+        """Internal: open a session and log in."""
         where = f"The mail server at {self.host}:{self.port}"
         try:
             return self._log_in(where)

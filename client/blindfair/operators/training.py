@@ -64,20 +64,37 @@ class ModelerTraining(Operator):
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Training:
-        """By default, the most accurate scorecard that meets the cohort's rules.
+        """Train a model: by default, the most accurate scorecard that meets the cohort's rules.
 
-        Proxy features, which nearly give an attribute away, are withheld, unless named in `keep`.
-        `approval_rate` fixes the proportion of people accepted. `against` adds models in use
-        to the frontier: each is a model, its file, or a column of decisions in the training table
-        ("approved", or "outcome=Hired" to name the favourable one).
+        Args:
+            cohort: The cohort's name.
+            rule: The least ratio of acceptance rates, in percent. By default it is the cohort's.
+            equal_opportunity: The same for true-positive rates.
+            equalised_odds: The same for both true-positive and false-positive rates.
+            family: "scorecard", "trees" or "linear".
+            approval_rate: The proportion of people to accept, such as 0.7.
+            monotone: By column, the only way in which the score may move as the number grows.
+            keep: Proxy features to use anyway. Others, which nearly give an attribute away, are
+                withheld.
+            against: Models in use, to add to the frontier. Each is a model, its file, or a column
+                of decisions in the training table: "approved", or "outcome=Hired" to name the
+                favourable value.
+            validation: The name under which `load_training` stored a table of other people, to
+                which no model was fitted. Every model's accuracy is then measured on it. Without
+                it, a model in use gets no accuracy, AUC or bad rate.
+            method: "targeted", or one of the paper's optimisers, which give a linear model.
+            constraint: For the paper's methods, the bound on the covariance.
+            steps: For the paper's methods, the number of gradient steps.
+            batch: For the paper's methods, the rows in each step.
+            exact: For the paper's methods, whether to add no noise. The cohort must allow it.
+            budget: The fraction of the cohort's privacy budget to spend, by default a fifth.
+            table: The name under which `load_training` stored the training table.
+            job: An id of your choice. Repeating it returns the earlier job and spends nothing.
+            wait: Whether to wait for the job to end.
+            progress: Called with the job at each update, while the call waits.
 
-        `validation` is the name under which `load_training` stored a table of other people, to
-        which no model was fitted. Every model's accuracy is then measured on it. Without it, a
-        model in use gets no accuracy, AUC or bad rate.
-
-        The other methods are the paper's, and take `constraint`. `budget` is the proportion of the
-        cohort's privacy budget to spend, by default a fifth. A request that repeats a `job` id
-        returns that job and spends nothing.
+        Returns:
+            The job, whose results are its `model` and its `frontier`.
         """
         try:
             spec = job_pb2.TrainSpec(

@@ -50,6 +50,14 @@ class Invitation:
 
     @classmethod
     def parse(cls, text: "str | Invitation") -> "Invitation":
+        """Read an invitation.
+
+        Args:
+            text: The line that `str(invitation)` gave. For a link, use `User` directly.
+
+        Returns:
+            The invitation.
+        """
         if isinstance(text, Invitation):
             return text
         try:

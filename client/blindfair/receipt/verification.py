@@ -28,9 +28,17 @@ def verify_receipt(
     regulator_root: x509.Certificate,
     outcome: Outcome | None = None,
 ) -> tuple[str, ...]:
-    """Make the checks in order and return them, or raise at the first that fails.
+    """Check a receipt offline. Raise `VerificationError` at the first check that fails.
 
-    The `outcome` of a challenge takes the place of the proof. A tree model's receipt needs one.
+    Args:
+        receipt: The receipt to check.
+        certificate: The certificate that it names. Only the regulator's copy shows a revocation.
+        regulator_root: The regulator's root certificate, from `load_root`.
+        outcome: The outcome of a challenge, which takes the place of the proof. A tree model's
+            receipt needs one.
+
+    Returns:
+        One sentence for each check that was made.
     """
     certificate.verify(regulator_root)
     return verify_under(receipt, certificate, regulator_root, outcome)

@@ -38,7 +38,16 @@ def largest_margin(policy: Policy, groupings: Groupings) -> int:
 
 
 def pass_chance(largest: int, attempts: int = 1) -> float:
-    """The chance that one of `attempts` passes, for a model whose largest margin is `largest`."""
+    """Work out how likely a model is to pass a certification whose verdict has noise.
+
+    Args:
+        largest: The largest margin, in people, by which it meets the rules. It is negative if the
+            model misses them.
+        attempts: How many certifications are tried.
+
+    Returns:
+        The probability that at least one passes.
+    """
     decay, spare = math.exp(-EPSILON), largest - CENTRE
     once = decay**-spare / (1 + decay) if spare < 0 else 1 - decay ** (spare + 1) / (1 + decay)
     return 1 - (1 - once) ** attempts

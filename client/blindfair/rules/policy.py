@@ -24,16 +24,31 @@ Percent = Annotated[float, Field(ge=0, le=100), AfterValidator(_percentage)]
 
 
 class Policy(Record):
-    """What a model must meet to be certified. A percentage of 0 requires nothing."""
+    """What a model must meet to be certified. A percentage of 0 requires nothing.
 
-    rule: Percent = Field(default=80, description="p of the p%-rule")
-    equal_opportunity: Percent = Field(default=0, description="least ratio of true-positive rates")
-    equalised_odds: Percent = Field(default=0, description="the same, and of false-positive rates")
-    min_disclosed: Percent = Field(default=0, description="of the people who took part")
-    groupings: tuple[tuple[Name, ...], ...] = ()  # none given: each attribute by itself
+    Args:
+        rule: The least ratio of two groups' acceptance rates, in percent. 80 is the four-fifths
+            rule.
+        equal_opportunity: The least ratio of their true-positive rates, in percent.
+        equalised_odds: The same, for both true-positive and false-positive rates.
+        min_disclosed: The percentage of people who must have disclosed each tested attribute.
+        groupings: The attributes and intersections to test, such as [["sex"], ["sex", "race"]]. By
+            default each attribute is tested by itself.
+        min_group: Groups with fewer people are not compared.
+        min_accepted: How many people in the groups the model must accept.
+        min_refused: For a rule on labels, the percentage of labelled rows that it must refuse.
+        covariance: A bound on the covariance of each group's indicator with the logit.
+        valid_days: How long a certificate lasts.
+    """
+
+    rule: Percent = 80
+    equal_opportunity: Percent = 0
+    equalised_odds: Percent = 0
+    min_disclosed: Percent = 0
+    groupings: tuple[tuple[Name, ...], ...] = ()
     min_group: int = Field(default=30, ge=1, le=10**7)
     min_accepted: int = Field(default=10, ge=1, le=10**7)
-    min_refused: Percent = Field(default=5, description="of the labelled rows, for rules on labels")
+    min_refused: Percent = 5
     covariance: float | None = Field(default=None, ge=0, le=10**6)
     valid_days: int = Field(default=365, ge=1, le=3650)
 

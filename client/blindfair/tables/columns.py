@@ -64,7 +64,16 @@ def subject_ids(table: pl.DataFrame, name: str | None, *, unique: bool = True) -
 
 
 def labels(table: pl.DataFrame, name: str, positive: object) -> NDArray[np.bool_]:
-    """Whether each row holds `positive`, in a column of two values."""
+    """Read a column of two values, with no blanks.
+
+    Args:
+        table: A frame from `read_table`.
+        name: The column's name.
+        positive: The label that is favourable to the person.
+
+    Returns:
+        For each row, whether it holds `positive`.
+    """
     series = texts(table, name)
     require_rows(table)
     refuse(series.is_null(), name, "is blank. Fill it in or remove the row.")

@@ -19,10 +19,19 @@ def read_table(
     encoding: str | None = None,
     id: str | None = None,
 ) -> pl.DataFrame:
-    """A frame whose columns hold text, categories, integers or floats, with null for a blank.
+    """Read a table as every command does. The options settle what a file leaves open.
 
-    The options settle what a file leaves open. The name `id` marks the header, and its column
-    is never read as numbers.
+    Args:
+        source: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+        sheet: The sheet of a workbook.
+        header_row: The file's row of column names, counted from 1.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",".
+        encoding: The code page of a text file, such as "cp1252".
+        id: The column of ids. Its name marks the header row, and it is never read as numbers.
+
+    Returns:
+        A polars frame of text, categories, integers and floats, with null for a blank.
     """
     options = files.Options(sheet, header_row, separator, decimal, encoding)
     if isinstance(source, str | os.PathLike):
