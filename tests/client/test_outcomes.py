@@ -37,12 +37,12 @@ def test_a_summary_counts_each_result_and_tells_the_gravest(results, tally, told
     ("causes", "results"),
     [
         ("unreachable unable unreachable unable", "pending pending no-answer no-answer"),
-        ("queued queued queued unreachable", "pending pending pending pending"),
-        ("unreachable unreachable queued unable", "pending pending pending no-answer"),
+        ("queued queued queued unreachable", "pending pending no-answer no-answer"),
+        ("unreachable unreachable queued unable", "pending pending no-answer no-answer"),
         ("unreachable invalid unreachable queued", "pending no-answer no-answer no-answer"),
     ],
 )
-def test_only_the_modelers_own_silence_or_failure_is_no_answer(monkeypatch, causes, results):
+def test_neither_silence_nor_a_full_queue_buys_more_time(monkeypatch, causes, results):
     """One try a day, with two days to answer."""
     start, state, found = now(), None, []
     for day, cause in enumerate(causes.split()):

@@ -14,6 +14,7 @@ from blindfair_services.cohorts.suspensions import Suspensions
 from blindfair_services.local import free_ports
 from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
+from tests.system.test_trees import certify, receipt_for
 from tests.system.world import AlteredWorld, eventually
 
 
@@ -34,12 +35,27 @@ def health(world, *options):
     return ran.output
 
 
+def metric(world, what):
+    with urlopen(world.metrics_url) as page:
+        (line,) = (one for one in page if f'blindfair_suspended{{what="{what}"}}' in one.decode())
+    return float(line.split()[1])
+
+
+def test_suspended_challenges_are_counted_in_the_metric(world):
+    cohort, _, certificate = certify(world)
+    assert metric(world, "challenges") == 0
+    with world.alter("modeler", lie=True):
+        assert (
+            world.regulator.challenge(receipt_for(world, cohort, 1)).outcome.result == "no-answer"
+        )
+    eventually(lambda: metric(world, "challenges") == 1)
+    world.regulator.resume_challenges(certificate.id)
+    eventually(lambda: metric(world, "challenges") == 0)
+
+
 def test_a_suspension_shows_everywhere_and_leaves_the_daemon_serving(world):
     def shown():
-        suspended = json.loads(health(world, "--json"))["suspended"]
-        with urlopen(world.metrics_url) as page:
-            (line,) = (one for one in page if b'blindfair_suspended{what="cohorts"}' in one)
-        return suspended, float(line.split()[1])
+        return json.loads(health(world, "--json"))["suspended"], metric(world, "cohorts")
 
     cohort = world.cohort()
     assert shown() == ([], 0)

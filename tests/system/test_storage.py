@@ -29,6 +29,7 @@ from blindfair_services.runtime.home import Home
 from blindfair_services.runtime.log import Log
 from tests.system import stored
 from tests.system.stored import new_postgres_database
+from tests.system.test_cases import cases_of, certify, honest, resigned, swapped
 from tests.system.world import World, eventually, people, soon
 
 BOTH = ("modeler", "regulator")
@@ -50,6 +51,28 @@ def test_the_migrations_give_the_schema_that_the_code_uses(world, party):
     options = {"include_name": lambda name, *_: name not in ignored}
     with Database(Home(world.home(party))).read() as db:
         assert not compare_metadata(MigrationContext.configure(db, opts=options), metadata)
+
+
+def test_cases_are_kept_once_tried_again_and_erased(world):
+    cohort, _ = certify(world)
+    mismatch = swapped(world, honest(world, cohort, 1))
+    stray = resigned(world, mismatch, certificate="ab" * 32, kind="other", subject="a stranger")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(world.regulator.challenge, [mismatch, stray] * 4))
+    found = [
+        (case.result, case.cohort) for one in (mismatch, stray) for case in cases_of(world, one)
+    ]
+    assert found == [("does-not-match", cohort.name), ("invalid-receipt", None)]
+    assert mismatch.subject.encode() not in stored.everything(world.home("regulator"))
+
+    waiting = honest(world, cohort, prove=False)
+    world.kill("modeler")
+    assert world.regulator.challenge(waiting).outcome.result == "pending"
+    assert len(cases_of(world, waiting)) == 1
+    world.revive()
+    bf.User(cohort.invitations[1]).withdraw()
+    assert not cases_of(world, mismatch)
+    eventually(lambda: not cases_of(world, waiting))
 
 
 def test_everything_is_stored_and_survives_a_kill(world):

@@ -1,7 +1,8 @@
 """Pedersen commitments to a model's weights: C = value·H + blinding·G.
 
 G is the base point and H is hashed to the curve, so nobody knows log_G(H). A commitment hides
-its value perfectly, and binds it under the discrete logarithm assumption (Pedersen 1991).
+its value if the blinding looks random, and binds it under the discrete logarithm assumption
+(Pedersen 1991).
 """
 
 import struct

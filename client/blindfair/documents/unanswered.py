@@ -13,7 +13,7 @@ Cause = Literal["unreachable", "unable", "queued", "invalid", "suspended"]
 _CAUSES: dict[Cause, str] = {
     "unreachable": "The modeler could not be reached.",
     "unable": "The modeler's system could not answer.",
-    "queued": "It is in the regulator's queue.",
+    "queued": "The modeler has not yet answered the challenges that came before this one.",
     "invalid": "The modeler's answer failed a check.",
     "suspended": "An answer of the modeler's failed a check, so challenges of this model are "
     "suspended.",
@@ -23,19 +23,18 @@ _FAILED_CHECKS = ("invalid", "suspended")
 
 class Unanswered(Record):
     cause: Cause
-    due: AwareDatetime | None  # None until the modeler has been asked
+    due: AwareDatetime
 
     @classmethod
     def after(cls, cause: Cause, earlier: "Unanswered | None", allowed: timedelta) -> "Unanswered":
-        """The time that is `allowed` runs from the first try, and a failed check ends it."""
+        """The time that is `allowed` runs from the first try, and a failed check ends it.
+
+        It runs in the queue too, which a modeler could keep full with receipts of its own.
+        """
         if earlier and earlier.cause == "invalid":
             return earlier
-        due = earlier.due if earlier else None
-        if cause in _FAILED_CHECKS:
-            due = min(due or now(), now())
-        elif cause != "queued":
-            due = due or now() + allowed
-        return cls(cause=cause, due=due)
+        due = earlier.due if earlier else now() + allowed
+        return cls(cause=cause, due=min(due, now()) if cause in _FAILED_CHECKS else due)
 
     def judge(self) -> tuple[Literal["pending", "no-answer"], str]:
         """The result as of now, and the sentences that explain it."""
@@ -43,8 +42,6 @@ class Unanswered(Record):
         later = "The regulator keeps trying, so challenge the decision again later."
         if self.cause in _FAILED_CHECKS:
             return "no-answer", cause
-        if self.cause == "queued" or self.due is None:
-            return "pending", f"{cause} Challenge the decision again later for the result."
         if now() < self.due:
             return "pending", f"{cause} It has until {spelled(self.due)} to answer. {later}"
         return "no-answer", f"{cause} It had until {spelled(self.due)} to answer. {later}"

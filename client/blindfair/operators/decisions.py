@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from blindfair.encoding.survey import SchemaExceptions
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
+    from blindfair.receipt.disputed import UnreadableReceipt
 
 
 _BATCH_CELLS = 20_000
@@ -201,7 +202,7 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 
 class RegulatorChallenges(ChallengeKeeper):
     def challenge(
-        self, evidence: "Receipt | OutsideReceipt | Claim", subject: str = ""
+        self, evidence: "Receipt | OutsideReceipt | UnreadableReceipt | Claim", subject: str = ""
     ) -> "Ruling":
         """On behalf of a person who has no invitation. A claim needs their `subject` id."""
         from blindfair.people import disputes

@@ -10,6 +10,7 @@ from blindfair import cells
 from blindfair.documents.outside import OutsideOutcome, OutsideReceipt
 from blindfair.receipt import Receipt
 from blindfair.receipt.case import read_outcome
+from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.receipt.outcome import Outcome
 from blindfair.v1 import public_pb2
 
@@ -28,7 +29,9 @@ class Ruling:
     bytes: int  # between the two parties
 
 
-def dispute(evidence: Receipt | OutsideReceipt | Claim, subject: str) -> public_pb2.Dispute:
+def dispute(
+    evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim, subject: str
+) -> public_pb2.Dispute:
     if not isinstance(evidence, Claim):
         return public_pb2.Dispute(receipt_json=evidence.to_json())
     claim = public_pb2.Claim(

@@ -8,6 +8,7 @@ from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.people import disputes
 from blindfair.receipt import Receipt
+from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import public_pb2
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
@@ -30,7 +31,7 @@ class Registry:
         certificate.verify(self.root)
         return certificate
 
-    def challenge(self, receipt: Receipt | OutsideReceipt) -> disputes.Ruling:
+    def challenge(self, receipt: Receipt | OutsideReceipt | UnreadableReceipt) -> disputes.Ruling:
         request = public_pb2.ChallengeRequest(dispute=disputes.dispute(receipt, receipt.subject))
         with self.connection.call(PublicServiceStub) as public:
             return disputes.ruling(public.Challenge(request), self.root)

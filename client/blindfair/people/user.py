@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from blindfair.documents.outside import OutsideReceipt
     from blindfair.people.disputes import Claim, Ruling
     from blindfair.receipt import Receipt
+    from blindfair.receipt.disputed import UnreadableReceipt
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -91,7 +92,9 @@ class User:
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
-    def challenge(self, evidence: "Receipt | OutsideReceipt | Claim") -> "Ruling":
+    def challenge(
+        self, evidence: "Receipt | OutsideReceipt | UnreadableReceipt | Claim"
+    ) -> "Ruling":
         """Have the regulator check a decision against the certified model."""
         from blindfair.people import disputes
 

@@ -1,13 +1,15 @@
 """A receipt that is handed in for a challenge. The modeler may have signed an impossible one."""
 
+import hashlib
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from cryptography import x509
 from pydantic import ConfigDict, Field, model_validator
 
 from blindfair.documents.certificate import Certificate, spelled
-from blindfair.documents.outside import OutsideReceipt
+from blindfair.documents.outside import OutsideReceipt, is_outside
+from blindfair.documents.signing import SignedDocument, canonical
 from blindfair.errors import InputError, VerificationError
 from blindfair.receipt.statement import CLOCK_SKEW, Receipt
 
@@ -32,13 +34,7 @@ class DisputedReceipt(Receipt):
             raise InputError(str(error).replace(cls.__name__, Receipt.__name__, 1)) from None
 
     def verify(self, modeler_root: x509.Certificate) -> None:
-        try:
-            self.check_signature(modeler_root, "modeler")
-        except VerificationError:
-            raise VerificationError(
-                "The receipt is not as the modeler signed it: it was altered, or the modeler did "
-                "not sign it. Ask the modeler for a new copy."
-            ) from None
+        _verify(self, modeler_root)
 
     def flaw(self, certificate: Certificate | None, received: datetime) -> str | None:
         """Why no certified model can have given it. Check the signature first.
@@ -54,6 +50,67 @@ class DisputedReceipt(Receipt):
         except VerificationError as error:
             return str(error)
         return postdated(self, received)
+
+
+class UnreadableReceipt(SignedDocument):
+    """A receipt of either kind that does not even say who was told what, or when."""
+
+    model_config = ConfigDict(extra="ignore")
+    max_values = Receipt.max_values
+    format: Literal["blindfair.receipt", "blindfair.outside-receipt"]
+    version: Literal[1, 2] = 2  # a later one may be in order, and only too new for us
+
+    @property
+    def subject(self) -> str:
+        """Empty if that is unreadable too."""
+        subject = self.written().get("subject")
+        return subject if isinstance(subject, str) else ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.signed_bytes()).hexdigest()
+
+    def canonical(self, *without: str) -> bytes:
+        fields = self.written() | ({"proof": None} if self.format == "blindfair.receipt" else {})
+        return canonical({k: v for k, v in fields.items() if k not in without}, self.version)
+
+    def verify(self, modeler_root: x509.Certificate) -> None:
+        _verify(self, modeler_root)
+
+
+def read_disputed(document: str | bytes) -> DisputedReceipt | OutsideReceipt | UnreadableReceipt:
+    """Any receipt that can be challenged. This does not check its signature."""
+    kind = OutsideReceipt if is_outside(document) else DisputedReceipt
+    try:
+        return kind.from_json(document)
+    except InputError as error:
+        try:
+            unreadable = UnreadableReceipt.from_json(document)
+            signed = unreadable.canonical("signature")
+        except InputError:
+            raise error from None
+        # Anyone can spoil what the signature does not cover, such as the proof.
+        if unreadable.signature is None or _opens(kind, signed):
+            raise
+        return unreadable
+
+
+def _opens(kind: type[SignedDocument], document: bytes) -> bool:
+    try:
+        kind.from_json(document)
+    except InputError:
+        return False
+    return True
+
+
+def _verify(receipt: SignedDocument, modeler_root: x509.Certificate) -> None:
+    try:
+        receipt.check_signature(modeler_root, "modeler")
+    except VerificationError:
+        raise VerificationError(
+            "The receipt is not as the modeler signed it: it was altered, or the modeler did "
+            "not sign it. Ask the modeler for a new copy."
+        ) from None
 
 
 def postdated(receipt: Receipt | OutsideReceipt, received: datetime) -> str | None:

@@ -48,12 +48,15 @@ class Outcome(SignedDocument):
     summary: str = Field(max_length=MAX_SUMMARY)
     certificate: Hex | None = Field(description="its id; None if the regulator knows no such one")
     revoked: AwareDatetime | None = Field(default=None, description="unsaid before version 3")
-    kind: Name = Field(description="of decision, as the certificate names it")
-    subject: Name = Field(repr=False)
+    unreadable: Hex | None = Field(
+        default=None, description="the digest of a receipt that cannot be read"
+    )
+    kind: Name | None = Field(description="of decision, as the certificate names it")
+    subject: Name | None = Field(repr=False)
     features: Features
     remarks: dict[str, str] = Field(repr=False, description="on how features were read")
-    decision: Decision = Field(description="as claimed")
-    date: AwareDatetime = Field(description="of the decision")
+    decision: Decision | None = Field(description="as claimed")
+    date: AwareDatetime | None = Field(description="of the decision")
     signed_statement: bool = Field(description="whether the modeler had signed the decision")
     unanswered: Unanswered | None = None
     audits: tuple[AuditFinding, ...] = Field(default=(), description="that cover the receipt")
@@ -121,6 +124,25 @@ class Outcome(SignedDocument):
             signed_statement=statement.signature is not None,
             unanswered=answer if isinstance(answer, Unanswered) else None,
             audits=audits,
+            issued=now(),
+        ).sign(signer)
+
+    @classmethod
+    def of_unreadable(cls, signer: Signer, digest: str) -> Self:
+        """For a receipt with a valid signature. `digest` is the SHA-256 of what that covers."""
+        return cls(
+            result="invalid-receipt",
+            summary="The modeler signed this receipt, but it is not valid. One of its fields "
+            "breaks the format, so that the decision cannot be read or checked.",
+            certificate=None,
+            unreadable=digest,
+            kind=None,
+            subject=None,
+            features={},
+            remarks={},
+            decision=None,
+            date=None,
+            signed_statement=True,
             issued=now(),
         ).sign(signer)
 

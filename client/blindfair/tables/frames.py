@@ -77,12 +77,15 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
         return pl.Series(series.to_numpy(), nan_to_null=True)
     if series.dtype.name == "Float32":  # as objects, numbers of 32 bits would gain digits
         return pl.Series(series.to_numpy(np.float32, na_value=np.nan), nan_to_null=True)
+    if series.dtype.name == "category":
+        levels = series.cat.categories
+        # Iterating would widen numbers of 32 bits, which then gain digits.
+        listed = levels.to_numpy() if levels.dtype.kind == "f" else levels
+        texts = np.array([*map(cells.text_of, listed), None], object)  # a blank's code is -1
+        return _series(name, texts[series.cat.codes.to_numpy()]).cast(pl.Categorical)
     values = series.astype(object).to_numpy(copy=True)
     values[series.isna().to_numpy()] = None
-    if series.dtype.name != "category":
-        return _series(name, values)
-    texts = [None if value is None else cells.text_of(value) for value in values]
-    return _series(name, texts).cast(pl.Categorical)
+    return _series(name, values)
 
 
 def _series(name: str, values: Any) -> pl.Series:

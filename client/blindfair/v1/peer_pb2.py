@@ -27,7 +27,7 @@ from blindfair.v1 import operator_pb2 as blindfair_dot_v1_dot_operator__pb2
 from blindfair.v1 import public_pb2 as blindfair_dot_v1_dot_public__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62lindfair/v1/peer.proto\x12\x0c\x62lindfair.v1\x1a\x16\x62lindfair/v1/job.proto\x1a\x1b\x62lindfair/v1/operator.proto\x1a\x19\x62lindfair/v1/public.proto\"+\n\x0bLinkRequest\x12\r\n\x05\x66rame\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x62ort\x18\x02 \x01(\t\",\n\x0cLinkResponse\x12\r\n\x05\x66rame\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x62ort\x18\x02 \x01(\t\"9\n\x05Offer\x12\x0b\n\x03job\x18\x01 \x01(\t\x12#\n\x04spec\x18\x02 \x01(\x0b\x32\x15.blindfair.v1.JobSpec\"5\n\nOfferReply\x12\'\n\x06replay\x18\x01 \x01(\x0b\x32\x17.blindfair.v1.JobResult\"\x1f\n\x10GetResultRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"M\n\x11GetResultResponse\x12\'\n\x06result\x18\x01 \x01(\x0b\x32\x17.blindfair.v1.JobResult\x12\x0f\n\x07running\x18\x02 \x01(\x08\"A\n\x05Hello\x12\r\n\x05nonce\x18\x01 \x01(\x0c\x12)\n\x06ledger\x18\x02 \x03(\x0b\x32\x19.blindfair.v1.LedgerEntry\"W\n\x05Shape\x12\r\n\x05terms\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x01(\x08\x12\x10\n\x08outcomes\x18\x03 \x01(\x08\x12\x0c\n\x04rows\x18\x04 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x32 \x03(\r\"u\n\x0bShareUpdate\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x0f\n\x07subject\x18\x02 \x01(\x0c\x12\r\n\x05stamp\x18\x03 \x01(\x03\x12\x16\n\x0csealed_share\x18\x04 \x01(\x0cH\x00\x12\x14\n\nwithdrawal\x18\x05 \x01(\x0cH\x00\x42\x08\n\x06\x63hange\"\x8a\x01\n\x08\x44\x65livery\x12*\n\x05share\x18\x01 \x01(\x0b\x32\x19.blindfair.v1.ShareUpdateH\x00\x12\x17\n\rproposal_json\x18\x02 \x01(\tH\x00\x12\x1a\n\x10\x63\x65rtificate_json\x18\x03 \x01(\tH\x00\x12\x15\n\x0b\x63ohort_json\x18P \x01(\tH\x00\x42\x06\n\x04item\"<\n\x0e\x44\x65liverRequest\x12*\n\ndeliveries\x18\x01 \x03(\x0b\x32\x16.blindfair.v1.Delivery\">\n\x0f\x44\x65liverResponse\x12+\n\ncomplaints\x18P \x03(\x0b\x32\x17.blindfair.v1.Complaint\"J\n\tComplaint\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x0f\n\x07subject\x18\x02 \x01(\x0c\x12\r\n\x05stamp\x18\x03 \x01(\x03\x12\r\n\x05proof\x18\x04 \x01(\x0c\"\x0f\n\rRecallRequest\"w\n\x0eRecallResponse\x12*\n\ndeliveries\x18\x01 \x03(\x0b\x32\x16.blindfair.v1.Delivery\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12)\n\x06ledger\x18\x03 \x03(\x0b\x32\x19.blindfair.v1.LedgerEntry\"j\n\x16\x41nswerChallengeRequest\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12&\n\x07\x64ispute\x18\x02 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x13\n\x0b\x62y_operator\x18\x1e \x01(\x08\"/\n\x17\x41nswerChallengeResponse\x12\x14\n\x0creceipt_json\x18\x01 \x01(\t\")\n\x12\x43ountersignRequest\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"\x15\n\x13\x43ountersignResponse\"&\n\x14ReportLostKeyRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"\x17\n\x15ReportLostKeyResponse\"\x10\n\x0e\x43\x61tchUpRequest\"\x11\n\x0f\x43\x61tchUpResponse2\xe5\x01\n\x0bPeerService\x12\x41\n\x04Link\x12\x19.blindfair.v1.LinkRequest\x1a\x1a.blindfair.v1.LinkResponse(\x01\x30\x01\x12L\n\tGetResult\x12\x1e.blindfair.v1.GetResultRequest\x1a\x1f.blindfair.v1.GetResultResponse\x12\x45\n\x06Recall\x12\x1b.blindfair.v1.RecallRequest\x1a\x1c.blindfair.v1.RecallResponse0\x01\x32\x88\x02\n\x12ModelerPeerService\x12\x46\n\x07\x44\x65liver\x12\x1c.blindfair.v1.DeliverRequest\x1a\x1d.blindfair.v1.DeliverResponse\x12^\n\x0f\x41nswerChallenge\x12$.blindfair.v1.AnswerChallengeRequest\x1a%.blindfair.v1.AnswerChallengeResponse\x12J\n\rProveDecision\x12\x19.blindfair.v1.LinkRequest\x1a\x1a.blindfair.v1.LinkResponse(\x01\x30\x01\x32\x8c\x02\n\x14RegulatorPeerService\x12R\n\x0b\x43ountersign\x12 .blindfair.v1.CountersignRequest\x1a!.blindfair.v1.CountersignResponse\x12X\n\rReportLostKey\x12\".blindfair.v1.ReportLostKeyRequest\x1a#.blindfair.v1.ReportLostKeyResponse\x12\x46\n\x07\x43\x61tchUp\x12\x1c.blindfair.v1.CatchUpRequest\x1a\x1d.blindfair.v1.CatchUpResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x62lindfair/v1/peer.proto\x12\x0c\x62lindfair.v1\x1a\x16\x62lindfair/v1/job.proto\x1a\x1b\x62lindfair/v1/operator.proto\x1a\x19\x62lindfair/v1/public.proto\"+\n\x0bLinkRequest\x12\r\n\x05\x66rame\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x62ort\x18\x02 \x01(\t\",\n\x0cLinkResponse\x12\r\n\x05\x66rame\x18\x01 \x01(\x0c\x12\r\n\x05\x61\x62ort\x18\x02 \x01(\t\"9\n\x05Offer\x12\x0b\n\x03job\x18\x01 \x01(\t\x12#\n\x04spec\x18\x02 \x01(\x0b\x32\x15.blindfair.v1.JobSpec\"5\n\nOfferReply\x12\'\n\x06replay\x18\x01 \x01(\x0b\x32\x17.blindfair.v1.JobResult\"\x1f\n\x10GetResultRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\"M\n\x11GetResultResponse\x12\'\n\x06result\x18\x01 \x01(\x0b\x32\x17.blindfair.v1.JobResult\x12\x0f\n\x07running\x18\x02 \x01(\x08\"A\n\x05Hello\x12\r\n\x05nonce\x18\x01 \x01(\x0c\x12)\n\x06ledger\x18\x02 \x03(\x0b\x32\x19.blindfair.v1.LedgerEntry\"W\n\x05Shape\x12\r\n\x05terms\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x01(\x08\x12\x10\n\x08outcomes\x18\x03 \x01(\x08\x12\x0c\n\x04rows\x18\x04 \x01(\r\x12\x0f\n\x07\x63olumns\x18\x32 \x03(\r\"u\n\x0bShareUpdate\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x0f\n\x07subject\x18\x02 \x01(\x0c\x12\r\n\x05stamp\x18\x03 \x01(\x03\x12\x16\n\x0csealed_share\x18\x04 \x01(\x0cH\x00\x12\x14\n\nwithdrawal\x18\x05 \x01(\x0cH\x00\x42\x08\n\x06\x63hange\"\x8a\x01\n\x08\x44\x65livery\x12*\n\x05share\x18\x01 \x01(\x0b\x32\x19.blindfair.v1.ShareUpdateH\x00\x12\x17\n\rproposal_json\x18\x02 \x01(\tH\x00\x12\x1a\n\x10\x63\x65rtificate_json\x18\x03 \x01(\tH\x00\x12\x15\n\x0b\x63ohort_json\x18P \x01(\tH\x00\x42\x06\n\x04item\"<\n\x0e\x44\x65liverRequest\x12*\n\ndeliveries\x18\x01 \x03(\x0b\x32\x16.blindfair.v1.Delivery\">\n\x0f\x44\x65liverResponse\x12+\n\ncomplaints\x18P \x03(\x0b\x32\x17.blindfair.v1.Complaint\"J\n\tComplaint\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x0f\n\x07subject\x18\x02 \x01(\x0c\x12\r\n\x05stamp\x18\x03 \x01(\x03\x12\r\n\x05proof\x18\x04 \x01(\x0c\"\x0f\n\rRecallRequest\"w\n\x0eRecallResponse\x12*\n\ndeliveries\x18\x01 \x03(\x0b\x32\x16.blindfair.v1.Delivery\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12)\n\x06ledger\x18\x03 \x03(\x0b\x32\x19.blindfair.v1.LedgerEntry\"\x7f\n\x16\x41nswerChallengeRequest\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12&\n\x07\x64ispute\x18\x02 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x13\n\x0b\x62y_operator\x18\x1e \x01(\x08\x12\x13\n\x0bpast_ration\x18\x1f \x01(\x08\"/\n\x17\x41nswerChallengeResponse\x12\x14\n\x0creceipt_json\x18\x01 \x01(\t\")\n\x12\x43ountersignRequest\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"\x15\n\x13\x43ountersignResponse\"&\n\x14ReportLostKeyRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"\x17\n\x15ReportLostKeyResponse\"\x10\n\x0e\x43\x61tchUpRequest\"\x11\n\x0f\x43\x61tchUpResponse2\xe5\x01\n\x0bPeerService\x12\x41\n\x04Link\x12\x19.blindfair.v1.LinkRequest\x1a\x1a.blindfair.v1.LinkResponse(\x01\x30\x01\x12L\n\tGetResult\x12\x1e.blindfair.v1.GetResultRequest\x1a\x1f.blindfair.v1.GetResultResponse\x12\x45\n\x06Recall\x12\x1b.blindfair.v1.RecallRequest\x1a\x1c.blindfair.v1.RecallResponse0\x01\x32\x88\x02\n\x12ModelerPeerService\x12\x46\n\x07\x44\x65liver\x12\x1c.blindfair.v1.DeliverRequest\x1a\x1d.blindfair.v1.DeliverResponse\x12^\n\x0f\x41nswerChallenge\x12$.blindfair.v1.AnswerChallengeRequest\x1a%.blindfair.v1.AnswerChallengeResponse\x12J\n\rProveDecision\x12\x19.blindfair.v1.LinkRequest\x1a\x1a.blindfair.v1.LinkResponse(\x01\x30\x01\x32\x8c\x02\n\x14RegulatorPeerService\x12R\n\x0b\x43ountersign\x12 .blindfair.v1.CountersignRequest\x1a!.blindfair.v1.CountersignResponse\x12X\n\rReportLostKey\x12\".blindfair.v1.ReportLostKeyRequest\x1a#.blindfair.v1.ReportLostKeyResponse\x12\x46\n\x07\x43\x61tchUp\x12\x1c.blindfair.v1.CatchUpRequest\x1a\x1d.blindfair.v1.CatchUpResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -65,25 +65,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECALLRESPONSE']._serialized_start=1073
   _globals['_RECALLRESPONSE']._serialized_end=1192
   _globals['_ANSWERCHALLENGEREQUEST']._serialized_start=1194
-  _globals['_ANSWERCHALLENGEREQUEST']._serialized_end=1300
-  _globals['_ANSWERCHALLENGERESPONSE']._serialized_start=1302
-  _globals['_ANSWERCHALLENGERESPONSE']._serialized_end=1349
-  _globals['_COUNTERSIGNREQUEST']._serialized_start=1351
-  _globals['_COUNTERSIGNREQUEST']._serialized_end=1392
-  _globals['_COUNTERSIGNRESPONSE']._serialized_start=1394
-  _globals['_COUNTERSIGNRESPONSE']._serialized_end=1415
-  _globals['_REPORTLOSTKEYREQUEST']._serialized_start=1417
-  _globals['_REPORTLOSTKEYREQUEST']._serialized_end=1455
-  _globals['_REPORTLOSTKEYRESPONSE']._serialized_start=1457
-  _globals['_REPORTLOSTKEYRESPONSE']._serialized_end=1480
-  _globals['_CATCHUPREQUEST']._serialized_start=1482
-  _globals['_CATCHUPREQUEST']._serialized_end=1498
-  _globals['_CATCHUPRESPONSE']._serialized_start=1500
-  _globals['_CATCHUPRESPONSE']._serialized_end=1517
-  _globals['_PEERSERVICE']._serialized_start=1520
-  _globals['_PEERSERVICE']._serialized_end=1749
-  _globals['_MODELERPEERSERVICE']._serialized_start=1752
-  _globals['_MODELERPEERSERVICE']._serialized_end=2016
-  _globals['_REGULATORPEERSERVICE']._serialized_start=2019
-  _globals['_REGULATORPEERSERVICE']._serialized_end=2287
+  _globals['_ANSWERCHALLENGEREQUEST']._serialized_end=1321
+  _globals['_ANSWERCHALLENGERESPONSE']._serialized_start=1323
+  _globals['_ANSWERCHALLENGERESPONSE']._serialized_end=1370
+  _globals['_COUNTERSIGNREQUEST']._serialized_start=1372
+  _globals['_COUNTERSIGNREQUEST']._serialized_end=1413
+  _globals['_COUNTERSIGNRESPONSE']._serialized_start=1415
+  _globals['_COUNTERSIGNRESPONSE']._serialized_end=1436
+  _globals['_REPORTLOSTKEYREQUEST']._serialized_start=1438
+  _globals['_REPORTLOSTKEYREQUEST']._serialized_end=1476
+  _globals['_REPORTLOSTKEYRESPONSE']._serialized_start=1478
+  _globals['_REPORTLOSTKEYRESPONSE']._serialized_end=1501
+  _globals['_CATCHUPREQUEST']._serialized_start=1503
+  _globals['_CATCHUPREQUEST']._serialized_end=1519
+  _globals['_CATCHUPRESPONSE']._serialized_start=1521
+  _globals['_CATCHUPRESPONSE']._serialized_end=1538
+  _globals['_PEERSERVICE']._serialized_start=1541
+  _globals['_PEERSERVICE']._serialized_end=1770
+  _globals['_MODELERPEERSERVICE']._serialized_start=1773
+  _globals['_MODELERPEERSERVICE']._serialized_end=2037
+  _globals['_REGULATORPEERSERVICE']._serialized_start=2040
+  _globals['_REGULATORPEERSERVICE']._serialized_end=2308
 # @@protoc_insertion_point(module_scope)

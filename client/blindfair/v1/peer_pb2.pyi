@@ -413,9 +413,12 @@ class AnswerChallengeRequest(_message.Message):
     CERTIFICATE_FIELD_NUMBER: _builtins.int
     DISPUTE_FIELD_NUMBER: _builtins.int
     BY_OPERATOR_FIELD_NUMBER: _builtins.int
+    PAST_RATION_FIELD_NUMBER: _builtins.int
     certificate: _builtins.str
     by_operator: _builtins.bool
     """The regulator's operator has a ration of claims that people cannot use up."""
+    past_ration: _builtins.bool
+    """The claim needs an approval. It must not use up the ration that earlier ones still wait for."""
     @_builtins.property
     def dispute(self) -> _public_pb2.Dispute: ...
     def __init__(
@@ -424,10 +427,11 @@ class AnswerChallengeRequest(_message.Message):
         certificate: _builtins.str = ...,
         dispute: _public_pb2.Dispute | None = ...,
         by_operator: _builtins.bool = ...,
+        past_ration: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispute", b"dispute"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_operator", b"by_operator", "certificate", b"certificate", "dispute", b"dispute"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_operator", b"by_operator", "certificate", b"certificate", "dispute", b"dispute", "past_ration", b"past_ration"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

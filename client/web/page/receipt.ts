@@ -52,7 +52,7 @@ function headline({ result, faulty, pending, revoked }: Outcome): Phrase {
 }
 
 function outcomeCard(user: User, outcome: Outcome, again: () => void): HTMLElement {
-  const { pending, revoked } = outcome;
+  const { pending, revoked, subject, date } = outcome;
   const parties = names(user);
   const remarks = new Map(Object.entries(outcome.remarks));
   const features = Object.entries(outcome.features).flatMap(([name, value]) => [
@@ -68,10 +68,12 @@ function outcomeCard(user: User, outcome: Outcome, again: () => void): HTMLEleme
     revoked !== null && paragraph(say("outcome.revoked", { ...parties, date: day(revoked) })),
     pending !== null &&
       paragraph(say(outcome.result === "pending" ? "outcome.wait" : "outcome.waitAudits", parties)),
-    !!pending?.due && paragraph(say("outcome.due", { ...parties, date: day(pending.due) })),
+    pending !== null && paragraph(say("outcome.due", { ...parties, date: day(pending.due) })),
     (pending !== null || outcome.result === "no-answer") && button(say("retry"), "plain", again),
     paragraph(
-      say("outcome.signed", { ...parties, subject: outcome.subject, date: day(outcome.date) }),
+      subject === null || date === null
+        ? say("outcome.signedUnreadable", parties)
+        : say("outcome.signed", { ...parties, subject, date: day(date) }),
     ),
     element("blockquote", { lang: "en", dir: "ltr" }, outcome.summary),
     paragraph(say("outcome.modeler")),

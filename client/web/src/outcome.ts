@@ -7,16 +7,17 @@ const SOUND_RESULTS = ["matches", "counted", "not-audited"];
 const SOUND_FINDINGS = ["counted", "not-in-cohort", "erased", "not-on-record"];
 const UNDECIDED = ["pending", "cannot-check"];
 
+/** Both are null if the modeler signed a receipt that cannot be read. */
 interface Decision {
-  subject: string;
-  date: string;
+  subject: string | null;
+  date: string | null;
 }
 
 export interface Unanswered {
   /** "unreachable", "unable" or "queued"; "invalid" or "suspended" after a failed check. */
   cause: string;
   /** When the modeler's time to answer ends. */
-  due: string | null;
+  due: string;
 }
 
 interface Finding {

@@ -113,6 +113,10 @@ class CertifiedModels:
             opening = self._stored(certificate.model_signature)
             if opening is None and (seed := seeds.get(certificate.commitments[:1])):
                 opening = Opening.derived(values, seed)
+                # Or the regulator could sign our commitments with a public part of its choice,
+                # and have a new ration of claims for each such certificate.
+                if model_signature(committed(family, opening)) != certificate.model_signature:
+                    continue
             if opening and (opening.weights, opening.commitments) == (
                 values,
                 certificate.commitments,

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -9,11 +10,11 @@ from typing import NamedTuple
 from blindfair import cells
 from blindfair.documents.audit_finding import AuditFinding, summarise
 from blindfair.documents.certificate import Certificate
-from blindfair.documents.outside import OutsideOutcome, OutsideReceipt, OutsideResult, is_outside
+from blindfair.documents.outside import OutsideOutcome, OutsideReceipt, OutsideResult
 from blindfair.documents.unanswered import Unanswered
 from blindfair.errors import BlindfairError, InputError, RefusedError
 from blindfair.receipt import Receipt
-from blindfair.receipt.disputed import DisputedReceipt, postdated
+from blindfair.receipt.disputed import DisputedReceipt, UnreadableReceipt, postdated, read_disputed
 from blindfair.receipt.outcome import Flaw, Outcome, proved_by
 from blindfair.record import now
 from blindfair.rpc.connection import Connection
@@ -51,6 +52,7 @@ class ParsedDispute(NamedTuple):
     statement: Receipt | OutsideReceipt
     certificate: Certificate | None  # None for an outside system, or if there is no such one
     recalled: bool  # whether, as it was read, we had back all that a restore may have lost
+    past_ration: bool = False  # a claim that the modeler need not answer
 
 
 @dataclass
@@ -71,9 +73,12 @@ class Challenges:
         self, dispute: public_pb2.Dispute, actor: Caller, invited: ClaimInvitation | None = None
     ) -> public_pb2.ChallengeResponse:
         """Judge a challenge, and keep it as a case if anything is amiss or unanswered."""
-        disputed = statement, certificate, _ = self._read(dispute)
         filed = Case(dispute=dispute, by_operator=actor.role != PUBLIC)
         filed.opened.FromDatetime(now())
+        disputed = self._read(dispute)
+        if isinstance(disputed, UnreadableReceipt):
+            return self._settle_unreadable(disputed, filed, actor)
+        statement, certificate = disputed.statement, disputed.certificate
         related = [cohort.id for cohort in self._cohorts_of(disputed)]
         person = Person(statement.subject, related)
         if invited:
@@ -89,7 +94,7 @@ class Challenges:
             # By handle, so that a person who has both a link and their id has one ration.
             claimant = invited.handle.hex() if invited else statement.subject
             about = _identify_claim(statement, claimant)
-            _pin_claim(filed.dispute.claim, statement)
+            _pin_claim(filed.dispute.claim, statement, claimant)
             earlier = self.cases.find(about)
             covered = bool(earlier) or self.disputes.covers(
                 certificate, statement, claimant, by_operator=filed.by_operator
@@ -97,7 +102,7 @@ class Challenges:
         if earlier:
             filed.opened.CopyFrom(earlier.opened)
             filed.outcome_json = earlier.outcome_json
-        judged = self._judge(disputed, filed, actor)
+        judged = self._judge(disputed._replace(past_ration=not covered), filed, actor)
         if judged.outcome.unanswered and not covered:  # the modeler owes no answer, so no blame
             raise RefusedError(
                 "This certificate's challenges without a receipt are used up. Ask the modeler for "
@@ -115,21 +120,35 @@ class Challenges:
         case = self.cases.take_due()
         if case is None:
             return _RETRY_ROUND_SECONDS
-        named = Outcome.from_json(case.outcome_json).certificate if _is_claim(case) else None
-        disputed = self._read(case.dispute, named or "")
+        dispute, certificate_id = deepcopy(case.dispute), ""
+        if dispute.HasField("claim"):
+            earlier = Outcome.from_json(case.outcome_json)
+            dispute.claim.subject, certificate_id = earlier.subject or "", earlier.certificate or ""
+        disputed = self._read(dispute, certificate_id)
+        assert isinstance(disputed, ParsedDispute)  # an unreadable receipt waits for no answer
         self.cases.revise(case, self._judge(disputed, case, DAEMON).outcome, DAEMON)
         return 0
 
-    def _read(self, dispute: public_pb2.Dispute, certificate_id: str = "") -> ParsedDispute:
+    def _settle_unreadable(
+        self, receipt: UnreadableReceipt, filed: Case, actor: Caller
+    ) -> public_pb2.ChallengeResponse:
+        outcome = Outcome.of_unreadable(self.identity.signer, receipt.digest)
+        self.cases.open(receipt.signed_bytes(), Person(receipt.subject, []), filed, outcome, actor)
+        return self._respond(Judgement(outcome), actor)
+
+    def _read(
+        self, dispute: public_pb2.Dispute, certificate_id: str = ""
+    ) -> ParsedDispute | UnreadableReceipt:
         recalled, modeler = self.recalled.is_set(), self.identity.roots["modeler"]
         if not dispute.HasField("receipt_json"):
             claimed, claim = self.disputes.read(dispute, certificate_id)
             return ParsedDispute(claim, claimed, recalled)
-        if is_outside(dispute.receipt_json):
-            outside = OutsideReceipt.from_json(dispute.receipt_json)
-            outside.verify(modeler)
-            return ParsedDispute(outside, None, recalled)
-        receipt = DisputedReceipt.from_json(dispute.receipt_json)
+        receipt = read_disputed(dispute.receipt_json)
+        if not isinstance(receipt, DisputedReceipt):
+            receipt.verify(modeler)
+            if isinstance(receipt, UnreadableReceipt):
+                return receipt
+            return ParsedDispute(receipt, None, recalled)
         try:
             certificate = self.disputes.certificates.get(receipt.certificate)
         except InputError:
@@ -148,7 +167,7 @@ class Challenges:
 
     def _judge(self, disputed: ParsedDispute, case: Case, actor: Caller) -> Judgement:
         """`case` holds the outcome of any earlier try."""
-        statement, certificate, recalled = disputed
+        statement, certificate, recalled, past_ration = disputed
         if isinstance(statement, OutsideReceipt):
             return Judgement(self._judge_outside(disputed, statement, case, actor))
         earlier = Outcome.from_json(case.outcome_json) if case.outcome_json else None
@@ -164,7 +183,7 @@ class Challenges:
         elif earlier and earlier.proved:
             answer = Answer(earlier.proved)
         else:
-            answer = self._ask(certificate, statement, case)
+            answer = self._ask(certificate, statement, case, past_ration)
         audits: tuple[AuditFinding, ...] = ()
         if certificate and statement.signature:
             audits = self.audits.findings(
@@ -217,9 +236,14 @@ class Challenges:
             issued=now(),
         ).sign(self.identity.signer)
 
-    def _ask(self, certificate: Certificate, statement: Receipt, case: Case) -> Answer:
+    def _ask(
+        self, certificate: Certificate, statement: Receipt, case: Case, past_ration: bool
+    ) -> Answer:
         request = peer_pb2.AnswerChallengeRequest(
-            certificate=certificate.id, dispute=case.dispute, by_operator=case.by_operator
+            certificate=certificate.id,
+            dispute=case.dispute,
+            by_operator=case.by_operator,
+            past_ration=past_ration,
         )
         if not certificate.model.proves_offline:
             return self.verifier.verify(certificate, statement.features, request)
@@ -259,15 +283,15 @@ def _identify_claim(claim: Receipt, claimant: str) -> bytes:
     return json.dumps(said, sort_keys=True).encode()
 
 
-def _pin_claim(claim: public_pb2.Claim, statement: Receipt) -> None:
-    """Keep and pass on only what the model reads, with the date that later tries must use."""
+def _pin_claim(claim: public_pb2.Claim, statement: Receipt, claimant: str) -> None:
+    """Keep and pass on only what the model reads, with the date that later tries must use.
+
+    The modeler must count it for the same claimant, or its ration would end before ours.
+    """
+    claim.subject = claimant
     claim.features.clear()
     claim.features.update(statement.features)
     claim.decided.FromDatetime(statement.date)
-
-
-def _is_claim(case: Case) -> bool:
-    return case.dispute.HasField("claim")
 
 
 def _received(case: Case) -> datetime:

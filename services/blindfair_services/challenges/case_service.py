@@ -103,4 +103,4 @@ def _next_try(case: pb.Case, outcome: Outcome | OutsideOutcome) -> datetime | No
         return None
     age = now() - case.opened.ToDatetime(UTC)
     later = now() + min(max(age / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-    return min([later, *(one.due for one in unanswered if one.due and one.due > outcome.issued)])
+    return min([later, *(one.due for one in unanswered if one.due > outcome.issued)])

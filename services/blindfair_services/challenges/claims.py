@@ -83,6 +83,7 @@ class Claims:
         features: Mapping[str, str],
         *,
         by_operator: bool,
+        past_ration: bool = False,
     ) -> bool:
         """Whether the ration, or an approval, covers this claim. One made before costs nothing."""
         with self._database.write() as db:
@@ -91,7 +92,7 @@ class Claims:
                 return True
             counts, ration = _counts(db, certificate), self.ration(certificate)
             own = counts.by_operator if by_operator else counts.answered - counts.by_operator
-            within = own < ration // 2 and counts.answered < ration
+            within = not past_ration and own < ration // 2 and counts.answered < ration
             covered = within or counts.approved > 0
             if covered:
                 counts = counts._replace(

@@ -53,9 +53,20 @@ class Disputes:
         return certificate, statement
 
     def covers(
-        self, certificate: Certificate, claim: Receipt, person: str, *, by_operator: bool
+        self,
+        certificate: Certificate,
+        claim: Receipt,
+        person: str,
+        *,
+        by_operator: bool,
+        past_ration: bool = False,
     ) -> bool:
-        """Count a claim against the ration of `person`. False if it is past that."""
+        """Count a claim against the ration of `person`. False if it is past that.
+
+        With `past_ration`, the regulator has found that only an approval can cover it.
+        """
         if not certificate.in_force(claim.date):  # then no decision is revealed
             return True
-        return self.claims.take(certificate, person, claim.features, by_operator=by_operator)
+        return self.claims.take(
+            certificate, person, claim.features, by_operator=by_operator, past_ration=past_ration
+        )

@@ -37,7 +37,11 @@ class Respondent:
         if self.suspensions.reason(certificate):
             raise RefusedError("Challenges under this certificate are suspended.")
         covered = disputed.signature is not None or self.disputes.covers(
-            certificate, disputed, disputed.subject, by_operator=request.by_operator
+            certificate,
+            disputed,
+            disputed.subject,
+            by_operator=request.by_operator,
+            past_ration=request.past_ration,
         )
         action = "answer challenge" if covered else "refuse claim past the ration"
         self.log.count(Caller("regulator"), action, 1, certificate=certificate.id)

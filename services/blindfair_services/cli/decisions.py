@@ -24,7 +24,7 @@ from blindfair_services.cli.common import (
 )
 from blindfair_services.cli.people import INVITATION_HELP, user_of
 from blindfair_services.cli.reading import PLAIN, Reading, reads_table
-from blindfair_services.cli.receipts import holds_many, one_receipt
+from blindfair_services.cli.receipts import disputed_receipt
 
 if TYPE_CHECKING:
     from blindfair.operators.decisions import Decision
@@ -133,20 +133,19 @@ def challenge(
     modeler has not answered. The regulator then keeps trying, so run it again later.
     """
     from blindfair import Claim, Outcome, Receipt, Registry, Regulator, cells, files
-    from blindfair.documents.outside import OutsideReceipt, is_outside
-    from blindfair.receipt.disputed import DisputedReceipt
+    from blindfair.documents.outside import OutsideReceipt
+    from blindfair.receipt.disputed import UnreadableReceipt
 
     if out:
         files.check_writable(out)
         files.check_distinct([out], [receipt, trust, home, invitation])
-    evidence: Receipt | OutsideReceipt | Claim
-    if receipt and not claimed and not holds_many(receipt) and is_outside(files.read(receipt)):
-        _refuse("--decision", feature=feature, decided=decided, subject=subject, kind=kind)
-        evidence = OutsideReceipt.load(receipt)
-    elif receipt and not claimed:
+    evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim
+    if receipt and not claimed:
         _refuse("--decision", feature=feature, decided=decided, subject=subject)
-        evidence = one_receipt(receipt, DisputedReceipt)
-        if kind and cells.key(kind) != cells.key(evidence.kind):
+        evidence = disputed_receipt(receipt)
+        if not isinstance(evidence, Receipt):
+            _refuse("--decision", kind=kind)
+        elif kind and cells.key(kind) != cells.key(evidence.kind):
             raise VerificationError(
                 f"The receipt is for another kind of decision: {evidence.kind}."
             )

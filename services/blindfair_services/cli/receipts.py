@@ -20,8 +20,9 @@ from blindfair_services.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from blindfair import Certificate, Receipt
+    from blindfair import Certificate, OutsideReceipt, Receipt
     from blindfair.receipt.batch import BatchCheck
+    from blindfair.receipt.disputed import UnreadableReceipt
 
 app = group("")
 receipts = group("Check receipts offline, or add a proof.")
@@ -38,12 +39,28 @@ def holds_many(file: Path) -> bool:
     return file.suffix.lower() == ".jsonl"
 
 
-def one_receipt(file: Path, kind: "type[Receipt] | None" = None) -> "Receipt":
+def one_receipt(file: Path) -> "Receipt":
     from blindfair import Receipt
 
+    _refuse_many(file)
+    return Receipt.load(file)
+
+
+def disputed_receipt(file: Path) -> "Receipt | OutsideReceipt | UnreadableReceipt":
+    from blindfair import files
+    from blindfair.receipt.disputed import read_disputed
+
+    _refuse_many(file)
+    content = files.read(file)
+    try:
+        return read_disputed(content)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _refuse_many(file: Path) -> None:
     if holds_many(file):
         raise InputError(f"{file} holds a receipt on each line. Save the one you mean as .json.")
-    return (kind or Receipt).load(file)
 
 
 @receipts.command()

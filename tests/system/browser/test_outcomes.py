@@ -1,5 +1,7 @@
 """The page is red only for what is wrong."""
 
+from blindfair.receipt.disputed import read_disputed
+from tests.system.test_blame import signed_with
 from tests.system.test_cases import certify, honest, resigned
 
 
@@ -25,6 +27,9 @@ def test_an_unreachable_lender_is_not_red_and_an_invalid_receipt_is(world, phone
     extra = resigned(world, receipt, features=receipt.features | {"postcode": "X"})
     assert check(extra, "signed a receipt that is not valid") == "bad"
     phone.check_usable("invalid")
+    undated = read_disputed(signed_with(world, receipt, {"date": "last week"}))
+    assert check(undated, "signed this about your receipt") == "bad"
+    phone.check_usable("unreadable")
     world.regulator.revoke(certificate.id, "A test.")
     assert check(receipt, "its certificate was revoked later") == "plain"
     phone.check_usable("revoked")
