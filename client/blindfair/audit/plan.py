@@ -17,6 +17,11 @@ _PART_OF_RESERVE = 0.75
 _USUAL_BUDGET = 0.2  # earlier releases also wrote it into the plans of exact audits
 MAX_APPLICATIONS = 8
 MAX_TEXT = 5000
+MAX_LEVELS = 32
+_USUAL_LEVELS = 9
+_USUAL_THRESHOLD = 80.0
+_LARGEST_AMOUNT = 1e12
+_NARROWEST_BOUNDS = 1e-6  # and as a fraction of their size
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,16 @@ class AuditPlan(Record):
     max_applications: int = Field(default=1, ge=1, le=MAX_APPLICATIONS, description="a person")
     # Attribute to category. A grouping uses it if all its attributes are named here.
     references: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_ATTRIBUTES)
-    threshold: float = Field(default=80.0, gt=0, le=100, description="in percent")
+    threshold: float = Field(default=_USUAL_THRESHOLD, gt=0, le=100, description="in percent")
     confidence: float = Field(default=95.0, gt=0, le=99.99, description="in percent")
     exclude_small: bool = Field(default=False, description="no ratios for groups under 2%")
+    by_job_category: bool = Field(default=True, description="False: only the overall tables")
     tool: Name | None = Field(default=None, description="the name of the audited system")
+
+    # For a table of amounts, such as prices or wages. Each is rounded at random to one of so many
+    # evenly spaced levels, from the lower bound to the upper.
+    bounds: tuple[float, float] | None = None
+    levels: int = Field(default=_USUAL_LEVELS, ge=2, le=MAX_LEVELS)
 
     # Text to publish with the report.
     data_source: str = Field(default="", max_length=MAX_TEXT)
@@ -55,6 +66,34 @@ class AuditPlan(Record):
     @property
     def live(self) -> bool:
         return bool(self.certificate or self.system)
+
+    @property
+    def amount_levels(self) -> tuple[float, ...]:
+        """The amounts that the levels stand for, the lowest first. Empty without `bounds`."""
+        if self.bounds is None:
+            return ()
+        (low, high), steps = self.bounds, self.levels - 1
+        return (*(low + (high - low) * step / steps for step in range(steps)), high)
+
+    @model_validator(mode="after")
+    def _amounts(self) -> Self:
+        if self.bounds is None:
+            if self.levels != _USUAL_LEVELS:
+                raise ValueError("levels apply only to amounts, so give bounds too")
+            return self
+        (low, high), size = self.bounds, max(map(abs, self.bounds))
+        if size > _LARGEST_AMOUNT or high - low < _NARROWEST_BOUNDS * max(size, 1):
+            raise ValueError("give the lower bound and then a clearly higher one, within ±10^12")
+        if self.exact:
+            raise ValueError(
+                "an audit of amounts is always noisy, since exact counts of a rare level would "
+                "reveal its people's answers"
+            )
+        if self.live:
+            raise ValueError("signed decisions have no amounts, so leave the bounds out")
+        if self.threshold != _USUAL_THRESHOLD:
+            raise ValueError("a threshold applies only to rates, and not to amounts")
+        return self
 
     @model_validator(mode="after")
     def _percentages(self) -> Self:

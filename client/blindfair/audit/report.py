@@ -37,6 +37,14 @@ class Interval(Record):
         return self.high is not None and self.high < value
 
 
+class Band(Record):
+    """The part of a group whose amounts were rounded to one level, with its interval."""
+
+    proportion: float
+    low: float
+    high: float
+
+
 class Row(Record):
     job_category: str | None = None  # None: overall
     grouping: str
@@ -66,7 +74,24 @@ class Row(Record):
     false_positive_ratio_interval: Interval | None = None
     precision: float | None = None  # the share with a positive outcome, of those selected
     precision_interval: Interval | None = None
+    # An audit of amounts has these in place of `selected`, the rates and the ratios.
+    mean: float | None = None
+    mean_interval: Interval | None = None
+    gap: float | None = None  # the mean, less that of the reference
+    gap_interval: Interval | None = None
+    standardised_difference: float | None = None  # the gap, in standard deviations of the amounts
+    bands: tuple[Band, ...] = ()  # one for each of the plan's `amount_levels`
     marks: tuple[Mark, ...] = ()
+
+
+AMOUNT_FIELDS = ("mean", "mean_interval", "gap", "gap_interval", "standardised_difference", "bands")
+
+
+class OutsideBounds(Record):
+    """How many of the modeler's amounts were counted as the nearer bound, by its own count."""
+
+    below: int
+    above: int
 
 
 class Coverage(Record):
@@ -138,6 +163,7 @@ class AuditReport(SignedDocument):
     source: Source = Field(default_factory=Source)
     answers_from: AnswersFrom | None = None  # None: the cohort is older than this record
     live: Live | None = None
+    outside_bounds: OutsideBounds | None = None  # for an audit of amounts
     has_outcomes: bool
     people: int  # applications that were counted
     unmatched: int  # applications of people who gave no answers for audits

@@ -10,7 +10,7 @@ from blindfair.record import Name, Record
 MAX_JOB_CATEGORIES = 50
 MAX_DECISION_VALUES = 12
 
-Basis = Literal["decisions", "scores"]
+Basis = Literal["decisions", "scores", "amounts"]
 # "people": each answer came by itself. "records": someone who held answers loaded some or all.
 AnswersFrom = Literal["people", "records"]
 
@@ -19,7 +19,7 @@ class Source(Record):
     """The meaning of a table. One that was loaded with 0.1.0 has no names."""
 
     column: Name | None = None
-    favourable: Name | None = Field(default=None, description="for scores, 'high' or 'low'")
+    favourable: Name | None = Field(default=None, description="for numbers, 'high' or 'low'")
     # Of a column with more than two values: any further favourable ones, and all the rest.
     also_favourable: tuple[Name, ...] = Field(default=(), max_length=MAX_DECISION_VALUES)
     unfavourable: tuple[Name, ...] = Field(default=(), max_length=MAX_DECISION_VALUES)

@@ -23,13 +23,17 @@ class Columns:
     outcome: str | None
     positive: object
     job_category: str | None
+    amount: str | None = None
 
     def take(self, upload: Upload) -> Source:
         """Fill in the upload's values, outcomes and job categories."""
-        table, column = upload.table, self.decision or self.score or ""
+        table, column = upload.table, self.decision or self.score or self.amount or ""
         self._check_names(upload)
         unfavourable: list[str] = []
-        if self.score:
+        if self.amount:
+            favourable = [_favourable_end(self.selected)]
+            upload.values = tables.numbers(table, column)
+        elif self.score:
             favourable = [_direction(self.selected)]
             upload.values = tables.numbers(table, column)
             _check_split(upload.values, column, favourable[0])
@@ -51,7 +55,7 @@ class Columns:
         )
 
     def _check_names(self, upload: Upload) -> None:
-        given = [upload.id, self.decision, self.score, self.outcome, self.job_category]
+        given = [upload.id, self.decision, self.score, self.amount, self.outcome, self.job_category]
         if "" in given:
             raise InputError("A column's name is empty. Name the column, or leave the option out.")
         names = [tables.column(upload.table, name).name for name in given if name is not None]
@@ -100,8 +104,22 @@ def _take_decisions(upload: Upload, name: str, wanted: list[object]) -> tuple[li
     return [_name(commonest[key]) for key in keys], [_name(commonest[key]) for key in others]
 
 
+def _named_end(selected: object) -> str:
+    return ",".join(cells.key(cells.text_of(one)) for one in _listed(selected))
+
+
+def _favourable_end(selected: object) -> str:
+    """It has no default, since the wrong one would name the wrong group as worse off."""
+    if (end := _named_end(selected)) not in ("high", "low"):
+        raise InputError(
+            "With amounts, `selected` says which are better for the person: 'low' for a price, "
+            "or 'high' for pay."
+        )
+    return end
+
+
 def _direction(selected: object) -> str:
-    direction = ",".join(cells.key(cells.text_of(one)) for one in _listed(selected)) or "high"
+    direction = _named_end(selected) or "high"
     if direction not in ("high", "low"):
         raise InputError(
             "With scores, `selected` says which side of the median is favourable: 'high' or 'low'. "

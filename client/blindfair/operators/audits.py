@@ -35,6 +35,7 @@ class ModelerAudits(ReceiptDelivery):
         decision: str | None = None,
         selected: object = None,
         score: str | None = None,
+        amount: str | None = None,
         outcome: str | None = None,
         positive: object = None,
         job_category: str | None = None,
@@ -46,19 +47,28 @@ class ModelerAudits(ReceiptDelivery):
         Of classes such as High, Medium and Low, `selected` names one or a list, and the rest count
         as not selected. For scores, it is "high" (the default) or "low". An outcome may be blank.
         With a `job_category` column, a person may have several rows.
+
+        Or name a column of prices or pay as `amount`, for an audit whose plan has `bounds`. Then
+        `selected` must say whether "low" or "high" amounts are better for the person, and
+        `job_category` may be any column to compare within, such as risk tiers.
         """
-        if bool(decision) == bool(score):
-            raise InputError("Name either a column of decisions or a column of scores.")
+        if sum(map(bool, (decision, score, amount))) != 1:
+            raise InputError("Name either a column of decisions, of scores or of amounts.")
+        if amount and outcome:
+            raise InputError("An audit of amounts has no error rates. Leave the outcomes out.")
         if positive is not None and not outcome:
             raise InputError(
                 "`positive` names a value of the outcome column, and none is given. "
                 "To name the favourable decision, use `selected`."
             )
         upload = self._upload(cohort, table, id)
-        columns = audit_columns.Columns(decision, score, selected, outcome, positive, job_category)
+        columns = audit_columns.Columns(
+            decision, score, selected, outcome, positive, job_category, amount
+        )
         source = columns.take(upload)
         upload.about_json = source.to_json()
-        kind = pb.TABLE_KIND_SCORES if score else pb.TABLE_KIND_DECISIONS
+        numbers = pb.TABLE_KIND_AMOUNTS if amount else pb.TABLE_KIND_SCORES
+        kind = pb.TABLE_KIND_DECISIONS if decision else numbers
         loaded = upload.send(self.connection, kind, name)
         return loaded.model_copy(update={"unfavourable": source.unfavourable})
 

@@ -37,6 +37,7 @@ class _TableKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TableKind.V
     """Values that are 0 or 1, and perhaps labels, at the modeler."""
     TABLE_KIND_SCORES: _TableKind.ValueType  # 4
     """Values of any finite size, and perhaps labels, at the modeler."""
+    TABLE_KIND_AMOUNTS: _TableKind.ValueType  # 5
 
 class TableKind(_TableKind, metaclass=_TableKindEnumTypeWrapper): ...
 
@@ -49,6 +50,7 @@ TABLE_KIND_DECISIONS: TableKind.ValueType  # 3
 """Values that are 0 or 1, and perhaps labels, at the modeler."""
 TABLE_KIND_SCORES: TableKind.ValueType  # 4
 """Values of any finite size, and perhaps labels, at the modeler."""
+TABLE_KIND_AMOUNTS: TableKind.ValueType  # 5
 Global___TableKind: _TypeAlias = TableKind  # noqa: Y015
 
 @_typing.final

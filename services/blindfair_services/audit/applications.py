@@ -1,15 +1,23 @@
 """The applications that the modeler brings to an audit. They never leave the modeler."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair.audit import AuditPlan
 from blindfair.audit.source import Basis, Source
-from blindfair.v1.operator_pb2 import TABLE_KIND_SCORES
+from blindfair.v1.operator_pb2 import TABLE_KIND_AMOUNTS, TABLE_KIND_SCORES
+from blindfair_services.audit import rounding
 from blindfair_services.audit.protocol.counting import Indexes
-from blindfair_services.audit.protocol.layout import WITHOUT_OUTCOMES, Case, LogShape, Shape
+from blindfair_services.audit.protocol.layout import (
+    WITHOUT_OUTCOMES,
+    AmountShape,
+    Case,
+    LogShape,
+    Shape,
+)
 from blindfair_services.cohorts import matching
 from blindfair_services.cohorts.shares import Bytes
 from blindfair_services.cohorts.tables import StoredTable
@@ -30,17 +38,28 @@ class Applications:
 
     subjects: Bytes
     jobs: NDArray[np.uint8]  # places in `source.job_categories`
-    cases: NDArray[np.uint8]  # places in `_ALL_CASES`
+    cases: NDArray[np.uint8]  # places in `_ALL_CASES`, or among the levels of amounts
     basis: Basis
     source: Source
     log: LogShape | None = None
+    amounts: AmountShape | None = None
 
     @classmethod
-    def from_table(cls, table: StoredTable) -> Self:
+    def from_table(cls, table: StoredTable, plan: AuditPlan) -> Self:
         rows = np.arange(table.rows)
         source = Source.from_json(table.about_json or "{}")
-        scores, values = table.kind == TABLE_KIND_SCORES, table.values(rows)
-        if scores:
+        values, jobs = table.values(rows), table.job_categories(rows)
+        if not plan.by_job_category:
+            source, jobs = source.model_copy(update={"job_categories": ()}), np.zeros_like(jobs)
+        if table.kind == TABLE_KIND_AMOUNTS:
+            if plan.bounds is None:
+                raise Refusal("amounts", "The table holds amounts, and the audit gives no bounds.")
+            amounts = rounding.describe(values, jobs, len(source.job_categories), plan)
+            levels = rounding.round_at_random(values, plan)
+            return cls(table.subjects, jobs, levels, "amounts", source, amounts=amounts)
+        if plan.bounds is not None:
+            raise Refusal("no-amounts", "The audit is of amounts. Load the table with --amount.")
+        if scores := table.kind == TABLE_KIND_SCORES:
             selected = above_median(-values if source.favourable == "low" else values)
         else:
             selected = values == 1
@@ -48,16 +67,17 @@ class Applications:
         if table.has_labels:
             known = np.where(table.labels(rows), _cases(selected, True), _cases(selected, False))
             cases = np.where(table.labelled(rows), known, cases)
-        jobs = table.job_categories(rows)
         return cls(table.subjects, jobs, cases, "scores" if scores else "decisions", source)
 
     @classmethod
-    def from_log(cls, logged: Logged, cap: int) -> Self:
-        """A person's first `cap` different decisions. The same one given again counts once."""
+    def from_log(cls, logged: Logged, plan: AuditPlan) -> Self:
+        """A person's first few different decisions. The same one given again counts once."""
+        if not plan.by_job_category:  # first, or one slot could answer for two receipts
+            logged = replace(logged, jobs=np.zeros_like(logged.jobs), job_categories=())
         person = np.unique(logged.subjects.view("V16")[:, 0], return_inverse=True)[1]
         answer = np.stack([person, logged.jobs, logged.favourable], axis=1)
         different = np.sort(np.unique(answer, axis=0, return_index=True)[1])
-        kept = different[_ranks(person[different]) < cap]
+        kept = different[_ranks(person[different]) < plan.max_applications]
         outside = int(logged.outside_schema[different].sum())
         log = LogShape(
             logged_since=logged.first,
@@ -81,7 +101,12 @@ class Applications:
                 f"Someone has {most} applications, and the audit allows {slots}. The regulator "
                 "must raise --max-applications, or you must load fewer.",
             )
-        occurring = _occurring(self.cases)  # of everyone, as the regulator has a say in `people`
+        occurring: tuple[Case, ...] = ()
+        places = self.cases
+        if self.amounts is None:
+            occurring = _occurring(self.cases)  # of everyone: the regulator has a say in `people`
+            kept = np.array([case in occurring for case in _ALL_CASES])
+            places = (np.cumsum(kept) - 1).astype(np.uint8)[self.cases]
         jobs = max(len(self.source.job_categories), 1)
         shape = Shape(
             basis=self.basis,
@@ -89,10 +114,9 @@ class Applications:
             cases=occurring,
             unmatched=np.bincount(self.jobs[~matched], minlength=jobs).tolist(),
             log=self.log,
+            amounts=self.amounts,
         )
-        places = np.zeros(len(_ALL_CASES), np.int64)
-        places[[_ALL_CASES.index(case) for case in occurring]] = np.arange(len(occurring))
-        classes = self.jobs.astype(np.int64) * len(occurring) + places[self.cases]
+        classes = self.jobs.astype(np.int64) * len(shape.case_names) + places
         indexes = np.zeros((slots, len(people)), np.uint16)
         indexes[slot, person[matched]] = 1 + classes[matched]
         return shape, indexes

@@ -58,6 +58,7 @@ class BoundAudit(Record):
     index_bits: int
     over_cap: int
     job_categories: tuple[str, ...]
+    by_job_category: bool = True  # False: the plan declined them, so an index holds none
     open_gaps: tuple[LogGap, ...] = ()  # in the modeler's log, as the report shows them
 
     def covers(self, date: datetime) -> bool:
@@ -72,7 +73,8 @@ class BoundAudit(Record):
     def says(self, index: int, job_category: str | None, favourable: bool) -> bool:
         if (meaning := self.meaning(index)) is None:
             return False
-        return (job_key(meaning[0]), meaning[1]) == (job_key(job_category), favourable)
+        same_job = not self.by_job_category or job_key(meaning[0]) == job_key(job_category)
+        return same_job and meaning[1] == favourable
 
 
 class Bindings:

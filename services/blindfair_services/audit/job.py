@@ -140,7 +140,7 @@ class ModelerAudit(JobHandler):
 
     def _from_table(self, plan: AuditJobPlan) -> Applications:
         with tables.opened(self.database, plan.cohort, plan.table, "audit") as table:
-            return Applications.from_table(table)
+            return Applications.from_table(table, plan.plan)
 
     def _from_log(self, plan: AuditJobPlan, until: datetime) -> Applications:
         since = clock.micros(plan.plan.since) if plan.plan.since else 0
@@ -160,7 +160,7 @@ class ModelerAudit(JobHandler):
                 "No such decision was signed in that period while the cohort was open. "
                 "Check the name and the dates.",
             )
-        return Applications.from_log(logged, plan.plan.max_applications)
+        return Applications.from_log(logged, plan.plan)
 
     def _signed(self, document: str) -> AuditReport:
         try:

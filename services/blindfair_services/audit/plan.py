@@ -53,6 +53,7 @@ class AuditJobPlan:
             index_bits=shape.index_bits,
             over_cap=shape.log.over_cap,
             job_categories=shape.source.job_categories,
+            by_job_category=self.plan.by_job_category,
             open_gaps=tuple(gap for gap in shape.log.gaps if not gap.closed),
         )
 

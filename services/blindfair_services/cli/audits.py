@@ -54,6 +54,11 @@ def audit(
     max_applications: Annotated[
         int | None, Option(help="The most that one person has. Noise grows with it. [1]")
     ] = None,
+    overall_only: Annotated[
+        bool, Option("--overall-only", help="No tables for job categories, for less noise.")
+    ] = False,
+    bounds: Annotated[Text, Option(help="For amounts: the lowest and highest, as 0,36.")] = None,
+    levels: Annotated[int | None, Option(help="How many to round amounts to. [9]")] = None,
     tool: Annotated[Text, Option(help="The audited system's name.")] = None,
     data_source: Annotated[Text, Option(help="Where the data come from.")] = None,
     distribution_date: Annotated[Text, Option(help="When the tool came into use.")] = None,
@@ -70,7 +75,7 @@ def audit(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: get rates and impact ratios per group.
+    """Regulator: get rates and impact ratios, or mean amounts, per group.
 
     It writes the signed report, and beside it a CSV file and a web page. Write days as 2027-01-31
     and times as 2027-01-31T09:00, which is local time unless an offset follows.
@@ -93,6 +98,9 @@ def audit(
             exclude_small=exclude_small,
             exclusion_reason=exclusion_reason,
             max_applications=max_applications,
+            by_job_category=not overall_only,
+            bounds=_bounds(bounds),
+            levels=levels,
             tool=tool,
             data_source=data_source,
             distribution_date=_day(distribution_date),
@@ -174,6 +182,16 @@ def _missing_for_the_city(plan: "AuditPlan") -> list[str]:
         "--exclusion-reason": plan.exclusion_reason or not plan.exclude_small,
     }
     return [option for option, present in wanted.items() if not present]
+
+
+def _bounds(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError("Write --bounds as two plain numbers, such as 0,36.") from None
+    return low, high
 
 
 def _day(text: str | None) -> date | None:

@@ -48,6 +48,7 @@ _OPTIONS = {
         "decision",
         "selected",
         "score",
+        "amount",
         "outcome",
         "positive",
         "job_category",
@@ -80,8 +81,13 @@ def load(
     decision: Annotated[Text, Option(help="For an audit: the column of decisions.")] = None,
     selected: Annotated[list[str] | None, Option(help="A favourable decision. Repeatable.")] = None,
     score: Annotated[Text, Option(help="For an audit: the column of scores.")] = None,
+    amount: Annotated[
+        Text, Option(help="For an audit: the column of prices or pay. Give --selected low or high.")
+    ] = None,
     outcome: Annotated[Text, Option(help="For an audit: the column of true outcomes.")] = None,
-    job_category: Annotated[Text, Option(help="For an audit: the column of jobs.")] = None,
+    job_category: Annotated[
+        Text, Option(help="For an audit: the column of jobs or risk tiers.")
+    ] = None,
     name: Annotated[Text, Option(help="The modeler's name for the table.")] = None,
     complete: Annotated[
         bool, Option("--complete", help="End collection, though few answered.")
@@ -93,8 +99,8 @@ def load(
 ) -> None:
     """Load a table into your own daemon.
 
-    The modeler loads training data, decisions or scores. The regulator loads the features to
-    certify on, and so publishes their schema.
+    The modeler loads training data, decisions, scores or amounts. The regulator loads the features
+    to certify on, and so publishes their schema.
     """
     from blindfair.operators.common import Operator
 
@@ -108,6 +114,7 @@ def load(
         decision=decision,
         selected=selected,
         score=score,
+        amount=amount,
         outcome=outcome,
         job_category=job_category,
         name=name,
@@ -160,12 +167,14 @@ def schema(
 def _check_options(options: dict[str, Any], at_regulator: bool) -> None:
     if at_regulator:
         kind = "the regulator's table"
-    elif {"decision", "score"} & options.keys():
+    elif {"decision", "score", "amount"} & options.keys():
         kind = "an audit's table"
     elif {"label", "positive"} <= options.keys():
         kind = "a training table"
     else:
-        raise InputError("Give --label and --positive to train, or --decision or --score to audit.")
+        raise InputError(
+            "Give --label and --positive to train, or --decision, --score or --amount to audit."
+        )
     for option in options:
         if option not in _OPTIONS[kind]:
             raise InputError(

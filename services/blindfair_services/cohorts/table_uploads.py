@@ -30,6 +30,7 @@ PURPOSES: dict[int, Purpose] = {
     pb.TABLE_KIND_CERTIFICATION: "certification",
     pb.TABLE_KIND_DECISIONS: "audit",
     pb.TABLE_KIND_SCORES: "audit",
+    pb.TABLE_KIND_AMOUNTS: "audit",
 }
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
@@ -115,7 +116,7 @@ def _check_part(cohort: StoredCohort, kind: int, part: pb.TablePart) -> tuple[ob
         raise InputError("A label must be 0 or 1, or 2 for a blank outside training.")
     values = np.frombuffer(part.values, "<f8")
     if not np.isfinite(values).all():
-        raise InputError("A score is NaN or infinite. Give a finite number.")
+        raise InputError("A score or amount is NaN or infinite. Give a finite number.")
     if kind == pb.TABLE_KIND_DECISIONS and not np.isin(values, (0, 1)).all():
         raise InputError("A decision must be 0 or 1. Load other numbers as scores.")
     if has_values:

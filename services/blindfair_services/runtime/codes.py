@@ -29,7 +29,14 @@ _REFUSALS = {
     "kinds`, or ask its operator to run `blindfair cohort govern`.",
     "applications": "someone has more applications than the audit allows. Raise "
     "--max-applications.",
-    "too-large": "the report would have too many rows. Name fewer groups with --by.",
+    "amounts": "its table holds amounts, such as prices or pay. Give --bounds with the lowest and "
+    "the highest that you expect.",
+    "no-amounts": "its table holds no amounts. Leave out --bounds, or ask its operator to load the "
+    "table with --amount.",
+    "outside-bounds": "over half of its amounts are outside the bounds. Ask its operator for their "
+    "unit, and correct --bounds.",
+    "too-large": "the report would have too many rows. Name fewer groups with --by, or give "
+    "--overall-only.",
     "decisions": "it signed no such decision in that period while the cohort was open. Check the "
     "name and the dates.",
     "clock": "its clock is behind ours. Set both clocks, or end the period earlier with --until.",

@@ -1,8 +1,9 @@
 """What an audit counts: the public shape of its inputs and of its tables.
 
 A person has a fixed number of *slots*, each of which holds one application or none. An application
-is in one *class*: a job category and a case. A *table* puts each person in exactly one of its
-*cells*, by their answers. An audit counts the applications of each class in each cell.
+is in one *class*: a job category and a *case*, which is a decision with its outcome, or a level
+of an amount. A *table* puts each person in exactly one of its *cells*, by their answers. An audit
+counts the applications of each class in each cell.
 
 It *releases* those counts for each *stratum*: a job category, or a pool of small ones. It also
 releases their sums over the strata, and over the cells that make up each coarser table.
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AwareDatetime, Field, model_validator
 
-from blindfair.audit.plan import AuditPlan, ResolvedPlan
+from blindfair.audit.plan import MAX_LEVELS, AuditPlan, ResolvedPlan
 from blindfair.audit.report import LogGap
 from blindfair.audit.source import Basis, Source
 from blindfair.documents.terms import Grouping
@@ -62,6 +63,16 @@ class LogShape(Record):
     gaps: tuple[LogGap, ...] = ()
 
 
+class AmountShape(Record):
+    """Of all the amounts in the modeler's table, so that none of it depends on who is counted."""
+
+    levels: int = Field(ge=2, le=MAX_LEVELS)
+    below: Count = 0  # the plan's bounds
+    above: Count = 0
+    # Their standard deviation within the bounds: overall, then in each job category.
+    deviations: tuple[Annotated[float, Field(ge=0, le=1e13)] | None, ...]
+
+
 class Shape(Record):
     """All that the modeler tells the regulator about its decisions."""
 
@@ -70,14 +81,19 @@ class Shape(Record):
     cases: tuple[Case, ...] = WITHOUT_OUTCOMES  # only those that occur, since each adds noise
     unmatched: tuple[Count, ...] = (0,)  # for each job category, applications without answers
     log: LogShape | None = None
+    amounts: AmountShape | None = None  # with these, the cases are its levels and `cases` is empty
     pooled: tuple[Count, ...] = ()  # the job categories that an exact audit counts as one
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(set(self.cases)) < len(self.cases):
             raise ValueError("cases must differ")
-        if {case.selected for case in self.cases} != {True, False}:
-            raise ValueError("there must be a case for each decision")
+        if (self.basis == "amounts") != (self.amounts is not None):
+            raise ValueError("amounts, and nothing else, have levels")
+        if {case.selected for case in self.cases} != (set() if self.amounts else {True, False}):
+            raise ValueError("there must be a case for each decision, and none for amounts")
+        if self.amounts and len(self.amounts.deviations) != 1 + len(self.source.job_categories):
+            raise ValueError("each table needs its standard deviation")
         if len(self.unmatched) != self.jobs:
             raise ValueError("each job category needs its count of unmatched applications")
         if len(self.pooled) == 1 or self.pooled != tuple(
@@ -92,7 +108,12 @@ class Shape(Record):
         """Without the counts. Only this is sent before the regulator has paid."""
         blank = {"over_cap": 0, "withdrawn": 0, "outside_schema": None}
         log = self.log and self.log.model_copy(update=blank)
-        return self.model_copy(update={"unmatched": (0,) * self.jobs, "log": log, "pooled": ()})
+        amounts = self.amounts and AmountShape(
+            levels=self.amounts.levels, deviations=[None] * len(self.amounts.deviations)
+        )
+        return self.model_copy(
+            update={"unmatched": (0,) * self.jobs, "log": log, "amounts": amounts, "pooled": ()}
+        )
 
     @property
     def jobs(self) -> int:
@@ -100,6 +121,8 @@ class Shape(Record):
 
     @property
     def case_names(self) -> list[str]:
+        if self.amounts:
+            return [f"level {place}" for place in range(self.amounts.levels)]
         return [case.name for case in self.cases]
 
     @property
@@ -119,6 +142,7 @@ class CountLayout:
     shape: Shape
 
     def __post_init__(self) -> None:
+        amounts = self.shape.amounts
         groups = sum(grouping.size for grouping in self.resolved.groupings)
         rows = groups * (1 + len(self.shape.source.job_categories))
         if self.shape.classes * self.cells > MAX_COUNTS or rows > MAX_REPORT_ROWS:
@@ -126,7 +150,11 @@ class CountLayout:
                 f"An audit holds at most {MAX_COUNTS:,} counts and {MAX_REPORT_ROWS:,} rows. "
                 "Use fewer groups or job categories."
             )
-        if self.plan.live != (self.shape.log is not None):
+        if (
+            self.plan.live != (self.shape.log is not None)
+            or len(self.plan.amount_levels) != (amounts.levels if amounts else 0)
+            or (self.shape.source.job_categories and not self.plan.by_job_category)
+        ):
             raise InputError("The decisions are not of the kind that the plan asks for.")
         if self.shape.pooled and not self.plan.exact:
             raise InputError("Only an exact audit pools job categories.")

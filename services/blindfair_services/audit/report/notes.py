@@ -19,6 +19,18 @@ def _supplied(report: AuditReport) -> Iterator[str]:
         f"The {supplied} are as the {report.parties.modeler} supplied them. The audit does not "
         "show that they are complete, or that they are the ones that were acted on."
     )
+    if (outside := report.outside_bounds) and (levels := report.plan.amount_levels):
+        yield (
+            f"Each amount was rounded at random to one of {len(levels)} levels, from "
+            f"{levels[0]:,.12g} to {levels[-1]:,.12g}, in a way that keeps the mean. Every "
+            f"interval allows for that. The rounding and the standard deviations are the "
+            f"{report.parties.modeler}'s own word."
+        )
+        if outside.below or outside.above:
+            yield (
+                f"Amounts outside those bounds count as the nearer one: {outside.below:,} below "
+                f"and {outside.above:,} above. A gap out there is not seen."
+            )
     if report.basis == "scores":
         side = "below" if report.source.favourable == "low" else "above"
         yield (
@@ -58,6 +70,8 @@ def _signed(report: AuditReport, live: Live) -> Iterator[str]:
 
 
 def _counting(report: AuditReport) -> Iterator[str]:
+    if not report.plan.by_job_category:
+        yield "The audit asked only for overall tables, which can hide a gap in one job category."
     if report.without_decision:
         yield (
             f"People who answered, but for whom the {report.parties.modeler} gave no decision: "
@@ -82,6 +96,10 @@ def _counting(report: AuditReport) -> Iterator[str]:
             "Counts carry random noise to protect people's answers, so they need not add up. "
             "Every interval and test allows for it."
         )
+    if report.basis == "amounts":
+        if any("hidden_by_noise" in row.marks for row in report.rows):
+            yield "Groups whose size cannot be told from the noise have no figures."
+        return
     if report.plan.references and all(row.reference_ratio is None for row in report.rows):
         yield "Too few of the named reference group were selected to compare others with it."
     if any(row.people is None for row in report.rows):

@@ -12,19 +12,21 @@ from blindfair_services.audit.report.reconciliation import Reconciliation
 class TableNoise:
     job_category: str | None  # None: overall
     grouping: str
-    noise: float  # the standard deviation of the noise on one group's number selected
+    noise: float  # the standard deviation of the noise on a group's number selected, or at a level
     hidden_below: int  # a group whose noisy size is under this gets no figures
 
 
 def table_noise(layout: CountLayout) -> list[TableNoise]:
     """An entry for each table of the report on `layout`, in the report's order."""
-    reconciliation, cases = Reconciliation(layout), layout.shape.cases
-    selected = sum(case.selected for case in cases)
-    added_up = max(selected, len(cases) - selected)
+    reconciliation, shape = Reconciliation(layout), layout.shape
+    selected = sum(case.selected for case in shape.cases)
+    # How many counts make up a number selected, and how many such numbers a group's size.
+    added_up = max(selected, len(shape.cases) - selected, 1)
+    in_size = shape.amounts.levels if shape.amounts else 2
     entries = []
     for stratum, name in layout.reported_strata:
         for grouping in layout.resolved.groupings:
             variance = added_up * reconciliation.covariance(stratum, grouping).diagonal().max()
-            hidden_below = math.floor(largest_hidden(2 * variance)) + 1
+            hidden_below = math.floor(largest_hidden(in_size * variance)) + 1
             entries.append(TableNoise(name, grouping.name, math.sqrt(variance), hidden_below))
     return entries

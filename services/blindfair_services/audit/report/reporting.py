@@ -6,14 +6,14 @@ from datetime import datetime
 from fractions import Fraction
 
 from blindfair import cells
-from blindfair.audit.report import AuditReport, Live, RuleFinding
+from blindfair.audit.report import AuditReport, Live, OutsideBounds, RuleFinding
 from blindfair.audit.source import AnswersFrom
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.terms import Terms
 from blindfair.errors import CheckFailedError
 from blindfair.templates import template_of
 from blindfair_services.audit.protocol.layout import CountLayout, Tally
-from blindfair_services.audit.report import analysis, notes
+from blindfair_services.audit.report import amounts, analysis, notes
 from blindfair_services.audit.report.analysis import GroupTable
 from blindfair_services.audit.report.raw_counts import noisy_tables
 
@@ -36,8 +36,10 @@ class Setting:
 
 def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditReport:
     """The unsigned report."""
-    shape, tables = layout.shape, analysis.tables(layout, tally)
-    overall = tables[: len(layout.resolved.groupings)]
+    shape, groupings = layout.shape, len(layout.resolved.groupings)
+    rates = [] if shape.amounts else analysis.tables(layout, tally)
+    tables = rates or amounts.tables(layout, tally)
+    overall = tables[:groupings]
     report = AuditReport(
         id=setting.id,
         cohort=setting.terms.name,
@@ -50,13 +52,15 @@ def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditRe
         basis=shape.basis,
         source=shape.source,
         answers_from=setting.answers_from,
-        live=_live(setting, layout, overall),
+        live=_live(setting, layout, rates[:groupings]),
+        outside_bounds=shape.amounts
+        and OutsideBounds(below=shape.amounts.below, above=shape.amounts.above),
         has_outcomes=any(case.outcome is not None for case in shape.cases),
         people=int(tally.applications.sum()),
         unmatched=sum(shape.unmatched),
         without_decision=setting.without_decision,
         rho=layout.resolved.rho,
-        noise=overall[0].rates.noise,
+        noise=overall[0].coverage().noise,
         undisclosed={table.grouping.name: table.declined for table in overall},
         coverage=tuple(table.coverage() for table in tables),
         rows=tuple(row for table in tables for row in table.rows()),
