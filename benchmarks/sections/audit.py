@@ -8,14 +8,14 @@ import numpy as np
 from benchmarks.deployment import deployed
 from benchmarks.report import Report, Row
 from benchmarks.workloads import Options, random_set
-from blindfair import AuditPlan, AuditReport, local_law_144
+from blindfair import AuditPlan, AuditReport, Privacy, local_law_144
 from blindfair.audit.source import Source
 from blindfair.pages import audit_findings
 from blindfair.record import now
 from blindfair_services.audit.protocol.layout import CountLayout, Shape, Tally
 from blindfair_services.audit.report.reporting import Setting, build_report
 
-TERMS = local_law_144("hiring")
+TERMS = local_law_144("hiring", privacy=Privacy())
 JOBS = {"Managers": 330, "Professionals": 1100, "Sales": 1570}  # of 5,000, those who answered
 SEXES = [0.02, 0.5, 0.48]  # the undisclosed first
 RACES = [0.02, 0.16, 0.48, 0.2, 0.004, 0.11, 0.006, 0.02]

@@ -1,17 +1,28 @@
 """Ready terms for cohorts that a law describes."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from blindfair.documents.terms import Attribute, Terms
+
+ONLY_EXACT = (
+    "Local Law 144 asks for every group's rate, and only an exact cohort gives them all. With "
+    "these terms, noise will hide small groups: by default, those of under about 35 people. Terms "
+    "cannot be changed later."
+)
 
 
 def local_law_144(name: str, **overrides: Any) -> Terms:
     """New York City's bias audit of hiring tools (6 RCNY § 5-301), with the EEO-1 categories.
 
     An audit's default plan then gives the three tables that the rule asks for. `overrides`
-    replace fields of the terms.
+    replace fields of the terms. The rule also asks for every group's rate, which only
+    `privacy=Privacy(exact=True)` gives. So this warns unless you choose the `privacy` yourself.
     """
+    if "privacy" not in overrides:
+        cure = "Give privacy=Privacy(exact=True), or privacy=Privacy() to keep the noise."
+        warnings.warn(f"{ONLY_EXACT} {cure}", stacklevel=2)
     fields = {
         "attributes": (
             Attribute(name="sex", categories=("Male", "Female")),
@@ -46,6 +57,6 @@ TEMPLATES: dict[str, Callable[..., Terms]] = {"local-law-144": local_law_144}
 def template_of(terms: Terms) -> str | None:
     """The name of the template that asks exactly the questions of these terms."""
     for name, template in TEMPLATES.items():
-        if template(terms.name).attributes == terms.attributes:
+        if template(terms.name, privacy=terms.privacy).attributes == terms.attributes:
             return name
     return None

@@ -75,12 +75,16 @@ def test_large_groups_get_the_usual_figures(rng):
 
 def test_intervals_cover_and_a_gap_of_two_and_a_half_points_is_seen(rng):
     means, runs = (12, 14.5, 12), 200
-    tables = [report_on(rates(rng, (2000, 500, 100), means), rng).table("race") for _ in range(runs)]
+    tables = [
+        report_on(rates(rng, (2000, 500, 100), means), rng).table("race") for _ in range(runs)
+    ]
     most = 0.05 + 2 * (0.05 * 0.95 / runs) ** 0.5
     for group, mean in enumerate(means):
         rows = [table[group] for table in tables if table[group].people]
         assert len(rows) > 0.9 * runs
-        assert np.mean([not r.mean_interval.low <= mean <= r.mean_interval.high for r in rows]) < most
+        assert (
+            np.mean([not r.mean_interval.low <= mean <= r.mean_interval.high for r in rows]) < most
+        )
         assert np.mean([row.bands[-1].low > 0.003 for row in rows]) < most
         gaps = [row.gap_interval for row in rows if row.gap is not None]
         assert sum(not gap.low <= mean - 12 <= gap.high for gap in gaps) < most * runs

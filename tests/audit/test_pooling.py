@@ -87,7 +87,10 @@ def assert_counts(rows, table):
 
 def test_a_small_job_category_is_pooled_and_a_refusal_says_why(daemons, hiring):
     name, table = hiring
-    columns, exact = {"id": "id", "decision": "hired", "job_category": "job"}, bf.AuditPlan(exact=True)
+    columns, exact = (
+        {"id": "id", "decision": "hired", "job_category": "job"},
+        bf.AuditPlan(exact=True),
+    )
     daemons.modeler.load_decisions(name, table.filter(job="Managers"), **columns)
     with pytest.raises(bf.RefusedError, match=f"were selected .* needs {MIN_EXACT_CELL} among"):
         daemons.regulator.audit(name, exact)
@@ -119,5 +122,5 @@ def test_a_receipt_is_found_counted_whatever_became_of_its_job_category(
     assert len(report.tables) == (3 if by_job_category else 1)
     assert_counts(report.table("sex"), table)
     for receipt in receipts[0], receipts[-1]:
-        (finding,) = daemons.regulator.challenge(receipt).audits
+        (finding,) = daemons.regulator.challenge(receipt).outcome.audits
         assert finding.result == "counted"

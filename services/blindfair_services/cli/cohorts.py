@@ -21,6 +21,7 @@ from blindfair_services.cli.common import (
     names,
     notice_lines,
     pairs,
+    say,
     show,
 )
 
@@ -80,7 +81,7 @@ def propose(
 
     Its terms can never change. Defaults are in brackets.
     """
-    from blindfair.templates import TEMPLATES
+    from blindfair.templates import ONLY_EXACT, TEMPLATES, template_of
 
     if not template and not (attribute and notice):
         raise InputError("Give --attribute and --notice, or a --template.")
@@ -111,6 +112,7 @@ def propose(
             valid_days=valid_days,
         ),
     )
+    fields.setdefault("privacy", {})  # or the template would warn in the words of the SDK
     terms = TEMPLATES[template](cohort, **fields) if template else bf.Terms(name=cohort, **fields)
     if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
         raise InputError("--audit-reserve applies only to a cohort for training and audit.")
@@ -119,6 +121,9 @@ def propose(
     regulator = bf.Regulator(home, address)
     status = regulator.propose(terms)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
+    if template_of(terms) == "local-law-144" and not terms.privacy.exact:
+        cure = "For every rate, propose another cohort with --exact before you invite anyone."
+        say(f"{ONLY_EXACT} {cure}", err=True)
     if (exposure := terms.exposure).has_large_budget:
         lines.append(
             f"Its privacy budgets add up to ε = {exposure.total_epsilon:g}, so its notice warns "
