@@ -15,7 +15,7 @@ from blindfair_services import families
 from blindfair_services.certification import protocol
 from blindfair_services.certification.protocol import counting
 from blindfair_services.engine.circuits.shares import ModelerShares, RegulatorShares
-from blindfair_services.families import linear
+from blindfair_services.families.linear import protocol as linear
 from blindfair_services.families.link import LinkProver
 
 

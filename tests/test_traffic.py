@@ -91,7 +91,7 @@ def certification():
 
 def tree_scores():
     family = example(APPLICANTS)
-    assert not secure_scores(*commit(family), family.layout.read(APPLICANTS))[1]
+    assert not secure_scores(*commit(family), family.architecture.read(APPLICANTS))[1]
 
 
 def tree_challenge():

@@ -13,7 +13,7 @@ from benchmarks.report import Report, Row
 from benchmarks.workloads import Options, Shape, WrongResultError
 from blindfair import logistic
 from blindfair.encoding import Encoding, fit_bins
-from blindfair.families.plain import Cut, Node, build_ensemble
+from blindfair.families.trees.plain import Cut, Node, build_ensemble
 
 FEATURES, DEPTH = 14, 4
 _CUTS = (np.arange(64, 192) - 128.5) / 40  # those of spu_peer.py, on unrounded numbers

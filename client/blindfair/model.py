@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, Self
@@ -15,10 +16,10 @@ from blindfair.documents.signing import Document
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family, Link
-from blindfair.families.ensemble import Ensemble
-from blindfair.families.forest import Forest
-from blindfair.families.linear import Linear
-from blindfair.families.public import Layout
+from blindfair.families.linear.model import Linear
+from blindfair.families.opened import family_of
+from blindfair.families.registry import architecture_of
+from blindfair.families.trees.architecture import Forest
 from blindfair.table_source import TableSource
 
 if TYPE_CHECKING:
@@ -40,45 +41,24 @@ class Model(Document):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if self.tests and not self.trees:
-            raise ValueError("only trees have tests")
         try:
-            self.family  # noqa: B018
+            if not hasattr(self.family, "tests") and self.tests:
+                raise ValueError("only trees have tests")
         except InputError as error:
             raise ValueError(str(error).removesuffix(".")) from None
         return self
 
     @cached_property
     def family(self) -> Family:
-        layout = Layout(encoding=self.encoding, trees=self.trees)
-        if self.trees:
-            return Ensemble(
-                layout=layout,
-                tests=self.tests,
-                weights=self.weights,
-                scale=self.scale,
-                cutoff=self.cutoff,
-                link=self.link,
-            )
-        return Linear(
-            layout=layout,
-            weights=self.weights,
-            scale=self.scale,
-            cutoff=self.cutoff,
-            link=self.link,
-        )
+        architecture = architecture_of(vars(self))
+        family = family_of(architecture)
+        secrets = {name: getattr(self, name) for name in _secret_fields(family)}
+        return family(architecture=architecture, **secrets)
 
     @classmethod
     def of(cls, family: Family) -> Self:
-        return cls(
-            encoding=family.encoding,
-            trees=family.layout.trees,
-            tests=family.tests if isinstance(family, Ensemble) else (),
-            weights=family.weights,
-            scale=family.scale,
-            cutoff=family.cutoff,
-            link=family.link,
-        )
+        secrets = {name: getattr(family, name) for name in _secret_fields(type(family))}
+        return cls(**family.architecture.parts(), **secrets)
 
     @classmethod
     def from_logits(cls, encoding: Encoding, theta: ArrayLike) -> Self:
@@ -120,7 +100,7 @@ class Model(Document):
         files.write(path, self.to_json(), private=True)
 
     def scores(self, levels: NDArray[np.uint16]) -> NDArray[np.int64]:
-        """`levels` come from `family.layout.read`; for a linear model, `encoding.levels`."""
+        """`levels` come from `family.architecture.read`; for a linear model, `encoding.levels`."""
         return self.family.scores(levels)
 
     def decide_levels(self, levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
@@ -131,7 +111,7 @@ class Model(Document):
         return self.family.decide(table)
 
     def decide_row(self, row: Mapping[str, str]) -> bool:
-        inputs = self.family.layout.read_row(self.encoding.select(row))
+        inputs = self.family.architecture.read_row(self.encoding.select(row))
         return bool(self.decide_levels(np.array([inputs], np.uint16))[0])
 
     @property
@@ -149,7 +129,7 @@ class Model(Document):
 
     def decision_function(self, table: TableSource) -> NDArray[np.float64]:
         """The raw output less the cut-off. Half a unit puts a favourable score above zero."""
-        return (self.scores(self.family.layout.read(table)) + 0.5) * self.scale
+        return (self.scores(self.family.architecture.read(table)) + 0.5) * self.scale
 
     def predict_proba(self, table: TableSource) -> NDArray[np.float64]:
         raw = self.decision_function(table) + self.cutoff
@@ -165,3 +145,7 @@ class Model(Document):
             raise InputError("Give one label for each row: 1 or True if favourable, else 0.")
         weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
         return float(np.average(decisions == truth, weights=weights))
+
+
+def _secret_fields(family: type[Family]) -> list[str]:
+    return [field.name for field in dataclasses.fields(family) if field.name != "architecture"]

@@ -11,6 +11,7 @@ from benchmarks.pair import run_pair, share_answers
 from blindfair.crypto.commitment import Opening
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import Encoding, NumberColumn
+from blindfair.families.linear.architecture import LinearArchitecture
 from blindfair.families.public import Committed
 from blindfair_services import families
 from blindfair_services.certification import protocol
@@ -58,7 +59,10 @@ class Case:
             self.encoding.score_bits,
             self.scale,
         )
-        self.model = Committed(encoding=self.encoding, commitments=self.opening.commitments)
+        self.model = Committed(
+            architecture=LinearArchitecture(encoding=self.encoding),
+            commitments=self.opening.commitments,
+        )
         given = np.array(self.labels or [None] * len(self.levels))
         self.labelled = protocol.Labels(given == 1, given == 0)
 

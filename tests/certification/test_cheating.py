@@ -13,7 +13,8 @@ from blindfair_services.certification.protocol import counting, release
 from blindfair_services.engine import equality, garbling, ot
 from blindfair_services.engine.blocks import words
 from blindfair_services.engine.circuits import answers
-from blindfair_services.families import linear, link, scores
+from blindfair_services.families import link, scores
+from blindfair_services.families.linear import protocol as linear
 from tests import cheaters
 from tests.certification.cases import Case, counted
 
@@ -155,7 +156,7 @@ def test_a_mask_commitment_that_is_no_point_is_refused():
 
 def test_a_weight_outside_its_range_cannot_be_linked(monkeypatch):
     case = Case(ONE_SHORT.answers, ONE_SHORT.levels, weights=(4096, 0))  # the wires would carry 0
-    monkeypatch.setattr(linear, "Linear", lambda layout, weights: case.opening)
+    monkeypatch.setattr(linear, "Linear", lambda architecture, weights: case.opening)
     assert caught(case, protocol.modeler) == "equality"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import pair
-from blindfair_services.families import linear
+from blindfair_services.families.linear import protocol
 from blindfair_services.training import signed_sums
 from tests.certification.cases import counted
 
@@ -67,5 +67,5 @@ def test_bounded_buffers_do_not_deadlock(monkeypatch):
 
     monkeypatch.setattr(pair, "queue", SimpleNamespace(SimpleQueue=Bounded))
     case = counted((30_000, 40_000), (24_000, 40_000))
-    assert case.statement.people > 4 * linear._ROWS_AHEAD
+    assert case.statement.people > 4 * protocol._ROWS_AHEAD
     assert case.certify() == "pass"

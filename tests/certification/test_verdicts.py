@@ -12,7 +12,7 @@ from blindfair.encoding import CategoryColumn, Encoding
 from blindfair.errors import InputError
 from blindfair_services.certification import protocol
 from blindfair_services.certification.protocol.tally import RuleTally
-from blindfair_services.families import linear
+from blindfair_services.families.linear import protocol as linear
 from tests.certification.cases import RACE, SEX, Case, counted, numbers
 from tests.engine.clear import Clear
 

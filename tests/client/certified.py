@@ -6,6 +6,7 @@ from blindfair.crypto.commitment import Opening
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
+from blindfair.families.linear.architecture import LinearArchitecture
 from blindfair.families.public import Committed
 from blindfair.record import now
 from blindfair_services.runtime import pki
@@ -52,7 +53,11 @@ def certify(opening=OPENING, encoding=ENCODING, policy=None, scale=None, **chang
         "decision": "application",
         "people": 1200,
         "missing": 0,
-        "model": Committed(encoding=encoding, commitments=opening.commitments, scale=scale),
+        "model": Committed(
+            architecture=LinearArchitecture(encoding=encoding),
+            commitments=opening.commitments,
+            scale=scale,
+        ),
         "valid_from": now() - timedelta(days=10),
     }
     return Certificate.issue(REGULATOR.signer, **arguments | changes)

@@ -9,10 +9,10 @@ from unittest import mock
 
 import numpy as np
 
-from blindfair.families.ensemble import Ensemble, network_of
-from blindfair.families.plain import Cut, build_ensemble
-from blindfair_services.families import trees
+from blindfair.families.trees.model import Ensemble, switches_of
+from blindfair.families.trees.plain import Cut, build_ensemble
 from blindfair_services.families.link import LinkProver
+from blindfair_services.families.trees import protocol
 
 
 def example(table):
@@ -36,13 +36,13 @@ def other_cutoff(family):
 
 
 def changed(model, opening, change):
-    return change(Ensemble.from_committed(model, opening.weights))
+    return change(Ensemble.from_committed(model.architecture, opening.weights))
 
 
 def opens_what_it_uses(change):
     def prover(evaluator, model, opening):
         values = changed(model, opening, change).committed_values()
-        return trees.TreeProver(evaluator, model, replace(opening, weights=values))
+        return protocol.TreeProver(evaluator, model.architecture, replace(opening, weights=values))
 
     return prover
 
@@ -52,22 +52,22 @@ def opens_what_it_committed(change):
         def link(evaluator, numbers, _):
             return LinkProver(evaluator, numbers, opening)
 
-        with mock.patch.object(trees, "LinkProver", link):
+        with mock.patch.object(protocol, "LinkProver", link):
             return opens_what_it_uses(change)(evaluator, model, opening)
 
     return prover
 
 
 def sets_its_own_switches(evaluator, model, opening):
-    prover = trees.TreeProver(evaluator, model, opening)
-    prover._routing._settings = network_of(model).settings(
+    prover = protocol.TreeProver(evaluator, model.architecture, opening)
+    prover._routing._settings = switches_of(model.architecture).settings(
         changed(model, opening, other_test).tests
     )
     return prover
 
 
 def flips_a_test_bit(evaluator, model, opening):
-    prover = trees.TreeProver(evaluator, model, opening)
+    prover = protocol.TreeProver(evaluator, model.architecture, opening)
     start = prover._routing.start
 
     def start_and_flip(rows):
@@ -79,24 +79,24 @@ def flips_a_test_bit(evaluator, model, opening):
 
 
 def multiplies_by_another_leaf(evaluator, model, opening):
-    prover = trees.TreeProver(evaluator, model, opening)
+    prover = protocol.TreeProver(evaluator, model.architecture, opening)
     prover._deltas = -prover._deltas
     return prover
 
 
 def adds_another_cutoff(evaluator, model, opening):
-    prover = trees.TreeProver(evaluator, model, opening)
+    prover = protocol.TreeProver(evaluator, model.architecture, opening)
     prover._constant += 100_000
     return prover
 
 
 def flips_a_scores_sign(evaluator, model, opening):
-    prover = trees.TreeProver(evaluator, model, opening)
+    prover = protocol.TreeProver(evaluator, model.architecture, opening)
     honest = prover.score_shares
 
     def flipped(rows):
         shares = honest(rows)
-        shares[0] ^= np.uint64(1 << model.score_bits - 1)
+        shares[0] ^= np.uint64(1 << model.architecture.score_bits - 1)
         return shares
 
     prover.score_shares = flipped
@@ -110,8 +110,8 @@ TREE_CHEATERS = {
     "feeds in another test": (opens_what_it_committed(other_test), "link"),
     "feeds in another leaf": (opens_what_it_committed(other_leaf), "link"),
     "feeds in another cut-off": (opens_what_it_committed(other_cutoff), "link"),
-    "sets its own switches": (sets_its_own_switches, "tests"),
-    "flips a test bit": (flips_a_test_bit, "tests"),
+    "sets its own switches": (sets_its_own_switches, "intermediate"),
+    "flips a test bit": (flips_a_test_bit, "intermediate"),
     "multiplies by another leaf": (multiplies_by_another_leaf, "product"),
     "adds another cut-off": (adds_another_cutoff, "product"),
     "flips a score's sign": (flips_a_scores_sign, "product"),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from blindfair.families.plain import Among, Cut
+from blindfair.families.trees.plain import Among, Cut
 
 JOBS = ["clerk", "cook", "nurse", "pilot", "smith", ""]
 

@@ -8,11 +8,13 @@ import pytest
 
 import blindfair as bf
 from blindfair.encoding import Declared, fit_encoding, fitness, profiling
-from blindfair.families import Ensemble, Linear
-from blindfair.families.forest import MAX_NODES, PACKED_BITS, Forest
-from blindfair.families.network import network
+from blindfair.families.linear.model import Linear
 from blindfair.families.opened import commit, opened
-from blindfair.families.plain import Among, Cut, build_ensemble
+from blindfair.families.public import PACKED_BITS
+from blindfair.families.trees.architecture import MAX_NODES, Forest
+from blindfair.families.trees.model import Ensemble
+from blindfair.families.trees.plain import Among, Cut, build_ensemble
+from blindfair.families.trees.switching import switching_network
 from tests.families.ensembles import people, raw_outputs, tree
 
 TABLE, FRESH = people(300), people(300, seed=1)
@@ -71,7 +73,7 @@ def test_the_network_brings_any_tests_to_the_nodes():
         (301, 77),
         (9, 500),
     ]:
-        switches, chosen = network(tests, nodes), rng.integers(tests, size=nodes).tolist()
+        switches, chosen = switching_network(tests, nodes), rng.integers(tests, size=nodes).tolist()
         settings = switches.settings(chosen)
         forest = Forest(leaf_bits=8, sets=(), shapes=["100"] * nodes)
         assert len(settings) == len(switches.first) == forest.switch_count(tests)
@@ -85,8 +87,11 @@ def test_the_commitments_hold_the_model_and_any_bits_hold_some_model():
     again = opened(model, type(opening).from_bytes(opening.to_bytes()))
     assert (again.tests, again.weights) == (family.tests, family.weights)
     for values in ([(1 << PACKED_BITS) - 1], [int.from_bytes(rng.bytes(31))], [0]):
-        other = Ensemble.from_committed(model, values * len(model.commitments))
-        assert np.abs(other.scores(model.read(FRESH))).max() < 1 << model.score_bits - 1
+        other = Ensemble.from_committed(model.architecture, values * len(model.commitments))
+        assert (
+            np.abs(other.scores(model.architecture.read(FRESH))).max()
+            < 1 << model.architecture.score_bits - 1
+        )
 
 
 def test_the_public_list_holds_tests_that_no_node_makes():
@@ -102,7 +107,9 @@ def reasons(family, names, rows):
 def unprofiled(family):
     columns = [column.model_copy(update={"profile": None}) for column in family.encoding.columns]
     encoding = family.encoding.model_copy(update={"columns": tuple(columns)})
-    return replace(family, layout=family.layout.model_copy(update={"encoding": encoding}))
+    return replace(
+        family, architecture=family.architecture.model_copy(update={"encoding": encoding})
+    )
 
 
 def test_without_profiles_reasons_are_the_points_below_the_best():

@@ -8,10 +8,10 @@ import pytest
 from benchmarks.pair import run_pair
 from blindfair.crypto.commitment import Opening
 from blindfair.errors import CheckFailedError
-from blindfair.families import Ensemble
-from blindfair.families.forest import PACKED_BITS
 from blindfair.families.opened import commit
-from blindfair.families.plain import Cut, build_ensemble
+from blindfair.families.public import PACKED_BITS
+from blindfair.families.trees.model import Ensemble
+from blindfair.families.trees.plain import Cut, build_ensemble
 from blindfair_services import families
 from blindfair_services.challenges import protocol
 from blindfair_services.engine.channel import Channel
@@ -39,7 +39,7 @@ def test_secure_scores_are_the_clear_ones_on_random_ragged_ensembles(seed):
     trees = [tree(rng, rng.integers(1, 8)) for _ in range(rng.choice([1, 3, 60]))]
     family = build_ensemble(trees, TABLE, leaf_bits=int(rng.choice([9, 16, 21, 24])))
     table = people(int(rng.choice([1, 63, 64, 65, 200])), seed + 1)
-    inputs = family.layout.read(table)
+    inputs = family.architecture.read(table)
     assert agrees(family, inputs, step=int(rng.choice([70, 1024])))
     raw = raw_outputs(trees, table)
     clear_cut = np.abs(raw) > family.scale * (len(trees) + 1)
@@ -55,7 +55,7 @@ def test_the_most_extreme_leaves_and_constant_do_not_overflow(leaf_bits, sign):
     family = build_ensemble([chain, chain], TABLE, leaf_bits=leaf_bits)
     top = 1 << leaf_bits - 1
     family = replace(family, weights=(top - 1 if sign > 0 else -top,) * len(family.weights))
-    inputs = family.layout.read(TABLE[:5])
+    inputs = family.architecture.read(TABLE[:5])
     assert (sign * family.scores(inputs) >= 15 * (top - 1)).all()
     assert agrees(family, inputs)
 
@@ -63,23 +63,22 @@ def test_the_most_extreme_leaves_and_constant_do_not_overflow(leaf_bits, sign):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_committed_bits_pass_the_checks_on_any_rows(seed):
     rng = np.random.default_rng(seed)
-    layout = build_ensemble([tree(rng, 4) for _ in range(4)], TABLE).layout
+    architecture = build_ensemble([tree(rng, 4) for _ in range(4)], TABLE).architecture
     values = [
-        int.from_bytes(rng.bytes(32)) % (1 << PACKED_BITS) for _ in range(layout.commitment_count)
+        int.from_bytes(rng.bytes(32)) % (1 << PACKED_BITS)
+        for _ in range(architecture.commitment_count)
     ]
-    opening, inputs = Opening.fresh(values), layout.read(TABLE)
-    model = type(MODEL)(
-        encoding=layout.encoding, trees=layout.trees, commitments=opening.commitments
-    )
+    opening, inputs = Opening.fresh(values), architecture.read(TABLE)
+    model = type(MODEL)(architecture=architecture, commitments=opening.commitments)
     scores, failed = secure_scores(model, opening, inputs)
     assert not failed
-    assert (scores == Ensemble.from_committed(layout, values).scores(inputs)).all()
+    assert (scores == Ensemble.from_committed(architecture, values).scores(inputs)).all()
 
 
 @pytest.mark.parametrize("name", TREE_CHEATERS)
 def test_each_cheat_changes_a_score_and_one_check_alone_catches_it(name, monkeypatch):
     prover, check = TREE_CHEATERS[name]
-    inputs = MODEL.read(APPLICANTS)
+    inputs = MODEL.architecture.read(APPLICANTS)
     if check == "opening":
         with pytest.raises(CheckFailedError, match="link"):
             secure_scores(MODEL, OPENING, inputs, prover=prover)

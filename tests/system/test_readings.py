@@ -8,7 +8,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.encoding import BinColumn, Encoding
-from blindfair.families.plain import Cut, build_ensemble
+from blindfair.families.trees.plain import Cut, build_ensemble
 from tests.system.world import people
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.encoding import Encoding, NumberColumn, fit_bins
-from blindfair.families.plain import Cut, build_ensemble
+from blindfair.families.trees.plain import Cut, build_ensemble
 from blindfair.pages import to_html
 from tests.system.world import people, threshold_model
 

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import blindfair as bf
 from blindfair.errors import CheckFailedError
-from blindfair.families.plain import Cut, build_ensemble
+from blindfair.families.trees.plain import Cut, build_ensemble
 from blindfair.people.disputes import dispute
 from blindfair.receipt import UnprovenError
 from blindfair.v1.peer_pb2 import AnswerChallengeRequest, DeliverRequest, Delivery

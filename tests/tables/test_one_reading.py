@@ -14,9 +14,10 @@ from blindfair import cells
 from blindfair.crypto.commitment import Opening
 from blindfair.encoding import Declared, Encoding, fitness, profiling, readings, rows_as_text
 from blindfair.errors import InputError
-from blindfair.families import Linear
-from blindfair.families.forest import Forest
-from blindfair.families.public import Layout
+from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.linear.model import Linear
+from blindfair.families.registry import architecture_of
+from blindfair.families.trees.architecture import Forest
 from blindfair.receipt.remarks import remarks_on
 from blindfair.tables import read_table
 from blindfair_services.cli.common import pairs
@@ -30,7 +31,7 @@ WORDS = ["", " ", "n/a", "N/A", "nan", "inf", "1e999", "4+", "1-2", "falſe", "5
 CELLS = TRUTHS + AMOUNTS + GROUPED + PLAIN + WORDS
 
 
-def hostile_layout(rng):
+def hostile_architecture(rng):
     """As a modeler could write it by hand. Few of its codes are ones that training would choose."""
     kind = rng.choice(["number", "bins", "category", "groups", "tree bins", "tree category"])
     first, *others = rng.sample(CELLS, rng.randint(2, 4))
@@ -48,7 +49,7 @@ def hostile_layout(rng):
     for_trees = kind.startswith("tree")
     encoding = Encoding.from_json(json.dumps({"columns": [column], "for_trees": for_trees}))
     trees = Forest(shapes=["100"], sets=[[]]) if for_trees else None
-    return Layout(encoding=encoding, trees=trees)
+    return architecture_of({"encoding": encoding, "trees": trees})
 
 
 def from_file(path, texts):
@@ -57,16 +58,19 @@ def from_file(path, texts):
     return read_table(path, id="id", separator=",", decimal=".")
 
 
-def decided_on(layout, schema, features):
+def decided_on(architecture, schema, features):
     """What a new receipt's proof, and a challenge, compute with. None if it is refused."""
-    row = layout.encoding.select(features)
+    row = architecture.encoding.select(features)
     try:
-        readings.check_rows(layout.encoding.columns, schema, [row])
-        read = layout.read_row(row)
+        readings.check_rows(architecture.encoding.columns, schema, [row])
+        read = architecture.read_row(row)
     except InputError:
         return None
-    if not layout.trees:
-        assert layout.encoding.encode_row(row) == layout.encoding.features(np.array(read)).tolist()
+    if not architecture.encoding.for_trees:
+        assert (
+            architecture.encoding.encode_row(row)
+            == architecture.encoding.features(np.array(read)).tolist()
+        )
     return read
 
 
@@ -80,25 +84,25 @@ def test_every_path_reads_a_cell_as_certification_did(tmp_path):
             tables.append((texts, table, schema))
     for _ in range(300):
         try:
-            layout = hostile_layout(rng)
-            readings.check_columns(layout.encoding.columns)
+            architecture = hostile_architecture(rng)
+            readings.check_columns(architecture.encoding.columns)
         except InputError:
             refused += 1
             continue
         texts, table, schema = rng.choice(tables)
-        certified = layout.read(table, strict=False).tolist()
+        certified = architecture.read(table, strict=False).tolist()
         middle = rng.randrange(1, len(texts))
-        parts = [layout.read(part, strict=False) for part in (table[:middle], table[middle:])]
+        parts = [architecture.read(part, strict=False) for part in (table[:middle], table[middle:])]
         assert np.vstack(parts).tolist() == certified
         for text, tested in zip(texts, certified, strict=True):
-            typed = decided_on(layout, schema, pairs([f"x={text}"], "--feature"))
-            assert typed in (tested, None), (layout.encoding.columns, text)
+            typed = decided_on(architecture, schema, pairs([f"x={text}"], "--feature"))
+            assert typed in (tested, None), (architecture.encoding.columns, text)
             compared += typed is not None
         for place in rng.sample(range(len(texts)), 3):
             with suppress(InputError):
-                assert layout.read(table[place]).tolist() == [certified[place]]
-                (receipted,) = rows_as_text(table[place], layout.encoding)
-                assert layout.read_row(receipted) == certified[place]
+                assert architecture.read(table[place]).tolist() == [certified[place]]
+                (receipted,) = rows_as_text(table[place], architecture.encoding)
+                assert architecture.read_row(receipted) == certified[place]
     assert compared > 1000 and refused > 30
 
 
@@ -175,7 +179,9 @@ def test_a_category_is_not_decided_on_under_the_spelling_that_was_not_tested(lis
 
 @pytest.mark.parametrize("count", [1, 200])
 def test_a_batch_takes_the_cells_that_one_row_takes(count):
-    family = Linear(layout=Layout(encoding=scorecard("n/a")), weights=(-1, 2, 0, 0))
+    family = Linear(
+        architecture=LinearArchitecture(encoding=scorecard("n/a")), weights=(-1, 2, 0, 0)
+    )
     decided = family.decide_rows([{"x": "True"}, {"x": "n/a"}, {"x": "0"}] * count)
     assert [one.favourable for one in decided] == [True, False, False] * count
     with pytest.raises(InputError, match="plain numbers"):

@@ -25,8 +25,9 @@ from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.encoding import Encoding
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError, VerificationError
-from blindfair.families.forest import Forest
 from blindfair.families.public import Committed
+from blindfair.families.registry import architecture_of
+from blindfair.families.trees.architecture import Forest
 from blindfair.record import Binary, Name, Record, now
 
 MAX_SUMMARY = 1 << 20
@@ -140,9 +141,8 @@ class Certificate(SignedDocument):
 
     @cached_property
     def model(self) -> Committed:
-        return Committed(
-            encoding=self.encoding, trees=self.trees, commitments=self.commitments, scale=self.scale
-        )
+        architecture = architecture_of(vars(self))
+        return Committed(architecture=architecture, commitments=self.commitments, scale=self.scale)
 
     @classmethod
     def issue(
@@ -188,9 +188,8 @@ class Certificate(SignedDocument):
             table_schema=table_schema,
             scale=None if policy.covariance is None else model.scale,
             model_signature=model_signature(model),
-            encoding=model.encoding,
-            trees=model.trees,
             commitments=model.commitments,
+            **model.architecture.parts(),
         ).sign(signer)
 
     def end(

@@ -7,9 +7,8 @@ from blindfair.families.public import Committed
 
 
 def model_signature(model: Committed, version: int = 2) -> str:
-    public = model.encoding.written()
-    if model.trees:
-        public = {"encoding": public, "trees": model.trees.written()}
+    parts = {name: part.written() for name, part in model.architecture.parts().items()}
+    public = parts if len(parts) > 1 else parts["encoding"]
     digest = hashlib.sha256(b"blindfair model signature\0")
     digest.update(hashlib.sha256(canonical(public, version)).digest())
     digest.update(b"".join(model.commitments))

@@ -4,21 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
 from blindfair.encoding.columns import Numeric
-from blindfair.families.public import MAX_REASONS, Layout, ReasonMethod
-from blindfair.families.typical import typical_rows
+from blindfair.families.public import MAX_REASONS, PACKED_BITS, Architecture, ReasonMethod
+from blindfair.families.reference_population import reference_rows
 from blindfair.table_source import TableSource
 
 _MANY_ROWS = 100  # from here on, reading a column at a time is faster
 _BLOCK_CELLS = 1 << 17  # widened to 64 bits at a time
 
-Inputs = NDArray[np.uint16]  # from `Layout.read`
+Inputs = NDArray[np.uint16]  # from `Architecture.read`
 Link = Literal["logit", "identity"]
 
 
@@ -36,7 +36,7 @@ class Family(ABC):
     logit of the favourable class's probability, or the probability itself.
     """
 
-    layout: Layout
+    architecture: Architecture
     weights: tuple[int, ...]
     scale: float = 1
     cutoff: float = 0
@@ -44,21 +44,26 @@ class Family(ABC):
 
     @property
     def encoding(self) -> Encoding:
-        return self.layout.encoding
+        return self.architecture.encoding
+
+    @classmethod
+    @abstractmethod
+    def from_committed(cls, architecture: Any, values: Sequence[int]) -> Self:
+        """The inverse of `committed_values`."""
 
     @abstractmethod
     def scores(self, inputs: Inputs) -> NDArray[np.int64]: ...
 
     @abstractmethod
     def points_lost(self, inputs: Inputs, method: ReasonMethod) -> NDArray[np.float64]:
-        """For each row and column, what it cost against the best or the average of `typical`."""
+        """For each row and column, what it cost against the best or the average person."""
 
     @abstractmethod
     def committed_values(self) -> tuple[int, ...]:
         """The secrets, as one number for each commitment."""
 
     def decide(self, table: TableSource) -> NDArray[np.bool_]:
-        return self.scores(self.layout.read(table)) >= 0
+        return self.scores(self.architecture.read(table)) >= 0
 
     def decide_rows(self, rows: Sequence[Mapping[str, str]]) -> list[Decided]:
         """`rows` come from `encoding.select`."""
@@ -76,19 +81,21 @@ class Family(ABC):
         return decided
 
     @cached_property
-    def typical(self) -> Inputs:
+    def reference_population(self) -> Inputs:
         """People like those that the model was fitted to. Empty if its columns have no profiles."""
-        return np.array(list(map(self.layout.read_row, typical_rows(self.encoding))), np.uint16)
+        return np.array(
+            list(map(self.architecture.read_row, reference_rows(self.encoding))), np.uint16
+        )
 
     @property
     def _reason_methods(self) -> list[ReasonMethod]:
-        if len(self.typical):
+        if len(self.reference_population):
             return ["points-below-average", "points-below-best"]
         return ["points-below-best"]
 
     def _read_rows(self, rows: Sequence[Mapping[str, str]]) -> Inputs:
         if len(rows) < _MANY_ROWS or not self.encoding.columns:
-            return np.array([self.layout.read_row(row) for row in rows], np.uint16)
+            return np.array([self.architecture.read_row(row) for row in rows], np.uint16)
         import polars as pl
 
         table = pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]})
@@ -97,7 +104,20 @@ class Family(ABC):
                 texts = table[column.name]
                 for text in texts.filter(texts.cast(pl.Float64, strict=False).is_null()).unique():
                     column.read(text)
-        return self.layout.read(table)
+        return self.architecture.read(table)
+
+
+def pack(bits: NDArray[np.integer[Any]]) -> tuple[int, ...]:
+    """Secret bits as numbers to commit to, of PACKED_BITS each."""
+    padded = np.pad(bits.astype(np.uint8), (0, -len(bits) % PACKED_BITS)).reshape(-1, PACKED_BITS)
+    packed = np.packbits(padded, axis=1, bitorder="little")
+    return tuple(int.from_bytes(row.tobytes(), "little") for row in packed)
+
+
+def unpack(values: Sequence[int]) -> NDArray[np.uint8]:
+    """The committed bits, of shape (commitments, PACKED_BITS)."""
+    packed = np.frombuffer(b"".join(value.to_bytes(32, "little") for value in values), np.uint8)
+    return np.unpackbits(packed.reshape(-1, 32), axis=1, count=PACKED_BITS, bitorder="little")
 
 
 def blocks(rows: int, cells_per_row: int) -> Iterator[slice]:

@@ -1,11 +1,17 @@
 """Committing to a model, and getting it back from what was committed."""
 
+from pkgutil import resolve_name
+
 from blindfair.crypto.commitment import Opening
 from blindfair.errors import InputError
 from blindfair.families.base import Family
-from blindfair.families.ensemble import Ensemble
-from blindfair.families.linear import Linear
-from blindfair.families.public import Committed
+from blindfair.families.public import Architecture, Committed
+from blindfair.families.registry import FAMILIES
+
+
+def family_of(architecture: Architecture) -> type[Family]:
+    family: type[Family] = resolve_name(FAMILIES[type(architecture)])
+    return family
 
 
 def commit(family: Family, *, with_scale: bool = False) -> tuple[Committed, Opening]:
@@ -14,17 +20,11 @@ def commit(family: Family, *, with_scale: bool = False) -> tuple[Committed, Open
 
 
 def committed(family: Family, opening: Opening, *, with_scale: bool = False) -> Committed:
-    return Committed(
-        encoding=family.encoding,
-        trees=family.layout.trees,
-        commitments=opening.commitments,
-        scale=family.scale if with_scale else None,
-    )
+    scale = family.scale if with_scale else None
+    return Committed(architecture=family.architecture, commitments=opening.commitments, scale=scale)
 
 
 def opened(model: Committed, opening: Opening) -> Family:
     if opening.commitments != model.commitments:
         raise InputError("This opening belongs to another certificate. Use the certified model's.")
-    if model.trees:
-        return Ensemble.from_committed(model, opening.weights)
-    return Linear(layout=model, weights=opening.weights)
+    return family_of(model.architecture).from_committed(model.architecture, opening.weights)

@@ -1,15 +1,14 @@
-"""What the regulator and a certificate know of a model: its public part and its commitments."""
+"""What the regulator and a certificate know of a model: its architecture and its commitments."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from blindfair.encoding import Encoding
-from blindfair.families.forest import CONSTANTS, Forest, Test, places_of
 from blindfair.record import Binary, Record
 from blindfair.table_source import TableSource
 
@@ -18,86 +17,79 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 MAX_REASONS = 4  # as in a lender's notice of adverse action
+PACKED_BITS = 252  # in one commitment: every such number is below the group's order
 
 ReasonMethod = Literal["points-below-average", "points-below-best"]
-FamilyName = Literal["linear", "scorecard", "trees"]
 
 
-class Layout(Record):
-    """A model's public part: how it reads a person, and how large it is."""
+class Architecture(Record):
+    """A model's public part. A model file and a certificate hold its fields under these names."""
+
+    proves_offline: ClassVar[bool] = False  # if not, only a challenge verifies a receipt
+    has_decoys: ClassVar[bool] = False  # the encoding lists cuts that the model does not use
 
     encoding: Encoding
-    trees: Forest | None = None
 
     @model_validator(mode="after")
-    def _trees_fit(self) -> Self:
-        if self.encoding.for_trees != (self.trees is not None):
+    def _encoding_fits(self) -> Self:
+        if self.encoding.for_trees != self.has_decoys:
             raise ValueError("an encoding for trees goes with trees, and only with them")
-        self.tests  # noqa: B018
         return self
 
-    @cached_property
-    def tests(self) -> list[Test]:
-        return self.trees.tests(self.encoding) if self.trees else []
-
     @property
-    def family(self) -> FamilyName:
-        if self.trees:
-            return "trees"
-        binned = any(column.kind in ("bins", "groups") for column in self.encoding.columns)
-        return "scorecard" if binned else "linear"
-
-    @property
-    def proves_offline(self) -> bool:
-        """Whether a receipt can carry a proof. If not, only a challenge verifies it."""
-        return self.trees is None
-
-    @property
+    @abstractmethod
     def score_bits(self) -> int:
-        return (self.trees or self.encoding).score_bits
+        """The two's complement width of a score, for any row and any committed bits."""
 
     @property
+    @abstractmethod
     def secret_numbers(self) -> int:
         """How many numbers someone would have to learn in order to copy the model."""
-        return len(self.trees.nodes) + CONSTANTS if self.trees else len(self.encoding.terms)
 
     @property
-    def commitment_count(self) -> int:
-        if self.trees:
-            return self.trees.commitment_count(len(self.tests))
-        return len(self.encoding.terms)
+    @abstractmethod
+    def commitment_count(self) -> int: ...
 
-    def describe(self) -> str:
-        if self.trees:
-            trees, splits = len(self.trees.shapes), len(self.trees.nodes)
-            return f"{trees:,} tree{'s' * (trees != 1)} with {splits:,} secret splits"
-        noun = "a scorecard" if self.family == "scorecard" else "a linear model"
-        return f"{noun} with {len(self.encoding.terms):,} secret weights"
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def parts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields}
 
     def read(self, table: TableSource, *, strict: bool = True) -> NDArray[np.uint16]:
-        """What the score is computed from: each row's levels or, for trees, its places."""
-        if self.trees is None:
-            return self.encoding.levels(table, strict=strict)
-        from blindfair.families import places
-
-        return places.read(self.encoding, table, strict)
+        """What each row's score is computed from. Unless `strict`, a faulty number is blank."""
+        return self.encoding.levels(table, strict=strict)
 
     def read_row(self, features: Mapping[str, str]) -> list[int]:
         """One row of `read`. `features` come from `encoding.select`."""
-        if self.trees:
-            return places_of(self.encoding, features)
         levels = [1]
         for column in self.encoding.columns:
             levels += column.encode(features[column.name])
         return levels
 
 
-class Committed(Layout):
+class Committed(Record):
+    architecture: Architecture
     commitments: tuple[Binary, ...]
     scale: float | None = Field(default=None, gt=0, description="only for a covariance clause")
 
     @model_validator(mode="after")
     def _all_committed(self) -> Self:
-        if len(self.commitments) != self.commitment_count:
-            raise ValueError(f"the model needs {self.commitment_count:,} commitments")
+        if len(self.commitments) != self.architecture.commitment_count:
+            raise ValueError(f"the model needs {self.architecture.commitment_count:,} commitments")
         return self
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.architecture.encoding
+
+    @property
+    def proves_offline(self) -> bool:
+        return self.architecture.proves_offline
+
+    @property
+    def secret_numbers(self) -> int:
+        return self.architecture.secret_numbers
+
+    def read_row(self, features: Mapping[str, str]) -> list[int]:
+        return self.architecture.read_row(features)

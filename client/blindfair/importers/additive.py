@@ -22,8 +22,9 @@ from blindfair.encoding import (
 )
 from blindfair.encoding.profiling import profiled, sample_places
 from blindfair.errors import InputError
-from blindfair.families import Family, Linear
-from blindfair.families.public import Layout
+from blindfair.families.base import Family
+from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.linear.model import Linear
 from blindfair.importers import readings
 from blindfair.importers.forest import Floats
 from blindfair.importers.learner import Line
@@ -153,7 +154,7 @@ def _rounded(encoding: Encoding, theta: Floats, cutoff: float, table: pl.DataFra
     units: list[float] = (largest / top * np.linspace(1, 1 + _HEADROOM, _UNITS)).tolist()
     unit = min(units, key=lambda unit: np.abs(design @ weights_in(unit) * unit - exact).mean())
     return Linear(
-        layout=Layout(encoding=encoding),
+        architecture=LinearArchitecture(encoding=encoding),
         weights=tuple(weights_in(unit).astype(int).tolist()),
         scale=unit / (1 << encoding.number_bits),
         cutoff=cutoff,

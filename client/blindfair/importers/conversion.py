@@ -7,7 +7,7 @@ import numpy as np
 
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
-from blindfair.families import Family
+from blindfair.families.base import Family
 from blindfair.importers import additive, ensemble
 from blindfair.importers.forest import Flags, Floats, SourceForest
 from blindfair.importers.probe import Probe
@@ -215,7 +215,7 @@ def _clear_of_ties(cutoff: Cutoff, scores: Floats) -> Cutoff:
 
 def _why_not(family: Family) -> str:
     numbers = [column for column in family.encoding.columns if column.kind == "number"]
-    if family.layout.trees or not numbers:
+    if not numbers:
         return (
             "Its steps read some cells otherwise than a table holds them, or too many rows score "
             "almost exactly the cut-off. Give it clean columns, or move the threshold a little."

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from blindfair.errors import InputError
-from blindfair.families import Family
-from blindfair.families.forest import MAX_DEPTH, MAX_NODES, MAX_TESTS
-from blindfair.families.grid import GRID_CUTS
-from blindfair.families.plain import Among, Cut, Node, build_ensemble
+from blindfair.families.base import Family
+from blindfair.families.trees.architecture import MAX_DEPTH, MAX_NODES, MAX_TESTS
+from blindfair.families.trees.grid import GRID_CUTS
+from blindfair.families.trees.plain import Among, Cut, Node, build_ensemble
 from blindfair.importers import readings
 from blindfair.importers.forest import AtMost, Floats, Rule, SourceForest, Split, Tree
 from blindfair.importers.probe import Probe

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.errors import InputError
-from blindfair.families.forest import MAX_DEPTH, MAX_NODES
+from blindfair.families.trees.architecture import MAX_DEPTH, MAX_NODES
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

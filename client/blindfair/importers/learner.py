@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from blindfair.errors import InputError
-from blindfair.families.grid import midway
+from blindfair.families.trees.grid import midway
 from blindfair.importers import frames
 from blindfair.importers.forest import Floats, SourceForest
 

@@ -14,7 +14,7 @@ from typing import Annotated, ClassVar, TypeVar
 from pydantic import BaseModel, Field, model_validator
 
 from blindfair.errors import InputError
-from blindfair.families.forest import MAX_NODES
+from blindfair.families.trees.architecture import MAX_NODES
 from blindfair.files import PathLike
 
 MAX_BYTES = 64 << 20

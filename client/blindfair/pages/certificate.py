@@ -144,9 +144,9 @@ def _chart(certificate: Certificate, rules: list[RatioRule]) -> Strips:
 
 
 def _inputs(certificate: Certificate) -> Section:
-    model = certificate.model
+    model = certificate.model.architecture
     rows = [
-        [Cell(column.name), Cell(_reading(column, by_trees=model.trees is not None))]
+        [Cell(column.name), Cell(_reading(column, decoys=model.has_decoys))]
         for column in model.encoding.columns
     ]
     table = Table("Inputs", [Cell("Column"), Cell("Read as")], rows, figures=False)
@@ -166,8 +166,8 @@ def _people(certificate: Certificate) -> list[Section]:
     return [Section("Whom the certificate speaks of", text, table)]
 
 
-def _reading(column: Column, *, by_trees: bool) -> str:
-    if by_trees and column.kind in ("number", "bins"):
+def _reading(column: Column, *, decoys: bool) -> str:
+    if decoys and column.kind in ("number", "bins"):
         return "A number, compared with cut points"
     if column.kind == "number":
         own = "".join(f"; {extreme:,.12g} has a weight of its own" for extreme in column.extremes)

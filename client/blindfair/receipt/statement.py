@@ -9,7 +9,7 @@ shows that S (favourable) or −S − H (unfavourable: it commits to −score �
 2**(score_bits − 1). Certification tied the commitments to weights of weight_bits, so one of the
 two lies in that range and the other is negative.
 
-Secret trees have no such proof. Their receipts are verified by a challenge.
+Other families have no such proof. Their receipts are verified by a challenge.
 """
 
 from base64 import b64encode
@@ -168,7 +168,7 @@ class Receipt(SignedDocument):
         self._check_names(certificate)
         if not certificate.model.proves_offline:
             raise InputError(
-                "A tree model's receipt takes no proof. Verify it with `blindfair challenge`."
+                "This model's receipts take no proof. Verify it with `blindfair challenge`."
             )
         if opening.commitments != certificate.commitments:
             raise InputError("This opening belongs to another certificate. Use the right model's.")
@@ -187,7 +187,7 @@ class Receipt(SignedDocument):
         self._check_names(certificate)
         if not certificate.model.proves_offline:
             raise UnprovenError(
-                "The receipt is signed and in order, but a tree model's decision is verified by a "
+                "The receipt is signed and in order, but this model's decision is verified by a "
                 "challenge. Run `blindfair challenge --out outcome.json` on it, and then verify it "
                 "with that outcome."
             )

@@ -13,11 +13,11 @@ from blindfair.crypto.shares import KEY
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.summary import LabelCounts
 from blindfair.documents.terms import Terms
-from blindfair.encoding import Encoding, fitness
+from blindfair.encoding import fitness
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
-from blindfair.families.forest import Forest
 from blindfair.families.public import Committed
+from blindfair.families.registry import PARTS, architecture_of
 from blindfair.model import Model
 from blindfair.v1.job_pb2 import CertifySpec, JobResult, JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
@@ -70,7 +70,7 @@ class CertificationPlan:
             people=people,
             missing=missing,
             exact=terms.exact_verdicts,
-            score_bits=self.model.score_bits,
+            score_bits=self.model.architecture.score_bits,
             scale=self.model.scale,
         )
 
@@ -87,22 +87,19 @@ def plan_job(terms: Terms, spec: CertifySpec) -> CertificationPlan:
 
 
 def _read_model(spec: CertifySpec) -> Committed:
+    texts = {name: getattr(spec, f"{name}_json") for name in PARTS}
+    parts = {name: PARTS[name].from_json(text) for name, text in texts.items() if text}
     return Committed(
-        encoding=Encoding.from_json(spec.encoding_json),
-        trees=Forest.from_json(spec.trees_json) if spec.trees_json else None,
+        architecture=architecture_of(parts),
         commitments=tuple(spec.commitments),
         scale=spec.scale if spec.HasField("scale") else None,
     )
 
 
 def _describe_model(decision: str, model: Committed) -> CertifySpec:
-    return CertifySpec(
-        decision=decision,
-        encoding_json=model.encoding.model_dump_json(),
-        trees_json=model.trees.model_dump_json() if model.trees else "",
-        commitments=model.commitments,
-        scale=model.scale,
-    )
+    parts = model.architecture.parts().items()
+    texts = {f"{name}_json": part.model_dump_json() for name, part in parts}
+    return CertifySpec(decision=decision, commitments=model.commitments, scale=model.scale, **texts)
 
 
 @dataclass(frozen=True)
@@ -183,7 +180,9 @@ class RegulatorCertificationHandler(JobHandler):
 
             run = attempt.reserve(cohort, plan.cost, match.digest)
             # Only now, as the time that this takes says something about the table.
-            inputs = table.read(match.places, lambda part: plan.model.read(part, strict=False))
+            inputs = table.read(
+                match.places, lambda part: plan.model.architecture.read(part, strict=False)
+            )
             labels = _labels(table, match.places)
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, 2, KEY)
         shares = RegulatorShares(match.records.bits, keys)
@@ -251,7 +250,7 @@ def _label_counts(labels: Labels, answered: int) -> LabelCounts:
 
 def _untested(model: Committed, levels: NDArray[np.uint16]) -> list[str]:
     """Terms that are zero for everyone, as when the two parties spell a category differently."""
-    if model.trees:  # its public tests are padded, so an unused one means nothing
+    if model.architecture.has_decoys:  # so an unused one means nothing
         return []
     used = levels.max(axis=0, initial=0)
     return [term.name for term, top in zip(model.encoding.terms, used, strict=True) if not top]

@@ -42,7 +42,7 @@ def regulator(run: Run, model: Committed, features: Mapping[str, str]) -> bool:
     if stated not in (b"\0", b"\1"):
         raise CheckFailedError("message")
     favourable, garbler = stated == b"\1", Garbler(run)
-    inputs = np.array([model.read_row(features)], np.uint16)
+    inputs = np.array([model.architecture.read_row(features)], np.uint16)
     scores = families.regulator_scores(garbler, model, inputs)
     expected = (_sign(scores) ^ garbler.constant(not favourable)).labels.tobytes()
     evidence = scores.evidence()

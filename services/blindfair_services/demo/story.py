@@ -197,7 +197,7 @@ def _verify(
     seconds = time.perf_counter() - start
     swapped = person.challenge(bf.Claim(features, bool(swapped_decision), DECISION))
     outcome = _decided(honest.outcome)
-    if certificate.trees:  # they have no offline proof, and the signed outcome stands in
+    if not certificate.model.proves_offline:  # the signed outcome stands in
         receipt = signed.receipt
         bf.verify_receipt(receipt, certificate, regulator.root, outcome)
     else:

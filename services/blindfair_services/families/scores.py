@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
 
     link: bytes
     product: bytes
-    tests: bytes = b""
+    intermediate: bytes = b""  # of a family's own check on the steps before the score
 
 
 class ScoreProver(ABC):

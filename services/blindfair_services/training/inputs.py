@@ -142,7 +142,7 @@ def _explained(context: str) -> Iterator[None]:
 
 def _model_in_use(name: str, model: Model, table: str, read: Reader) -> Incumbent:
     with _explained(f"The model {name!r} cannot read the {table} table."):
-        scores = read(lambda part: model.scores(model.family.layout.read(part)))
+        scores = read(lambda part: model.scores(model.family.architecture.read(part)))
     return Incumbent(name, scores >= 0, scores.astype(np.float64))
 
 

@@ -61,7 +61,7 @@ class Validation:
 
     def performance_of(self, model: Model) -> dict[str, float | None]:
         # Not strict: `check` has seen every cell, and nothing may fail once budget is spent.
-        scores = model.scores(model.family.layout.read(self.table, strict=False))
+        scores = model.scores(model.family.architecture.read(self.table, strict=False))
         return performance(scores >= 0, scores.astype(np.float64), self.labels)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.encoding import Encoding
-from blindfair.families import Linear
+from blindfair.families.linear.model import Linear
 from blindfair.model import Model
 from blindfair_services.training.instruments import Floats
 from blindfair_services.training.search.features import Feature

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from blindfair.encoding import MAX_TERMS, BinColumn, CategoryColumn, Encoding
 from blindfair.encoding.fit import RARE
-from blindfair.families import Linear
+from blindfair.families.linear.model import Linear
 from blindfair.model import Model
 from blindfair_services.training.instruments import Floats
 from blindfair_services.training.search.features import Feature

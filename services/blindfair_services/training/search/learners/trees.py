@@ -11,7 +11,7 @@ import numpy as np
 
 from blindfair import logistic
 from blindfair.encoding import BinColumn, CategoryColumn
-from blindfair.families.plain import Among, Cut, Node, build_ensemble
+from blindfair.families.trees.plain import Among, Cut, Node, build_ensemble
 from blindfair.importers.forest import AtMost, Split, Tree
 from blindfair.model import Model
 from blindfair_services.training.instruments import Floats

@@ -1,37 +1,42 @@
 """The public half of a tree ensemble: the tests that a node may make, and the trees' shapes.
 
-A cell is read as its *place*. A number's place is its bin, and the last bin is for blanks. A
-category's place is 0 for the reference, then one for each listed category, then one for all others.
+A cell is read as the index of its bin. A number's last bin is for blanks. A category's bins are the
+reference, then one for each listed category, then one for all others.
 
-Each cut gives two tests, "above it" and "above it or blank". Each place of a category, each listed
-set of places, and a number's being blank give one. A row goes right at a node whose test is true.
+Each cut gives two tests, "above it" and "above it or blank". Each bin of a category, each listed
+set of bins, and a number's being blank give one. A row goes right at a node whose test is true.
 """
 
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from typing import Annotated, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from blindfair.encoding import MAX_TERMS, Encoding
+from blindfair.families.public import PACKED_BITS, Architecture
 from blindfair.record import VerbatimRecord
+from blindfair.table_source import TableSource
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MAX_NODES = 1 << 16  # that make a test
 MAX_TESTS = 1 << 16
 MAX_DEPTH = 128
-PACKED_BITS = 252  # in one commitment: every such number is below the group's order
 CONSTANTS = 2  # the score's constant is committed as a low and a high part
 
 Shape = Annotated[str, StringConstraints(pattern="^[01]+$", max_length=2 * MAX_NODES + 1)]
-Set = Annotated[tuple[int, ...], Field(max_length=MAX_TERMS)]  # of places
+Set = Annotated[tuple[int, ...], Field(max_length=MAX_TERMS)]  # of bins
 Sets = Annotated[tuple[Set, ...], Field(max_length=MAX_TESTS)]
 
 
 class Test(NamedTuple):
-    """True for a row whose place in the column is one of `places`."""
+    """True for a row whose bin in the column is one of `bins`."""
 
     column: int
-    places: range | tuple[int, ...]
+    bins: range | tuple[int, ...]
 
 
 class Node(NamedTuple):
@@ -73,30 +78,25 @@ class Forest(VerbatimRecord):
         return tuple(nodes)
 
     @cached_property
-    def most_turns(self) -> int:
+    def most_right_branches(self) -> int:
         """How many times one row can go right, in all trees together."""
-        turns: list[int] = []
+        taken: list[int] = []
         most: list[int] = []
         for node in self.nodes:
             if node.parent < 0:
                 most.append(0)
-            turns.append(0 if node.parent < 0 else turns[node.parent] + node.right)
-            most[-1] = max(most[-1], turns[-1] + 1)
+            taken.append(0 if node.parent < 0 else taken[node.parent] + node.right)
+            most[-1] = max(most[-1], taken[-1] + 1)
         return sum(most)
 
     @property
     def constant_shift(self) -> int:
         """Of the constant's high part, so that the constant can outweigh all the trees."""
-        return (self.most_turns + 1).bit_length()
+        return (self.most_right_branches + 1).bit_length()
 
     def constant(self, weights: Sequence[int]) -> int:
         low, high = weights[-CONSTANTS:]
         return low + (high << self.constant_shift)
-
-    @property
-    def score_bits(self) -> int:
-        """The two's complement width of a score, for any row and any committed bits."""
-        return self.leaf_bits + self.constant_shift + 1
 
     def tests(self, encoding: Encoding) -> list[Test]:
         """Raises ValueError unless the forest and the encoding belong together."""
@@ -104,19 +104,19 @@ class Forest(VerbatimRecord):
             raise ValueError("the trees need a list of sets for each column")
         tests: list[Test] = []
         for index, (column, sets) in enumerate(zip(encoding.columns, self.sets, strict=True)):
-            places: list[range | tuple[int, ...]]
+            bins: list[range | tuple[int, ...]]
             if column.kind == "bins" and not (sets or column.special) and column.blank is None:
                 blank = column.blank_bin
-                places = [range(low, end) for low in range(1, blank) for end in (blank, blank + 1)]
-                places.append(range(blank, blank + 1))
+                bins = [range(low, end) for low in range(1, blank) for end in (blank, blank + 1)]
+                bins.append(range(blank, blank + 1))
             elif column.kind == "category":
                 count = column.width + 1
-                if not all(0 <= place < count for chosen in sets for place in chosen):
+                if not all(0 <= one < count for chosen in sets for one in chosen):
                     raise ValueError("a set names a category that its column lacks")
-                places = [*(range(place, place + 1) for place in range(count)), *sets]
+                bins = [*(range(one, one + 1) for one in range(count)), *sets]
             else:
                 raise ValueError("trees cut numbers into plain bins, and sort categories into sets")
-            tests += [Test(index, chosen) for chosen in places]
+            tests += [Test(index, chosen) for chosen in bins]
             if len(tests) > MAX_TESTS:
                 raise ValueError(f"the trees may choose among at most {MAX_TESTS:,} tests")
         if not tests:
@@ -124,24 +124,55 @@ class Forest(VerbatimRecord):
         return tests
 
     def switch_count(self, tests: int) -> int:
-        """Of the network in network.py, which brings that many tests to the nodes."""
+        """Of the network in switching.py, which brings that many tests to the nodes."""
         nodes = len(self.nodes)
         return _permuting_switches(max(tests, nodes)) + nodes - 1 + _permuting_switches(nodes)
 
-    def commitment_count(self, tests: int) -> int:
-        bits = self.leaf_bits * (len(self.nodes) + CONSTANTS) + self.switch_count(tests)
+
+class TreeArchitecture(Architecture):
+    has_decoys = True
+
+    trees: Forest
+
+    @model_validator(mode="after")
+    def _tests_fit(self) -> Self:
+        self.tests  # noqa: B018
+        return self
+
+    @cached_property
+    def tests(self) -> list[Test]:
+        return self.trees.tests(self.encoding)
+
+    @property
+    def score_bits(self) -> int:
+        return self.trees.leaf_bits + self.trees.constant_shift + 1
+
+    @property
+    def secret_numbers(self) -> int:
+        return len(self.trees.nodes) + CONSTANTS
+
+    @property
+    def commitment_count(self) -> int:
+        bits = self.trees.leaf_bits * self.secret_numbers + self.trees.switch_count(len(self.tests))
         return -(-bits // PACKED_BITS)
 
+    def describe(self) -> str:
+        trees, splits = len(self.trees.shapes), len(self.trees.nodes)
+        return f"{trees:,} tree{'s' * (trees != 1)} with {splits:,} secret splits"
 
-def places_of(encoding: Encoding, features: Mapping[str, str]) -> list[int]:
-    """One person's places. `features` come from `encoding.select`."""
-    places = []
-    for column in encoding.columns:
-        if column.kind == "category":
-            places.append(column.place(features[column.name]) + 1)
-        elif column.kind == "bins":
-            places.append(column.bin(features[column.name]))
-    return places
+    def read(self, table: TableSource, *, strict: bool = True) -> "NDArray[np.uint16]":
+        from blindfair.families.trees import bins  # loads numpy
+
+        return bins.read(self.encoding, table, strict)
+
+    def read_row(self, features: Mapping[str, str]) -> list[int]:
+        bins = []
+        for column in self.encoding.columns:
+            if column.kind == "category":
+                bins.append(column.place(features[column.name]) + 1)
+            elif column.kind == "bins":
+                bins.append(column.bin(features[column.name]))
+        return bins
 
 
 @cache

@@ -1,7 +1,7 @@
 """Tree ensembles: score = constant + Σ δ over the nodes at which a row goes right.
 
 A node's δ is the leftmost leaf of its right branch less the leftmost leaf of its left branch.
-The committed bits are every δ, the two parts of the constant, and the network's switches.
+The committed bits are every δ, the two parts of the constant, and the switches of switching.py.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.errors import InputError
-from blindfair.families.base import Family, Inputs, blocks
-from blindfair.families.forest import CONSTANTS, PACKED_BITS, Forest, Test
-from blindfair.families.network import Network, network
-from blindfair.families.places import Tester
-from blindfair.families.public import Layout, ReasonMethod
+from blindfair.families.base import Family, Inputs, blocks, pack, unpack
+from blindfair.families.public import ReasonMethod
+from blindfair.families.trees.architecture import CONSTANTS, Forest, Test, TreeArchitecture
+from blindfair.families.trees.bins import SplitEvaluator
+from blindfair.families.trees.switching import SwitchingNetwork, switching_network
 
 _LEAF = -1
 _NEVER = Test(0, range(0))  # what a node gets from an unused input of the network
@@ -30,37 +30,41 @@ Item = TypeVar("Item", bound=np.generic)
 class Ensemble(Family):
     """`weights` are each node's δ, then the constant's low and high parts."""
 
-    tests: tuple[int, ...]  # for each node, an index into the layout's tests
+    architecture: TreeArchitecture
+    tests: tuple[int, ...]  # for each node, an index into the architecture's tests
 
     def __post_init__(self) -> None:
         nodes, limit = len(self.forest.nodes), 1 << (self.forest.leaf_bits - 1)
         if len(self.tests) != nodes or len(self.weights) != nodes + CONSTANTS:
             raise InputError("Each split of the trees needs one test and one weight.")
-        if not all(0 <= test <= len(self.layout.tests) for test in self.tests):
+        if not all(0 <= test <= len(self.architecture.tests) for test in self.tests):
             raise InputError("A split names a test that is not in the public list.")
         if not all(-limit <= weight < limit for weight in self.weights):
             raise InputError("A weight does not fit the trees' leaf_bits.")
 
     @classmethod
-    def from_committed(cls, layout: Layout, values: Sequence[int]) -> Self:
+    def from_committed(cls, architecture: TreeArchitecture, values: Sequence[int]) -> Self:
         """Any values of PACKED_BITS bits describe some ensemble."""
-        numbers, settings = split_bits(layout, unpack(values))
+        numbers, settings = split_bits(architecture, unpack(values))
         places = 1 << np.arange(len(numbers))
         places[-1] *= -1
-        tests = network_of(layout).chosen(settings)
-        return cls(layout=layout, tests=tuple(tests), weights=tuple((places @ numbers).tolist()))
+        tests = switches_of(architecture).chosen(settings)
+        return cls(
+            architecture=architecture,
+            tests=tuple(tests),
+            weights=tuple((places @ numbers).tolist()),
+        )
 
     @property
     def forest(self) -> Forest:
-        return forest_of(self.layout)
+        return self.architecture.trees
 
     def committed_values(self) -> tuple[int, ...]:
         numbers = np.array(self.weights) >> np.arange(self.forest.leaf_bits)[:, None] & 1
-        bits = np.concatenate([numbers.reshape(-1), network_of(self.layout).settings(self.tests)])
-        padded = np.zeros((self.layout.commitment_count, PACKED_BITS), np.uint8)
-        padded.reshape(-1)[: len(bits)] = bits
-        packed = np.packbits(padded, axis=1, bitorder="little")
-        return tuple(int.from_bytes(row.tobytes(), "little") for row in packed)
+        bits = np.concatenate(
+            [numbers.reshape(-1), switches_of(self.architecture).settings(self.tests)]
+        )
+        return pack(bits)
 
     def scores(self, inputs: Inputs) -> NDArray[np.int64]:
         scores = np.full(len(inputs), self.forest.constant(self.weights), np.int64)
@@ -69,12 +73,12 @@ class Ensemble(Family):
         return scores
 
     def points_lost(self, inputs: Inputs, method: ReasonMethod) -> NDArray[np.float64]:
-        """Each turn costs the best, or the average, of the leaves before it less those after it."""
+        """A branch costs the best, or the average, of the leaves before it less those after it."""
         costs = self._below_best if method == "points-below-best" else self._below_average
         width = len(self.encoding.columns)
         lost = np.zeros(len(inputs) * width)
         for rows, nodes, right in self._walk(inputs):
-            cells = rows * width + self._tester.columns[nodes]
+            cells = rows * width + self._splits.columns[nodes]
             np.add.at(lost, cells, costs[2 * nodes + right])
         return lost.reshape(-1, width)
 
@@ -85,17 +89,17 @@ class Ensemble(Family):
             rows = np.arange(*block.indices(len(inputs))).repeat(len(roots))
             nodes = np.resize(roots, len(rows))
             while len(nodes):
-                right = self._tester.passes(nodes, inputs[rows, self._tester.columns[nodes]])
+                right = self._splits.passes(nodes, inputs[rows, self._splits.columns[nodes]])
                 yield rows, nodes, right
                 nodes = children[2 * nodes + right]
                 going_on = nodes != _LEAF
                 rows, nodes = rows[going_on], nodes[going_on]
 
     @cached_property
-    def _tester(self) -> Tester:
+    def _splits(self) -> SplitEvaluator:
         """Of each node's test."""
-        public = [*self.layout.tests, _NEVER]
-        return Tester([public[test] for test in self.tests])
+        public = [*self.architecture.tests, _NEVER]
+        return SplitEvaluator([public[test] for test in self.tests])
 
     @cached_property
     def _deltas(self) -> NDArray[np.int64]:
@@ -119,7 +123,7 @@ class Ensemble(Family):
     @cached_property
     def _below_average(self) -> NDArray[np.float64]:
         went = np.full(2 * len(self.tests), 0.5)  # so that a node that nobody reaches has odds too
-        for _, nodes, right in self._walk(self.typical):
+        for _, nodes, right in self._walk(self.reference_population):
             np.add.at(went, 2 * nodes + right, 1)
         chances = (went[1::2] / (went[::2] + went[1::2])).tolist()
         return self._costs(lambda node, left, right: left + chances[node] * (right - left))
@@ -136,25 +140,15 @@ class Ensemble(Family):
         return costs.reshape(-1)
 
 
-def forest_of(layout: Layout) -> Forest:
-    if layout.trees is None:
-        raise InputError("This model has no trees.")
-    return layout.trees
+def switches_of(architecture: TreeArchitecture) -> SwitchingNetwork:
+    return switching_network(len(architecture.tests), len(architecture.trees.nodes))
 
 
-def network_of(layout: Layout) -> Network:
-    return network(len(layout.tests), len(forest_of(layout).nodes))
-
-
-def unpack(values: Sequence[int]) -> NDArray[np.uint8]:
-    """The committed bits, of shape (commitments, PACKED_BITS)."""
-    packed = np.frombuffer(b"".join(value.to_bytes(32, "little") for value in values), np.uint8)
-    return np.unpackbits(packed.reshape(-1, 32), axis=1, count=PACKED_BITS, bitorder="little")
-
-
-def split_bits(layout: Layout, bits: NDArray[Item]) -> tuple[NDArray[Item], NDArray[Item]]:
+def split_bits(
+    architecture: TreeArchitecture, bits: NDArray[Item]
+) -> tuple[NDArray[Item], NDArray[Item]]:
     """Committed bits or their labels, as the weights' (leaf_bits, weights) and the switches'."""
-    forest, flat = forest_of(layout), bits.reshape(-1)
+    forest, flat = architecture.trees, bits.reshape(-1)
     end = forest.leaf_bits * (len(forest.nodes) + CONSTANTS)
-    switches = flat[end : end + forest.switch_count(len(layout.tests))]
+    switches = flat[end : end + forest.switch_count(len(architecture.tests))]
     return flat[:end].reshape(forest.leaf_bits, -1), switches

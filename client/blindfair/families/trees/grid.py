@@ -27,8 +27,7 @@ from blindfair.encoding import (
 )
 from blindfair.encoding.columns import code_of
 from blindfair.errors import InputError
-from blindfair.families.forest import MAX_TESTS, Sets, Test
-from blindfair.families.public import Layout
+from blindfair.families.trees.architecture import MAX_TESTS, Sets, Test, TreeArchitecture
 
 GRID_CUTS = 64  # added to each column of numbers
 GRID_SETS = 32  # added to each column of categories that is split into sets
@@ -80,9 +79,9 @@ class PublicTests:
         _check_cuts(sum(len(column.cuts) for column in columns if column.kind == "bins"))
         self.encoding = Encoding(columns=profiling.profiled(columns, table), for_trees=True)
 
-    def indexes(self, layout: Layout) -> tuple[int, ...]:
-        """Where each wanted test stands in the layout's list."""
-        listed = {test: index for index, test in enumerate(layout.tests)}
+    def indexes(self, architecture: TreeArchitecture) -> tuple[int, ...]:
+        """Where each wanted test stands in the architecture's list."""
+        listed = {test: index for index, test in enumerate(architecture.tests)}
         found = {test: listed[self._listed(test)] for test in set(self._wanted)}
         return tuple(found[test] for test in self._wanted)
 
@@ -90,8 +89,8 @@ class PublicTests:
         index = self._order.index(self._names[test.column])
         column = self.encoding.columns[index]
         if isinstance(test, InSet):
-            places = _places(cast(CategoryColumn, column), test)
-            return Test(index, places if len(places) > 1 else range(places[0], places[0] + 1))
+            bins = _bins(cast(CategoryColumn, column), test)
+            return Test(index, bins if len(bins) > 1 else range(bins[0], bins[0] + 1))
         cuts = cast(BinColumn, column).cuts
         blank = len(cuts) + 1
         return Test(index, range(bisect_left(cuts, test.cut) + 1, blank + test.or_blank))
@@ -143,18 +142,18 @@ def _categories(table: pl.DataFrame, name: str, wanted: list[InSet]) -> tuple[Ca
         categories=tuple(text for text in listed if text != reference),
         other=True,
     )
-    used = sorted({places for test in wanted if len(places := _places(column, test)) > 1})
+    used = sorted({bins for test in wanted if len(bins := _bins(column, test)) > 1})
     return column, tuple(sorted({*used, *_other_sets(used, len(listed))}))
 
 
-def _other_sets(used: list[tuple[int, ...]], places: int) -> list[tuple[int, ...]]:
+def _other_sets(used: list[tuple[int, ...]], bins: int) -> list[tuple[int, ...]]:
     """Random ones of the same sizes."""
     choose = secrets.SystemRandom()
     sizes = choose.choices([len(chosen) for chosen in used], k=GRID_SETS) if used else []
-    return [tuple(sorted(choose.sample(range(places), size))) for size in sizes]
+    return [tuple(sorted(choose.sample(range(bins), size))) for size in sizes]
 
 
-def _places(column: CategoryColumn, test: InSet) -> tuple[int, ...]:
+def _bins(column: CategoryColumn, test: InSet) -> tuple[int, ...]:
     return tuple(sorted({column.place(text) + 1 for text in test.categories}))
 
 

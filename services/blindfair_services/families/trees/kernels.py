@@ -95,7 +95,7 @@ def unmask_test_sums(pads: Words, labels: Words, gaps: Words) -> Words:
 
 
 @compiled(f"{_FLAT}({_TABLE}, {_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_TABLE})")
-def mask_turns(
+def mask_branches(
     pads: Words, labels: Words, rho: Words, gaps: Words, sum_gaps: Words, shares: Words
 ) -> Words:
     """Fill `shares` of each y, and return shares of Σ ρ·y modulo the prime for each node.
@@ -124,7 +124,7 @@ def mask_turns(
 
 
 @compiled(f"{_FLAT}({_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_FLAT}, {_FLAT})")
-def unmask_turns(
+def unmask_branches(
     pads: Words, labels: Words, gaps: Words, sum_gaps: Words, deltas: Words, scores: Words
 ) -> Words:
     """Add δ times each share of y to `scores`, and return shares of Σ ρ·y for each node."""

@@ -1,5 +1,6 @@
-"""Linear models. A scorecard is one whose columns are bins."""
+"""A linear model's secret weights, its scores and its reasons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -11,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family, Inputs, blocks
-from blindfair.families.public import Layout, ReasonMethod
+from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.public import ReasonMethod
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -38,11 +40,15 @@ class Linear(Family):
         largest = float(np.abs(logits).max()) or 1.0
         top = (1 << (encoding.weight_bits - 1)) - 1
         return cls(
-            layout=Layout(encoding=encoding),
+            architecture=LinearArchitecture(encoding=encoding),
             weights=tuple(np.rint(logits / largest * top).astype(np.int64).tolist()),
             scale=largest / top / (1 << encoding.number_bits),
             cutoff=cutoff,
         )
+
+    @classmethod
+    def from_committed(cls, architecture: LinearArchitecture, values: Sequence[int]) -> Self:
+        return cls(architecture=architecture, weights=tuple(values))
 
     def committed_values(self) -> tuple[int, ...]:
         return self.weights
@@ -76,7 +82,7 @@ class Linear(Family):
 
     @cached_property
     def _average_points(self) -> NDArray[np.float64]:
-        return np.asarray(self._by_column(self.typical).mean(axis=0))
+        return np.asarray(self._by_column(self.reference_population).mean(axis=0))
 
     @cached_property
     def _best_points(self) -> NDArray[np.float64]:

@@ -17,21 +17,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from blindfair.families.base import Inputs, blocks
-from blindfair.families.ensemble import Indexes, network_of
-from blindfair.families.places import Tester
-from blindfair.families.public import Layout
+from blindfair.families.trees.architecture import TreeArchitecture
+from blindfair.families.trees.bins import SplitEvaluator
+from blindfair.families.trees.model import Indexes, switches_of
 from blindfair_services.engine.blocks import CACHE_BYTES, random_words, words
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import Words
 from blindfair_services.engine.wires import Bits, Wires
-from blindfair_services.families import kernels
+from blindfair_services.families.trees import kernels
 
 
 class RoutingProver:
     def __init__(
-        self, evaluator: Evaluator, layout: Layout, switches: Wires, settings: Bits
+        self, evaluator: Evaluator, architecture: TreeArchitecture, switches: Wires, settings: Bits
     ) -> None:
-        self._evaluator, self._network = evaluator, network_of(layout)
+        self._evaluator, self._network = evaluator, switches_of(architecture)
         self._switches, self._settings = switches, settings
         self._sums = np.zeros(self._network.nodes, np.uint64)  # shares of ⊕ ρ·test
 
@@ -65,18 +65,18 @@ class RoutingProver:
 
 
 class RoutingVerifier:
-    def __init__(self, garbler: Garbler, layout: Layout, switches: Wires) -> None:
-        self._garbler, self._network, self._switches = garbler, network_of(layout), switches
-        self._tester = Tester(layout.tests)
+    def __init__(self, garbler: Garbler, architecture: TreeArchitecture, switches: Wires) -> None:
+        self._garbler, self._network, self._switches = garbler, switches_of(architecture), switches
+        self._splits = SplitEvaluator(architecture.tests)
         self._sums = np.zeros(self._network.nodes, np.uint64)
         self._public_sums = np.zeros(self._network.tests, np.uint64)
 
-    def start(self, places: Inputs) -> None:
-        self._rows, self._rho = len(places), random_words(len(places))
-        by_column, tests = np.ascontiguousarray(places.T), np.arange(self._network.tests)
-        vectors = np.zeros((len(tests), _words_for(len(places))), np.uint64)
-        for part in blocks(len(tests), len(places)):
-            passed = self._tester.passes(tests[part, None], by_column[self._tester.columns[part]])
+    def start(self, bins: Inputs) -> None:
+        self._rows, self._rho = len(bins), random_words(len(bins))
+        by_column, tests = np.ascontiguousarray(bins.T), np.arange(self._network.tests)
+        vectors = np.zeros((len(tests), _words_for(len(bins))), np.uint64)
+        for part in blocks(len(tests), len(bins)):
+            passed = self._splits.passes(tests[part, None], by_column[self._splits.columns[part]])
             self._public_sums[part] ^= np.bitwise_xor.reduce(passed * self._rho, axis=1)
             packed = np.packbits(passed, axis=1, bitorder="little")
             vectors.view(np.uint8)[part, : packed.shape[1]] = packed

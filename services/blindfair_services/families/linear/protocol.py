@@ -1,12 +1,14 @@
 """Shares of a linear model's scores: a product of the levels, keyed by the weights' digits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from blindfair.crypto.commitment import Opening
 from blindfair.encoding import Encoding
 from blindfair.families.base import Inputs
-from blindfair.families.linear import Linear
-from blindfair.families.public import Committed
+from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.linear.model import Linear
 from blindfair_services.engine import digit_product
 from blindfair_services.engine.arithmetic import to_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
@@ -32,10 +34,10 @@ def chunk_rows(encoding: Encoding) -> int:
 class LinearProver(ScoreProver):
     field = NARROW  # a score has at most 40 bits
 
-    def __init__(self, evaluator: Evaluator, model: Committed, opening: Opening) -> None:
+    def __init__(self, evaluator: Evaluator, model: LinearArchitecture, opening: Opening) -> None:
         encoding, width = model.encoding, model.score_bits
         self.chunk_rows, self.rows_ahead = chunk_rows(encoding), _ROWS_AHEAD
-        values = np.array(Linear(layout=model, weights=opening.weights).weights, np.int64)
+        values = np.array(Linear(architecture=model, weights=opening.weights).weights, np.int64)
         weights = evaluator.evaluator_input(to_bits(values, encoding.weight_bits))
         super().__init__(evaluator, LinkProver(evaluator, weights, opening), weights, width)
         shifts = [term.shift for term in encoding.terms]
@@ -48,11 +50,17 @@ class LinearProver(ScoreProver):
 class LinearVerifier(ScoreVerifier):
     field = NARROW
 
-    def __init__(self, garbler: Garbler, model: Committed, levels: Inputs) -> None:
+    def __init__(
+        self,
+        garbler: Garbler,
+        model: LinearArchitecture,
+        commitments: Sequence[bytes],
+        levels: Inputs,
+    ) -> None:
         encoding, width = model.encoding, model.score_bits
         self.chunk_rows, self.rows_ahead = chunk_rows(encoding), _ROWS_AHEAD
         weights = garbler.evaluator_input(np.zeros((encoding.weight_bits, len(encoding.terms))))
-        link = LinkVerifier(garbler, weights, model.commitments, signed=True)
+        link = LinkVerifier(garbler, weights, commitments, signed=True)
         super().__init__(garbler, link, weights, width)
         self._levels, self._shifts = levels, [term.shift for term in encoding.terms]
         self._product = digit_product.Sender(garbler, weights, self._shifts, width)

@@ -14,7 +14,7 @@ _PEOPLE = 400
 _AMOUNTS = 40  # evenly spaced quantiles
 
 
-def typical_rows(encoding: Encoding) -> list[dict[str, str]]:
+def reference_rows(encoding: Encoding) -> list[dict[str, str]]:
     """Empty unless every column has a profile that says something."""
     generator = np.random.default_rng(0)
     columns = {}

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from blindfair import tables
 from blindfair.errors import InputError
-from blindfair.families import grid
 from blindfair.families.base import Link
-from blindfair.families.ensemble import Ensemble
-from blindfair.families.forest import MAX_DEPTH, MAX_NODES, Forest
-from blindfair.families.public import Layout
+from blindfair.families.trees import grid
+from blindfair.families.trees.architecture import MAX_DEPTH, MAX_NODES, Forest, TreeArchitecture
+from blindfair.families.trees.model import Ensemble
 
 _TIE = 1e-4  # of one unit of score: what is closer to the cut-off than this lies on it
 
@@ -69,8 +68,8 @@ def build_ensemble(
     """
     if not 4 <= leaf_bits <= 24:
         raise InputError("Leaves may have from 4 to 24 bits.")
-    turned = [_turned(tree, 0) for tree in trees]
-    roots = [tree for tree in turned if isinstance(tree, _Split)]
+    oriented = [_oriented(tree, 0) for tree in trees]
+    roots = [tree for tree in oriented if isinstance(tree, _Split)]
     splits = [node for root in roots for node in _preorder(root) if isinstance(node, _Split)]
     if not splits:
         raise InputError("The trees have no split, so they decide alike for all. Fit them again.")
@@ -88,9 +87,9 @@ def build_ensemble(
     )
     shapes = ["".join("01"[isinstance(n, _Split)] for n in _preorder(root)) for root in roots]
     forest = Forest(leaf_bits=leaf_bits, sets=public.sets, shapes=shapes)
-    layout = Layout(encoding=public.encoding, trees=forest)
+    architecture = TreeArchitecture(encoding=public.encoding, trees=forest)
 
-    constant = math.fsum([base, -cutoff, *map(_leftmost, turned)])
+    constant = math.fsum([base, -cutoff, *map(_leftmost, oriented)])
     gaps = [abs(_leftmost(split.right) - _leftmost(split.left)) for split in splits]
     if not math.isfinite(constant + sum(gaps)):
         raise InputError("A leaf, the base score or the cut-off is not a finite number.")
@@ -101,8 +100,8 @@ def build_ensemble(
     whole = constant / unit
     rounded = math.floor(whole + _TIE) if ties_favourable else math.ceil(whole - _TIE) - 1
     return Ensemble(
-        layout=layout,
-        tests=public.indexes(layout),
+        architecture=architecture,
+        tests=public.indexes(architecture),
         weights=(*deltas, *_constant_parts(rounded, forest)),
         scale=unit,
         cutoff=cutoff,
@@ -110,13 +109,13 @@ def build_ensemble(
     )
 
 
-def _turned(node: Node, depth: int) -> _Split | float:
+def _oriented(node: Node, depth: int) -> _Split | float:
     """The same tree in the tests of the public list, without splits that every row passes alike."""
     if not isinstance(node, Cut | Among):
         return float(node)
     if depth >= MAX_DEPTH:
         raise InputError(f"A tree is more than {MAX_DEPTH} deep. Limit the depth and fit again.")
-    left, right = _turned(node.left, depth + 1), _turned(node.right, depth + 1)
+    left, right = _oriented(node.left, depth + 1), _oriented(node.right, depth + 1)
     if isinstance(node, Among):
         among = grid.InSet(node.column, frozenset(node.categories))
         return _Split(among, right, left) if node.categories else right
@@ -156,7 +155,7 @@ def _deltas(root: _Split, origin: float, unit: float) -> Iterator[int]:
 def _constant_parts(constant: int, forest: Forest) -> tuple[int, int]:
     """A constant beyond what all trees can add decides alone, so it can be cut down to that."""
     shift, top = forest.constant_shift, 1 << (forest.leaf_bits - 1)
-    reach = forest.most_turns * top + 1
+    reach = forest.most_right_branches * top + 1
     constant = min(max(constant, -reach), reach)
     high = min((constant + (1 << shift - 1)) >> shift, top - 1)
     low = constant - (high << shift)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Network:
+class SwitchingNetwork:
     """Switches in order. One that is set gives `second` the value of `first`, or swaps the two."""
 
     tests: int
@@ -54,7 +54,7 @@ class Network:
 
 
 @lru_cache(maxsize=4)
-def network(tests: int, nodes: int) -> Network:
+def switching_network(tests: int, nodes: int) -> SwitchingNetwork:
     gather = list(_switches(range(max(tests, nodes))))
     chain = (range(nodes - 1), range(1, nodes))
     firsts, seconds = zip(*gather, chain, *_switches(range(nodes)), strict=True)
@@ -65,7 +65,7 @@ def network(tests: int, nodes: int) -> Network:
     swaps = np.ones(len(first), np.bool_)
     chain_start = sum(len(wires) for wires, _ in gather)
     swaps[chain_start : chain_start + nodes - 1] = False
-    return Network(tests, nodes, first, second, swaps)
+    return SwitchingNetwork(tests, nodes, first, second, swaps)
 
 
 def _switches(wires: range) -> Iterator[tuple[range, range]]:

@@ -1,0 +1,1 @@
+"""Linear models. A scorecard is one whose columns are bins."""

@@ -1,0 +1,1 @@
+"""Tree ensembles, whose shapes are public and whose splits and leaves are secret."""

@@ -1,0 +1,1 @@
+"""The secure score of a linear model or a scorecard."""
