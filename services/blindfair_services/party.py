@@ -41,11 +41,12 @@ from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.service import JobService
-from blindfair_services.runtime import memory
+from blindfair_services.runtime import memory, telemetry
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
-from blindfair_services.runtime.server import Daemon
+from blindfair_services.runtime.schema import FIRST_MODELER
+from blindfair_services.runtime.server import Daemon, Identity
 
 SERVICES = (
     operator_pb2_grpc.add_OperatorServiceServicer_to_server,
@@ -61,6 +62,7 @@ SERVICES = (
 class Stores:
     """Hand a part the stores that it needs, never this."""
 
+    identity: Identity
     database: Database
     log: Log
     cohorts: Cohorts
@@ -77,11 +79,13 @@ class Stores:
     recalled: threading.Event  # set once the other party has handed back what a restore may lose
 
     @classmethod
-    def open(cls, daemon: Daemon) -> Self:
+    def open(cls, daemon: Daemon, identity: Identity, modeler: str = FIRST_MODELER) -> Self:
+        """They show only what belongs to the modeler with this key, whose root is `identity`'s."""
         database = daemon.database
-        log, cohorts = Log(database), Cohorts(database)
-        certificates = Certificates(database)
+        log, cohorts = Log(database, modeler), Cohorts(database, modeler)
+        certificates = Certificates(database, modeler)
         return cls(
+            identity=identity,
             database=database,
             log=log,
             cohorts=cohorts,
@@ -91,9 +95,9 @@ class Stores:
             certificates=certificates,
             claims=Claims(database, log, daemon.settings.claim_limit),
             challenge_suspensions=ChallengeSuspensions(database, log),
-            governance=Governance(cohorts, certificates, Rulings(daemon.identity, database)),
+            governance=Governance(cohorts, certificates, Rulings(identity, database, modeler)),
             history=JobHistory(database, log),
-            awaited=AwaitedResults(database),
+            awaited=AwaitedResults(database, modeler),
             eraser=Eraser(database, cohorts, log),
             recalled=threading.Event(),
         )
@@ -119,9 +123,9 @@ class CommonFeatures:
         certificates, ledger, suspensions = stores.certificates, stores.ledger, stores.suspensions
         job_stores = JobStores(database, stores.history, ledger, suspensions, stores.awaited)
         self.runner = Runner(daemon, peer, job_stores, handlers)
-        self.rulings = RulingExchange(database, stores.governance.rulings, peer)
+        self.rulings = RulingExchange(stores.governance.rulings, peer)
         recall = RecallService(
-            daemon.identity,
+            stores.identity,
             cohorts,
             shares,
             ledger,
@@ -152,8 +156,12 @@ class CommonFeatures:
             self.rulings.background,
             BackgroundTask("recall", recall.ask),
         ]
-        daemon.suspended["cohorts"] = stores.suspended_cohorts
-        daemon.suspended["challenges"] = stores.challenge_suspensions.count
+        daemon.suspended.setdefault("cohorts", {})[cohorts.modeler] = stores.suspended_cohorts
+        daemon.suspended.setdefault("challenges", {})[cohorts.modeler] = (
+            stores.challenge_suspensions.count
+        )
+        for counter in (telemetry.SUBMISSIONS, telemetry.LINK_BYTES):
+            counter.labels(cohorts.modeler)  # so that it shows 0 before anything has happened
 
 
 @contextmanager

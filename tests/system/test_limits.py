@@ -163,7 +163,7 @@ def test_a_full_disk(world):
 def test_metrics(world):
     def value(name):
         text = urllib.request.urlopen(world.metrics).read().decode()
-        return float(re.search(rf"^{name} (\S+)", text, re.MULTILINE)[1])
+        return float(re.search(rf'^{name}{{modeler="modeler"}} (\S+)', text, re.MULTILINE)[1])
 
     before = value("blindfair_submissions_total"), value("blindfair_link_bytes_total")
     cohort = world.cohort()

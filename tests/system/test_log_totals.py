@@ -2,6 +2,7 @@
 
 import pytest
 
+from blindfair.v1.operator_pb2 import ReadLogRequest
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.access import DAEMON, Caller
 from blindfair_services.runtime.database import Database
@@ -20,7 +21,10 @@ def database(request, tmp_path):
 
 def totals(database):
     """As a daemon that has just started would read them."""
-    return [(one.details["result"], int(one.details["count"])) for one in Log(database).read()]
+    return [
+        (one.details["result"], int(one.details["count"]))
+        for one in Log(database).ReadLog(ReadLogRequest(), None)
+    ]
 
 
 def test_a_count_is_stored_at_once_and_added_to_its_like(database, monkeypatch):

@@ -37,7 +37,7 @@ def health(world, *options):
 
 def metric(world, what):
     with urlopen(world.metrics_url) as page:
-        (line,) = (one for one in page if f'blindfair_suspended{{what="{what}"}}' in one.decode())
+        (line,) = (one for one in page if f'{{modeler="modeler",what="{what}"}}' in one.decode())
     return float(line.split()[1])
 
 

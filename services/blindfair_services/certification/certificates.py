@@ -10,23 +10,26 @@ from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import certificates
+from blindfair_services.runtime.schema import FIRST_MODELER, certificates
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
 
 
 class Certificates:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    """One modeler's."""
+
+    def __init__(self, database: Database, modeler: str = FIRST_MODELER) -> None:
+        self._database, self._modeler = database, modeler
+        self._ours = certificates.c.modeler == modeler
 
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
         """False if we have this certificate already, with the same end or an earlier one."""
-        stored = _one(db, certificates.c.id == certificate.id)
+        stored = self._one(db, certificates.c.id == certificate.id)
         if stored and stored.digest != certificate.digest:
             raise VerificationError("Another certificate has this id already.")
         if stored and _end(stored) <= _end(certificate):
             return False
-        row = {"id": certificate.id, "digest": certificate.digest}
+        row = {"id": certificate.id, "digest": certificate.digest, "modeler": self._modeler}
         row |= {"decision": cells.key(certificate.decision), "document": certificate.to_json()}
         start = clock.micros(certificate.valid_from)
         db.execute(self._database.upsert(certificates), {**row, "valid_from": start})
@@ -35,7 +38,7 @@ class Certificates:
     def get(self, name: str) -> Certificate:
         """By its id, or by the digest that receipts name."""
         with self._database.read() as db:
-            found = _one(db, (certificates.c.id == name) | (certificates.c.digest == name))
+            found = self._one(db, _named(name))
         if found is None:
             raise InputError("There is no such certificate here. Check the id and the daemon.")
         return found
@@ -43,7 +46,9 @@ class Certificates:
     def latest(self, decision: str, at: datetime | None = None) -> Certificate:
         """The last one issued by `at`. `decision` may be empty if there is only one kind."""
         with self._database.read() as db:
-            kinds = db.scalars(sa.select(certificates.c.decision).distinct()).all()
+            kinds = db.scalars(
+                sa.select(certificates.c.decision).where(self._ours).distinct()
+            ).all()
             if not decision and len(kinds) > 1:
                 raise InputError(f"Name the kind of decision, one of {cells.listed(list(kinds))}.")
             found = self.last_issued(db, decision or "".join(kinds), at)
@@ -58,30 +63,49 @@ class Certificates:
         self, db: sa.Connection, decision: str, at: datetime | None = None
     ) -> Certificate | None:
         issued = certificates.c.valid_from <= clock.micros(at) if at else sa.true()
-        return _one(db, (certificates.c.decision == cells.key(decision)) & issued)
+        return self._one(db, (certificates.c.decision == cells.key(decision)) & issued)
 
     def neighbours(self, db: sa.Connection, certificate: Certificate) -> list[Certificate]:
         """The one before it, itself and the one after it, of those for its kind of decision."""
         start, column = clock.micros(certificate.valid_from), certificates.c.valid_from
-        alike = certificates.c.decision == cells.key(certificate.decision)
+        alike = self._ours & (certificates.c.decision == cells.key(certificate.decision))
         following = sa.select(sa.func.min(column)).where(alike, column > start).scalar_subquery()
         found = [
-            _one(db, alike & (column < start)),
+            self._one(db, alike & (column < start)),
             certificate,
-            _one(db, alike & (column == following)),
+            self._one(db, alike & (column == following)),
         ]
         return [one for one in found if one]
 
     def documents(self) -> list[str]:
-        query = sa.select(certificates.c.document).order_by(certificates.c.valid_from)
+        query = (
+            sa.select(certificates.c.document).where(self._ours).order_by(certificates.c.valid_from)
+        )
         with self._database.read() as db:
             return list(db.scalars(query))
 
+    def _one(self, db: sa.Connection, condition: sa.ColumnElement[bool]) -> Certificate | None:
+        query = sa.select(certificates.c.document).where(self._ours, condition)
+        document = db.scalar(query.order_by(certificates.c.valid_from.desc()).limit(1))
+        return _parse(document) if document else None
 
-def _one(db: sa.Connection, condition: sa.ColumnElement[bool]) -> Certificate | None:
-    query = sa.select(certificates.c.document).where(condition)
-    document = db.scalar(query.order_by(certificates.c.valid_from.desc()).limit(1))
-    return _parse(document) if document else None
+
+def holder_of(database: Database, name: str) -> str | None:
+    """The key of the modeler that was given the certificate with this id or digest."""
+    with database.read() as db:
+        holder: str | None = db.scalar(sa.select(certificates.c.modeler).where(_named(name)))
+    return holder
+
+
+def holders_for(database: Database, decision: str) -> list[str]:
+    """The keys of the modelers with a certificate for this kind of decision, or for any."""
+    alike = certificates.c.decision == cells.key(decision) if decision else sa.true()
+    with database.read() as db:
+        return list(db.scalars(sa.select(certificates.c.modeler).where(alike).distinct()))
+
+
+def _named(name: str) -> sa.ColumnElement[bool]:
+    return (certificates.c.id == name) | (certificates.c.digest == name)
 
 
 def _end(certificate: Certificate) -> float:

@@ -13,7 +13,7 @@ from blindfair.documents.agreement import Proposal
 from blindfair.documents.certificate import Certificate, CohortName
 from blindfair.documents.ruling import Governs, Lifted
 from blindfair_services.certification.certificates import Certificates
-from blindfair_services.certification.rulings import Rulings, ordered
+from blindfair_services.certification.rulings import Rulings
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime.codes import Refusal
 
@@ -44,13 +44,13 @@ class Governance:
     def suspended_by(self, db: sa.Connection, decision: str) -> Certificate | None:
         last = self.certificates.last_issued(db, decision)
         if last and last.ended and last.ended.reason == "revoked":
-            return None if ordered(db, Lifted, last.id) else last
+            return None if self.rulings.ordered(db, Lifted, last.id) else last
         return None
 
     def governing(self, db: sa.Connection, decision: str) -> StoredCohort | None:
         """Cohorts from before there were rulings have none. Then it is the evident one, if any."""
         candidates = self._candidates(decision)
-        if governs := ordered(db, Governs, cells.key(decision)):
+        if governs := self.rulings.ordered(db, Governs, cells.key(decision)):
             return candidates.get(governs.cohort.id)
         if last := self.certificates.last_issued(db, decision):
             return candidates.get(last.cohort.id)

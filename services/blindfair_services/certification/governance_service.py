@@ -27,8 +27,8 @@ _EXCHANGE_SECONDS = 5
 class RulingExchange:
     """Each party sends the other all its rulings: at every start, and after making one."""
 
-    def __init__(self, database: Database, rulings: Rulings, peer: Connection) -> None:
-        self._database, self._rulings, self._peer = database, rulings, peer
+    def __init__(self, rulings: Rulings, peer: Connection) -> None:
+        self._rulings, self._peer = rulings, peer
         self.background = BackgroundTask("rulings", self._exchange)
 
     def expedite(self) -> None:
@@ -42,8 +42,7 @@ class RulingExchange:
         """Store the other party's rulings, and return those that it lacks."""
         ours, theirs = set(self._rulings.documents()), set(documents)
         for ruling in map(Ruling.from_json, theirs - ours):
-            with self._database.write() as db:
-                self._rulings.recall(db, ruling)
+            self._rulings.recall(ruling)
         return sorted(ours - theirs)
 
     def _exchange(self) -> None:

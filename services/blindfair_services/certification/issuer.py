@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.summary import LabelCounts
 from blindfair.encoding.schema import Schema
-from blindfair.errors import InputError
+from blindfair.errors import InputError, VerificationError
 from blindfair.families.public import Committed
 from blindfair.record import now
 from blindfair.v1.peer_pb2 import Delivery
@@ -71,11 +71,14 @@ class Issuer:
         self._supersede(db, certificate)
         return certificate
 
-    def recall(self, db: sa.Connection, certificate: Certificate) -> None:
+    def recall(self, certificate: Certificate) -> None:
         """One of ours that a restored backup may lack. The modeler may keep others back."""
         certificate.verify(self.identity.roots["regulator"])
-        if self.certificates.put(db, certificate):
-            self._supersede(db, certificate)
+        if certificate.modeler_root != self.identity.roots["modeler"]:
+            raise VerificationError("The certificate was issued to another modeler.")
+        with self.database.write() as db:
+            if self.certificates.put(db, certificate):
+                self._supersede(db, certificate)
 
     def revoke(self, name: str, reason: str, actor: Caller) -> Certificate:
         if not reason.strip():

@@ -9,12 +9,13 @@ import sqlalchemy as sa
 from blindfair.documents.ruling import Governs, Lifted, Order, Ruling
 from blindfair.record import now
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import metadata
+from blindfair_services.runtime.schema import metadata, modeler_column
 from blindfair_services.runtime.server import Identity
 
 rulings = sa.Table(
     "rulings",
     metadata,
+    modeler_column(primary_key=True),
     sa.Column("action", sa.Text, primary_key=True),
     sa.Column("matter", sa.Text, primary_key=True),
     sa.Column("document", sa.Text, nullable=False),
@@ -27,36 +28,44 @@ Kind = TypeVar("Kind", Governs, Lifted)
 class Rulings:
     identity: Identity
     database: Database
+    modeler: str
 
     def make(self, db: sa.Connection, order: Order) -> None:
         at = now()
-        if earlier := _stored(db, order.action, order.matter):  # the clock may have been set back
+        if earlier := self._stored(
+            db, order.action, order.matter
+        ):  # the clock may have been set back
             at = max(at, earlier.at + timedelta(microseconds=1))
         self._put(db, Ruling(at=at, order=order).sign(self.identity.signer))
 
-    def recall(self, db: sa.Connection, ruling: Ruling) -> None:
+    def recall(self, ruling: Ruling) -> None:
         """One from the other party. The modeler may keep some back, but cannot invent any."""
-        order = ruling.order
         ruling.check_signature(self.identity.roots["regulator"], "regulator")
-        stored = _stored(db, order.action, order.matter)
-        if stored is None or stored.at < ruling.at:
-            self._put(db, ruling)
+        with self.database.write() as db:
+            stored = self._stored(db, ruling.order.action, ruling.order.matter)
+            if stored is None or stored.at < ruling.at:
+                self._put(db, ruling)
+
+    def ordered(self, db: sa.Connection, kind: type[Kind], matter: str) -> Kind | None:
+        ruling = self._stored(db, kind.model_fields["action"].default, matter)
+        return ruling.order if ruling and isinstance(ruling.order, kind) else None
 
     def documents(self) -> list[str]:
         with self.database.read() as db:
-            return list(db.scalars(sa.select(rulings.c.document)))
+            return list(db.scalars(self._documents()))
 
     def _put(self, db: sa.Connection, ruling: Ruling) -> None:
-        row = {"action": ruling.order.action, "matter": ruling.order.matter}
+        row = {
+            "modeler": self.modeler,
+            "action": ruling.order.action,
+            "matter": ruling.order.matter,
+        }
         db.execute(self.database.upsert(rulings), row | {"document": ruling.to_json()})
 
+    def _stored(self, db: sa.Connection, action: str, matter: str) -> Ruling | None:
+        same = (rulings.c.action == action, rulings.c.matter == matter)
+        document = db.scalar(self._documents().where(*same))
+        return Ruling.from_json(document) if document else None
 
-def ordered(db: sa.Connection, kind: type[Kind], matter: str) -> Kind | None:
-    ruling = _stored(db, kind.model_fields["action"].default, matter)
-    return ruling.order if ruling and isinstance(ruling.order, kind) else None
-
-
-def _stored(db: sa.Connection, action: str, matter: str) -> Ruling | None:
-    same = (rulings.c.action == action, rulings.c.matter == matter)
-    document = db.scalar(sa.select(rulings.c.document).where(*same))
-    return Ruling.from_json(document) if document else None
+    def _documents(self) -> sa.Select[str]:
+        return sa.select(rulings.c.document).where(rulings.c.modeler == self.modeler)

@@ -21,12 +21,11 @@ from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import ERASED_WITH_PERSON, metadata
+from blindfair_services.runtime.schema import ERASED_WITH_PERSON, metadata, modeler_column
 from blindfair_services.runtime.vault import COHORT_KEY
 
 KEPT_WITHOUT_COHORT = timedelta(days=365)
 _NO_COHORT = b""
-_DIGEST_KEY = "cases"
 _ID_BYTES = 16
 
 cases = sa.Table(
@@ -38,6 +37,7 @@ cases = sa.Table(
     sa.Column("opened", sa.BigInteger, nullable=False),
     sa.Column("retry_at", sa.BigInteger, index=True),  # None: nothing is unanswered
     sa.Column("box", sa.LargeBinary, nullable=False),  # a sealed Case
+    modeler_column(),
     sa.Index("cases_by_person", "cohort", "subject"),
     info=ERASED_WITH_PERSON,
 )
@@ -59,11 +59,13 @@ class Cases:
     def __init__(self, database: Database, cohorts: Cohorts, shares: Shares) -> None:
         self._database, self._vault = database, database.vault
         self._cohorts, self._shares = cohorts, shares
+        self._ours = cases.c.modeler == cohorts.modeler
+        self._digest_key = f"cases-{cohorts.modeler}"
 
     def find(self, disputed: bytes) -> Case | None:
         """The case about this statement, in whichever cohort it is kept."""
         keys = [self._vault.key(cohort.id, COHORT_KEY) for cohort in self._live()]
-        keys.append(self._vault.key(_NO_COHORT, _DIGEST_KEY))
+        keys.append(self._vault.key(_NO_COHORT, self._digest_key))
         ids = [key.digest(disputed)[:_ID_BYTES] for key in keys if key]
         return self._one(cases.c.id.in_(ids))
 
@@ -73,7 +75,7 @@ class Cases:
     def __iter__(self) -> Iterator[Case]:
         """The oldest first."""
         with self._database.read() as db:
-            ids = db.scalars(sa.select(cases.c.id).order_by(cases.c.opened)).all()
+            ids = db.scalars(sa.select(cases.c.id).where(self._ours).order_by(cases.c.opened)).all()
         return filter(None, (self._one(cases.c.id == id) for id in ids))
 
     def add(
@@ -90,12 +92,12 @@ class Cases:
             case.cohort, erased_by = cohort.terms.name, cohort.terms.expires
             subject = key.blind(person.handle_in(cohort.id))
         else:
-            key, cohort_id = self._vault.create(_NO_COHORT, _DIGEST_KEY), _NO_COHORT
+            key, cohort_id = self._vault.create(_NO_COHORT, self._digest_key), _NO_COHORT
             subject, erased_by = b"", now() + KEPT_WITHOUT_COHORT
         id = key.digest(disputed)[:_ID_BYTES]
         case.id = id.hex()
         case.erased_by.FromDatetime(erased_by)
-        row = {"id": id, "cohort": cohort_id, "subject": subject}
+        row = {"id": id, "cohort": cohort_id, "subject": subject, "modeler": self._cohorts.modeler}
         self._put(db, row | {"opened": case.opened.ToMicroseconds()}, case, retry_at)
 
     def update(self, db: sa.Connection, case: Case, retry_at: datetime | None) -> None:
@@ -107,7 +109,7 @@ class Cases:
 
     def take_due(self, postpone: timedelta) -> Case | None:
         """The case that is next to be tried again. It is postponed, in case that try fails."""
-        due = sa.select(cases.c.id).where(cases.c.retry_at <= clock.micros(now()))
+        due = sa.select(cases.c.id).where(self._ours, cases.c.retry_at <= clock.micros(now()))
         while True:
             with self._database.read() as db:
                 id = db.scalar(due.order_by(cases.c.retry_at).limit(1))
@@ -122,7 +124,7 @@ class Cases:
     def erase_old(self) -> None:
         """Those that no cohort's expiry erases."""
         limit = clock.micros(now() - KEPT_WITHOUT_COHORT)
-        old = (cases.c.cohort == _NO_COHORT) & (cases.c.opened <= limit)
+        old = self._ours & (cases.c.cohort == _NO_COHORT) & (cases.c.opened <= limit)
         with self._database.read() as db:
             found = db.scalar(sa.select(sa.exists().where(old)))
         if found:

@@ -13,7 +13,7 @@ from blindfair_services.runtime.access import DAEMON, Caller
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
-from blindfair_services.runtime.schema import ERASED_WITH_COHORT, metadata
+from blindfair_services.runtime.schema import ERASED_WITH_COHORT, metadata, modeler_column
 
 verified_decisions = sa.Table(
     "verified_decisions",
@@ -26,6 +26,7 @@ verified_decisions = sa.Table(
 challenge_suspensions = sa.Table(
     "challenge_suspensions",
     metadata,
+    modeler_column(primary_key=True),
     sa.Column("model", sa.Text, primary_key=True),  # its signature
     sa.Column("reason", sa.Text, nullable=False),
 )
@@ -73,26 +74,29 @@ class ChallengeSuspensions:
 
     def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
+        self._ours = challenge_suspensions.c.modeler == log.modeler
         # By model, its certificate's id and the reason. They hold while nothing can be written.
         self._unstored: dict[str, tuple[str, str]] = {}
         self._storing = threading.Lock()
         self.background = BackgroundTask("challenge suspensions", self._store)
         with database.read() as db:
-            cut_short = db.execute(sa.select(challenge_suspensions).where(_IS_EXPOSED)).all()
+            cut_short = db.execute(
+                sa.select(challenge_suspensions).where(self._ours, _IS_EXPOSED)
+            ).all()
         for model, mark in cut_short:
             self._suspend(model, mark.removeprefix(_EXPOSED), STOPPED)
 
     def count(self) -> int:
         """Of the models whose challenges are suspended."""
         unstored = set(self._unstored)
-        query = sa.select(challenge_suspensions.c.model).where(~_IS_EXPOSED)
+        query = sa.select(challenge_suspensions.c.model).where(self._ours, ~_IS_EXPOSED)
         with self._database.read() as db:
             return len(unstored.union(db.scalars(query)))
 
     def reason(self, certificate: Certificate) -> str | None:
         if unstored := self._unstored.get(certificate.model_signature):
             return unstored[1]
-        query = sa.select(challenge_suspensions.c.reason).where(_of(certificate), ~_IS_EXPOSED)
+        query = sa.select(challenge_suspensions.c.reason).where(self._of(certificate), ~_IS_EXPOSED)
         with self._database.read() as db:
             reason: str | None = db.scalar(query)
         return reason
@@ -104,7 +108,7 @@ class ChallengeSuspensions:
 
     def clear(self, certificate: Certificate) -> None:
         with self._database.write() as db:
-            db.execute(sa.delete(challenge_suspensions).where(_of(certificate), _IS_EXPOSED))
+            db.execute(sa.delete(challenge_suspensions).where(self._of(certificate), _IS_EXPOSED))
 
     def suspend(self, certificate: Certificate, reason: str) -> None:
         """It holds at once, and is written and logged as soon as the database takes writes."""
@@ -112,7 +116,7 @@ class ChallengeSuspensions:
 
     def resume(self, certificate: Certificate, actor: Caller) -> None:
         self._store()
-        lift = sa.delete(challenge_suspensions).where(_of(certificate), ~_IS_EXPOSED)
+        lift = sa.delete(challenge_suspensions).where(self._of(certificate), ~_IS_EXPOSED)
         with self._database.write() as db:
             if not db.execute(lift).rowcount:
                 raise InputError(
@@ -140,8 +144,8 @@ class ChallengeSuspensions:
                 del self._unstored[model]
 
     def _put(self, db: sa.Connection, model: str, reason: str) -> None:
-        db.execute(self._database.upsert(challenge_suspensions), {"model": model, "reason": reason})
+        row = {"modeler": self._log.modeler, "model": model, "reason": reason}
+        db.execute(self._database.upsert(challenge_suspensions), row)
 
-
-def _of(certificate: Certificate) -> sa.ColumnElement[bool]:
-    return challenge_suspensions.c.model == certificate.model_signature
+    def _of(self, certificate: Certificate) -> sa.ColumnElement[bool]:
+        return self._ours & (challenge_suspensions.c.model == certificate.model_signature)

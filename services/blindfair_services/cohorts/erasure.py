@@ -25,7 +25,7 @@ class Eraser:
             for cohort in known:
                 if cohort.state != "expired":
                     self._check_keys(db, cohort)
-            erase_unfinished(database, db)
+            erase_unfinished(database, db, [cohort.id for cohort in known])
 
     def _check_keys(self, db: sa.Connection, cohort: StoredCohort) -> None:
         lasts = sa.select(sa.func.max(shares.c.slot), sa.func.max(shares.c.stamp))

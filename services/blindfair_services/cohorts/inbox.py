@@ -73,7 +73,7 @@ class Inbox:
             for update in withdrawals:  # first, or a later share would hide one
                 self.shares.withdraw(db, cohort, update)
             self.shares.put(db, cohort, opened, [update.stamp for update in uploads])
-        telemetry.SUBMISSIONS.inc(len(opened))
+        telemetry.SUBMISSIONS.labels(self.cohorts.modeler).inc(len(opened))
         return complaints
 
     def _store_proposal(self, proposal: Proposal) -> None:

@@ -21,6 +21,8 @@ from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime import clock, telemetry
 from blindfair_services.runtime.database import Database
 
+_RECALLED_AT_ONCE = 200  # in one write, which holds up every other modeler's
+
 
 def token(cohort: StoredCohort, subject: bytes) -> bytes:
     return _mac(cohort, b"token", subject)
@@ -78,7 +80,7 @@ class Intake:
                 self._write([self._waiting.pop(0) for _ in range(len(self._waiting))])
         if mine.error:
             raise mine.error
-        telemetry.SUBMISSIONS.inc(len(mine.ours))
+        telemetry.SUBMISSIONS.labels(self.cohorts.modeler).inc(len(mine.ours))
         self.outbox.background.wake()
 
     def withdraw(self, cohort: StoredCohort, ticket: pb.Ticket) -> None:
@@ -99,8 +101,14 @@ class Intake:
             raise
         self.outbox.expedite(ticket.subject, cohort.id)
 
-    def recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
-        """One that the modeler remembers and that a restored backup of ours may lack."""
+    def recall_withdrawals(self, updates: Sequence[ShareUpdate]) -> None:
+        """Those that the modeler remembers and that a restored backup of ours may lack."""
+        for start in range(0, len(updates), _RECALLED_AT_ONCE):
+            with self.database.write() as db:
+                for update in updates[start : start + _RECALLED_AT_ONCE]:
+                    self._recall_withdrawal(db, update)
+
+    def _recall_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
         cohort = self.cohorts.get(update.cohort)
         if cohort is None or cohort.state == "expired":
             return

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from blindfair.documents.agreement import Cohort
-from blindfair.errors import RefusedError
+from blindfair.errors import RefusedError, VerificationError
 from blindfair.v1.peer_pb2 import Delivery
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.store import Cohorts
@@ -49,6 +49,8 @@ class Opener:
         stored = self.cohorts.get(cohort.proposal.id)
         if stored is None:
             cohort.verify(self.identity.roots["regulator"])
+            if cohort.modeler != self.identity.roots["modeler"]:
+                raise VerificationError("The cohort is another modeler's.")
             self.lost_cohorts.add(cohort.proposal.id.hex())
         elif stored.state == "proposed":
             self.open(cohort)

@@ -32,6 +32,7 @@ from blindfair_services.runtime.schema import outbox
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 4 << 20
 _EXPEDITE_SECONDS = 5
+_MOST_EXPEDITED = 8  # at once: each holds a caller's thread while a modeler is slow
 _GATHER_SECONDS = 0.03  # lets single submissions travel together
 _SHARE, _WITHDRAWAL, _DOCUMENT = "share", "withdrawal", "document"
 
@@ -42,12 +43,16 @@ class Outbox:
     ) -> None:
         self._database, self._vault, self._modeler = database, database.vault, modeler
         self._cohorts, self._shares, self._log = cohorts, shares, log
-        self._put = database.bulk(database.upsert(outbox))
+        self._upsert = database.bulk(database.upsert(outbox))
+        self._ours = outbox.c.modeler == cohorts.modeler
         self._sending = threading.Lock()
+        self._expediting = threading.Semaphore(_MOST_EXPEDITED)
         self.background = BackgroundTask("delivery", self._deliver_in_background)
-        telemetry.BACKLOG.set_function(self._backlog)
+        telemetry.BACKLOG.labels(cohorts.modeler).set_function(self._backlog)
         with database.read() as db:  # or a clock that was set back would hold items back
-            clock.stamp(after=db.scalar(sa.select(sa.func.max(outbox.c.stamp))) or 0)
+            clock.stamp(
+                after=db.scalar(sa.select(sa.func.max(outbox.c.stamp)).where(self._ours)) or 0
+            )
 
     def put_shares(
         self,
@@ -91,9 +96,20 @@ class Outbox:
 
     def expedite(self, item: bytes, cohort: bytes = b"") -> None:
         """Try a document or withdrawal now, ahead of the rest. If that fails, it goes later."""
-        with suppress(BlindfairError):
-            self._send(self._about(item, cohort) & (outbox.c.kind != _SHARE), _EXPEDITE_SECONDS)
+        if self._expediting.acquire(blocking=False):
+            try:
+                with suppress(BlindfairError):
+                    self._send(
+                        self._about(item, cohort) & (outbox.c.kind != _SHARE), _EXPEDITE_SECONDS
+                    )
+            finally:
+                self._expediting.release()
         self.background.wake()
+
+    def _put(self, db: sa.Connection, rows: list[dict[str, Any]]) -> None:
+        for row in rows:
+            row["modeler"] = self._cohorts.modeler
+        self._upsert(db, rows)
 
     def _about(self, item: bytes, cohort: bytes) -> sa.ColumnElement[bool]:
         stored = self._vault.cohort_key(cohort).blind(item) if cohort else item
@@ -105,7 +121,12 @@ class Outbox:
 
     def _send(self, which: sa.ColumnElement[bool], seconds: float) -> bool:
         """One batch of the oldest such items. False if there are none."""
-        query = sa.select(outbox).where(which).order_by(outbox.c.stamp)
+        which &= self._ours
+        query = (
+            sa.select(*outbox.c["cohort", "item", "kind", "stamp", "content"])
+            .where(which)
+            .order_by(outbox.c.stamp)
+        )
         with self._database.read() as db:
             rows = db.execute(query.limit(_BATCH_ITEMS)).all()
         if not rows:
@@ -165,4 +186,4 @@ class Outbox:
 
     def _backlog(self) -> float:
         with self._database.read() as db:
-            return db.scalar(sa.select(sa.func.count()).select_from(outbox)) or 0
+            return db.scalar(sa.select(sa.func.count()).select_from(outbox).where(self._ours)) or 0

@@ -45,6 +45,11 @@ class StoredCohort:
     def share_key(self) -> bytes:
         return Cohort.from_json(self.countersigned).share_key
 
+    @cached_property
+    def digest(self) -> bytes | None:
+        """What a link pins."""
+        return Cohort.from_json(self.countersigned).digest if self.countersigned else None
+
     @property
     def state(self) -> str:
         return "expired" if self.terms.expires <= now() else self.stored_state
@@ -71,10 +76,10 @@ class StoredCohort:
 
 
 class Cohorts:
-    """Every call needs its cohort and they rarely change, so they are kept in memory too."""
+    """One modeler's. Every call needs its cohort and they rarely change, so they are in memory."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, modeler: str = schema.FIRST_MODELER) -> None:
+        self._database, self.modeler = database, modeler
         self._lock = threading.Lock()
         self._by_id: dict[bytes, StoredCohort] = {}
         self._by_name: dict[str, StoredCohort] = {}
@@ -84,7 +89,8 @@ class Cohorts:
     def reload(self) -> None:
         """Call this after a transaction that changed a cohort."""
         with self._lock, self._database.read() as db:
-            rows = db.execute(sa.select(schema.cohorts).order_by(schema.cohorts.c.name))
+            ours = sa.select(schema.cohorts).where(schema.cohorts.c.modeler == self.modeler)
+            rows = db.execute(ours.order_by(schema.cohorts.c.name))
             self._by_id = {row.id: self._read(row) for row in rows}
             self._by_name = {cohort.terms.name: cohort for cohort in self}
             auditing: dict[str, list[bytes]] = {}
@@ -134,10 +140,12 @@ class Cohorts:
         return found
 
     def add(self, db: sa.Connection, proposal: Proposal, secret: bytes) -> bool:
-        """False if the name is taken."""
+        """False if the name is taken, by a cohort of any modeler."""
         insert = self._database.insert(schema.cohorts).on_conflict_do_nothing()
         row = {"id": proposal.id, "name": proposal.terms.name, "state": "proposed"}
-        added = insert.values(**row, proposal=proposal.to_json(), answers_from="people")
+        added = insert.values(
+            **row, modeler=self.modeler, proposal=proposal.to_json(), answers_from="people"
+        )
         if db.scalar(added.returning(schema.cohorts.c.name)) is None:
             return False
         key = self._database.vault.create(proposal.id, COHORT_KEY)

@@ -16,7 +16,7 @@ from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
-from blindfair_services.runtime.schema import metadata
+from blindfair_services.runtime.schema import metadata, modeler_column
 
 suspensions = sa.Table(
     "suspensions",
@@ -25,6 +25,7 @@ suspensions = sa.Table(
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("at", sa.BigInteger, nullable=False),
     sa.Column("reason", sa.Text),  # null while a running job is exposed
+    modeler_column(),
 )
 
 STOPPED = "it stopped after the other party could read its result"
@@ -40,13 +41,14 @@ def failed_check(error: CheckFailedError) -> str:
 class Suspensions:
     def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
+        self._ours = suspensions.c.modeler == log.modeler
         # Reasons by cohort and job. They hold in memory while the database cannot be written.
         self._unstored: dict[tuple[str, str], str] = {}
         self._storing = threading.Lock()
         self.background = BackgroundTask("suspensions", self._store)
         with database.read() as db:
             cut_short = db.execute(
-                sa.select(suspensions).where(suspensions.c.reason.is_(None))
+                sa.select(suspensions).where(self._ours, suspensions.c.reason.is_(None))
             ).all()
         for row in cut_short:
             self.suspend(row.cohort, row.job, _CRASHED)
@@ -54,7 +56,7 @@ class Suspensions:
     def cohorts(self) -> set[str]:
         """The names of those that are suspended."""
         unstored = {cohort for cohort, _ in list(self._unstored)}
-        query = sa.select(suspensions.c.cohort).where(suspensions.c.reason.is_not(None))
+        query = sa.select(suspensions.c.cohort).where(self._ours, suspensions.c.reason.is_not(None))
         with self._database.read() as db:
             return unstored.union(db.scalars(query))
 
@@ -83,7 +85,7 @@ class Suspensions:
             self._put(db, cohort.terms.name, job, None)
 
     def clear(self, db: sa.Connection, job: str) -> None:
-        running = (suspensions.c.job == job, suspensions.c.reason.is_(None))
+        running = (self._ours, suspensions.c.job == job, suspensions.c.reason.is_(None))
         db.execute(sa.delete(suspensions).where(*running))
 
     def suspend(self, cohort: str, job: str, reason: str) -> None:
@@ -118,7 +120,7 @@ class Suspensions:
 
     def _put(self, db: sa.Connection, cohort: str, job: str, reason: str | None) -> None:
         row = {"cohort": cohort, "job": job, "at": clock.stamp(), "reason": reason}
-        db.execute(self._database.upsert(suspensions), row)
+        db.execute(self._database.upsert(suspensions), row | {"modeler": self._log.modeler})
 
 
 def _in_force(cohort: str) -> list[sa.ColumnElement[bool]]:

@@ -70,9 +70,10 @@ def erase(database: Database, db: sa.Connection, cohort: bytes, upload: bytes) -
     database.destroy_key(db, cohort, _key_name(upload))
 
 
-def erase_unfinished(database: Database, db: sa.Connection) -> None:
+def erase_unfinished(database: Database, db: sa.Connection, cohorts: list[bytes]) -> None:
     """At start: the uploads that a crash cut short. A key that no row names is left alone."""
-    for upload, cohort in db.execute(sa.select(unfinished_uploads)).all():
+    theirs = sa.select(unfinished_uploads).where(unfinished_uploads.c.cohort.in_(cohorts))
+    for upload, cohort in db.execute(theirs).all():
         finish(db, upload)
         erase(database, db, cohort, upload)
 

@@ -17,16 +17,18 @@ from blindfair.rpc.connection import Connection
 from blindfair.rpc.jobs import JOB_ID, KINDS
 from blindfair.v1 import coordinator_pb2 as pb
 from blindfair.v1 import coordinator_pb2_grpc, job_pb2
-from blindfair_services.runtime import clock
+from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.server import Daemon
 
 ROUNDS = (job_pb2.ROUND_AGREE, job_pb2.ROUND_RESERVE, job_pb2.ROUND_COMPUTE, job_pb2.ROUND_COMMIT)
 
 metadata = sa.MetaData()
+schema.modelers.to_metadata(metadata)
 runs = sa.Table(
     "runs",
     metadata,
+    schema.modeler_column(primary_key=True),
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
@@ -81,7 +83,12 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
                 self._changed.notify_all()
 
     def _run(self, request: pb.RunJobRequest) -> Iterator[pb.RunJobResponse]:
-        run = {"job": request.job, "kind": request.kind, "created": clock.stamp()}
+        run = {
+            "modeler": schema.FIRST_MODELER,
+            "job": request.job,
+            "kind": request.kind,
+            "created": clock.stamp(),
+        }
         state = "failed"
         try:
             for round_ in ROUNDS:

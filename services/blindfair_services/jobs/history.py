@@ -22,11 +22,12 @@ _UPDATE_SECONDS = 0.1
 
 class JobHistory:
     def __init__(self, database: Database, log: Log) -> None:
-        self._database, self._log = database, log
+        self._database, self._log, self.modeler = database, log, log.modeler
+        self._ours = jobs.c.modeler == log.modeler  # each modeler chooses its own jobs' ids
         self._ended = threading.Condition()
         self._live: dict[str, JobStatus] = {}  # also those whose end could not be stored
         with database.read() as db:
-            cut_short = db.scalars(sa.select(jobs.c.status).where(~jobs.c.ended)).all()
+            cut_short = db.scalars(sa.select(jobs.c.status).where(self._ours, ~jobs.c.ended)).all()
         for status in cut_short:
             stopped = JobError("The daemon stopped before the job ended. Retry the job.")
             self.fail(JobStatus.FromString(status), stopped)
@@ -51,7 +52,7 @@ class JobHistory:
         with self._database.write() as db:
             if also:
                 also(db)
-            stored = {"ended": False, "status": status.SerializeToString()}
+            stored = {"modeler": self.modeler, "ended": False, "status": status.SerializeToString()}
             db.execute(self._database.upsert(jobs), row | stored)
             self._log.add(db, actor, f"start {status.kind}", job=job, cohort=spec.cohort)
         self._live[job] = status
@@ -87,7 +88,7 @@ class JobHistory:
 
     def spec(self, job: str) -> JobSpec | None:
         with self._database.read() as db:
-            stored = db.scalar(sa.select(jobs.c.spec).where(jobs.c.id == job))
+            stored = db.scalar(sa.select(jobs.c.spec).where(self._ours, jobs.c.id == job))
         return None if stored is None else JobSpec.FromString(stored)
 
     def status(self, job: str) -> JobStatus:
@@ -96,7 +97,7 @@ class JobHistory:
             return JobStatus.FromString(live.SerializeToString())
         with self._database.read() as db:
             row = db.execute(
-                sa.select(jobs.c.status, jobs.c.result).where(jobs.c.id == job)
+                sa.select(jobs.c.status, jobs.c.result).where(self._ours, jobs.c.id == job)
             ).first()
         if row is None:
             raise InputError(f"There is no job {job[:64]!r}. See `blindfair jobs`.")
@@ -106,7 +107,12 @@ class JobHistory:
         return status
 
     def latest(self, limit: int) -> list[JobStatus]:
-        query = sa.select(jobs.c.id, jobs.c.status).order_by(jobs.c.created.desc()).limit(limit)
+        query = (
+            sa.select(jobs.c.id, jobs.c.status)
+            .where(self._ours)
+            .order_by(jobs.c.created.desc())
+            .limit(limit)
+        )
         with self._database.read() as db:
             rows = db.execute(query).all()
         return [self._live.get(job) or JobStatus.FromString(status) for job, status in rows]
@@ -128,7 +134,7 @@ class JobHistory:
     ) -> None:
         merged = status.SerializeToString() + end.SerializeToString()  # later fields win
         stored = None if result is None else result.SerializeToString()
-        change = sa.update(jobs).where(jobs.c.id == status.id)
+        change = sa.update(jobs).where(self._ours, jobs.c.id == status.id)
         db.execute(change.values(ended=True, status=merged, result=stored))
 
     def _announce(self, status: JobStatus, end: JobStatus, *, stored: bool) -> None:
@@ -138,5 +144,7 @@ class JobHistory:
             status.MergeFrom(end)
             self._ended.notify_all()
         seconds = (clock.micros(now()) - status.created.ToMicroseconds()) / 1e6
-        telemetry.JOBS.labels(status.kind, status.state).observe(seconds)
-        telemetry.log.info("job ended", job=status.id, kind=status.kind, state=status.state)
+        telemetry.JOBS.labels(status.kind, status.state, self.modeler).observe(seconds)
+        telemetry.log.info(
+            "job ended", job=status.id, kind=status.kind, state=status.state, modeler=self.modeler
+        )

@@ -218,7 +218,7 @@ class Runner:
         except Exception as raw:
             attempt.stop(telemetry.safe(raw))
         attempt.link.close()
-        telemetry.LINK_BYTES.inc(attempt.channel.bytes)
+        telemetry.LINK_BYTES.labels(self._history.modeler).inc(attempt.channel.bytes)
         with self._lock:
             if attempt.status.state == "done":
                 self._done.append(attempt)

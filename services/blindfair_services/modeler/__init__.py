@@ -35,7 +35,7 @@ _CATCH_UP_SECONDS = 10
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     identity, regulator = daemon.identity, daemon.connect("regulator")
-    stores = party.Stores.open(daemon)
+    stores = party.Stores.open(daemon, identity)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, eraser, log = stores.certificates, stores.eraser, stores.log
     disputes = Disputes(certificates, stores.claims)

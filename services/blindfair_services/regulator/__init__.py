@@ -49,7 +49,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     identity, modeler = daemon.identity, daemon.connect("modeler")
     public, private = daemon.public, daemon.private
     address = daemon.settings.public_address or f"localhost:{public.number}"
-    stores = party.Stores.open(daemon)
+    stores = party.Stores.open(daemon, identity)
     database, cohorts, shares = stores.database, stores.cohorts, stores.shares
     certificates, eraser, log = stores.certificates, stores.eraser, stores.log
     disputes = Disputes(certificates, stores.claims)
@@ -81,12 +81,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         for delivery in deliveries:
             if delivery.HasField("cohort_json"):
                 opener.recall(Cohort.from_json(delivery.cohort_json))
-        with database.write() as db:
-            for delivery in deliveries:
-                if delivery.HasField("share"):
-                    intake.recall_withdrawal(db, delivery.share)
-                elif delivery.HasField("certificate_json"):
-                    issuer.recall(db, Certificate.from_json(delivery.certificate_json))
+            elif delivery.HasField("certificate_json"):
+                issuer.recall(Certificate.from_json(delivery.certificate_json))
+        intake.recall_withdrawals([one.share for one in deliveries if one.HasField("share")])
         outbox.background.wake()
 
     loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)

@@ -20,7 +20,7 @@ _PROBE_SECONDS = 2
 _STALLED_SECONDS = 10
 _STATUS = {True: HealthCheckResponse.SERVING, False: HealthCheckResponse.NOT_SERVING}
 
-SuspensionCounts = Mapping[str, Callable[[], int]]  # by what is suspended, such as "cohorts"
+SuspensionCounts = Mapping[str, Mapping[str, Callable[[], int]]]  # by what, then by modeler
 
 
 class _SuspensionServicer(HealthServicer):
@@ -37,10 +37,11 @@ class _SuspensionServicer(HealthServicer):
 
     def count_suspensions(self) -> None:
         with self._counting:
-            for what, count in self._counts.items():
-                suspended = count()
-                telemetry.SUSPENDED.labels(what).set(suspended)
-                self.set(f"suspensions.{what}", _STATUS[not suspended])
+            for what, counters in self._counts.items():
+                counts = {modeler: count() for modeler, count in dict(counters).items()}
+                for modeler, suspended in counts.items():
+                    telemetry.SUSPENDED.labels(what, modeler).set(suspended)
+                self.set(f"suspensions.{what}", _STATUS[not any(counts.values())])
 
 
 class Health:

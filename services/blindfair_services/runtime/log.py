@@ -9,26 +9,28 @@ from blindfair.v1 import operator_pb2
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import events
+from blindfair_services.runtime.schema import FIRST_MODELER, events
 
 _TOTAL_MICROSECONDS = 10_000_000  # for which one entry takes further counts
 _LATEST = sa.select(events).order_by(events.c.id.desc()).limit(100).subquery()
 _OPEN_TOTALS = sa.select(_LATEST.c.id, _LATEST.c.details).where(
     _LATEST.c.at > sa.bindparam("since"),
     _LATEST.c.actor == sa.bindparam("actor"),
+    _LATEST.c.modeler == sa.bindparam("modeler"),
     _LATEST.c.action == sa.bindparam("action"),
 )
 _RAISE_TOTAL = sa.update(events).where(events.c.id == sa.bindparam("entry"))
 
 
 class Log:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, modeler: str = FIRST_MODELER) -> None:
+        """Entries are written as concerning the modeler with this key."""
+        self._database, self.modeler = database, modeler
 
     def add(self, db: sa.Connection, actor: Caller, action: str, **details: object) -> None:
         texts = {key: str(value) for key, value in details.items()}
         event = {"at": clock.stamp(), "actor": str(actor), "action": action, "details": texts}
-        db.execute(sa.insert(events), event)
+        db.execute(sa.insert(events), event | {"modeler": self.modeler})
 
     def count(self, actor: Caller, action: str, count: int, **details: str) -> None:
         """For frequent events, which share an entry for ten seconds. Durable on return.
@@ -36,7 +38,7 @@ class Log:
         Inside a write, it is part of that transaction and costs no second wait for the disk.
         """
         since = clock.stamp() - _TOTAL_MICROSECONDS
-        alike = {"since": since, "actor": str(actor), "action": action}
+        alike = {"since": since, "actor": str(actor), "action": action, "modeler": self.modeler}
         with self._database.write() as db:
             for entry, stored in db.execute(_OPEN_TOTALS, alike).all():
                 earlier = stored.pop("count", None)

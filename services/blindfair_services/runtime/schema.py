@@ -6,10 +6,20 @@ from blindfair_services.runtime import database, last_write
 
 metadata = sa.MetaData()
 
+# The key of the modeler in a home's trust/modeler.pem. At a modeler's own daemon, the only one.
+FIRST_MODELER = "modeler"
+
 # A table's `info`. Its rows are deleted by `cohort` at expiry, and with the second also by
 # `subject`, the blinded handle, when that person withdraws.
 ERASED_WITH_COHORT = {"erased with": "cohort"}
 ERASED_WITH_PERSON = {"erased with": "person"}
+
+
+def modeler_column(*, primary_key: bool = False) -> sa.Column[str]:
+    """The key of the modeler that a row belongs to. A store shows one modeler's rows alone."""
+    return sa.Column(
+        "modeler", sa.Text, primary_key=primary_key, nullable=False, server_default=FIRST_MODELER
+    )
 
 
 def marked(info: dict[str, str]) -> list[sa.Table]:
@@ -26,6 +36,7 @@ cohorts = sa.Table(
     sa.Column("countersigned", sa.Text),
     sa.Column("secret", sa.LargeBinary),  # sealed: the share key, or the regulator's token key
     sa.Column("answers_from", sa.Text),  # only the regulator sees how they come
+    modeler_column(),
 )
 _WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(
@@ -55,8 +66,10 @@ outbox = sa.Table(
     sa.Column("cohort", sa.LargeBinary, primary_key=True),  # empty for a document
     sa.Column("item", sa.LargeBinary, primary_key=True),  # a blinded subject, or a document's id
     sa.Column("kind", sa.Text, primary_key=True),
-    sa.Column("stamp", sa.BigInteger, nullable=False, index=True),
+    sa.Column("stamp", sa.BigInteger, nullable=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    modeler_column(),
+    sa.Index("outbox_by_modeler", "modeler", "stamp"),
     info=ERASED_WITH_COHORT,
 )
 data_tables = sa.Table(
@@ -99,6 +112,7 @@ ledger = sa.Table(
 jobs = sa.Table(
     "jobs",
     metadata,
+    modeler_column(primary_key=True),
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("created", sa.BigInteger, nullable=False, index=True),
     sa.Column("spec", sa.LargeBinary, nullable=False),
@@ -110,10 +124,12 @@ certificates = sa.Table(
     "certificates",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False, index=True),
     sa.Column("decision", sa.Text, nullable=False),
     sa.Column("valid_from", sa.BigInteger, nullable=False),
     sa.Column("document", sa.Text, nullable=False),
+    modeler_column(),
+    sa.Index("certificates_by_kind", "modeler", "decision", "valid_from"),
 )
 openings = sa.Table(
     "openings",
@@ -129,6 +145,15 @@ events = sa.Table(
     sa.Column("actor", sa.Text, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),
+    modeler_column(),
+)
+modelers = sa.Table(
+    "modelers",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("root", sa.LargeBinary, nullable=False),  # DER
+    sa.Column("address", sa.Text),  # null: the setting modeler_address
+    sa.Column("removed", sa.Boolean, nullable=False),
 )
 doomed_keys = database.doomed_keys.to_metadata(metadata)
 write_counts = last_write.write_counts.to_metadata(metadata)

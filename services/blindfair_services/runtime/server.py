@@ -99,8 +99,8 @@ class Daemon:
         self.rate_limit = RateLimit(self.settings.public_rate)
         # Further servers. Each is entered before the ports serve, and left when they have stopped.
         self.alongside: list[AbstractContextManager[object]] = []
-        # For the health check and the metrics: what can be suspended, and how to count those.
-        self.suspended: dict[str, Callable[[], int]] = {}
+        # For health and metrics: what can be suspended, and how to count each modeler's.
+        self.suspended: dict[str, dict[str, Callable[[], int]]] = {}
         telemetry.CERTIFICATE_EXPIRY.set(self._key.certificate.not_valid_after_utc.timestamp())
 
     @cached_property

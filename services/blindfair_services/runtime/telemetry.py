@@ -16,13 +16,20 @@ log = structlog.get_logger()
 
 CALLS = Counter("blindfair_calls", "Calls answered", ["method", "code"])
 JOBS = Histogram(
-    "blindfair_job_seconds", "Attempts at jobs", ["kind", "state"], buckets=(0.3, 1, 3, 10, 60, 600)
+    "blindfair_job_seconds",
+    "Attempts at jobs",
+    ["kind", "state", "modeler"],
+    buckets=(0.3, 1, 3, 10, 60, 600),
 )
-LINK_BYTES = Counter("blindfair_link_bytes", "Job traffic with the other party, both ways")
-SUBMISSIONS = Counter("blindfair_submissions", "Submissions stored")
-BACKLOG = Gauge("blindfair_undelivered", "Items that wait for the modeler")
+LINK_BYTES = Counter(
+    "blindfair_link_bytes", "Job traffic with the other party, both ways", ["modeler"]
+)
+SUBMISSIONS = Counter("blindfair_submissions", "Submissions stored", ["modeler"])
+BACKLOG = Gauge("blindfair_undelivered", "Items that wait for the modeler", ["modeler"])
 WRITABLE = Gauge("blindfair_writable", "1 while the database takes writes")
-SUSPENDED = Gauge("blindfair_suspended", "Suspensions that wait for an operator", ["what"])
+SUSPENDED = Gauge(
+    "blindfair_suspended", "Suspensions that wait for an operator", ["what", "modeler"]
+)
 CERTIFICATE_EXPIRY = Gauge(
     "blindfair_tls_expiry_timestamp_seconds", "When the daemon's TLS certificate expires"
 )
