@@ -13,7 +13,7 @@ from blindfair.encoding.declared import Declared
 from blindfair.model import Model
 from blindfair_services.training import targeted
 from blindfair_services.training.search import fair_model
-from blindfair_services.training.search.survey import Questions
+from blindfair_services.training.search.survey import ValueIndicators
 from blindfair_services.training.signed_sums import Signs, SumLayout
 
 
@@ -65,19 +65,26 @@ def prepare(
     rho: float | None = None,
     validation: targeted.Validation | None = None,
     **goal: object,
-) -> tuple[SumLayout, targeted.Task, Questions]:
+) -> tuple[SumLayout, targeted.Task, ValueIndicators]:
     """What the modeler's side takes. The budget is a fifth of the cohort's, as by default."""
     wanted, table = targeted.Goal(terms.policy, **goal), people.table
     task = targeted.Task.gather(
         wanted, people.labels, table, table.columns, Declared(), table.pipe, incumbents, validation
     )
-    questions, groupings = targeted.questions_for(task), terms.groupings(terms.policy.groupings)
-    columns = targeted.columns_for(task, questions)
-    return SumLayout(groupings, len(people), columns, rho or terms.privacy.rho / 5), task, questions
+    value_indicators, groupings = (
+        targeted.value_indicators_for(task),
+        terms.groupings(terms.policy.groupings),
+    )
+    columns = targeted.columns_for(task, value_indicators)
+    return (
+        SumLayout(groupings, len(people), columns, rho or terms.privacy.rho / 5),
+        task,
+        value_indicators,
+    )
 
 
 def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[Model, Frontier]:
-    layout, task, questions = prepare(terms, people, **options)
+    layout, task, value_indicators = prepare(terms, people, **options)
     generator = np.random.default_rng([seed, 1])
 
     def noisy_sums(signs: Signs) -> np.ndarray:
@@ -85,4 +92,4 @@ def train(terms: Terms, people: People, seed: int, **options: object) -> tuple[M
         deviation = (2 * layout.variance(signs.shape[1])) ** 0.5
         return sums + np.rint(generator.normal(0, deviation, sums.shape)).astype(np.int64)
 
-    return fair_model.train(noisy_sums, layout, task, questions)
+    return fair_model.train(noisy_sums, layout, task, value_indicators)

@@ -117,7 +117,7 @@ def is_not_finite(text: str) -> bool:
 
 
 def is_dressed_number(text: str) -> bool:
-    """Such as $1,200, 12 %, 70 kg, (300) or 1.234,5."""
+    """Whether `text` is a number with a unit or separators: $1,200, 12 %, 70 kg, (300), 1.234,5."""
     return bool(_DRESSED.fullmatch(text)) and not _CODE.fullmatch(text)
 
 

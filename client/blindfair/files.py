@@ -118,7 +118,7 @@ def check_distinct(outputs: Iterable[PathLike | None], inputs: Iterable[object])
 
 
 def _identity(path: PathLike) -> tuple[int, int] | str:
-    """Equal for two paths of one file, whether it exists yet or not."""
+    """A value that is equal for two paths of one file, whether it exists yet or not."""
     real = os.path.realpath(path)
     try:
         status = Path(real).stat()

@@ -25,8 +25,8 @@ from pydantic import (
 )
 
 from blindfair.errors import InputError
+from blindfair.files import MAX_DOCUMENT_BYTES
 
-MAX_DOCUMENT_BYTES = 16 << 20
 MAX_VALUES = 1_000_000  # in a document; a list or an object counts as several
 _CONTAINER_VALUES = 4  # about the memory that an empty one takes, in numbers
 _MAX_KEYS = 10_000  # in one object
@@ -92,7 +92,10 @@ def parse_json(text: str | bytes, max_values: int = MAX_VALUES) -> Any:
 
 
 def _fail_fast(schema: Any) -> None:
-    """Or pydantic keeps an error for every bad entry, at a hundred times the entry's size."""
+    """Make lists stop at their first bad entry.
+
+    Otherwise pydantic keeps an error for each one, at a hundred times the entry's size.
+    """
     if isinstance(schema, dict):
         if schema.get("type") in _COLLECTIONS:
             schema["fail_fast"] = True

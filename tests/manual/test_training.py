@@ -16,7 +16,7 @@ from tests.system.world import segregated
 
 @pytest.fixture(scope="module")
 def table():
-    """`income` stands in for sex, and `tenure` is too far from that for noise to make it seem to.
+    """`income` is a proxy for sex, and `tenure` is too far from that for noise to make it seem to.
 
     Two columns hold the decisions of models in use.
     """

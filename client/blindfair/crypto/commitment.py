@@ -46,7 +46,10 @@ class Opening:
 
     @classmethod
     def derived(cls, weights: Iterable[int], seed: bytes) -> Self:
-        """With blindings that `seed` gives again. It must be secret, and serve no other weights."""
+        """Commit with blindings derived from `seed`.
+
+        It must be secret, and serve no other weights.
+        """
         values = tuple(map(int, weights))
         blindings = tuple(
             curve.hash_to_scalar(seed + place.to_bytes(8, "little")) for place in range(len(values))

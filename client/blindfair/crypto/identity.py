@@ -21,7 +21,7 @@ def tls_name(party: Party) -> str:
 
 
 def role_of(certificate: x509.Certificate) -> str | None:
-    """Such as "modeler", "modeler-operator", "modeler-signer" or "modeler-root"."""
+    """The certificate's role: "modeler", "modeler-operator", "modeler-signer" and so on."""
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except (x509.ExtensionNotFound, ValueError):

@@ -88,7 +88,7 @@ def _extract(suite: bytes, salt: HMAC, label: bytes, material: bytes) -> bytes:
 
 
 def _expand(suite: bytes, key: HMAC, label: bytes, info: bytes, size: int) -> bytes:
-    """For up to 32 bytes, which is one block of HKDF."""
+    """HPKE's LabeledExpand, for up to 32 bytes, which is one block of HKDF."""
     return _mac(key, size.to_bytes(2) + suite + label + info + b"\1")[:size]
 
 

@@ -17,7 +17,7 @@ DIGEST_BYTES = 21
 
 
 class Proposal(SignedDocument):
-    """Signed by the regulator."""
+    """A cohort's terms, as the regulator signed them."""
 
     format: Literal["blindfair.proposal"] = "blindfair.proposal"
     version: Literal[1, 2, 3] = 3

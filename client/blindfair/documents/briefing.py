@@ -39,7 +39,7 @@ class Briefing(SignedDocument):
             raise VerificationError("The regulator's certificate cannot be read.") from None
 
     def verify(self, digest: bytes) -> None:
-        """The digest names the cohort, which names the root, which vouches for the rest."""
+        """Check the chain of trust from the link's digest to the cohort, the root and the rest."""
         if self.cohort.digest != digest:
             raise VerificationError("The server sent other terms than the link names.")
         if identity.fingerprint(self.regulator) != self.cohort.proposal.regulator:

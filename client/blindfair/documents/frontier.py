@@ -31,7 +31,10 @@ SAFE_CHANCE, SAFE_CHANCE_UNCONSTRAINED = 0.96, 0.9
 
 
 class Figures(Record):
-    """The first five are on the validation table, or else on the rows kept out of the fit."""
+    """A model's measures.
+
+    The first five are on the validation table, or else on the rows kept out of the fit.
+    """
 
     accuracy: Proportion | None = None
     accuracy_error: Proportion | None = None  # one standard error
@@ -48,7 +51,7 @@ class Figures(Record):
 
 
 class Candidate(Figures):
-    """Before version 3, the last three fields were not recorded."""
+    """One model that the search tried. Before version 3, the last three fields were absent."""
 
     accuracy: Proportion
     accuracy_error: Proportion
@@ -58,7 +61,10 @@ class Candidate(Figures):
 
 
 class ModelInUse(Figures):
-    """It may have been fitted to the training table, so its accuracy needs a validation table."""
+    """An existing model, for comparison.
+
+    It may have been fitted to the training table, so its accuracy needs a validation table.
+    """
 
     name: Name
 
@@ -76,7 +82,10 @@ class ValidationTable(Record):
 
 
 class Frontier(SignedDocument):
-    """Candidates run from the unconstrained model to the fairest. Version 1 was not signed."""
+    """The models that a training tried, from the unconstrained one to the fairest.
+
+    Version 1 was not signed.
+    """
 
     format: Literal["blindfair.frontier"] = "blindfair.frontier"
     version: Literal[1, 2, 3] = 3
@@ -122,5 +131,8 @@ class Frontier(SignedDocument):
 
 
 def file_sha256(model: Document) -> str:
-    """Of the file that `model.save` writes. Only someone who has the whole model can compute it."""
+    """The SHA-256 of the file that `model.save` writes.
+
+    Only someone who has the whole model can compute it.
+    """
     return hashlib.sha256(model.to_json().encode()).hexdigest()

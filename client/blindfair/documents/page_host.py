@@ -49,7 +49,7 @@ class PageHost(Record):
     url: PageUrl
 
     def check_is_not(self, modeler: str) -> None:
-        """With the page and its own share, a modeler could read any answer."""
+        """Refuse the modeler as the host: whoever serves the page could read any answer."""
         if cells.key(self.name) == cells.key(modeler):
             raise InputError("The modeler may not host the page. Name another host, or none.")
 

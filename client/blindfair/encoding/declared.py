@@ -40,7 +40,7 @@ class Declared(Record):
         return cells.key(name) in map(cells.key, self.categorical)
 
     def has_only_amounts(self, name: str) -> bool:
-        """An empty list of codes says so."""
+        """Whether the column was declared to have no codes, by an empty list of them."""
         return cells.key(name) in map(cells.key, self.missing) and not self.codes(name)
 
     def codes(self, name: str) -> tuple[float | str, ...]:

@@ -36,7 +36,7 @@ def proportions_differ(first: float, second: float, *rows: float) -> bool:
 
 
 def _angle(proportion: float) -> float:
-    """On this scale, the sampling error of a proportion is the same for every proportion."""
+    """The arcsine transform, after which every proportion has the same sampling error."""
     return 2 * math.asin(math.sqrt(min(max(proportion, 0), 1)))
 
 
@@ -96,21 +96,21 @@ class Amounts:
 
     @cached_property
     def _least(self) -> Staircase:
-        """A level is surely reached from the most that its quantile, or a later one, can be."""
+        """A lower bound on the distribution function, allowing for the quantiles' rounding."""
         highs = accumulate(reversed(self._unrounded(+1)), min)
         levels = [0, *(min(level, 1 - self._margin) for level in LEVELS)]
         return list(highs)[::-1], [self._ranged * level for level in levels]
 
     @cached_property
     def _greatest(self) -> Staircase:
-        """A level may be passed from the least that its quantile, and each earlier one, can be."""
+        """An upper bound on the distribution function, allowing for the quantiles' rounding."""
         lows = list(accumulate(self._unrounded(-1), max))
         levels = [*(max(level, self._margin) for level in LEVELS[: len(lows)]), 1]
         return lows, [self._ranged * level for level in levels]
 
     @cached_property
     def _margin(self) -> float:
-        """No quantile lies nearer to an end than this, whatever its level."""
+        """The least proportion of the numbers that lies beyond any published quantile."""
         return min(MIN_ROWS / max(self._ranged * self.profile.rows, 1), 0.5)
 
     def _unrounded(self, way: int) -> list[float]:

@@ -91,7 +91,7 @@ def _extremes(values: NDArray[np.float64]) -> Extremes:
     return tuple(repeated[: placeholders.MOST_AT_AN_END].tolist())
 
 
-def outlook(table: pl.DataFrame, declared: Declared) -> dict[str, Column | None]:
+def preview_columns(table: pl.DataFrame, declared: Declared) -> dict[str, Column | None]:
     """What fitting would make of each column, or None where it would leave one out."""
     sample = table[profiling.sample_places(*table.shape)]
     fit_range = partial(_fit_range, number_bits=8)

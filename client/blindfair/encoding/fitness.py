@@ -126,7 +126,7 @@ def _range_faults(own: Profile, table: Profile, codes: set[float]) -> Iterator[s
 
 
 def _proportion_beside(profile: Profile, spikes: set[float]) -> float:
-    """Of the rows that are not blank and hold none of these numbers."""
+    """The proportion of rows that are not blank and hold none of the numbers in `spikes`."""
     others = (
         proportion
         for text, proportion in profile.common.items()
@@ -169,7 +169,10 @@ def _other_range(column: NumberColumn, table: Profile) -> str:
 
 
 def _squeezes(column: NumberColumn, spread: float, rows: float) -> bool:
-    """It takes many rows to tell a narrow column from one whose tail did not show."""
+    """Whether the table's numbers fill too little of the model's range.
+
+    It takes many rows to tell a narrow column from one whose tail did not show.
+    """
     span = column.high - column.low
     trimmed = column.steps == _TRIMMED_STEPS and span != _TRIMMED_STEPS
     if trimmed and rows >= _MANY_ROWS:
@@ -178,7 +181,10 @@ def _squeezes(column: NumberColumn, spread: float, rows: float) -> bool:
 
 
 def _flattens(column: NumberColumn | BinColumn, amounts: Amounts) -> bool:
-    """This holds whatever the column's own profile says, which a modeler may have made up."""
+    """Whether the model reads most of the table's numbers as one value.
+
+    The test does not trust the column's own profile, which a modeler may have made up.
+    """
     ranged = Amounts(amounts.profile, {*amounts.without, *amounts.profile.apart})
     few = column.profile is not None and ranged.rows < _SOME_ROWS
     points = amounts.points_apart if few else amounts.points
@@ -234,7 +240,10 @@ def _category_faults(column: CategoryColumn | GroupColumn, table: Profile) -> It
 def _lookalikes(
     column: CategoryColumn | GroupColumn, table: Profile, listed: dict[str, str]
 ) -> Iterator[str]:
-    """A spelling that the table lacks is never tested, so it must act like the one that is."""
+    """Faults for spellings that look alike but score differently.
+
+    A spelling that the table lacks is never tested, so it must act like the one that is.
+    """
     tested = {outline(text): text for text in table.common}
     for key, text in listed.items():
         for spelling in [text, *sorted(numerals.in_a_file(text))]:

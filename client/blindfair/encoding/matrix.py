@@ -95,7 +95,7 @@ def look_up(table: pl.DataFrame, name: str, meaning: Callable[[str], int]) -> ND
 
 
 def read_numbers(column: Numeric, table: pl.DataFrame, *, strict: bool) -> Parsed:
-    """As a model reads them: no cell's value depends on the rows beside it.
+    """Read a column as a model does, where no cell's value depends on the other rows.
 
     With `strict`, a faulty cell is an error, and so is a column that mixes units.
     """
@@ -109,7 +109,7 @@ def read_numbers(column: Numeric, table: pl.DataFrame, *, strict: bool) -> Parse
 
 
 def parse_with_codes(table: pl.DataFrame, name: str, codes: Sequence[float | str]) -> Parsed:
-    """For judging a column as a whole: mixed units are faulty, and so is True among numbers."""
+    """Read a column as a whole, in which mixed units and True among numbers are faults."""
     readings.check_codes(name, codes)
     values, faulty = tables.parse_numbers(table, name)
     if faulty.any() and tables.holds_truths(tables.texts(table, name)):

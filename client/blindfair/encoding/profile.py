@@ -36,7 +36,7 @@ def step(value: float, spread: float) -> float:
 
 
 class Profile(Record):
-    """Every proportion is of all the rows."""
+    """One column's rounded statistics. Every proportion is of all the rows."""
 
     kind: Kind
     rows: int = Field(ge=1, lt=10**9, description="how many rows the figures rest on, roughly")
@@ -82,7 +82,7 @@ class Profile(Record):
         return min(listed_from, self.rare + max(resolution(self.rows) / 2, MIN_ROWS / self.rows))
 
     def proportion_of(self, code: float | str) -> float:
-        """Of a number or a text's key; 0 if it is not common."""
+        """The proportion of rows with this number or key, or 0 if it is not a common one."""
         return self.by_key.get(code, 0) if isinstance(code, str) else self.by_number.get(code, 0)
 
     def covers(self, number: float) -> bool:
@@ -91,7 +91,7 @@ class Profile(Record):
         return in_range or number in self.by_number
 
     def summary(self, most: int = 6) -> str:
-        """In words, such as "17 to 90, median 37; 2% blank"."""
+        """The profile in words, such as "17 to 90, median 37; 2% blank"."""
         parts = []
         listed = self.common
         if self.kind == "number" and self.quantiles:
@@ -117,9 +117,10 @@ class Profile(Record):
         return "; ".join(parts)
 
     def median_bounds(self) -> tuple[float, float]:
-        """Of all the numbers but the declared codes. Needs quantiles.
+        """Bounds on the median of all the numbers but the declared codes.
 
-        Those leave out the very common numbers, so their own middle is not the column's.
+        The profile must have quantiles. Those leave out the very common numbers, so their own
+        middle is not the column's.
         """
         spikes = self._spikes
         ranged = max(self.numbers - sum(map(self.proportion_of, set(self.apart))), 0)

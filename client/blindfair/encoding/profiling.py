@@ -147,7 +147,7 @@ class Measures:
         return not has_values or _quantiles_hold(old, self._without(old.apart))
 
     def _could_be(self, kind: Kind) -> bool:
-        """Whether a few rows could tip the column into that kind."""
+        """Whether changing a few rows could make the column one of that kind."""
         filled = self.rows - self.blanks
         if kind == self.kind:
             return True
@@ -195,7 +195,7 @@ class Measures:
 def _repeated(
     texts: pl.Series, values: NDArray[np.float64], ordered: NDArray[np.float64]
 ) -> pl.Series:
-    """Without the numbers that occur once, if those are more than would be counted anyway."""
+    """`texts` without the numbers that occur once, if there are too many of those to count."""
     again = ordered[1:][np.diff(ordered) == 0]
     if len(ordered) - len(again) <= _COUNTED:
         return texts
@@ -211,7 +211,10 @@ def _commonest(texts: pl.Series) -> Counter[str]:
 
 
 def _quantiles(ordered: NDArray[np.float64]) -> tuple[float, ...]:
-    """None is among the few least or greatest values. The ends are rounded outwards."""
+    """Rounded quantiles, none of which is among the few least or greatest values.
+
+    The ends are rounded outwards.
+    """
     if len(ordered) < 2 * MIN_ROWS:
         return ()
     places = (np.array(LEVELS) * len(ordered)).astype(int)

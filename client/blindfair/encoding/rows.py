@@ -8,7 +8,7 @@ from blindfair.errors import InputError
 
 
 def check_names(columns: Sequence[Column]) -> None:
-    """For the validator of a record that holds columns."""
+    """Raise ValueError, as a record's validator must, if two columns have the same name."""
     if len({cells.key(column.name) for column in columns} - {""}) < len(columns):
         raise ValueError("columns need different names")
 

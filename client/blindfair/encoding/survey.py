@@ -19,7 +19,7 @@ Rows = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class SchemaExceptions:
-    """The dictionaries count rows, and leave out the columns that have none."""
+    """By column, how many rows hold a value that the model or the schema does not know."""
 
     rows: int
     unread: dict[str, int]  # unlisted categories, clipped numbers and unexpected blanks
@@ -27,7 +27,7 @@ class SchemaExceptions:
     any_outside: Rows
 
     def lines(self) -> list[str]:
-        """For the operator."""
+        """The counts as sentences for the operator."""
         counted = {
             "Values that the model does not list, or clips": self.unread,
             "Values outside the certificate's schema": self.outside,

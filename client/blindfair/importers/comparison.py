@@ -40,7 +40,7 @@ def with_library(
 
 
 def _for_library(frame: frames.Frame, source: SourceModel) -> object:
-    """With categories by name, so that the library finds their codes by itself."""
+    """The frame to pass to the library, with categories by name so that it finds their codes."""
     names = frames.names(frame)
     if hashed := source.learner.hashed:
         columns = [
@@ -64,7 +64,7 @@ def _for_library(frame: frames.Frame, source: SourceModel) -> object:
 
 
 def _of_second(source: SourceModel, scores: Floats) -> Floats:
-    """From the favourable class's score to that of class 1, or back."""
+    """Turn the favourable class's scores into those of class 1, or back."""
     return scores if source.second_is_favourable else -scores
 
 
@@ -80,7 +80,7 @@ class Recorded:
     def taken_from(
         table: pl.DataFrame, scores: str | None, decisions: str | None, positive: object
     ) -> tuple["Recorded", pl.DataFrame]:
-        """Those columns, and the table without them."""
+        """Split the table into its columns of recorded scores and decisions, and the rest."""
         if positive is not None and decisions is None:
             raise InputError("--positive names a value of the column --decisions. Give that too.")
         named = [

@@ -103,7 +103,7 @@ def _known(features: Floats, feature: int) -> Floats:
 
 
 def _likely_codes(forest: SourceForest, features: Floats) -> dict[float, int]:
-    """Each with a feature that holds it."""
+    """Numbers that may stand for a missing value, each with a feature that holds it."""
     cuts = [rule for rule in forest.rules if isinstance(rule, AtMost)]
     found: dict[float, int] = {}
     for feature in sorted({rule.feature for rule in cuts}):

@@ -44,7 +44,7 @@ def predict(model: SavedModel, table: object) -> tuple[str, Floats]:
 
 
 def as_json(model: SavedModel) -> bytes:
-    """From the library's binary format."""
+    """Have the library convert a model from its binary format to JSON."""
     return _answered(model, None)[1]
 
 

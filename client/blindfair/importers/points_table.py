@@ -285,7 +285,11 @@ def _add_saved_blanks(feature: FeaturePoints, unlisted: set[str]) -> None:
 
 
 def _unmatched(feature: FeaturePoints, held: set[str], keys: set[str]) -> str | None:
-    """Without a bin Other, the rows of a misspelt category are in no bin. With one, they hide."""
+    """A message about categories that the card and the table do not both have, if any.
+
+    The rows of a misspelt category are in no bin, or go unnoticed into the bin Other. With one,
+    they hide.
+    """
     absent = [text for text in feature.values if text and cells.key(text) not in held]
     if absent and held - keys - set(map(cells.key, feature.values)):
         return (

@@ -111,7 +111,7 @@ class Probe:
         return self.respond(self._taken(changes))
 
     def _features(self, changes: Changes, rows: int) -> Floats:
-        """Of the table's first rows, with each changed column's values repeated down them."""
+        """The features of the table's first rows, with `changes` repeated down their columns."""
         frame = frames.take(self._given, np.arange(rows) % self.rows)
         repeated = {name: _repeated(values, rows) for name, values in changes.items()}
         return self._source.features(frame, repeated)
@@ -181,7 +181,11 @@ class Probe:
             self.as_categories(name)
 
     def _own_features(self) -> dict[str, list[int]]:
-        """Change half of the columns at a time, so that each feature spells its column's number."""
+        """Find the features that each column moves.
+
+        Half of the columns are changed at a time, so that a feature's responses spell its column's
+        number in binary.
+        """
         names, used = list(self.domains), list(self._source.learner.scorer.features)
         if self._source.bare:
             return {names[feature]: [feature] for feature in used}

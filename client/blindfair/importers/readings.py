@@ -71,7 +71,7 @@ def _number_domains(probe: Probe) -> dict[str, Domain]:
 
 
 def _near(number: float) -> float:
-    """Wide enough that 32 bits tell a neighbour from the number."""
+    """A distance from `number` that is small, but that 32-bit floats can still represent."""
     return max(abs(number) * 1e-6, 1e-30)
 
 
@@ -138,7 +138,10 @@ class _Tried:
 
 
 def _check_listed(name: str, domain: Domain, tried: list[_Tried], unseen: bytes) -> None:
-    """Values that occur once foretell how often a fresh row holds one that the table lacks."""
+    """Raise if new rows would often hold a category that the table lacks.
+
+    The number of values that occur once predicts how often.
+    """
     stated = set(domain.stated.categories)
     once = sum(
         domain.counts[own.value] == 1 and own.value not in stated and own.signature != unseen

@@ -80,7 +80,7 @@ def prepared(
 def _note_hashed(
     statements: Statements, learner: SourceScorer, given: frames.Frame, *, bare: bool
 ) -> None:
-    """Only the table can spell the categories that a model knows by their hashes."""
+    """Record the table's spelling of the categories that a model knows only by their hashes."""
     for feature, name in enumerate(statements.outputs or ()):
         if name is not None and feature in learner.hashed:
             stated = statements.columns[name]

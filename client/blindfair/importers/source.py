@@ -152,7 +152,11 @@ def favours_second(classes: Sequence[object], favourable: object) -> bool:
 
 @contextmanager
 def asking(frame: frames.Frame) -> Iterator[None]:
-    """Around a call of the estimator. Its own words may quote a cell, so they are only chained."""
+    """Turn the estimator's errors into ours.
+
+    Its messages may quote a cell, so are not copied. Its own words may quote a cell, so they are
+    only chained.
+    """
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # about the odd values that are tried

@@ -52,10 +52,11 @@ class StoredCategories(Fields):
     offsets: Listed[int] | None = None  # where each text starts among the bytes in `values`
 
     def names(self, known: list[str]) -> list[object] | None:
-        """None if they cannot be told. `known` are the table's categories, in their order.
+        """The categories' names, or None if they cannot be recovered.
 
-        For a pandas frame XGBoost counts offsets in characters but cuts the UTF-8 in bytes,
-        which garbles every text that follows an accent. Then only the table can supply them.
+        `known` are the table's categories, in their order. For a pandas frame XGBoost counts
+        offsets in characters but cuts the UTF-8 in bytes, which garbles every text that follows an
+        accent. Then only the table can supply them.
         """
         if self.offsets is None:
             return list(self.values)

@@ -27,7 +27,7 @@ class Certification(Job, kind="certify"):
 
     @cached_property
     def certificate(self) -> Certificate | None:
-        """Only a pass has one."""
+        """The certificate if the verdict is a pass, and otherwise None."""
         document = self._result.certificate_json
         return Certificate.from_json(document) if document else None
 

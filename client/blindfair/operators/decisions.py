@@ -6,12 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from blindfair import cells
+import polars as pl
+
+from blindfair import cells, tables
+from blindfair.documents.certificate import Certificate
+from blindfair.documents.outside import OutsideReceipt
+from blindfair.encoding import Column, readings, rows_as_text
+from blindfair.encoding.columns import Numeric
+from blindfair.encoding.schema import Schema
+from blindfair.encoding.survey import SchemaExceptions, survey
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
+from blindfair.people import disputes
+from blindfair.people.disputes import Claim, Ruling
+from blindfair.receipt import Receipt
+from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.record import Record
 from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
@@ -20,18 +32,6 @@ from blindfair.v1.operator_pb2_grpc import (
     ModelerServiceStub,
     RegulatorServiceStub,
 )
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from blindfair.documents.outside import OutsideReceipt
-    from blindfair.encoding import Column
-    from blindfair.encoding.schema import Schema
-    from blindfair.encoding.survey import SchemaExceptions
-    from blindfair.people.disputes import Claim, Ruling
-    from blindfair.receipt import Receipt
-    from blindfair.receipt.disputed import UnreadableReceipt
-
 
 _BATCH_CELLS = 20_000
 _BATCH_ROWS = 1000
@@ -49,21 +49,19 @@ class Decision:
     remarks: dict[str, str] = field(default_factory=dict)
 
     @cached_property
-    def receipt(self) -> "Receipt":
-        from blindfair.receipt import Receipt
-
+    def receipt(self) -> Receipt:
         return Receipt.from_json(self.receipt_json)
 
 
 class Decisions(list[Decision]):
     """One for each row. `survey` counts, by column, the values that drew a remark."""
 
-    def __init__(self, survey: "SchemaExceptions") -> None:
+    def __init__(self, survey: SchemaExceptions) -> None:
         self.survey = survey
 
 
 class ChallengeState(Record):
-    """Of one certificate. A claim is a challenge without a receipt."""
+    """How one certificate's challenges stand. A claim is a challenge without a receipt."""
 
     certificate: str
     decision: str
@@ -80,15 +78,27 @@ class ChallengeState(Record):
 
 
 class ChallengeKeeper(Operator):
-    """For the operators of both parties."""
+    """The calls on challenges that the operators of both parties have."""
 
     def challenges(self) -> list[ChallengeState]:
+        """List how challenges stand.
+
+        Returns:
+            For each certificate, its counts of claims, and any suspension.
+        """
         with self.connection.call(ChallengeServiceStub) as service:
             listed = service.ListChallenges(pb.ListChallengesRequest())
         return [ChallengeState.of(state) for state in listed.states]
 
     def resume_challenges(self, certificate: str) -> ChallengeState:
-        """Lift this party's suspension. Read its reason first: the other party may have cheated."""
+        """Lift this party's suspension. Read its reason first: the other party may have cheated.
+
+        Args:
+            certificate: The certificate's id.
+
+        Returns:
+            How that certificate's challenges stand now.
+        """
         request = pb.ResumeChallengesRequest(certificate=certificate)
         with self.connection.call(ChallengeServiceStub) as service:
             return ChallengeState.of(service.ResumeChallenges(request).state)
@@ -103,7 +113,17 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
         decision: str = "",
         prove: bool = True,
     ) -> Decision:
-        """Decide with the certified model. Without `prove`, the proof is made on demand."""
+        """Decide for one person with the certified model, and log the decision.
+
+        Args:
+            subject: The person's id.
+            features: The person's values, by column.
+            decision: The kind of decision, where there are several.
+            prove: Whether to make the proof now. Otherwise the method `prove` adds it later.
+
+        Returns:
+            The decision, with its reasons and its receipt.
+        """
         texts = cells.feature_texts(features)
         applicant = pb.Applicant(subject=cells.text_of(subject), features=texts)
         request = pb.DecideRequest(decision=decision, applicants=[applicant], defer_proof=not prove)
@@ -127,14 +147,17 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 
         Nothing is decided if a row is faulty, or if the model mostly cannot read a column.
         After any other error, the same call gives the receipts and logs nothing twice.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            decision: The kind of decision, where there are several.
+            prove: Whether to make the proof now. Otherwise the method `prove` adds it later.
+            progress: Called now and then with the fraction that is done.
+
+        Returns:
+            The decisions with their receipts, in the table's order.
         """
-        import polars as pl
-
-        from blindfair import tables
-        from blindfair.documents.certificate import Certificate
-        from blindfair.encoding import rows_as_text
-        from blindfair.encoding.survey import survey
-
         frame = tables.read_table(table, id=id)
         subjects = tables.subject_ids(frame, id)
         check_subjects(subjects, id)
@@ -173,14 +196,29 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
         self._received(key)
         return decisions
 
-    def prove(self, receipt: "Receipt") -> "Receipt":
-        """The same receipt with its proof."""
+    def prove(self, receipt: Receipt) -> Receipt:
+        """Add the proof to a receipt that was made with `prove=False`.
+
+        Args:
+            receipt: The signed receipt.
+
+        Returns:
+            The same receipt with its proof.
+        """
         with self.connection.call(ModelerServiceStub) as modeler:
             proved = modeler.Prove(pb.ProveRequest(receipt_json=receipt.to_json()))
         return receipt.from_json(proved.receipt_json)
 
     def approve_claims(self, certificate: str, count: int = 1) -> ChallengeState:
-        """Answer so many more challenges without a receipt. Each tells a bit about the model."""
+        """Answer more challenges that have no receipt. Each answer tells a bit about the model.
+
+        Args:
+            certificate: The certificate's id.
+            count: How many more to answer.
+
+        Returns:
+            How that certificate's challenges stand now.
+        """
         request = pb.ApproveClaimsRequest(certificate=certificate, count=count)
         with self.connection.call(ChallengeServiceStub) as service:
             return ChallengeState.of(service.ApproveClaims(request).state)
@@ -202,21 +240,24 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 
 class RegulatorChallenges(ChallengeKeeper):
     def challenge(
-        self, evidence: "Receipt | OutsideReceipt | UnreadableReceipt | Claim", subject: str = ""
-    ) -> "Ruling":
-        """On behalf of a person who has no invitation. A claim needs their `subject` id."""
-        from blindfair.people import disputes
+        self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim, subject: str = ""
+    ) -> Ruling:
+        """Check a decision on behalf of a person who has no invitation.
 
+        Args:
+            evidence: A receipt, or a `Claim` if the person has none.
+            subject: The person's id, which a claim needs.
+
+        Returns:
+            The result, whose `outcome` the regulator has signed.
+        """
         request = pb.FileChallengeRequest(dispute=disputes.dispute(evidence, subject))
         with self.connection.call(RegulatorServiceStub) as regulator:
             return disputes.ruling(regulator.FileChallenge(request).answer, self.root)
 
 
-def _check_spellings(column: "Column", schema: "Schema | None", texts: "pl.Series") -> None:
+def _check_spellings(column: Column, schema: Schema | None, texts: pl.Series) -> None:
     """The daemon checks each batch so, by when it has logged the earlier ones."""
-    from blindfair.encoding import readings
-    from blindfair.encoding.columns import Numeric
-
     if isinstance(column, Numeric):
         return
     different = texts.unique(maintain_order=True).to_list()

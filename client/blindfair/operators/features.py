@@ -81,7 +81,7 @@ class ModelerFeatures(SchemaReader):
         upload.labels = tables.labels(upload.table, label, positive)
         upload.declared = Declared.of(categorical, missing)
         features = upload.take_features(ignore, label, keep=keep)
-        fitted = fit.outlook(features, upload.declared)
+        fitted = fit.preview_columns(features, upload.declared)
         # Stored with the table, or training would judge anew from those who happened to answer.
         upload.declared = upload.declared.with_categorical(
             [name for name, column in fitted.items() if isinstance(column, CategoryColumn)]

@@ -50,7 +50,7 @@ class Job:
 
     @property
     def state(self) -> str:
-        """As last seen: "queued", "running", "done", "failed" or "cancelled"."""
+        """The state as last seen: "queued", "running", "done", "failed" or "cancelled"."""
         return self._status.state
 
     @property
@@ -81,7 +81,7 @@ class Job:
 
     @property
     def bytes(self) -> int:
-        """Between the two parties, both ways."""
+        """The traffic between the two parties, in both directions."""
         return self._result.bytes
 
     def wait(self, progress: Progress | None = None) -> Self:

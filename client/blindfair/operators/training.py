@@ -23,7 +23,7 @@ Method = Literal["targeted", "lagrangian", "projected", "barrier"]
 class Training(Job, kind="train"):
     @property
     def has_model(self) -> bool:
-        """False at the regulator."""
+        """Whether this party got the model. The regulator never does."""
         return bool(self._result.model_json)
 
     @cached_property
@@ -34,7 +34,7 @@ class Training(Job, kind="train"):
 
     @cached_property
     def frontier(self) -> Frontier | None:
-        """Only targeted training has one."""
+        """The record of the search, or None if the training was not targeted."""
         document = self._result.frontier_json
         return Frontier.from_json(document) if document else None
 

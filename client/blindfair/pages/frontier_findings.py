@@ -83,7 +83,10 @@ def why_passed_over(frontier: Frontier, place: int) -> str:
 
 
 def spelled_chance(chance: float | None) -> str:
-    """Rounded down, so as never to reach a threshold falsely. A simulation shows no certainty."""
+    """A chance in percent, rounded down and below 100%: a simulation shows no certainty.
+
+    A simulation shows no certainty.
+    """
     if chance is None:
         return "–"
     if chance < 0.001:
@@ -100,7 +103,7 @@ def _less(frontier: Frontier, place: int) -> str:
 
 
 def _ruled(frontier: Frontier, model: Figures) -> dict[str, tuple[float, float]]:
-    """By name, each of the model's ratios that a rule tests, as printed, and that rule."""
+    """For each of the model's ratios that a rule tests: the printed ratio and the rule."""
     odds = frontier.equalised_odds
     least = frontier.rule, max(frontier.equal_opportunity, odds), odds
     rules = zip(RATIOS.items(), least, strict=True)

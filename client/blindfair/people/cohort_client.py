@@ -114,7 +114,7 @@ class CohortClient:
 
     @cached_property
     def _questions(self) -> dict[str, tuple[Attribute, dict[str, int]]]:
-        """By an attribute's key: the attribute, and the answer bits of each category's key."""
+        """For each attribute's key: the attribute, and the answer bits of each category's key."""
         questions = {}
         for grouping in self.terms.groupings():
             (attribute,), (offset,) = grouping.attributes, grouping.offsets

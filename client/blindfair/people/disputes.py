@@ -17,10 +17,19 @@ from blindfair.v1 import public_pb2
 
 @dataclass(frozen=True)
 class Claim:
+    """A decision that a person says they got, and for which they have no receipt.
+
+    Args:
+        features: The person's values, by column.
+        favourable: Whether the decision was in their favour.
+        decision: The kind of decision, where there are several.
+        decided: When it was made. By default it is now.
+    """
+
     features: Mapping[str, object] = field(repr=False)
     favourable: bool
-    decision: str = ""  # the kind; needed only where several are certified
-    decided: datetime | None = None  # None: now
+    decision: str = ""
+    decided: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class CohortAddress:
 
 @dataclass(frozen=True, repr=False)
 class Invitation:
-    """Whoever holds it can answer, correct and withdraw in the person's place."""
+    """One person's credential. Its holder can answer, correct and withdraw in their place."""
 
     cohort_address: CohortAddress
     subject: str

@@ -29,7 +29,7 @@ class CohortPage:
 
 @dataclass(frozen=True, repr=False)
 class Link:
-    """Whoever holds it can answer, correct and withdraw in the person's place."""
+    """An invitation as a URL. Its holder can answer, correct and withdraw in the person's place."""
 
     cohort_address: CohortPage
     handle: bytes

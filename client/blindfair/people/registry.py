@@ -15,14 +15,27 @@ from blindfair.v1.public_pb2_grpc import PublicServiceStub
 
 
 class Registry:
-    """A regulator's public port. `trust` is its root certificate, or the path of regulator.pem."""
+    """What anyone can ask of a regulator, with no invitation.
+
+    Args:
+        address: The regulator's public port, as host:port.
+        trust: The regulator's root certificate, or the path of regulator.pem.
+    """
 
     def __init__(self, address: str, trust: x509.Certificate | files.PathLike) -> None:
         self.root = trust if isinstance(trust, x509.Certificate) else identity.load_root(trust)
         self.connection = Connection(self.root, address)
 
     def certificate(self, id: str = "", *, decision: str = "") -> Certificate:
-        """As it stands now: by its id, by the digest in a receipt, or else the latest."""
+        """Fetch a certificate as it stands now, and verify its signature.
+
+        Args:
+            id: Its id, or the digest that a receipt names. By default it is the latest certificate.
+            decision: The kind of decision, where there are several.
+
+        Returns:
+            The certificate, which shows whether it was revoked or superseded.
+        """
         with self.connection.call(PublicServiceStub) as public:
             found = public.GetCertificate(
                 public_pb2.GetCertificateRequest(id=id, decision=decision)
@@ -32,6 +45,14 @@ class Registry:
         return certificate
 
     def challenge(self, receipt: Receipt | OutsideReceipt | UnreadableReceipt) -> disputes.Ruling:
+        """Have the regulator check the decision on a receipt.
+
+        Args:
+            receipt: The receipt that the modeler gave.
+
+        Returns:
+            The result, whose `outcome` the regulator has signed.
+        """
         request = public_pb2.ChallengeRequest(dispute=disputes.dispute(receipt, receipt.subject))
         with self.connection.call(PublicServiceStub) as public:
             return disputes.ruling(public.Challenge(request), self.root)

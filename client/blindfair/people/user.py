@@ -4,24 +4,23 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from blindfair import cells
 from blindfair.crypto import identity, shares
+from blindfair.documents.outside import OutsideReceipt
 from blindfair.documents.terms import Purpose, Terms, purposes_in
 from blindfair.errors import InputError
+from blindfair.people import disputes
 from blindfair.people.cohort_client import Answers, client_of, ticket
+from blindfair.people.disputes import Claim, Ruling
 from blindfair.people.invitation import Invitation, parse_invitation
 from blindfair.people.link import Link
+from blindfair.receipt import Receipt
+from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.record import Record
 from blindfair.v1 import public_pb2 as pb
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
-
-if TYPE_CHECKING:
-    from blindfair.documents.outside import OutsideReceipt
-    from blindfair.people.disputes import Claim, Ruling
-    from blindfair.receipt import Receipt
-    from blindfair.receipt.disputed import UnreadableReceipt
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -38,9 +37,12 @@ class Status(Record):
 
 
 class User:
-    """The holder of an invitation or a link.
+    """A person who holds an invitation or a link. Run this on the person's own device.
 
-    `regulator` and `modeler` pin the parties' fingerprints, if you know them from elsewhere.
+    Args:
+        invitation: The invitation, its line of text, or the link.
+        regulator: The regulator's fingerprint to insist on, if you know it from elsewhere.
+        modeler: The same for the modeler.
     """
 
     def __init__(
@@ -68,13 +70,23 @@ class User:
         return "\n".join([self.terms.full_notice, "", *parties])
 
     def submit(self, answers: Answers, *, purposes: Iterable[Purpose] | None = None) -> None:
-        """Answer, or correct an earlier answer. By default, agree to all the cohort's purposes."""
+        """Split the answers into secret shares and send them. They replace any earlier answers.
+
+        Args:
+            answers: A category for each attribute. One that is left out counts as undisclosed.
+            purposes: What the person agrees to. By default it is all the cohort's purposes.
+        """
         client = self._client
         client.send(
             client.split([self.invitation], [client.encode(answers)], client.mask(purposes))
         )
 
     def status(self) -> Status:
+        """Ask the regulator what it holds of this person.
+
+        Returns:
+            Whether they have answered or withdrawn, when, and for which purposes.
+        """
         request = pb.GetStatusRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
         with self._client.connection.call(PublicServiceStub) as public:
             person = public.GetStatus(request)
@@ -87,17 +99,20 @@ class User:
         )
 
     def withdraw(self) -> None:
-        """Erase both shares."""
+        """Have both parties erase their shares of this person's answers."""
         request = pb.WithdrawRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
-    def challenge(
-        self, evidence: "Receipt | OutsideReceipt | UnreadableReceipt | Claim"
-    ) -> "Ruling":
-        """Have the regulator check a decision against the certified model."""
-        from blindfair.people import disputes
+    def challenge(self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim) -> Ruling:
+        """Have the regulator check a decision against the certified model.
 
+        Args:
+            evidence: A receipt, or a `Claim` if the person has none.
+
+        Returns:
+            The result, whose `outcome` the regulator has signed.
+        """
         invitation = self.invitation
         if isinstance(evidence, disputes.Claim):  # a whole row may hold the answers too
             asked = {cells.key(attribute.name) for attribute in self.terms.attributes}
@@ -130,6 +145,17 @@ def submit_all(
 
     You have seen these answers, so the cohort's audit reports will say that answers were loaded
     from existing records.
+
+    Args:
+        invitations: One invitation or link for each person.
+        answers: For each person, in the same order, a category for each attribute.
+        purposes: What they all agreed to. By default it is all the cohort's purposes.
+        regulator: The regulator's fingerprint to insist on, if you know it from elsewhere.
+        modeler: The same for the modeler.
+        progress: Called now and then with the fraction that is done.
+
+    Returns:
+        The number of people.
     """
     people, rows = _convert_rows(parse_invitation, invitations), list(answers)
     if not people or len(people) != len(rows):

@@ -139,6 +139,6 @@ class WebConnection:
 
 
 def message_json(message: Message) -> bytes:
-    """With zeros written out, so that an upload's length does not depend on its purposes."""
+    """The message as JSON with its zeros, so that an upload's length hides its purposes."""
     fields = json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
     return json.dumps(fields, separators=(",", ":")).encode()

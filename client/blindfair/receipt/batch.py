@@ -76,7 +76,7 @@ def verify_lines(
 
 
 def verify_outside_lines(path: files.PathLike, modeler_root: x509.Certificate) -> BatchCheck:
-    """For the receipts that `blindfair sign` writes, which have only the modeler's signature."""
+    """Check the receipts that `blindfair sign` writes, which have only a signature."""
     found = BatchCheck()
     for number, line in _lines(path):
         if not found.receipts and not is_outside(line):
@@ -104,7 +104,10 @@ def signed_receipt(
 def signed_receipts(
     path: files.PathLike, modeler_root: x509.Certificate
 ) -> Iterator[Receipt | OutsideReceipt]:
-    """Those of a .jsonl file, or the one of any other. An error names the file and the line."""
+    """The signed receipts in a .jsonl file, or the one receipt in any other file.
+
+    An error names the file and the line.
+    """
     many = Path(path).suffix.lower() == ".jsonl"
     for number, document in _lines(path) if many else [(1, files.read(path))]:
         try:

@@ -71,7 +71,7 @@ class Outcome(SignedDocument):
         answer: Decision | Unanswered | Flaw | None,
         audits: tuple[AuditFinding, ...] = (),
     ) -> Self:
-        """Judge a disputed `statement`, which is unsigned if it is only a claim, and sign.
+        """Internal: judge a disputed `statement`, which is unsigned if only a claim, and sign.
 
         `answer` is the decision that the modeler proved, or why it proved none, or what is wrong
         with its receipt. It is None if the certificate was not in force, so that nobody asked.
@@ -154,14 +154,20 @@ class Outcome(SignedDocument):
         return spelled_decision((self.decision == "favourable") == (self.result == "matches"))
 
     def verify(self, root: x509.Certificate) -> None:
+        """Raise `VerificationError` unless the regulator signed this outcome.
+
+        Args:
+            root: The regulator's root certificate, from `load_root`.
+        """
         self.check_signature(root, "regulator")
 
     def is_about(self, receipt: Receipt) -> bool:
+        """Internal: whether the outcome and the receipt describe the same decision."""
         disputed = (self.subject, self.date, self.features, self.decision)
         return disputed == (receipt.subject, receipt.date, receipt.features, receipt.decision)
 
     def check_upholds(self, receipt: Receipt, certificate: Certificate) -> None:
-        """Raise unless it says that the certified model makes the receipt's decision."""
+        """Internal: raise unless this says that the certified model makes the decision."""
         if self.certificate != certificate.id or not self.is_about(receipt):
             raise VerificationError(
                 "The outcome is about another decision. Give the one from this receipt's challenge."

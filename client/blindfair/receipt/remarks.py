@@ -37,7 +37,7 @@ def remarks_on_all(
 
 
 def outside_schema(certificate: Certificate, features: Mapping[str, str]) -> dict[str, str]:
-    """Empty under a certificate that is older than schemas."""
+    """Remarks on values outside the certificate's schema, or none if it has no schema."""
     return certificate.table_schema.remarks(features) if certificate.table_schema else {}
 
 
@@ -47,7 +47,7 @@ def _remark(certificate: Certificate, column: Column, text: str) -> str:
 
 
 def _doubtful(certificate: Certificate, column: Column, texts: set[str]) -> set[str]:
-    """Leaves out plain amounts within both the model's range and the schema's, for speed."""
+    """The texts that may need a remark: all but plain amounts within the known ranges."""
     if not isinstance(column, NumberColumn | BinColumn):
         return texts
     low, high = (column.low, column.high) if column.kind == "number" else (-math.inf, math.inf)

@@ -74,6 +74,9 @@ class RatioRule(CountingRule):
 
 
 def _rate(accepted: float, size: float) -> Fraction:
-    """Between 0 and 1. An empty group counts as one of a single person, so that margins nest."""
+    """The acceptance rate, kept between 0 and 1.
+
+    An empty group counts as one of a single person, so that margins nest.
+    """
     rate = Fraction(accepted) / Fraction(size if size > 0 else 1)
     return min(max(rate, Fraction(0)), Fraction(1))

@@ -55,5 +55,5 @@ class CountingRule(Rule):
 
 
 def fraction_of(percent: float) -> Fraction:
-    """Exactly, as a policy's percentages have at most two decimals."""
+    """The percentage as an exact fraction. A policy's have at most two decimals."""
     return Fraction(round(percent * 100), 10_000)

@@ -184,7 +184,7 @@ def _is_plain(dtype: pl.DataType) -> bool:
 
 
 def plain(series: pl.Series) -> pl.Series:
-    """As text, integers or doubles."""
+    """The column converted to text, integers or doubles."""
     dtype = series.dtype
     if _is_plain(dtype):
         return series

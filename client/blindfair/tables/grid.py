@@ -146,7 +146,7 @@ def _is_note(row: list[str], person: list[str]) -> bool:
 
 
 def _could_be_names(row: list[str], below: Sequence[list[str]]) -> bool:
-    """No cell is a number, or comes again in its column as a category would."""
+    """Whether a row may be the header: no cell is a number, or is repeated in its column."""
     people = [other for other in below if other != row]
     return not any(
         _is_number(cell) or any(other[at : at + 1] == [cell] for other in people)

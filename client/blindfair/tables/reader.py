@@ -52,7 +52,11 @@ def as_frame(source: TableSource) -> pl.DataFrame:
 
 
 def check_text(table: pl.DataFrame) -> None:
-    """Looks only at lengths at first: one huge text may be stored once and stand in every row."""
+    """Refuse too much text.
+
+    Lengths are checked before anything is copied, since a file may store one huge text and use it
+    in every row.
+    """
     size = 0
     for series in table:
         if series.dtype == pl.String or columns.is_categorical(series):

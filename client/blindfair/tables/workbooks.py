@@ -48,7 +48,7 @@ def read(content: bytes, sheet: str | None, header_row: int | None, id: str | No
 
 
 def _bounded(rows: Iterator[Row]) -> Iterator[Row]:
-    """Before any text is copied: a workbook may store one huge text and use it in every cell."""
+    """Refuse too much text before copying it: one stored text may fill every cell."""
     size = 0
     for number, row in rows:
         lengths = list(map(len, row))

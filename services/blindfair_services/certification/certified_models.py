@@ -84,7 +84,7 @@ class CertifiedModels:
             self._store_once(document)
 
     def _spare_attempt(self, family: Family) -> None:
-        """Whoever certifies a model again because its opening is lost gets the opening instead."""
+        """Restore a lost opening, so that no attempt is spent on certifying the model again."""
         with self._database.read() as db:
             kinds = db.scalars(sa.select(certificates.c.decision).distinct()).all()
         lost = [
@@ -102,7 +102,7 @@ class CertifiedModels:
     def _openings_of(
         self, family: Family, among: Sequence[Certificate]
     ) -> list[tuple[Certificate, Opening]]:
-        """Those certificates that commit to this model, each with its opening."""
+        """The certificates that commit to this model, each with its opening."""
         values = family.committed_values()
         alike = [one for one in among if len(one.commitments) == len(values)]
         if not alike:

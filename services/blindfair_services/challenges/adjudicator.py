@@ -157,7 +157,7 @@ class Challenges:
         return ParsedDispute(receipt, certificate, recalled)
 
     def _cohorts_of(self, disputed: ParsedDispute) -> list[StoredCohort]:
-        """Those whose audits may count the decision."""
+        """The cohorts whose audits may count the decision."""
         statement = disputed.statement
         if isinstance(statement, OutsideReceipt):
             named = (statement.cohort, statement.cohort_id)
@@ -278,7 +278,7 @@ def _result_of(audits: tuple[AuditFinding, ...]) -> OutsideResult:
 
 
 def _identify_claim(claim: Receipt, claimant: str) -> bytes:
-    """Without its date, which is the present each time that a person leaves it out."""
+    """What makes two claims the same. The date is left out, as it defaults to the present."""
     said = [claim.certificate, claimant, claim.features, claim.decision]
     return json.dumps(said, sort_keys=True).encode()
 

@@ -89,7 +89,7 @@ class CaseKeeper(cases_pb2_grpc.CaseServiceServicer):
         case: pb.Case,
         outcome: Outcome | OutsideOutcome,
     ) -> None:
-        """This names no person, so it can outlive the case."""
+        """Write an event to the log. It names no person, so it can outlive the case."""
         details = {"case": case.id, "result": concern(outcome) or outcome.result}
         if isinstance(outcome, Outcome) and outcome.certificate:
             details["certificate"] = outcome.certificate
@@ -97,7 +97,7 @@ class CaseKeeper(cases_pb2_grpc.CaseServiceServicer):
 
 
 def _next_try(case: pb.Case, outcome: Outcome | OutsideOutcome) -> datetime | None:
-    """Ever less often as the case ages, and also just as the modeler's time runs out."""
+    """When to ask again: less often as the case ages, and once as the modeler's time ends."""
     questions = [outcome.unanswered, *(finding.unanswered for finding in outcome.audits)]
     if not (unanswered := list(filter(None, questions))):
         return None

@@ -53,7 +53,7 @@ class ClaimCounts(NamedTuple):
 
 
 def cohort_key(database: Database, certificate: Certificate) -> Key | None:
-    """None once the cohort has expired."""
+    """The key of the certificate's cohort, or None once that has expired."""
     try:
         return database.vault.cohort_key(bytes.fromhex(certificate.cohort.id))
     except RefusedError:
@@ -69,7 +69,10 @@ class Claims:
         self._database, self._log, self._limit = database, log, limit
 
     def ration(self, certificate: Certificate) -> int:
-        """Half is for people and half for the regulator's operator. Neither can use the other's."""
+        """How many claims are answered.
+
+        Half is for people and half for the regulator's operator. Neither can use the other's.
+        """
         return 2 * min(self._limit, certificate.model.secret_numbers)
 
     def counts(self, certificate: Certificate) -> ClaimCounts:

@@ -46,7 +46,7 @@ class Answer(NamedTuple):
 
 
 def cause_of(error: BlindfairError) -> Cause:
-    """Of a call to the modeler that failed."""
+    """Why a call to the modeler failed, as an outcome reports it."""
     return "unreachable" if isinstance(error, UnavailableError) else "unable"
 
 
@@ -168,7 +168,10 @@ class DecisionProver:
 
 
 def _run_id(channel: Channel, certificate: Certificate, features: Mapping[str, str]) -> bytes:
-    """Parties that differ about any of this fail the first check of the transfers."""
+    """An id that binds the run's inputs.
+
+    Parties that differ about any of them fail the first check of the transfers.
+    """
     ours = secrets.token_bytes(32)
     channel.send("nonce", ours)
     nonces = sorted(nonce.hex() for nonce in (ours, channel.receive("nonce", len(ours))))
@@ -177,7 +180,10 @@ def _run_id(channel: Channel, certificate: Certificate, features: Mapping[str, s
 
 
 def _failed_guess(error: Exception) -> str | None:
-    """A reason to suspend. Whether a message is well formed depends on no secret, so is none."""
+    """The reason to suspend, if the error may be a failed guess at a secret.
+
+    A malformed message is no such reason, as that depends on no secret.
+    """
     if isinstance(error, CheckFailedError) and error.check != "message":
         return f"the other party failed the {error.check} check"
     return None

@@ -124,5 +124,5 @@ def main() -> None:
 
 
 def _discard_output() -> None:
-    """Or Python tries to flush it again at exit, and reports that too."""
+    """Drop unwritten output, or Python would try to flush it at exit and report that too."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
 
 app = group("")
@@ -34,18 +36,16 @@ def cases(
     as_json: Json = False,
 ) -> None:
     """Regulator: the challenged decisions that did not match, or that wait for an answer."""
-    from blindfair import Outcome, Regulator, files
-
     if out:
         files.check_writable(out, folder=True)
-    found = Regulator(home, address).cases()
+    found = bf.Regulator(home, address).cases()
     listed = [
         {
             "case": case.id,
             "opened": case.opened.isoformat(timespec="seconds"),
             "result": case.result,
             "kind": case.outcome.kind
-            if isinstance(case.outcome, Outcome)
+            if isinstance(case.outcome, bf.Outcome)
             else case.outcome.receipt.system,
             "subject": case.disputed.subject,
             "evidence": "receipt" if case.receipt_json else "claim",
@@ -82,9 +82,7 @@ def approve(
 
     Each answer tells one bit about the model.
     """
-    from blindfair import Modeler
-
-    state = Modeler(home, address).approve_claims(certificate, count)
+    state = bf.Modeler(home, address).approve_claims(certificate, count)
     show(as_json, state, f"Claims that will be answered past the ration: {state.approved:,}.")
 
 

@@ -54,7 +54,7 @@ def group(help: str, **options: Any) -> typer.Typer:
 
 
 def one_line(text: object) -> str:
-    """Without the escapes and line breaks with which a user's text could pass for our own."""
+    """The text without escapes and line breaks, with which it could pass for our own output."""
     return printable(str(text)).replace("\n", " ")
 
 
@@ -105,7 +105,7 @@ def pairs(given: Iterable[str] | None, option: str) -> dict[str, str]:
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """Those that were set, so that the SDK's defaults hold for the rest."""
+    """The options that were set, so that the SDK's defaults hold for the rest."""
     return {name: value for name, value in options.items() if _is_set(value)}
 
 

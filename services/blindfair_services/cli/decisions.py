@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
+import blindfair as bf
+from blindfair import cells, files
 from blindfair.errors import InputError, VerificationError
 from blindfair_services.cli.common import (
     INCONCLUSIVE,
@@ -66,9 +68,7 @@ def decide(
 
     If it breaks off, run it again: you get the same receipts, and nothing is logged twice.
     """
-    from blindfair import Modeler, files
-
-    modeler = Modeler(home, address)
+    modeler = bf.Modeler(home, address)
     files.check_writable(out, folder=bool(table))
     if subject and feature and not table:
         reading.refuse()
@@ -132,25 +132,24 @@ def challenge(
     Exits 0 if it matches the certified model and no audit miscounted it, 1 if not, and 6 if the
     modeler has not answered. The regulator then keeps trying, so run it again later.
     """
-    from blindfair import Claim, Outcome, Receipt, Registry, Regulator, cells, files
     from blindfair.documents.outside import OutsideReceipt
     from blindfair.receipt.disputed import UnreadableReceipt
 
     if out:
         files.check_writable(out)
         files.check_distinct([out], [receipt, trust, home, invitation])
-    evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim
+    evidence: bf.Receipt | OutsideReceipt | UnreadableReceipt | bf.Claim
     if receipt and not claimed:
         _refuse("--decision", feature=feature, decided=decided, subject=subject)
         evidence = disputed_receipt(receipt)
-        if not isinstance(evidence, Receipt):
+        if not isinstance(evidence, bf.Receipt):
             _refuse("--decision", kind=kind)
         elif kind and cells.key(kind) != cells.key(evidence.kind):
             raise VerificationError(
                 f"The receipt is for another kind of decision: {evidence.kind}."
             )
     elif claimed and not receipt:
-        evidence = Claim(pairs(feature, "--feature"), claimed == "favourable", kind, decided)
+        evidence = bf.Claim(pairs(feature, "--feature"), claimed == "favourable", kind, decided)
     else:
         raise InputError("Give either --receipt, or --decision with each --feature.")
     if invitation:
@@ -164,14 +163,14 @@ def challenge(
         outcome = user_of(invitation).challenge(evidence).outcome
     elif home:
         _refuse("a challenge without --home", trust=trust)
-        outcome = Regulator(home, address).challenge(evidence, subject).outcome
-    elif trust and address and not isinstance(evidence, Claim):
-        outcome = Registry(address, trust).challenge(evidence).outcome
+        outcome = bf.Regulator(home, address).challenge(evidence, subject).outcome
+    elif trust and address and not isinstance(evidence, bf.Claim):
+        outcome = bf.Registry(address, trust).challenge(evidence).outcome
     else:
         raise InputError("Give your --invitation. With a receipt, --address and --trust will do.")
     if out:
         files.write(out, outcome.to_json(), private=True)  # it holds the person's features
-    remarks = outcome.remarks if isinstance(outcome, Outcome) else {}
+    remarks = outcome.remarks if isinstance(outcome, bf.Outcome) else {}
     show(as_json, outcome, outcome.summary, *_remark_lines(remarks))
     results = [outcome.result, *(finding.result for finding in outcome.audits)]
     codes = {_OUTCOME_CODES.get(result, NEGATIVE) for result in results}
@@ -180,7 +179,6 @@ def challenge(
 
 def write_decisions(folder: Path, ids: list[str], favourable: list[bool]) -> None:
     """decisions.csv is for programs to join on: no byte order mark, and -5 stays -5."""
-    from blindfair import files
     from blindfair.pages import spreadsheet
 
     rows = spreadsheet.render(
@@ -203,8 +201,6 @@ def _remark_lines(remarks: Mapping[str, str]) -> list[str]:
 
 
 def _save_all(decided: list["Decision"], folder: Path) -> None:
-    from blindfair import files
-
     files.make_folder(folder)
     with files.writing(folder / _RECEIPTS, private=True) as file:
         # JSON text holds no raw line break, so dropping them puts each receipt on one line.

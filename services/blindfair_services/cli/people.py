@@ -144,7 +144,10 @@ def _ask_one(attribute: "Attribute") -> str:
 
 
 def _read_invitations(path: Path) -> dict[bytes, "Invitation | Link"]:
-    """By handle. Full invitations are taken before links, as gRPC is the faster way."""
+    """The file's invitations by handle.
+
+    Full invitations are taken before links, as gRPC is the faster way.
+    """
     from blindfair import tables
     from blindfair.people.invitation import is_invitation, parse_invitation
 

@@ -34,7 +34,7 @@ class Reading:
         return table
 
     def refuse(self) -> None:
-        """For a command that was given no table to read."""
+        """Raise if any option is set. This is for a command that was given no table to read."""
         if given := [name for name, value in asdict(self).items() if value is not None]:
             raise InputError(f"--{given[0].replace('_', '-')} applies only to a table's file.")
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+import blindfair as bf
+from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import (
     INCONCLUSIVE,
@@ -40,14 +42,11 @@ def holds_many(file: Path) -> bool:
 
 
 def one_receipt(file: Path) -> "Receipt":
-    from blindfair import Receipt
-
     _refuse_many(file)
-    return Receipt.load(file)
+    return bf.Receipt.load(file)
 
 
 def disputed_receipt(file: Path) -> "Receipt | OutsideReceipt | UnreadableReceipt":
-    from blindfair import files
     from blindfair.receipt.disputed import read_disputed
 
     _refuse_many(file)
@@ -76,7 +75,6 @@ def verify(
     Exits 1 if anything is off, and 6 if a tree model's receipt still needs its challenge.
     An outside system's receipts have no certificate, and for them --trust is modeler.pem.
     """
-    import blindfair as bf
     from blindfair.receipt.batch import verify_lines
 
     if certificate is None:
@@ -101,25 +99,22 @@ def prove(
     as_json: Json = False,
 ) -> None:
     """Modeler: add the proof to a receipt that was issued without one."""
-    from blindfair import Modeler, files
-
-    proved = Modeler(home, address).prove(one_receipt(receipt))
+    proved = bf.Modeler(home, address).prove(one_receipt(receipt))
     files.write(receipt, proved.to_json(), private=True)
     show(as_json, proved, f"Added the proof to {receipt}.")
 
 
 def _verify_outside(file: Path, trust: Path, outcomes: list[Path] | None, as_json: bool) -> None:
-    from blindfair import OutsideReceipt, files, load_root
     from blindfair.documents.outside import is_outside
     from blindfair.receipt.batch import NEEDS_CERTIFICATE, verify_outside_lines
 
     if outcomes or not (holds_many(file) or is_outside(files.read(file))):
         raise InputError(NEEDS_CERTIFICATE)
     if holds_many(file):
-        _show_batch(verify_outside_lines(file, load_root(trust)), as_json)
+        _show_batch(verify_outside_lines(file, bf.load_root(trust)), as_json)
         return
-    receipt = OutsideReceipt.load(file)
-    receipt.verify(load_root(trust))
+    receipt = bf.OutsideReceipt.load(file)
+    receipt.verify(bf.load_root(trust))
     text = f"Valid: the modeler signed this {receipt.decision} decision of {receipt.system}."
     show(as_json, {"valid": True, "format": receipt.format}, text)
 

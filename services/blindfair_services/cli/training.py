@@ -33,7 +33,7 @@ Family = Annotated[
 ]
 Keep = Annotated[
     list[str] | None,
-    Option(metavar="COLUMN", help="Use this feature even if it stands in for an attribute."),
+    Option(metavar="COLUMN", help="Use this feature even if it is a proxy for an attribute."),
 ]
 ApprovalRate = Annotated[
     float | None, Option(help="The proportion of people to accept, such as 0.7.")

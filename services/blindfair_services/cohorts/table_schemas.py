@@ -24,7 +24,10 @@ table_schemas = sa.Table(
 
 
 class PublishedSchema(Record):
-    """It outlives the table, or unloading and loading again would publish a second set."""
+    """What the modeler may have read.
+
+    It outlives the table, or unloading and loading again would publish a second set of profiles.
+    """
 
     current: Schema
     earlier: dict[str, Profile] = Field(default={}, description="by key, of columns now absent")

@@ -86,7 +86,11 @@ class StoredTable:
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those that `load` sent. If it never looked at their cells, those without attributes."""
+        """The feature columns.
+
+        If `load` did not screen them for attributes, that is done here. If it never looked at their
+        cells, those without attributes.
+        """
         part = self._part(0)
         first = _frame(part)
         categories = {one.name: one.categories for one in self._cohort.terms.attributes}
@@ -95,7 +99,10 @@ class StoredTable:
 
     @cached_property
     def published(self) -> PublishedSchema:
-        """For the regulator's table. If none was stored with it, it is measured anew each time."""
+        """The schema of the regulator's table.
+
+        If none was stored with it, it is measured anew each time.
+        """
         found = table_schemas.find(self._db, self._cohort.id, self._cohort_key)
         return found or PublishedSchema(current=self.measure({}))
 
@@ -136,7 +143,7 @@ class StoredTable:
         return self._gather(places, lambda part: np.frombuffer(part.values, "<f8"))
 
     def job_categories(self, places: RowNumbers) -> NDArray[np.uint8]:
-        """All 0 if the table has none."""
+        """Each row's job category, as an index. They are all 0 if the table has none."""
         if not self._part(0).job_categories:
             return np.zeros(len(places), np.uint8)
         return self._gather(places, lambda part: np.frombuffer(part.job_categories, np.uint8))
@@ -149,7 +156,7 @@ class StoredTable:
         return self.read(places, lambda features: encoding.levels(features, strict=strict))
 
     def features(self, places: RowNumbers) -> pl.DataFrame:
-        """In the table's order."""
+        """The features of the rows at `places`, in the table's order."""
         return pl.concat(
             _frame(part).select(self.columns).filter(targets >= 0)
             for part, targets in self._parts(places)

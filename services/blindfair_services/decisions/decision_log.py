@@ -98,7 +98,7 @@ class DecisionLog:
 
     @contextmanager
     def deciding(self) -> Iterator[None]:
-        """Around the dating and recording of decisions, so that no audit falls between the two."""
+        """Date and record decisions inside this block, so that no audit falls between the two."""
         done = threading.Event()
         self._under_way.add(done)
         try:
@@ -110,7 +110,7 @@ class DecisionLog:
     def record(
         self, db: sa.Connection, cohorts: Sequence[bytes], source: str, entries: list[Entry]
     ) -> None:
-        """In all these cohorts, at the cost of one."""
+        """Log the decisions for all these cohorts, with a single write."""
         if len(cohorts) > 1:
             self.queue.put(db, cohorts, source, entries)
         elif cohorts:
@@ -119,7 +119,7 @@ class DecisionLog:
     def check_job_categories(
         self, db: sa.Connection, cohort: bytes, source: str, names: Iterable[str]
     ) -> None:
-        """Before decisions in these job categories are recorded."""
+        """Raise if these job categories would give the system too many."""
         jobs, logged = set(map(job_key, set(names))), self._admitted[cohort, source]
         if not jobs <= logged:
             ours = (batches.c.cohort == cohort, batches.c.source == source)
@@ -138,7 +138,7 @@ class DecisionLog:
         return int(np.frombuffer(b"".join(dates), "<i8").max(initial=0))
 
     def lacking(self, cohort: bytes, source: str, entries: Iterable[Entry]) -> list[Entry]:
-        """Those of `entries` that were never recorded here, or were lost. Each is given once."""
+        """The entries that were never recorded here, or were lost. Each is given once."""
         wanted = {
             (handle(cohort, one.subject), one.date, one.favourable, job_key(one.job_category)): one
             for one in entries
@@ -171,7 +171,7 @@ class DecisionLog:
             return not all(gap.closed for gap in log_gaps.within(db, cohort, since, until))
 
     def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
-        """None if no decision of this source was logged in the period."""
+        """A source's decisions in a period, or None if none was logged."""
         for done in list(self._under_way):
             done.wait()
         self.queue.catch_up(cohort)
@@ -270,7 +270,7 @@ def job_key(name: str | None) -> str:
 def _batches(
     db: sa.Connection, cohort: bytes, source: str
 ) -> tuple[Sequence[Any], NDArray[np.int64]]:
-    """In the order of their ids, and with the dates of all their decisions."""
+    """A source's batches in the order of their ids, and the dates of all their decisions."""
     ours = (batches.c.cohort == cohort, batches.c.source == source)
     rows = db.execute(sa.select(batches).where(*ours).order_by(batches.c.id)).all()
     return rows, np.frombuffer(b"".join(row.dates for row in rows), "<i8")

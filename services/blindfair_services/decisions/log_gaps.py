@@ -17,13 +17,13 @@ gaps = sa.Table(
 
 
 def add(db: sa.Connection, cohort: bytes, since: int) -> None:
-    """One that ends now."""
+    """Record a gap that ends now."""
     row = {"cohort": cohort, "since": since, "until": clock.stamp(after=since), "closed": False}
     db.execute(sa.insert(gaps), row)
 
 
 def within(db: sa.Connection, cohort: bytes, since: int, until: int) -> tuple[LogGap, ...]:
-    """Those that overlap the period, the earliest first."""
+    """The gaps that overlap the period, the earliest first."""
     overlapping = (gaps.c.cohort == cohort, gaps.c.since < until, gaps.c.until > since)
     return tuple(
         LogGap(since=clock.moment(row.since), until=clock.moment(row.until), closed=row.closed)

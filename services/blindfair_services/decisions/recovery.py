@@ -102,7 +102,7 @@ class DecisionRecovery:
         return sum(map(len, kept.values())), count
 
     def close_gaps(self, actor: Caller) -> None:
-        """On the operator's word that every receipt has been put back."""
+        """Close every gap, on the operator's word that all receipts have been put back."""
         with self.database.write() as db:
             for name in self.incomplete():
                 self.log.add(db, actor, "declare decision log complete", cohort=name)
@@ -158,7 +158,10 @@ class DecisionRecovery:
 
 
 def _opening_times(db: sa.Connection) -> dict[str, int]:
-    """By cohort name. A backup from before a cohort was accepted knows when it was proposed."""
+    """When each cohort was opened, by name.
+
+    A backup from before a cohort was accepted knows when it was proposed.
+    """
     query = sa.select(events.c.details, events.c.at).order_by(events.c.id)
     rows = db.execute(query.where(events.c.action.in_(["propose cohort", "accept cohort"])))
     return {details["cohort"]: at for details, at in rows}

@@ -78,7 +78,7 @@ class DataSplit:
 def adult(
     id: str | None, label: str | None, positive: str | None, sensitive: list[str], ignore: list[str]
 ) -> DataSource:
-    """As Zafar et al. (2017) use it: race, sex and the sampling weight are never features."""
+    """Adult as in Zafar et al. (2017): race, sex and the sampling weight are never features."""
     never = ["id", "race", "sex", "fnlwgt"]
     return DataSource(
         ADULT,
@@ -124,7 +124,7 @@ def split(source: DataSource, rows: int | None, table: pl.DataFrame | None = Non
 
 
 def _answers(table: pl.DataFrame, name: str) -> pl.Series:
-    """In each category's commonest spelling, and null where undisclosed."""
+    """An attribute's column, in each category's commonest spelling and null if undisclosed."""
     typed = tables.texts(table, name)
     usual: dict[str, str | None] = {UNDISCLOSED: None}
     spellings = {text: usual.setdefault(cells.key(text), text) for text, _ in tables.counted(typed)}

@@ -56,9 +56,10 @@ def hash_inputs(a: Words, b: Words, delta: Words, out: Words) -> None:
 def garble(
     a: Words, b: Words, h: Words, delta: Words, controls: NDArray[np.uint8], table: Words
 ) -> None:
-    """From the labels of "false" and the hashes of `hash_inputs`. `controls` comes in random.
+    """Garble gates from their inputs' labels of "false" and the hashes of `hash_inputs`.
 
-    The garbler then evaluates the gates on those labels, which gives the outputs' "false".
+    `controls` comes in random. The garbler then evaluates the gates on those labels, which gives
+    the outputs' "false".
     """
     dl, dr, ones = delta[0], delta[1], ~_ZERO
     for gate in range(len(controls)):
@@ -91,7 +92,7 @@ def garble(
 def evaluate(
     a: Words, b: Words, h: Words, controls: NDArray[np.uint8], table: Words, out: Words
 ) -> None:
-    """From the active labels, and the hashes of A, B and A ⊕ B."""
+    """Evaluate gates from the active labels, and the hashes of A, B and A ⊕ B."""
     for gate in range(len(controls)):
         left, right = np.uint64(2 * gate), np.uint64(2 * gate + 1)
         i, j, z = _mask(a[left]), _mask(b[left]), np.uint64(controls[gate])

@@ -37,9 +37,10 @@ class _Digits:
 
 
 class Sender:
-    """For signed numbers of shape (bits, columns). Column j counts 2^shifts[j] times.
+    """The garbler's side, for signed numbers of shape (bits, columns).
 
-    A hasher holds large buffers, so products that both parties use in one order may share one.
+    Column j counts 2^shifts[j] times. A hasher holds large buffers, so products that both parties
+    use in one order may share one.
     """
 
     def __init__(
@@ -120,7 +121,7 @@ def _count(bits: int) -> int:
 
 
 def _by_digit(numbers: Wires) -> Wires:
-    """Of shape (DEPTH, trees), where tree p·columns + j is digit p of number j."""
+    """The digits, of shape (DEPTH, trees), where tree p·columns + j is digit p of number j."""
     count = _count(len(numbers))
     whole = resize(numbers, DEPTH * count, signed=True)
     return whole.reshape(count, DEPTH, -1).swapaxes(0, 1).reshape(DEPTH, -1)

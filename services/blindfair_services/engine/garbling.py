@@ -35,7 +35,7 @@ class Party(Backend):
         self.hasher = self.new_hasher()
 
     def new_hasher(self) -> Hasher:
-        """For work that the two parties interleave with the circuit in different orders."""
+        """A separate hasher, for work that the parties interleave with the circuit differently."""
         return Hasher(self._session, f"stream {next(self._streams)}")
 
     def garbler_input(self, bits: ArrayLike) -> Wires:
@@ -44,7 +44,10 @@ class Party(Backend):
 
     @abstractmethod
     def evaluator_input(self, bits: ArrayLike) -> Wires:
-        """By OT: one message from the evaluator. The garbler's `bits` give only the shape."""
+        """Wires for the evaluator's bits, by oblivious transfer.
+
+        The garbler's `bits` give only the shape.
+        """
 
     def shared_input(self, share: ArrayLike) -> Wires:
         """The XOR of the two parties' bits."""

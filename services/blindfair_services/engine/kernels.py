@@ -54,7 +54,7 @@ def add_tweaks(seeds: Words, first: int, width: int, out: Words) -> None:
 
 @compiled(f"void({_FLAT}, {_FLAT}, b1, {_FLAT})")
 def unchain(inputs: Words, chain: Words, add_input: bool, out: Words) -> None:
-    """From CBC's π(x) ⊕ (the block before x) to π(x), or to π(x) ⊕ x. Advances `chain`."""
+    """Turn CBC's π(x) ⊕ (the block before x) into π(x), or into π(x) ⊕ x. Advances `chain`."""
     if len(out):
         own, later, rest = _ZERO - np.uint64(add_input), inputs[2:], out[2:]
         for half in range(2):

@@ -110,7 +110,7 @@ def check_columns(hashes: Blocks, delta_bits: NDArray[np.uint8], proof: bytes) -
 
 
 def _seeds_and_tags(session: bytes, leaves: Blocks) -> tuple[Blocks, Blocks]:
-    """From each leaf, a seed and an independent 256-bit tag that binds it."""
+    """Derive from each leaf a seed, and an independent 256-bit tag that binds it."""
     digests = (hashlib.sha512(session + leaf.tobytes()).digest() for leaf in leaves.flat)
     parts = from_bytes(b"".join(digests)).reshape(LEAVES, TREES, 4)
     return parts[..., 0].copy(), parts[..., 1:3].copy()

@@ -104,7 +104,7 @@ class Field:
         return self.prime.bit_length()
 
     def random(self, *shape: int) -> Words:
-        """No value is likelier than (1 + prime/2^64)/prime."""
+        """Random field elements. No value is likelier than (1 + prime/2^64)/prime."""
         return (random_words(math.prod(shape)) % np.uint64(self.prime)).reshape(shape)
 
     def residue(self, value: int) -> bytes:

@@ -21,7 +21,7 @@ _LEAST, _MOST = 1 << 11, 1 << 16  # of a new stock
 
 
 class _Stock:
-    """Both parties ask for the same counts, so they restock at the same moments."""
+    """Transfers made ahead. Both parties ask for the same counts, so they restock together."""
 
     def __init__(self) -> None:
         self._size = self._used = self._served = 0

@@ -72,6 +72,6 @@ def xor_all(blocks: Blocks) -> Blocks:
 
 
 def _children(hasher: Hasher, nodes: Blocks) -> Blocks:
-    """Of shape (side, nodes, trees)."""
+    """Each node's two children, of shape (side, nodes, trees)."""
     pairs = hasher.expand(words(nodes).reshape(len(nodes), -1), 2).view(BLOCK)
     return np.moveaxis(pairs, -1, 0).copy()

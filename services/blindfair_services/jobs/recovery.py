@@ -39,7 +39,7 @@ class JobRecovery:
         self.background = BackgroundTask("awaited results", self._recover_all)
 
     def insist(self, kind: JobKind) -> None:
-        """Before we join another job of this kind: get each result that is owed, or suspend.
+        """Fetch each result that the other party owes, or suspend, before joining a new job.
 
         The other party runs its jobs one at a time, so it cannot still be at an earlier one.
         """

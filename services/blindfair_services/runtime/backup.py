@@ -53,7 +53,7 @@ def back_up(home: Home, target: Path) -> bool:
 
 
 def restore(source: Path, folder: Path, warn: Callable[[str], None] = warnings.warn) -> Home:
-    """Nothing is left behind if this fails."""
+    """Make a home from a backup. Nothing is left behind if this fails."""
     with filling(folder):
         _unpack(source, folder)
         home = Home(folder)
@@ -116,7 +116,7 @@ def _check_sums(paths: dict[str, Path]) -> None:
 
 
 def _check_contents(paths: dict[str, Path]) -> None:
-    """All that can be checked in a backup of version 1, which has no checksums."""
+    """Check what can be checked in a backup of version 1, which has no checksums."""
     for name, path in paths.items():
         whole = snapshot.is_intact(path) if name == _DATABASE else b"\0" not in files.read(path)
         if not whole:

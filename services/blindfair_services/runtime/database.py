@@ -102,7 +102,10 @@ class Database:
             self.destroy_doomed_keys()
 
     def destroy_key(self, db: sa.Connection, cohort: bytes, name: str) -> None:
-        """As this write ends, if it succeeds. After a crash, the next start does it."""
+        """Destroy a key as this write ends, if it succeeds.
+
+        After a crash, the next start does it.
+        """
         db.execute(sa.insert(doomed_keys), {"cohort": cohort, "name": name})
         self._thread.doomed = True
 
@@ -158,7 +161,7 @@ class Database:
         )
 
     def bulk(self, statement: sa.Insert) -> Callable[[sa.Connection, list[dict[str, Any]]], None]:
-        """For many rows of plain values: the driver gets them as they are, at half the cost."""
+        """A function that runs `statement` on many rows of plain values, at half the cost."""
         compiled = statement.compile(dialect=self._engine.dialect)
         sql = str(compiled)
         # SQLite's driver binds by place, and PostgreSQL's by name.

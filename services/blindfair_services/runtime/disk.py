@@ -26,7 +26,7 @@ def create(path: Path, content: bytes) -> None:
 
 @contextmanager
 def editing(path: Path) -> Iterator[BinaryIO]:
-    """In place: replacing a file would leave its old content in free blocks."""
+    """Open a file to change in place, as replacing it would leave its old content on disk."""
     with path.open("r+b") as file:
         yield file
         file.flush()

@@ -64,7 +64,7 @@ class Listener:
 
     @classmethod
     def bind(cls, settings: Settings, public_port: int) -> "Listener | None":
-        """None if no web port was asked for and the default one is taken."""
+        """Bind the web port. Returns None if none was asked for and the default one is taken."""
         tls = _tls(settings)
         address = settings.web_listen or f"127.0.0.1:{default_port(public_port)}"
         host, _, port = address.rpartition(":")

@@ -35,14 +35,17 @@ class LastWrite(NamedTuple):
 
     @classmethod
     def load(cls, vault_folder: Path) -> Self | None:
-        """None if the home has not run under this release. Call this before reading the rows."""
+        """The vault's copy, or None if the home has not run under this release.
+
+        Call this before reading the rows.
+        """
         with disk.plain_errors(), suppress(FileNotFoundError):
             if len(content := (vault_folder / _FILE).read_bytes()) == _LAYOUT.size:
                 return cls(*_LAYOUT.unpack(content))
         return None
 
     def save(self, vault_folder: Path) -> None:
-        """In place and without waiting for the disk, since the copy may lag."""
+        """Write the vault's copy. It may lag, so this does not wait for the disk."""
         disk.make_folder(vault_folder)
         descriptor = os.open(vault_folder / _FILE, os.O_WRONLY | os.O_CREAT, 0o600)
         try:
@@ -79,7 +82,7 @@ def _holds(db: sa.Connection, last: LastWrite) -> bool:
 
 
 def _knows_every_cohort(db: sa.Connection, home: Home) -> bool:
-    """All that can be checked in a home that an earlier release wrote."""
+    """Whether the database has each cohort of the vault. Older homes allow no better check."""
     keyed = {cohort for cohort, _ in Vault(home.vault_folder).names()}
     return not keyed or keyed <= set(db.scalars(sa.text("SELECT id FROM cohorts")))
 

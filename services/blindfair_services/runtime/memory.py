@@ -42,7 +42,7 @@ def settle() -> None:
 
 @contextmanager
 def released_after() -> Iterator[None]:
-    """If the work was large, give back what it freed."""
+    """After a block that ran long, give the memory that it freed back to the system."""
     start = time.monotonic()
     try:
         yield

@@ -48,7 +48,7 @@ class PersonKeys:
 
     @property
     def capacity(self) -> int:
-        """More than any slot that was ever given out."""
+        """A number above every slot that was ever given out."""
         return self._path.stat().st_size // _KEY.itemsize if self._path.exists() else 0
 
     def allocate(self, count: int) -> Slots:

@@ -19,7 +19,7 @@ _DEFAULT_COPIED_ROWS = 2000
 
 
 def take(home: Home, database: Path, keys: Path) -> bool:
-    """False if the daemon has never run, and so has no database."""
+    """Copy the database and its keys. Returns False if the daemon has never run."""
     upgrade.fetch_misplaced(home)
     vault, file = Vault(home.vault_folder), engines.sqlite_file(home.database)
     last_write.check_file(home)

@@ -63,7 +63,7 @@ class Key:
             raise disk.mismatch() from None
 
     def seal_name(self, name: str) -> bytes:
-        """Equal names give equal boxes, so that the database can still tell them apart."""
+        """Encrypt a name deterministically, so that the database can still compare names."""
         return self._naming.encrypt(b"=" + name.encode(), None)  # AES-SIV takes no empty message
 
     def open_name(self, box: bytes) -> str:
@@ -110,7 +110,7 @@ class Vault:
             return self._keys.setdefault((cohort, name), Key(secret))
 
     def key(self, cohort: bytes, name: str) -> Key | None:
-        """None if it was destroyed."""
+        """The key of this name, or None if it was destroyed."""
         if found := self._keys.get((cohort, name)):
             return found
         with self._lock, disk.plain_errors(), suppress(FileNotFoundError):

@@ -98,7 +98,7 @@ class Instruments:
             self._response += np.column_stack([means.sum(axis=0), means.T @ white]) / people
 
     def reading(self, variance: float) -> SumEstimator:
-        """By generalised least squares, for sums whose noise has this variance."""
+        """The generalised least-squares estimator, for sums whose noise has this variance."""
         people, response = len(self.signs), self._response
         # What the signs hold beyond a linear function of the columns: a bend, and the dither.
         # Membership may share the bend, and that error does not average out.

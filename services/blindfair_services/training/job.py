@@ -138,8 +138,8 @@ class ModelerTrainingHandler(JobHandler):
             if plan.optimiser is None:
                 goal = _goal(cohort.terms, spec, required)
                 task = inputs.task_for(table, places, goal, required.against, validation)
-                questions = targeted.questions_for(task)
-                shape = Shape(columns=targeted.columns_for(task, questions))
+                value_indicators = targeted.value_indicators_for(task)
+                shape = Shape(columns=targeted.columns_for(task, value_indicators))
             else:
                 labels = inputs.labels_of(table, places)
                 encoding, levels = inputs.encoded(table, places)
@@ -153,7 +153,7 @@ class ModelerTrainingHandler(JobHandler):
         run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
         result = JobResult(people=len(places), unmatched=table.rows - len(places))
         if plan.optimiser is None:
-            model, frontier = targeted.modeler(run, shares, layout, task, questions)
+            model, frontier = targeted.modeler(run, shares, layout, task, value_indicators)
             origin = {
                 "modeler": name_of(self.identity.roots["modeler"]),
                 "cohort": cohort.terms.name,

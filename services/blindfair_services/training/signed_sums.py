@@ -81,7 +81,7 @@ class SumLayout:
         return sum(grouping.size for grouping in self.groupings)
 
     def variance(self, columns: int) -> float:
-        """Of each party's noise, in a sum with this many columns."""
+        """The variance of each party's noise, in a sum with this many columns."""
         if self.rho is None:
             return 0
         squared_sensitivity = 2 * len(self.groupings) * columns

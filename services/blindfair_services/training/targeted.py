@@ -23,7 +23,7 @@ from blindfair_services.engine.circuits.shares import ModelerShares, RegulatorSh
 from blindfair_services.training import signed_sums
 from blindfair_services.training.search import fair_model, rates
 from blindfair_services.training.search.releases import check_size
-from blindfair_services.training.search.survey import Questions, questions_for
+from blindfair_services.training.search.survey import ValueIndicators, value_indicators_for
 from blindfair_services.training.search.task import Goal, Task
 from blindfair_services.training.search.validation import Incumbent, Validation
 from blindfair_services.training.signed_sums import Progress, Signs, SumLayout
@@ -36,24 +36,28 @@ __all__ = [
     "check_size",
     "columns_for",
     "modeler",
-    "questions_for",
     "regulator",
+    "value_indicators_for",
 ]
 
 
-def columns_for(task: Task, questions: Questions) -> tuple[int, int]:
-    return questions.columns, rates.columns_for(task)
+def columns_for(task: Task, value_indicators: ValueIndicators) -> tuple[int, int]:
+    return value_indicators.columns, rates.columns_for(task)
 
 
 def modeler(
-    run: Run, shares: ModelerShares, layout: SumLayout, task: Task, questions: Questions
+    run: Run,
+    shares: ModelerShares,
+    layout: SumLayout,
+    task: Task,
+    value_indicators: ValueIndicators,
 ) -> tuple[Model, Frontier]:
     summer, stages = signed_sums.SumEvaluator(run, shares, layout), iter(_stages(run))
 
     def noisy_sums(signs: Signs) -> NDArray[np.int64]:
         return ring.open_shares(run.channel, summer.sums(signs, next(stages)), layout.width)
 
-    return fair_model.train(noisy_sums, layout, task, questions)
+    return fair_model.train(noisy_sums, layout, task, value_indicators)
 
 
 def regulator(run: Run, shares: RegulatorShares, layout: SumLayout) -> None:

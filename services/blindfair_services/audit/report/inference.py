@@ -11,6 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 Floats = NDArray[np.float64]
 Pair = tuple[int, int]  # yes, no
@@ -85,8 +86,6 @@ def fisher_test(group: Pair, reference: Pair, covariance: Floats) -> float:
     if not covariance.any():
         extreme = logs <= logs[group[0] - int(counts[0])] + 1e-7  # ties, despite rounding
     else:
-        from scipy.special import ndtr
-
         gap, _, noise = _contrast(group, reference, covariance)
         gaps, deviation = counts - size * yes / (size + others), math.sqrt(noise)
         extreme = ndtr((gaps - abs(gap)) / deviation) + ndtr((-gaps - abs(gap)) / deviation)

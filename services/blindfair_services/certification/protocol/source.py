@@ -14,11 +14,14 @@ class Scores(Protocol):
     def begin(self, rows: slice) -> None: ...
 
     def take(self, rows: slice) -> Wires:
-        """Of shape (score bits, rows), in two's complement. A score of 0 or more is favourable."""
+        """The next rows' scores in two's complement, of shape (score bits, rows).
+
+        A score of 0 or more is favourable.
+        """
 
     def evidence(self) -> bytes:
-        """After the last chunk: the same at both parties if, and only if, the checks pass.
+        """A digest that is equal at both parties if, and only if, the checks pass.
 
-        It goes into the private equality test. The modeler must send nothing else that depends on
-        a label, for the garbler chooses what a label means.
+        Take it after the last chunk. It goes into the private equality test. The modeler must send
+        nothing else that depends on a label, for the garbler chooses what a label means.
         """

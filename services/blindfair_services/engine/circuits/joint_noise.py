@@ -48,7 +48,7 @@ class NoiseTable:
 
     @cached_property
     def _digits(self) -> NDArray[np.bool_]:
-        """Of shape (bits, thresholds)."""
+        """The thresholds' bits, of shape (bits, thresholds)."""
         size = -(-self.bits // 8)
         joined = b"".join(threshold.to_bytes(size, "little") for threshold in self.thresholds)
         octets = np.frombuffer(joined, np.uint8).reshape(-1, size).T
@@ -79,7 +79,7 @@ class Noise:
 
     @property
     def width(self) -> int:
-        """Of a draw. Its magnitude is at most 2^(width − 1), whatever the random bits."""
+        """The bits of a draw. Its magnitude is at most 2^(width − 1), whatever the random bits."""
         widest = max(table.width + _SHIFT * place for place, table in enumerate(self.tables))
         return widest + (len(self.tables) - 1).bit_length()
 
@@ -139,7 +139,7 @@ def _gaussian_table(variance: float, distance: float) -> NoiseTable:
 
 
 def _table(log_weight: Callable[[int], Decimal], reach: float, distance: float) -> NoiseTable:
-    """Half of `distance` goes to the tails from `reach` on, and half to rounding."""
+    """A table within `distance` of the ideal: half is for the tails, and half for rounding."""
     width = (math.ceil(reach) - 1).bit_length() + 1
     bits = max(_MIN_BITS, width + math.ceil(math.log2(2 / distance)))
     half = 1 << width - 1

@@ -68,7 +68,10 @@ class Shared:
         return self + -other
 
     def __mul__(self, factor: float) -> "Shared":
-        """By a public factor, whose fraction bits all add to this value's: choose a round one."""
+        """Multiply by a public factor.
+
+        Its fraction bits add to this value's, so choose a round one.
+        """
         numerator, denominator = float(factor).as_integer_ratio()
         share = self.share * np.uint64(numerator % 2**64)
         fraction = self.fraction + denominator.bit_length() - 1
@@ -200,7 +203,10 @@ class Fixed:
         return Fixed(self.wires.reshape(len(self.wires), rows, columns), self.fraction)
 
     def shortened(self, fraction: int) -> "Fixed":
-        """With fewer fraction bits, at no cost. The last is set, or the result would be too low."""
+        """The value with fewer fraction bits, at no cost.
+
+        The last is set, or the result would be too low.
+        """
         if fraction == self.fraction:
             return self
         kept = self.wires[self.fraction - fraction + 1 :]
@@ -241,7 +247,7 @@ def _keyed_product(numbers: Wires, matrix: Shares, width: int) -> Shares:
 
 
 def inverse(matrix: Fixed, lowest: float, highest: float, fraction: int, error: float) -> Fixed:
-    """Of a symmetric matrix with eigenvalues from `lowest` to `highest`, to a relative `error`.
+    """Invert a symmetric matrix with eigenvalues in [lowest, highest], to a relative `error`.
 
     Newton's iteration X ← X(2 − MX), with the scaling of Pan and Schreiber, "An Improved Newton
     Iteration for the Generalized Inverse of a Matrix, with Applications" (1991).

@@ -78,7 +78,10 @@ class Landscape:
         return (thetas - self.start) @ self._root
 
     def batches(self, seed: bytes) -> Iterator[Batch]:
-        """Without end. Each epoch takes the rows in a new order, drawn from the public seed."""
+        """Batches without end.
+
+        Each epoch takes the rows in a new order, drawn from the public seed.
+        """
         size, people = self._schedule.batch, self._schedule.people
         generator = np.random.default_rng(list(seed))
         offsets = generator.random(people)

@@ -111,11 +111,11 @@ class OptimiserState:
         return stepped
 
     def pull(self, point: Fixed, confine: Polyline, rounds: int) -> Shared:
-        """Towards the φ that minimises ½‖φ − point‖² + h(Aθ), where `confine` is h's proximal map.
+        """Move towards the φ that minimises ½‖φ − point‖² + h(Aθ).
 
-        That φ is point − λ·normals. Each round is one of the alternating direction method of
-        multipliers (Boyd et al. 2011), which splits Aθ from a slack s that always obeys h.
-        A constraint with room to spare ends with λ = 0.
+        `confine` is h's proximal map. That φ is point − λ·normals. Each round is one of the
+        alternating direction method of multipliers (Boyd et al. 2011), which splits Aθ from a slack
+        s that always obeys h. A constraint with room to spare ends with λ = 0.
         """
         normals = self._constraints.normals
         unpulled = self._constraints.offset + point @ normals.T

@@ -58,7 +58,7 @@ def constrained_groups(grouping: Grouping) -> int:
 
 
 def rounds_for(constraints: int) -> int:
-    """Of a pull to the constraints. Those that lean on each other settle slower."""
+    """The rounds of one `pull`. More constraints interact more, and so settle more slowly."""
     return 2 + math.isqrt(3 * constraints)
 
 

@@ -36,7 +36,7 @@ def exact(encoding: Encoding, levels: NDArray[np.uint16]) -> tuple[Signs, Floats
 
 
 def instrumental(design: Design, scores: Floats, variance: float) -> tuple[Signs, Floats]:
-    """For sums whose noise has this variance."""
+    """Signs from instrumental variables, for sums whose noise has this variance."""
     whitener = Whitener(design)
     chosen = Instruments(design, whitener, scores, design.shape[1])
     unwhiten = np.vstack([whitener.mean, whitener.axes.T @ whitener.covariance])

@@ -45,7 +45,7 @@ def warnings(
 
 
 def _shortfall(review: Review, place: int) -> str:
-    goal, ratios = review.task.goal, review.outlook.ratios
+    goal, ratios = review.task.goal, review.forecast.ratios
     rule = min(goal.ratio_rules, key=lambda r: np.median(ratios[r.rows][place]) - r.percent)
     low, middle, high = np.quantile(ratios[rule.rows][place], [0.025, 0.5, 0.975])
     verdict = "falls short of" if high < rule.percent else "has no safe margin over"
@@ -63,7 +63,7 @@ def _about_groups(
 ) -> Iterator[str]:
     found, judged, policy = (
         review.found["all"],
-        review.outlook.judged["all"],
+        review.forecast.judged["all"],
         review.task.goal.policy,
     )
     groups = [f"{one.name} '{' × '.join(group)}'" for one in groupings for group in one.groups]
@@ -81,7 +81,7 @@ def _about_groups(
             f"{names(noisy)} closely. {MORE}"
         )
     unseen = ~judged & (found.sizes + 2 * found.size_error >= policy.min_group)
-    if (left_out := unseen | review.outlook.blind_spots).any():
+    if (left_out := unseen | review.forecast.blind_spots).any():
         yield (
             f"The estimated ratio leaves out {names(left_out)}, which noise hides or which has no "
             "group to be compared with. Certification compares every group of at least "

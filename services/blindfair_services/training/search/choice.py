@@ -18,7 +18,7 @@ _SMALL_COST = 0.01  # in accuracy
 
 def choose(review: Review) -> tuple[int, dict[int, Reason]]:
     """The chosen candidate's place, and the reason for passing over each of the others."""
-    accuracy, chance, headroom = review.accuracy, review.outlook.chance, review.headroom
+    accuracy, chance, headroom = review.accuracy, review.forecast.chance, review.headroom
     left = list(range(review.candidates))
     reasons: dict[int, Reason] = {}
 
@@ -55,8 +55,8 @@ def choose(review: Review) -> tuple[int, dict[int, Reason]]:
 
 
 def _best_bet(review: Review, allowed: list[int]) -> int:
-    """Where no candidate has a margin, the chance to pass is weighed against accuracy."""
-    accuracy, chance, task = review.accuracy, review.outlook.chance, review.task
+    """Choose among candidates with no margin, weighing the chance to pass against accuracy."""
+    accuracy, chance, task = review.accuracy, review.forecast.chance, review.task
     best = chance[allowed].max()
     if chance[0] >= 0.9 * best:  # too little is to be gained to pay anything for it
         likely = [p for p in allowed if chance[p] >= chance[0] and accuracy[p] >= accuracy[0]]
@@ -76,7 +76,7 @@ def worth_listing(review: Review, chosen: int) -> list[int]:
     miss: the fairest, the fairest at a small cost, the likeliest to pass, and the most accurate
     that has a margin.
     """
-    headroom, chance = review.headroom, review.outlook.chance
+    headroom, chance = review.headroom, review.forecast.chance
     by_accuracy = sorted(range(review.candidates), key=lambda place: -review.accuracy[place])
     listed, fairest = {0, chosen}, headroom[0]
 

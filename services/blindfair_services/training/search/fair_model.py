@@ -35,7 +35,7 @@ from blindfair_services.training.search.releases import (
     largest_two,
 )
 from blindfair_services.training.search.review import Review
-from blindfair_services.training.search.survey import Questions, survey
+from blindfair_services.training.search.survey import ValueIndicators, survey
 from blindfair_services.training.search.task import Task
 from blindfair_services.training.signed_sums import SumLayout
 
@@ -44,10 +44,10 @@ _RATE_LEEWAY = 0.05  # beyond the candidate that comes nearest to an approval ra
 
 
 def train(
-    noisy_sums: NoisySums, layout: SumLayout, task: Task, questions: Questions
+    noisy_sums: NoisySums, layout: SumLayout, task: Task, value_indicators: ValueIndicators
 ) -> tuple[Model, Frontier]:
     goal, groupings, grouping = task.goal, layout.groupings, grouping_of(layout.groupings)
-    first = survey(noisy_sums, layout, questions, task)
+    first = survey(noisy_sums, layout, value_indicators, task)
     found = proxies.find(first, groupings)
     withheld = [place for place in found if not task.is_kept(task.features[place].name)]
     steered = clear_of_noise(first.sizes, first.size_error, grouping, goal.policy.min_group, 0.5)
@@ -69,8 +69,8 @@ def train(
     terms = np.zeros(decisions.shape[1])  # an incumbent was not fitted to these sums
     terms[: len(thetas)] = learner.basis.freedom * task.people / len(task.fitted)
     measured = {rows: own.discounted(terms) for rows, own in measured.items()}
-    outlook = forecast(goal, measured, grouping)
-    review = Review(task, grouping, decisions, measured, outlook, learner.basis.freedom)
+    expected = forecast(goal, measured, grouping)
+    review = Review(task, grouping, decisions, measured, expected, learner.basis.freedom)
 
     chosen, reasons = choice.choose(review)
     model, shown = _calibrated(learner, thetas[chosen], task), choice.worth_listing(review, chosen)
@@ -136,7 +136,7 @@ def _performance(learner: Learner, theta: Floats, task: Task) -> dict[str, float
 
 
 def _settled(learner: Learner, theta: Floats, approval_rate: float | None) -> Floats:
-    """With exact signs, and the cut-off between the two scores that come nearest to the rate."""
+    """`theta` with its monotone signs made exact, and its cut-off set to the approval rate."""
     theta = np.where(theta * learner.basis.directions < 0, 0, theta)
     if approval_rate is not None:
         scores, counts = np.unique(learner.scores(theta).round(_TIE_DIGITS), return_counts=True)

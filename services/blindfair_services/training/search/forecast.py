@@ -79,7 +79,10 @@ def meets(rule: RatioRule, sizes: Floats, rates: Floats, margins: Floats) -> NDA
 
 
 def _on_fresh_people(means: Floats, noise: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """This cohort is one sample of the population, and a fresh one is another."""
+    """The rates to expect in a new cohort, and their deviations.
+
+    This cohort is one sample of the population, and the new one is another.
+    """
     smoothed = (means * sizes[:, None] + 0.5) / (sizes[:, None] + 1)
     sampling = smoothed * (1 - smoothed) / sizes[:, None]
     # Among many groups, some spread is this sample's luck and will not recur (James and Stein).

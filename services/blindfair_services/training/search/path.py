@@ -26,7 +26,10 @@ _NARROWEST = 0.05  # gaps are measured in what a rule allows, which is nothing a
 def comparisons(
     task: Task, propensities: Propensities, steered: NDArray[np.bool_], grouping: NDArray[np.int64]
 ) -> Comparisons:
-    """Among the `steered` groups. `grouping` says which grouping each group is in."""
+    """The rates to compare among the `steered` groups.
+
+    `grouping` says which grouping each group is in.
+    """
     weights: list[Singles] = [np.empty((0, len(task.fitted)), np.float32)]
     pools: list[int] = []
     allowed: list[float] = []

@@ -11,7 +11,10 @@ from blindfair_services.training.instruments import Floats
 def performance(
     accepted: NDArray[np.bool_], scores: Floats | None, labels: NDArray[np.bool_]
 ) -> dict[str, float | None]:
-    """As a frontier names them. A column of decisions has no `scores`."""
+    """Accuracy, AUC and bad rate, under a frontier's names.
+
+    A column of decisions has no `scores`.
+    """
     right, bad = accepted == labels, ~labels[accepted]
     return {
         "accuracy": float(right.mean()),
@@ -23,7 +26,7 @@ def performance(
 
 
 def standard_error(flags: NDArray[np.bool_]) -> float:
-    """Of their mean. Two more of each kind keep it above zero (Agresti and Coull)."""
+    """The standard error of the mean of `flags`, by Agresti and Coull, so it is never zero."""
     centre = (np.count_nonzero(flags) + 2) / (len(flags) + 4)
     return math.sqrt(centre * (1 - centre) / (len(flags) + 4))
 

@@ -108,7 +108,7 @@ class Problem:
         return theta
 
     def greatest_favour(self, theta: Floats) -> float:
-        """About the favour at which a model keeps little of its lead over a constant decision."""
+        """Roughly the `favour` beyond which a model is little better than a constant decision."""
         scores = self._scores(theta)
         constant = max(self._labels.mean(), 1 - self._labels.mean())
         drops = np.linspace(0.2, 2, 10)  # of the cut-off, in logits

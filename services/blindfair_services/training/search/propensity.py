@@ -30,14 +30,14 @@ class Propensities:
 
 def fit_propensities(survey: Survey, rows: RowNumbers, wanted: NDArray[np.bool_]) -> Propensities:
     """Groups that are not `wanted` are taken to be like everyone else."""
-    people, rank = len(survey.questions.table), survey.whitener.rank
+    people, rank = len(survey.value_indicators.table), survey.whitener.rank
     weights = np.full((len(wanted), len(rows)), 1 / len(rows), np.float32)
     doubt = np.full(len(wanted), _SCORE_SHIFT)
     if not rank:
         return Propensities(weights, doubt)
     features = np.empty((len(rows), rank), np.float32)
     for block in blocks(features):
-        features[block] = survey.whitener(survey.questions.table[rows[block]])
+        features[block] = survey.whitener(survey.value_indicators.table[rows[block]])
     features -= features.mean(axis=0, dtype=np.float64)
     along = np.outer(survey.label_axis, survey.label_axis)
 

@@ -1,7 +1,7 @@
 """Features that nearly give an attribute away, found from the first sum's noisy counts.
 
 Fair training seeks out whatever tells the groups apart, so with such a feature it would decide by
-the attribute. A feature stands in for one if it is tied to a group beyond doubt, and either
+the attribute. A feature is a proxy for one if it is tied to a group beyond doubt, and either
 explains half of who is in the group or has common values that only the group's members have.
 "Explains" is R², among the people who disclosed the attribute. Names and codings play no part.
 """
@@ -46,7 +46,7 @@ class _Contrast:
 
 def find(survey: Survey, groupings: Sequence[Grouping]) -> dict[int, str]:
     """The place of each proxy feature among the features, and the attribute that it gives away."""
-    features = survey.questions.spans
+    features = survey.value_indicators.spans
     axes = [survey.directions(span) for span in features]
     tests = len(features) * sum(len(a.categories) for g in groupings for a in g.attributes)
     found: dict[int, str] = {}

@@ -1,6 +1,6 @@
 """The second sum: each group's acceptance rate under each model.
 
-It measures models' decisions directly, but with noise. The propensities's estimates have no such
+It measures models' decisions directly, but with noise. The propensities' estimates have no such
 jitter, and their error changes slowly along the path. Taking them as a Gaussian prior smooths the
 measurements, and says how much doubt is left.
 """
@@ -22,7 +22,8 @@ from blindfair_services.training.tall import BitTable, blocks, column_sums
 
 _MEASURED = 24  # candidates, spread evenly; those between them differ in few decisions
 _COUNTING = 6  # columns that count the people in a rule's rows, on which all their rates rest
-_RIVAL_COLUMNS = 6  # an incumbent has no neighbours to lend it precision, so it is measured often
+# An incumbent has no neighbours on the path to lend it precision, so it is measured more often.
+_INCUMBENT_COLUMNS = 6
 _OVERFIT = 1.7  # members of a group whose correction each fitted coefficient spoils
 _MISFIT = (
     0.7  # how far off the propensities may be, as a proportion of the people whom a change affects
@@ -32,7 +33,7 @@ _MISJUDGED = 0.25  # and as a proportion of the disparity that it does see
 
 @dataclass(frozen=True, repr=False)
 class RateEstimates:
-    """Among the rows that one rule counts."""
+    """Each group's estimated acceptance rates, among the rows that one rule counts."""
 
     sizes: Floats
     size_error: float
@@ -41,10 +42,10 @@ class RateEstimates:
     overall: Floats  # each model's rate among all of these rows, which is exact
 
     def discounted(self, terms: Floats) -> "RateEstimates":
-        """Without the part of each model's correction that fits only the people at hand.
+        """The rates without the part of each model's correction that is overfitted.
 
-        That part grows with the `terms` that were fitted for each member of a group. This is a
-        rule of thumb from simulations, so half of the discount is added to the doubt.
+        That part grows with the `terms` that were fitted for each member of a group. This is a rule
+        of thumb from simulations, so half of the discount is added to the doubt.
         """
         # Uncorrected, a group's scores would lie as far from everyone's as under model 0.
         own, all_ = (special.ndtri(np.clip(r, 1e-3, 1 - 1e-3)) for r in (self.means, self.overall))
@@ -56,8 +57,8 @@ class RateEstimates:
 
 
 def columns_for(task: Task) -> int:
-    """It depends on no answer, so the regulator can be told beforehand."""
-    each = _COUNTING + _MEASURED + _RIVAL_COLUMNS * len(task.incumbents)
+    """The second sum's width. It depends on no answer, so the regulator can be told ahead."""
+    each = _COUNTING + _MEASURED + _INCUMBENT_COLUMNS * len(task.incumbents)
     return each * len(task.goal.measured_rows)
 
 
@@ -80,7 +81,7 @@ def measure(
     in_block = np.r_[
         np.zeros(_COUNTING, int),
         np.linspace(1, candidates, _MEASURED).round().astype(int),
-        np.arange(1 + candidates, block).repeat(_RIVAL_COLUMNS),
+        np.arange(1 + candidates, block).repeat(_INCUMBENT_COLUMNS),
     ]
     columns = np.concatenate([in_block + block * place for place in range(len(names))])
     signs = BitTable(task.people, len(columns))

@@ -29,7 +29,7 @@ class Review:
     grouping: NDArray[np.int64]
     decisions: NDArray[np.bool_]  # (people, models): the candidates, and then the incumbents
     found: Mapping[Rows, RateEstimates]
-    outlook: Forecast
+    forecast: Forecast
     freedom: float  # how many coefficients were in effect fitted
 
     @property
@@ -38,29 +38,32 @@ class Review:
 
     @cached_property
     def accuracy(self) -> Floats:
-        """On everyone's labels. Held-out ones alone would rank the candidates by luck."""
+        """Each model's accuracy on all labels.
+
+        Held-out ones alone would rank the candidates by luck.
+        """
         return np.asarray((self.decisions == self.task.labels[:, None]).mean(axis=0))
 
     @cached_property
     def headroom(self) -> Floats:
         """For each model, how many points its estimated ratio is above the rule that is hardest."""
-        rules, ratios = self.task.goal.ratio_rules, self.outlook.ratios
+        rules, ratios = self.task.goal.ratio_rules, self.forecast.ratios
         leads = [np.median(ratios[r.rows], axis=1) - r.percent for r in rules if r.percent]
         return np.asarray(np.min(leads, axis=0))
 
     @cached_property
     def likely_enough(self) -> NDArray[np.bool_]:
-        needed = np.full(len(self.outlook.chance), SAFE_CHANCE)
+        needed = np.full(len(self.forecast.chance), SAFE_CHANCE)
         needed[0] = SAFE_CHANCE_UNCONSTRAINED
-        return self.outlook.chance >= needed
+        return self.forecast.chance >= needed
 
     @cached_property
     def has_margin(self) -> NDArray[np.bool_]:
-        return self.likely_enough & self.outlook.has_margin & self.can_judge
+        return self.likely_enough & self.forecast.has_margin & self.can_judge
 
     @property
     def can_judge(self) -> bool:
-        return any(self.outlook.judged[rule.rows].any() for rule in self.task.goal.ratio_rules)
+        return any(self.forecast.judged[rule.rows].any() for rule in self.task.goal.ratio_rules)
 
     @property
     def enough_disclosed(self) -> bool:
@@ -74,7 +77,7 @@ class Review:
 
     def met(self, place: int) -> bool:
         """Whether to expect a certificate, which needs more than the groups that were judged."""
-        unknown = self.outlook.blind_spots.any() or self.task.goal.policy.covariance is not None
+        unknown = self.forecast.blind_spots.any() or self.task.goal.policy.covariance is not None
         return bool(self.has_margin[place] and self.enough_disclosed and not unknown)
 
     def beats_constant(self, place: int) -> bool:
@@ -90,7 +93,7 @@ class Review:
 
     def disparity(self, place: int) -> dict[str, Any]:
         """The fields of a frontier's `Figures` that describe the cohort."""
-        ratios = {rows: own[place] for rows, own in self.outlook.ratios.items()}
+        ratios = {rows: own[place] for rows, own in self.forecast.ratios.items()}
         medians = {rows: float(np.median(own)) for rows, own in ratios.items()}
         return {
             "acceptance": self.decisions[:, place].mean(),
@@ -99,11 +102,14 @@ class Review:
             "ratio_high": np.quantile(ratios["all"], 1 - _TAIL),
             "true_positive_ratio": medians.get("favourable"),
             "false_positive_ratio": medians.get("unfavourable"),
-            "pass_chance": self.outlook.chance[place],
+            "pass_chance": self.forecast.chance[place],
         }
 
     def in_use(self, index: int) -> ModelInUse:
-        """Nothing that rests on the training table's labels, to which it may have been fitted."""
+        """A model in use's figures.
+
+        None rests on training labels, which it may have been fitted to.
+        """
         task, place = self.task, self.candidates + index
         figures, may_know_labels = self.disparity(place), True
         if validation := task.validation:

@@ -31,7 +31,7 @@ _DETAILS = (
 
 
 @dataclass(frozen=True, repr=False)
-class Questions:
+class ValueIndicators:
     """An indicator for each common value of each feature, but the feature's first."""
 
     table: BitTable  # (people, indicators); the label comes last if a rule needs it
@@ -45,7 +45,7 @@ class Questions:
 
 @dataclass(frozen=True, repr=False)
 class Survey:
-    questions: Questions
+    value_indicators: ValueIndicators
     label_axis: Floats  # the whitened direction that predicts the label
     reading: SumEstimator
     sizes: Floats
@@ -53,7 +53,7 @@ class Survey:
 
     @property
     def whitener(self) -> Whitener:
-        return self.questions.whitener
+        return self.value_indicators.whitener
 
     @property
     def size_error(self) -> float:
@@ -70,7 +70,7 @@ class Survey:
         return np.asarray(axes[:, lengths > 1e-6])
 
 
-def questions_for(task: Task) -> Questions:
+def value_indicators_for(task: Task) -> ValueIndicators:
     for least, cuts in _DETAILS:
         bins = [_coarse_bins(feature, least, cuts) for feature in task.features]
         if sum(own.max() for own in bins) <= _USUAL_INDICATORS:
@@ -83,13 +83,15 @@ def questions_for(task: Task) -> Questions:
         pairs = zip(task.features, indicators, strict=True)
         parts = [own.take(feature.codes[block], axis=0) for feature, own in pairs]
         table[block] = np.hstack([*parts, task.labels[block, None]])[:, : table.shape[1]]
-    return Questions(table, spans, Whitener(table))
+    return ValueIndicators(table, spans, Whitener(table))
 
 
-def survey(noisy_sums: NoisySums, layout: SumLayout, questions: Questions, task: Task) -> Survey:
-    table, whitener = questions.table, questions.whitener
+def survey(
+    noisy_sums: NoisySums, layout: SumLayout, value_indicators: ValueIndicators, task: Task
+) -> Survey:
+    table, whitener = value_indicators.table, value_indicators.whitener
     # The best linear guess at the label from the features, which end where the label begins.
-    features = slice(questions.spans[-1].stop)
+    features = slice(value_indicators.spans[-1].stop)
     favoured = sum(table[block][task.labels[block]].sum(axis=0) for block in blocks(table))
     with_label = favoured / len(table) - task.labels.mean() * whitener.mean
     slopes = np.zeros(table.shape[1])
@@ -103,7 +105,7 @@ def survey(noisy_sums: NoisySums, layout: SumLayout, questions: Questions, task:
     reading = chosen.reading(variance)
     found = sums @ reading.matrix
     axis /= np.linalg.norm(axis) or 1
-    return Survey(questions, axis, reading, found[:, 0], found[:, 1:])
+    return Survey(value_indicators, axis, reading, found[:, 0], found[:, 1:])
 
 
 def _coarse_bins(feature: Feature, least: float, cuts: Sequence[float]) -> NDArray[np.intp]:

@@ -125,7 +125,7 @@ class Task:
 
 
 def _fewest_terms(feature: Feature) -> int:
-    """On a scorecard, where a number may have to make do with one cut and a bin for blanks."""
+    """The fewest terms that a feature needs on a scorecard: for a number, a cut and a blank."""
     return 2 if isinstance(feature.column, BinColumn) else feature.column.width
 
 

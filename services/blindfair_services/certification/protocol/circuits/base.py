@@ -71,7 +71,7 @@ class RuleCircuit(ABC, Generic[AnyRule]):
         """The rule in all groupings at once. `margin` is a number of shape (bits, 1)."""
 
     def by_grouping(self, wires: Wires) -> Wires:
-        """From shape (..., groups) to (..., most groups, groupings), filled up with zeros."""
+        """Rearrange shape (..., groups) as (..., most groups, groupings), padded with zeros."""
         most = max(grouping.size for grouping in self.statement.groupings)
         arranged = self.party.zeros(*wires.shape[:-1], most, len(self.spans))
         for place, span in enumerate(self.spans):

@@ -25,7 +25,7 @@ _FOLDS = 3
 
 
 def check_installed() -> None:
-    """Before anything is spent: LightGBM's wheels leave OpenMP to the system."""
+    """Raise, before any budget is spent, if the system lacks the OpenMP that LightGBM needs."""
     try:
         importlib.import_module("lightgbm")
     except OSError:
