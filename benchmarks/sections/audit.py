@@ -42,7 +42,7 @@ def simulate(runs: int, report: Report) -> None:
         {"true ratios": name, "budget": budget}
         | _flag_rates([_report(_applicants(rates, rng), budget, rng) for _ in range(runs)])
         for name, rates in (("all 1", even), ("two races at 0.88", near))
-        for budget in (0.2, 1.0)
+        for budget in (0.2, 0.75)
     ]
     report.table(
         "False flags",
@@ -53,6 +53,37 @@ def simulate(runs: int, report: Report) -> None:
     found = np.mean([_finds_the_managers(rng) for _ in range(runs)])
     work = "Flag 2 of 66 against 41 of 149 in one of three job categories"
     report.target(work, 100 * float(found), "at least", 90, "% of runs")
+    for rate in 0.1, 0.2, 0.3, 0.5:
+        reports = [small_employers_report(rate, rng) for _ in range(runs)]
+        setting = f"800 applicants, of whom most groups have {rate:.0%} selected"
+        found = np.mean([shows_and_flags(one) for one in reports])
+        work = f"{setting}: flag a group of 17% at a ratio of 0.3"
+        report.target(work, 100 * float(found), "at least", 95, "% of runs")
+        covered = np.mean([holds for one in reports for holds in _coverage(one)])
+        report.target(f"{setting}: cover the true ratio", 100 * float(covered), "at least", 95, "%")
+
+
+def shows_and_flags(report: AuditReport) -> bool:
+    row = report.table("race/ethnicity")[BLACK - 1]
+    return row.impact_ratio is not None and "below_threshold" in row.marks
+
+
+def _coverage(report: AuditReport) -> list[bool]:
+    """For each interval of a ratio by race or intersection, whether it holds the true one."""
+    return [
+        span.low <= (0.3 if "Black" in row.group else 1) <= (span.high or np.inf)
+        for row in report.rows
+        if row.grouping != "sex" and (span := row.ratio_interval)
+    ]
+
+
+def small_employers_report(rate: float, rng: np.random.Generator) -> AuditReport:
+    """With defaults: 800 applicants in three job categories, of whom 60% answer."""
+    races = [0.02, 0.16, 0.51, 0.17, 0.004, 0.11, 0.006, 0.02]
+    chances = np.multiply.outer([0.11, 0.37, 0.52], np.outer(SEXES, races))
+    people = rng.multinomial(rng.binomial(800, 0.6), chances.reshape(-1)).reshape(chances.shape)
+    selected = rng.binomial(people, rate * np.where(np.arange(len(races)) == BLACK, 0.3, 1))
+    return _report(np.stack([selected, people - selected], axis=1), None, rng)
 
 
 def simulated_tally(layout: CountLayout, counts: np.ndarray, rng: np.random.Generator) -> Tally:
@@ -71,7 +102,7 @@ def _applicants(rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.stack([selected, people - selected], axis=1)
 
 
-def _report(counts: np.ndarray, budget: float, rng: np.random.Generator) -> AuditReport:
+def _report(counts: np.ndarray, budget: float | None, rng: np.random.Generator) -> AuditReport:
     plan = AuditPlan(budget=budget)
     shape = Shape(source=Source(job_categories=list(JOBS)), unmatched=[0] * len(JOBS))
     layout, counts = CountLayout(plan, plan.resolve(TERMS), shape), counts.reshape(len(JOBS), 2, -1)
