@@ -23,6 +23,7 @@ def test_even_rates_are_not_green_while_a_gap_is_open(closed, tone):
     report = reported(terms, layout, tally, until=END)
 
     lost = "between 2027-01-02 00:00 and 2027-01-03 00:00 UTC"
-    shown, headline, summary = finding(report)
+    shown, headline, _, points = finding(report)
+    summary = " ".join(points)
     assert (shown, "may have missed" in headline, lost in summary) == (tone, not closed, not closed)
     assert any(lost in note for note in report.notes)

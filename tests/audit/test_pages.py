@@ -133,19 +133,21 @@ def test_a_report_of_the_first_release_opens_verifies_and_shows():
     assert json.loads(report.to_json()) == json.loads((folder / "audit.json").read_text())
     for text in printed(report), to_html(report):
         assert "0.485" in text
-        assert "Unknown: about 4 of 200 people, including 1 who never answered" in text
+        assert "Unknown: about 4 of 200 people, including 1 for whom the audit had no" in text
+        assert "does not record whether they sent those themselves" in text
     assert lines(report)[-1]["people"] == "4"
 
 
 @pytest.mark.parametrize(
     ("cells", "variance", "headline"),
     [
-        ([[500, 500], [300, 700]], 162, "1 group is selected at under 80%"),
-        ([[500, 500], [390, 610]], 162, "1 group may be selected at under 80%"),
-        ([[500, 500], [390, 610]], 0, "1 group fell under 80% of the highest rate, which chance"),
-        ([[5000, 5000], [4500, 5500]], 0, "1 group is selected significantly less often"),
+        ([[500, 500], [300, 700]], 162, "1 group was selected at under 80%"),
+        ([[500, 500], [390, 610]], 162, "1 group may have been selected at under 80%"),
+        ([[500, 500], [390, 610]], 0, "The gap in rates is too large to put down to chance."),
+        ([[50, 50], [39, 61]], 0, "Chance could explain the gap"),
+        ([[5000, 5000], [4500, 5500]], 0, "1 group was selected significantly less often"),
         ([[390, 110, 110, 390], [225, 275, 275, 225]], 0, "2 groups have an error rate under"),
-        ([[500, 500], [490, 510]], 0, "No group that was measured is"),
+        ([[500, 500], [490, 510]], 0, "No group was selected"),
         ([[0, 500], [0, 500]], 0, "No two groups could be compared"),
         ([[500, 500], [5, 5]], 162, "No two groups could be compared"),
     ],
@@ -159,13 +161,13 @@ def test_only_a_report_without_doubts_is_green():
     assert finding(report_of([[5000, 5000], [4500, 5500]]))[0] == "unsure"
     assert finding(report_of([[5000, 5000], [4990, 5010], [3, 3]], 162))[0] == "unsure"
     named = report_of([[500, 500], [450, 550], [700, 300]], references={"group": "0"})
-    assert finding(named)[:2] == ("bad", "2 groups are selected at under 80% of the highest rate")
+    assert finding(named)[:2] == ("bad", "2 groups were selected at under 80% of the highest rate")
 
 
 def test_the_summary_warns_where_non_answers_could_change_the_finding():
     cells = [[500, 500], [490, 510]]
-    assert "Non-answers could hide" in printed(report_of(cells, undisclosed=[200, 200]))
-    assert "Non-answers could hide" not in printed(report_of(cells, undisclosed=[2, 2]))
+    assert "groups are unknown to rule out" in printed(report_of(cells, undisclosed=[200, 200]))
+    assert "groups are unknown to rule out" not in printed(report_of(cells, undisclosed=[2, 2]))
 
 
 def test_undefined_is_spelt_out_and_a_failing_ratio_is_never_rounded_up():
@@ -265,15 +267,22 @@ def test_pages_in_chromium(tmp_path):
 @pytest.mark.parametrize("suffix", [".json", ".csv", ".html"])
 @pytest.mark.parametrize("earlier", [False, True])
 def test_an_audit_replaces_no_file_of_the_users(tmp_path, suffix, earlier):
+    report = city_report()
     if earlier:
-        publish(city_report(), tmp_path / "results")
+        publish(report, tmp_path / "results")
     own = tmp_path / f"results{suffix}"
     own.write_text("id,decision\n")
     with pytest.raises(InputError, match=f"would replace .*results{suffix}"):
-        cli_results.publish(city_report(), tmp_path / "results")
+        cli_results.publish(report, tmp_path / "results")
     assert own.read_text() == "id,decision\n"
 
 
-def test_an_audit_replaces_an_earlier_audits_files(tmp_path):
-    publish(city_report(), tmp_path / "audit")
-    cli_results.publish(city_report(), tmp_path / "audit.json")
+def test_an_audit_replaces_only_its_own_files(tmp_path):
+    first = city_report()
+    publish(first, tmp_path / "audit")
+    cli_results.publish(first, tmp_path / "audit.json")
+    with pytest.raises(InputError, match="holds the audit of"):  # before anything is spent
+        cli_results.check_forms(tmp_path / "audit.json", AuditReport)
+    with pytest.raises(InputError, match="holds the audit of"):
+        cli_results.publish(city_report(162), tmp_path / "audit.json")
+    assert AuditReport.load(tmp_path / "audit.json").rho is None

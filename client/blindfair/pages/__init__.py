@@ -9,7 +9,16 @@ from blindfair import files
 from blindfair.audit import AuditReport
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.frontier import Frontier
-from blindfair.pages import audit, certificate, console, frontier, receipt, spreadsheet, web
+from blindfair.pages import (
+    audit,
+    audit_records,
+    certificate,
+    console,
+    frontier,
+    receipt,
+    spreadsheet,
+    web,
+)
 from blindfair.pages.layout import Page
 from blindfair.receipt import Receipt
 
@@ -26,7 +35,7 @@ def terminal(document: Showable, *, brief: bool = False) -> RenderableType:
 
 def to_csv(document: Showable) -> str:
     if isinstance(document, AuditReport):
-        return spreadsheet.render(audit.records(document))
+        return spreadsheet.render(audit_records.records(document))
     if isinstance(document, Certificate):
         return spreadsheet.render(certificate.records(document))
     if isinstance(document, Receipt):

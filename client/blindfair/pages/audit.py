@@ -1,12 +1,16 @@
-"""An audit report as a page, and as the lines of a spreadsheet."""
+"""An audit report as a page, for a reader who knows neither statistics nor blindfair."""
 
-from blindfair.audit import AuditReport, Row
+from blindfair.audit import AuditReport
 from blindfair.audit.report import Live
 from blindfair.pages import audit_findings, audit_tables
-from blindfair.pages.layout import UNDEFINED, Cell, Line, Page, Table
+from blindfair.pages.audit_findings import about, size_text
+from blindfair.pages.audit_flags import Flag, chance, flags
+from blindfair.pages.layout import Cell, Page, Table
 
 NOT_GIVEN = "Not given"
-_MOST_FLAGS = 8  # at the top of the page. Every flag is in its own table too.
+_MOST_FLAGS = 10  # at the top of the page. Every flag is in its own table too.
+# Earlier reports signed a note that began so, and blamed the modeler for people of other periods.
+_EARLIER_NOTE = "People who answered, but for whom the "
 
 
 def page(report: AuditReport) -> Page:
@@ -15,88 +19,107 @@ def page(report: AuditReport) -> Page:
         "Certificate": report.plan.certificate,
         "Cohort": f"{report.cohort} ({report.cohort_id})",
     }
+    finding = audit_findings.finding(report)
     return Page(
         "Bias audit",
         report.plan.tool or report.plan.system or report.cohort,
-        *audit_findings.finding(report),
+        finding.tone,
+        finding.headline,
+        finding.summary,
+        points=finding.points,
         lead=_flags(report),
         facts=_given(_facts(report)),
         statements=_given(_statements(report)),
         sections=[audit_tables.section(report, table) for table in report.tables],
-        notes=list(report.notes),
+        notes=[
+            _others(report) if note.startswith(_EARLIER_NOTE) else note for note in report.notes
+        ],
         glossary=_glossary(report),
         identifiers=_given(identifiers),
         signer=report.parties.regulator,
     )
 
 
-def records(report: AuditReport) -> list[Line]:
-    """A line for each group, and for each table one for those who are in no group."""
-    origin = "signed" if report.live else "supplied"
-    basis = f"{report.basis} as the {report.parties.modeler} {origin} them"
-    lines: list[Line] = []
-    for table in report.tables:
-        shared: Line = {"basis": basis, "noise": table.noise, "favourable": _favourable(report)}
-        rows = report.table(table.grouping, table.job_category)
-        lines += [_record(row, report) | shared for row in rows]
-        place: Line = {"job_category": table.job_category, "grouping": table.grouping}
-        lines.append({**place, "group": "unknown", "people": table.unknown, **shared})
-    return lines
+def period(report: AuditReport) -> str | None:
+    """When the audited decisions were made, if the report knows."""
+    if (live := report.live) is None:
+        return None
+    start = max(live.since or live.logged_since, live.logged_since)
+    return f"{start:%Y-%m-%d %H:%M %Z} to {live.until:%Y-%m-%d %H:%M %Z}"
 
 
-def _record(row: Row, report: AuditReport) -> Line:
-    record: Line = {}
-    for name in Row.model_fields:
-        value = getattr(row, name)
-        if name.endswith(("_interval", "_range")):
-            record[f"{name}_low"] = value and value.low
-            record[f"{name}_high"] = value and ("unbounded" if value.high is None else value.high)
-        elif name in ("rate", "impact_ratio") and value is None:
-            record[name] = UNDEFINED
-        elif name != "categories":
-            record[name] = " ".join(value) if name == "marks" else value
-    if audit_tables.is_hidden(row, report):
-        record |= {"people": None, "selected": None, "share": None}
-    return record
+def favourable(report: AuditReport) -> str:
+    """What the report means by "selected"."""
+    source = report.source
+    column = f" in the column '{source.column}'" if source.column else ""
+    if report.plan.certificate:
+        return f"A favourable decision under certificate {report.plan.certificate}"
+    if report.plan.system:
+        return f"A favourable decision in a receipt for {report.plan.system}"
+    if report.basis == "scores":
+        return f"A score {'below' if source.favourable == 'low' else 'above'} the median{column}"
+    if not column:
+        return "A favourable decision"
+    text = f"The value {_either(source.favourable, *source.also_favourable)}{column}"
+    return f"{text}, and not {_either(*source.unfavourable)}" if source.unfavourable else text
+
+
+def _either(*values: str | None) -> str:
+    return " or ".join(f"'{value}'" for value in values)
+
+
+def _others(report: AuditReport) -> str:
+    return (
+        f"People who have answered but are not in this audit: {report.without_decision:,}. They "
+        "may have applied in another period or for something else, or be waiting for a decision. "
+        "If any belong here, leaving them out can change every ratio."
+    )
 
 
 def _flags(report: AuditReport) -> Table | None:
-    flags = audit_findings.leading(audit_findings.flags(report))
-    if not flags:
+    """The significant ones, if there are any. Among many small groups, the rest are mostly luck."""
+    found = flags(report)
+    shown = ([flag for flag in found if flag.significant] or found)[:_MOST_FLAGS]
+    if not shown:
         return None
-    caption = "Flagged groups"
-    if len(flags) > _MOST_FLAGS:
-        caption = f"The first {_MOST_FLAGS} of {len(flags)} flags"
-    overall = "all job categories" if report.source.job_categories else ""
+    caption = "Findings, with the strongest evidence first"
+    if len(shown) < len(found):
+        caption = f"The strongest {len(shown)} of {len(found):,} findings in the tables below"
     return Table(
         caption,
         [Cell("Group"), Cell("Ratio", f"{report.plan.confidence:g}% interval"), Cell("Finding")],
-        [
-            [
-                Cell(flag.row.group, flag.row.job_category or overall),
-                Cell(
-                    audit_findings.ratio_text(flag.ratio, report),
-                    audit_tables.span(flag.interval),
-                    flag.tone,
-                ),
-                Cell(f"{flag.measure}: {flag.words}"),
-            ]
-            for flag in flags[:_MOST_FLAGS]
-        ],
+        [_flag_line(flag, report) for flag in shown],
         figures=False,
     )
+
+
+def _flag_line(flag: Flag, report: AuditReport) -> list[Cell]:
+    row, words = flag.row, flag.describe(report)
+    where = row.job_category or ("all job categories" if report.source.job_categories else "")
+    size = row.people and f"{about(report)}{size_text(row.people, report)}"
+    return [
+        Cell(row.group, ", ".join(part for part in (where, size) if part)),
+        audit_tables.ratio_cell(flag.ratio, flag.interval, flag.tone, report),
+        Cell(words.capitalize() if flag.measure == "Impact ratio" else f"{flag.measure}: {words}"),
+    ]
 
 
 def _facts(report: AuditReport) -> dict[str, str | None]:
     plan, (modeler, regulator) = report.plan, report.parties
     assessed = "People assessed" if plan.max_applications == 1 else "Applications assessed"
+    attributes = [
+        table
+        for table in report.tables
+        if table.job_category is None and len(report.table(table.grouping)[0].categories) == 1
+    ]
     facts = {
         "Date of audit": f"{report.issued:%Y-%m-%d}",
         "Distribution date": f"{plan.distribution_date or _required(report)}",
-        modeler.capitalize(): report.modeler,
+        "Organisation audited" if modeler == "modeler" else modeler.capitalize(): report.modeler,
         regulator.capitalize(): report.regulator,
+        "Period of the decisions": period(report),
         assessed: f"{report.people + report.unmatched:,}",
-        "Never answered": f"{report.unmatched:,}",
+        **{f"Unknown {one.grouping}": f"{about(report)}{one.unknown:,}" for one in attributes},
         "Counts": "Exact" if report.rho is None else "With privacy noise",
         "Threshold": f"{plan.threshold:g}%",
     }
@@ -104,16 +127,13 @@ def _facts(report: AuditReport) -> dict[str, str | None]:
 
 
 def _live_facts(report: AuditReport, live: Live) -> dict[str, str | None]:
-    start = max(live.since or live.logged_since, live.logged_since)
     outside = None
     if live.outside_schema is not None:
         decisions = max(report.people + report.unmatched + live.over_cap, 1)
         outside = f"{live.outside_schema:,} ({live.outside_schema / decisions:.1%})"
     return {
-        "Decisions from": f"{start:%Y-%m-%d %H:%M %Z}",
-        "Decisions until": f"{live.until:%Y-%m-%d %H:%M %Z}",
         "Decisions left out": f"{live.over_cap + live.withdrawn:,}",
-        "Outside the schema": outside,
+        "Decisions on values that the certificate does not cover": outside,
     }
 
 
@@ -126,23 +146,32 @@ def _statements(report: AuditReport) -> dict[str, str | None]:
     outcome = f"'{source.positive}' in the column '{source.outcome_column}'"
     return {
         "Source of the data": plan.data_source or _required(report),
-        "Counted as favourable": _favourable(report),
+        "Counted as favourable": favourable(report),
         "Positive outcome": outcome if source.outcome_column else None,
+        "How groups are known": _answers(report),
         "Exclusions": exclusions,
         "Remarks": plan.remarks,
     }
 
 
-def _favourable(report: AuditReport) -> str:
-    source = report.source
-    column = f" in the column '{source.column}'" if source.column else ""
-    if report.plan.certificate:
-        return f"A favourable decision under certificate {report.plan.certificate}"
-    if report.plan.system:
-        return f"A favourable decision in a receipt for {report.plan.system}"
-    if report.basis == "scores":
-        return f"A score {'below' if source.favourable == 'low' else 'above'} the median{column}"
-    return f"The value '{source.favourable}'{column}" if column else "A favourable decision"
+def _answers(report: AuditReport) -> str:
+    """Only answers that came one by one can be said to have been read by nobody."""
+    modeler, regulator = report.parties
+    if report.answers_from == "people":
+        return (
+            "People were asked, and each answer came by itself with that person's invitation. It "
+            f"was split between the {modeler} and the {regulator}, and neither part can be read "
+            "alone."
+        )
+    if report.answers_from == "records":
+        return (
+            "Some or all of people's answers were loaded from existing records. Whoever kept or "
+            "loaded those records could read them."
+        )
+    return (
+        "From people's answers. This report does not record whether they sent those themselves, "
+        "or whether someone loaded them from existing records."
+    )
 
 
 def _required(report: AuditReport) -> str:
@@ -155,22 +184,37 @@ def _given(items: dict[str, str | None]) -> dict[str, str]:
 
 
 def _glossary(report: AuditReport) -> dict[str, str]:
+    plan, (modeler, regulator) = report.plan, report.parties
+    threshold, luck = f"{plan.threshold:g}%", chance(report)
     glossary = {
-        "Impact ratio": "A group's rate divided by the highest rate in its table. A ratio under "
-        "the threshold is a reason to look closer. It is not a legal finding.",
-        "Interval": "The values that fit the counts, allowing for chance, for any noise, and for "
-        "another measured group being truly the highest. A flag is firm only if the whole interval "
-        "is under the threshold.",
-        "Unknown": "Those who were assessed and are in none of the table's groups: they declined "
-        "the question, or never answered at all.",
+        "Bias audit": "A comparison of how often different groups got a favourable result. The "
+        f"{modeler} is the organisation whose results these are, and the {regulator} ran the "
+        "audit.",
+        "Group": "People who gave the same answer. A group with × in its name gave both answers, "
+        "so one person is counted in several tables.",
+        "Impact ratio": "A group's rate divided by the highest rate in its table. If 30% of one "
+        "group are selected and 50% of the highest, the ratio is 0.6, or 60%.",
+        "Interval": "The small figures beside a rate or ratio. They are the range that fits the "
+        f"counts, allowing for {luck}, and for another group being truly the highest.",
+        f"Clearly under {threshold}": f"The ratio's whole interval is under {threshold}.",
+        f"Beyond {luck}": "Equal treatment would seldom give so large a gap in rates. This is also "
+        f"called significant. It does not show that the true ratio is under {threshold}, or why "
+        "there is a gap. Each table is tested by itself, so among many, one may show a gap by "
+        "luck.",
+        "Unknown": "Those who were assessed and are in none of the table's groups. They declined "
+        "the question, or the audit had no answers from them: they never answered, withdrew, or "
+        "did not agree to audits, or their answers could not be used.",
         "Z and p": "How unusual the gap to the reference would be if the two true rates were "
         "equal. The highest of many rates is partly luck, so the adjusted p multiplies Fisher's by "
         "the number of comparisons. A gap is called significant if the adjusted p is under "
-        f"{1 - report.plan.confidence / 100:.2g}.",
+        f"{1 - plan.confidence / 100:.2g}.",
         "Range given non-answers": "How low or high the ratio could be if all the unknown were "
         "placed in the groups where they change it most.",
-        "Undefined": "There is nothing to divide by: the group is empty, or nobody was selected.",
     }
+    if report.rho is None:
+        glossary["Undefined"] = (
+            "There is nothing to divide by: the group is empty, or nobody was selected."
+        )
     if audit_findings.against_named_group(report):
         glossary["Ratio to reference"] = (
             "A group's rate divided by that of the group that the request named. The four-fifths "

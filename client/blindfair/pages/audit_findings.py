@@ -1,15 +1,14 @@
-"""What an audit report comes to: its flags, each as firm as its interval allows, and a headline."""
+"""What an audit report comes to, in sentences that claim no more than its tables show."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from blindfair.audit import AuditReport, Interval, Row
-from blindfair.pages.layout import UNDEFINED, Tone, counted
+from blindfair.audit import AuditReport, Row
+from blindfair.pages.audit_flags import Flag, chance, divisor, flags, is_divisor
+from blindfair.pages.layout import UNDEFINED, Tone, counted, percent
 
-Measure = Literal["Impact ratio", "True-positive ratio", "False-positive ratio"]
-Finding = tuple[Tone, str, str]  # the tone, the headline and the summary
-
+_FEW = 30  # people, under which a sentence says "only"
 _RULE_FINDINGS = {
     "holds": "The certificate's {rule:g}% rule still holds on these decisions.",
     "broken": "The certificate's {rule:g}% rule does not hold on these decisions.",
@@ -17,96 +16,39 @@ _RULE_FINDINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Flag:
-    row: Row
-    measure: Measure
-    ratio: float | None
-    interval: Interval | None
+class Finding(NamedTuple):
     tone: Tone
-    words: str
-    below: bool = True  # otherwise the ratio meets the threshold, and the gap is significant
-
-    @property
-    def significant(self) -> bool:
-        """Whether there is a gap at all, beyond what noise and chance would give."""
-        if self.measure == "Impact ratio" and _significantly_lower(self.row):
-            return True
-        return self.interval is not None and self.interval.is_below(1)
-
-
-def flags(report: AuditReport) -> list[Flag]:
-    """The firmest first, and then the lowest."""
-    found = [flag for row in report.rows for flag in row_flags(row, report).values()]
-    return sorted(
-        found,
-        key=lambda flag: (
-            flag.tone != "bad",
-            not flag.significant,
-            not flag.below,
-            flag.ratio or 0,
-        ),
-    )
-
-
-def leading(found: list[Flag]) -> list[Flag]:
-    """Those that a reader should see first. Among many small groups, the rest are mostly chance."""
-    if significant := [flag for flag in found if flag.significant]:
-        return significant
-    return [flag for flag in found if flag.measure == "Impact ratio"] or found
-
-
-def row_flags(row: Row, report: AuditReport) -> dict[Measure, Flag]:
-    measures: list[tuple[Measure, str, float | None, Interval | None]] = [
-        ("Impact ratio", "below_threshold", row.impact_ratio, row.ratio_interval),
-        (
-            "True-positive ratio",
-            "true_positive_below_threshold",
-            row.true_positive_ratio,
-            row.true_positive_ratio_interval,
-        ),
-        (
-            "False-positive ratio",
-            "false_positive_below_threshold",
-            row.false_positive_ratio,
-            row.false_positive_ratio_interval,
-        ),
-    ]
-    found = {
-        measure: Flag(row, measure, ratio, interval, *_firmness(interval, report))
-        for measure, mark, ratio, interval in measures
-        if mark in row.marks
-    }
-    if "Impact ratio" not in found and _significantly_lower(row):
-        words = "meets the threshold, but the gap is significant"
-        found["Impact ratio"] = Flag(
-            row, "Impact ratio", row.impact_ratio, row.ratio_interval, "unsure", words, below=False
-        )
-    return found
+    headline: str
+    summary: str  # what the headline means, and how sure it is
+    points: list[str]  # the groups to look at, and what the audit could not see
 
 
 def finding(report: AuditReport) -> Finding:
-    found = leading(flags(report))
+    found = flags(report)
+    impact = [flag for flag in found if flag.measure == "Impact ratio"]
     tone, headline = _headline(report, found)
-    doubts = _doubts(report)
-    sentences = [*_lowest(report, found), *_error_flags(found), *doubts]
+    sentences = [*_certainty(report, impact), _meaning(report)]
+    doubts = list(_doubts(report, found))
+    points = [*_examples(report, impact), *_error_flags(report, found), *doubts]
     if tone == "good" and doubts:
         tone = "unsure"
     if report.live and (gaps := report.live.open_gaps):
         lost = " and ".join(gap.describe() for gap in gaps)
         who = report.parties.modeler
-        sentences.insert(0, f"The {who} lost its log of decisions {lost}, so any may be missing.")
-        if tone == "good":
-            sentences.append(f"Of those counted: {headline[0].lower()}{headline[1:]}.")
+        points.insert(0, f"The {who} lost its log of decisions {lost}, so any may be missing.")
+        if not found:
+            sentences.insert(0, f"Of those counted, {headline[0].lower()}{headline[1:]}.")
             tone, headline = "unsure", "This audit may have missed decisions"
     if report.live and report.live.rule_finding:
         rule = _RULE_FINDINGS[report.live.rule_finding].format(rule=report.live.rule)
         if report.live.rule_finding == "broken":
-            return "bad", rule.removesuffix("."), " ".join([f"{headline}.", *sentences])
-        sentences.insert(0, rule)
+            sentences.insert(0, f"{headline}.")
+            tone, headline = "bad", rule.removesuffix(".")
+        else:
+            points.insert(0, rule)
         if tone == "good" and report.live.rule_finding == "unclear":
             tone = "unsure"
-    return tone, headline, " ".join(sentences)
+    return Finding(tone, headline, " ".join(sentences), points)
 
 
 def ratio_text(ratio: float | None, report: AuditReport) -> str:
@@ -117,115 +59,182 @@ def ratio_text(ratio: float | None, report: AuditReport) -> str:
     return f"{ratio:.3f}"
 
 
-def place(row: Row) -> str:
-    return f"{row.group}, in {row.job_category}" if row.job_category else row.group
-
-
 def against_named_group(report: AuditReport) -> bool:
     """Whether the impact ratios may be to a named group, as they were in version 1."""
     return report.version == 1 and bool(report.plan.references)
 
 
-def _firmness(interval: Interval | None, report: AuditReport) -> tuple[Tone, str]:
-    if interval and interval.is_below(report.plan.threshold / 100):
-        return "bad", "below the threshold"
-    if report.rho is None:  # true of these people, whatever it would be of others
-        return "unsure", "below the threshold, but chance could explain it"
-    return "unsure", "may be below the threshold; noise or chance could explain it"
+def size_text(count: int, report: AuditReport) -> str:
+    """So many people, or applications if a person may have several."""
+    if report.plan.max_applications == 1:
+        return counted(count, "person", "people")
+    return counted(count, "application", "applications")
 
 
-def _significantly_lower(row: Row) -> bool:
-    if row.impact_ratio is None or row.impact_ratio >= 1:
-        return False
-    tested = "significant" in row.marks and (row.z or 0) < 0
-    return tested or bool(row.ratio_interval and row.ratio_interval.is_below(1))
+def about(report: AuditReport) -> str:
+    """What goes before a count that carries noise."""
+    return "" if report.rho is None else "about "
 
 
 def _headline(report: AuditReport, found: list[Flag]) -> tuple[Tone, str]:
-    rate = "reference" if against_named_group(report) else "highest"
-    shortfall = f"under {report.plan.threshold:g}% of the {rate} rate"
-    selected = "favourably scored" if report.basis == "scores" else "selected"
+    """It counts every group of the kind that it names, however weak the evidence."""
+    tone: Tone = "bad" if any(flag.clear for flag in found) else "unsure"
+    shortfall, selected = _shortfall(report), _selected(report)
     impact = [flag for flag in found if flag.measure == "Impact ratio"]
     errors = [flag for flag in found if flag.measure != "Impact ratio"]
 
-    if firm := _groups([flag for flag in impact if flag.tone == "bad"]):
-        return "bad", f"{counted(firm, 'group is', 'groups are')} {selected} at {shortfall}"
-    if firm := _groups([flag for flag in errors if flag.tone == "bad"]):
-        return "bad", f"{counted(firm, 'group has', 'groups have')} an error rate {shortfall}"
-    if doubtful := _groups([flag for flag in impact if flag.below]):
-        groups = counted(doubtful, "group", "groups")
-        if report.rho is None:
-            return "unsure", f"{groups} fell {shortfall}, which chance could explain"
-        return "unsure", f"{groups} may be {selected} at {shortfall}"
-    if gaps := _groups(impact):
-        groups = counted(gaps, "group is", "groups are")
-        return "unsure", f"{groups} {selected} significantly less often, though not at {shortfall}"
-    if doubtful := _groups(errors):
-        return (
-            "unsure",
-            f"{counted(doubtful, 'group', 'groups')} may have an error rate {shortfall}",
-        )
+    def stated(alike: list[Flag], one: str, many: str, unsure: str, rest: str) -> str:
+        groups, clear = _groups(alike), _groups(flag for flag in alike if flag.clear)
+        if report.rho is not None and clear < groups:
+            one = many = unsure
+        text = f"{counted(groups, f'group {one}', f'groups {many}')} {rest}"
+        return f"{text}, {clear:,} of them clearly" if 0 < clear < groups else text
+
+    below = [flag for flag in impact if flag.below]
+    errors_lead = any(flag.clear for flag in errors) and not any(flag.clear for flag in below)
+    if errors_lead or (errors and not impact):
+        return tone, stated(errors, "has", "have", "may have", f"an error rate {shortfall}")
+    if below:
+        return tone, stated(below, "was", "were", "may have been", f"{selected} at {shortfall}")
+    if impact:
+        groups = counted(_groups(impact), "group was", "groups were")
+        return tone, f"{groups} {selected} significantly less often, though not at {shortfall}"
     if not _compared(report):
         return "unsure", "No two groups could be compared"
-    return "good", f"No group that was measured is {selected} at {shortfall}"
+    measured = " that was measured" if _hidden(report) or _excluded(report) else ""
+    return "good", f"No group{measured} was {selected} at {shortfall}"
 
 
-def _lowest(report: AuditReport, found: list[Flag]) -> list[str]:
-    """The firmest flag's ratio too, since the lowest of all is often the noisiest."""
+def _certainty(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
+    """How many of the impact ratios under the threshold are more than chance."""
+    below = [flag for flag in impact if flag.below]
+    if not below:
+        return
+    groups, real = _groups(below), _groups(flag for flag in below if flag.significant)
+    if within := groups - _groups(flag for flag in below if not flag.row.job_category):
+        yield (
+            f"{counted(within, 'group is', 'groups are')} found under "
+            f"{report.plan.threshold:g}% only within a job category."
+        )
+    if real == groups:
+        which = "The gap" if groups == 1 else "For each of these groups, the gap"
+        yield f"{which} in rates is too large to put down to {chance(report)}."
+    elif real:
+        yield (
+            f"For {real:,} of the {groups:,}, the gap in rates is too large to put down to "
+            f"{chance(report)}. For the other {groups - real:,}, it is not."
+        )
+    else:
+        gaps = "the gap" if len(below) == 1 else "each of these gaps"
+        yield f"{chance(report).capitalize()} could explain {gaps} in rates."
+    if 0 < _groups(flag for flag in below if flag.clear) < groups:
+        yield f"“Clearly” means under {report.plan.threshold:g}% even with the margin of error."
+
+
+def _meaning(report: AuditReport) -> str:
+    return f"A rate {_shortfall(report)} is a reason to look closer, and is not a legal finding."
+
+
+def _examples(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
+    """The strongest evidence first, since the lowest ratio of all is often from a few people."""
     compared = _compared(report)
     if not compared:
-        return ["Too few people answered or were selected to give an impact ratio."]
-    row = min(compared, key=lambda row: row.impact_ratio or 0)
-    sentences = [
-        f"The lowest impact ratio is {ratio_text(row.impact_ratio, report)}, for {place(row)}."
-    ]
-    first = next((flag for flag in found if flag.measure == "Impact ratio"), None)
-    if first and first.ratio is not None and first.row != row:
-        ratio = ratio_text(first.ratio, report)
-        sentences.append(f"The firmest finding is {ratio}, for {place(first.row)}.")
-    return sentences
+        yield "Too few people answered or were selected to give an impact ratio."
+        return
+    first = impact[0] if impact and impact[0].significant else None
+    if first:
+        kind = f"of a rate under {report.plan.threshold:g}%" if first.below else "of a gap"
+        yield f"The strongest evidence {kind} is for {_comparison(first.row, report)}"
+    lowest = min(compared, key=lambda row: row.impact_ratio or 0)
+    if first is None or first.row != lowest:
+        measured = " that was measured" if _hidden(report) or _excluded(report) else ""
+        yield f"The lowest ratio{measured} is for {_comparison(lowest, report)}"
 
 
-def _error_flags(found: list[Flag]) -> list[str]:
-    sentences = []
-    for measure in ("True-positive ratio", "False-positive ratio"):
+def _comparison(row: Row, report: AuditReport) -> str:
+    """A group, then its rate beside the one that it is divided by, each with its size."""
+
+    def rate(of: Row) -> str:
+        size = of.people or 0
+        only = "only " if size < _FEW else ""
+        return f"{percent(of.rate)} of {only}{about(report)}{size_text(size, report)}"
+
+    text, top = f"{_place(row)}: {rate(row)} {_selected(report)}", divisor(row, report)
+    if top:
+        text += f", against {rate(top)} for {top.group}"
+    if row.impact_ratio is None:
+        return f"{text}."
+    return f"{text}. The ratio is {ratio_text(row.impact_ratio, report)}."
+
+
+def _error_flags(report: AuditReport, found: list[Flag]) -> Iterator[str]:
+    for measure, outcome in (
+        ("True-positive ratio", "positive"),
+        ("False-positive ratio", "negative"),
+    ):
         if alike := [flag for flag in found if flag.measure == measure]:
-            verb = "is" if alike[0].tone == "bad" else "may be"
-            groups = _groups([flag for flag in alike if flag.tone == alike[0].tone])
-            sentences.append(
-                f"The {measure.lower()} {verb} under the threshold for "
-                f"{counted(groups, 'group', 'groups')}."
+            clear = _groups(flag for flag in alike if flag.clear)
+            yield (
+                f"Among people whose real outcome was {outcome}, the ratio is under "
+                f"{report.plan.threshold:g}% for {counted(_groups(alike), 'group', 'groups')}, and "
+                f"clearly so for {clear or 'none'}. The tables call it the {measure.lower()}."
             )
-    return sentences
 
 
-def _doubts(report: AuditReport) -> list[str]:
+def _doubts(report: AuditReport, found: list[Flag]) -> Iterator[str]:
     """Why the groups that are not flagged may not be in the clear."""
-    threshold = report.plan.threshold / 100
-    rest = [row for row in report.rows if "below_threshold" not in row.marks]
-    measured = [row for row in rest if row.impact_ratio is not None]
-    doubts = []
-    if unled := len(flags(report)) - len(leading(flags(report))):
-        ratios = counted(unled, "other ratio is", "other ratios are")
-        doubts.append(f"{ratios} under the threshold, where chance or noise could explain it.")
-    elif any("uncertain" in row.marks for row in measured):
-        doubts.append("Intervals do not rule out a shortfall for groups that are not flagged.")
+    threshold, all_rows = report.plan.threshold / 100, f"{len(report.rows):,} rows"
+    if hidden := _hidden(report):
+        yield (
+            f"The noise that protects people's answers hides the ratio in {len(hidden):,} of the "
+            f"tables' {all_rows}. A hidden ratio may be lower than any that is shown."
+        )
+    if excluded := _excluded(report):
+        yield (
+            f"Groups under 2% of their table were given no ratio: {len(excluded):,} of the tables' "
+            f"{all_rows}. Theirs may be lower than any that is shown."
+        )
+    measured = [row for row in _compared(report) if "below_threshold" not in row.marks]
+    other = "another" if found else "a"
+    shortfall = f"{other} group's rate is under {report.plan.threshold:g}%"
+    if any("uncertain" in row.marks for row in measured):
+        yield f"The figures are not precise enough to rule out that {shortfall}."
     elif any(row.undisclosed_range and row.undisclosed_range.low < threshold for row in measured):
-        doubts.append("Non-answers could hide a shortfall for groups that are not flagged.")
+        yield f"Too many people's groups are unknown to rule out that {shortfall}."
     if above := [row for row in measured if (row.impact_ratio or 0) > 1]:
         top = max(above, key=lambda row: row.impact_ratio or 0)
-        why = "not the reference" if against_named_group(report) else "too noisy to divide by"
-        doubts.append(f"The rate of {place(top)} looks higher, but is {why}.")
-    if hidden := sum("hidden_by_noise" in row.marks or row.people is None for row in rest):
-        doubts.append(f"Noise hides the ratio in {hidden:,} of {len(report.rows):,} rows.")
-    return doubts
+        why = "not the reference" if against_named_group(report) else "too uncertain to divide by"
+        yield f"The rate of {_place(top)} looks higher, but is {why}."
+
+
+def _shortfall(report: AuditReport) -> str:
+    rate = "reference" if against_named_group(report) else "highest"
+    return f"under {report.plan.threshold:g}% of the {rate} rate"
+
+
+def _selected(report: AuditReport) -> str:
+    return "scored favourably" if report.basis == "scores" else "selected"
+
+
+def _place(row: Row) -> str:
+    return f"{row.group} in {row.job_category}" if row.job_category else row.group
 
 
 def _compared(report: AuditReport) -> list[Row]:
-    divisor = "reference" if report.version == 1 else "highest"
-    return [row for row in report.rows if row.impact_ratio is not None and divisor not in row.marks]
+    rated = [row for row in report.rows if row.impact_ratio is not None]
+    return [row for row in rated if not is_divisor(row, report)]
 
 
-def _groups(found: list[Flag]) -> int:
+def _hidden(report: AuditReport) -> list[Row]:
+    unrated = [row for row in report.rows if row.impact_ratio is None and report.rho is not None]
+    return [row for row in unrated if "excluded" not in row.marks or row.rate is None]
+
+
+def _excluded(report: AuditReport) -> list[Row]:
+    """Those with a rate. An empty group has no ratio to withhold."""
+    return [row for row in report.rows if "excluded" in row.marks and row.rate is not None]
+
+
+def _groups(found: Iterable[Flag]) -> int:
     """A group that is flagged in several job categories counts once."""
     return len({(flag.row.grouping, flag.row.group) for flag in found})

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 from blindfair.audit import AuditReport, Interval, Row
 from blindfair.audit.report import Coverage, Mark
-from blindfair.pages.audit_findings import Measure, against_named_group, ratio_text, row_flags
+from blindfair.pages.audit_findings import about, against_named_group, ratio_text, size_text
+from blindfair.pages.audit_flags import Measure, is_divisor, row_flags
 from blindfair.pages.charts import Axis, Strip, Strips
-from blindfair.pages.layout import Cell, Section, Table, Tone, counted, percent
+from blindfair.pages.layout import Cell, Section, Table, Tone, percent
 
 NO_FIGURE = "–"
+_MOST_PRINTED_STRIPS = 30  # what a sheet of paper holds
 _LABELS: dict[Mark, str] = {
     "highest": "highest rate",
     "small": "under 2%",
@@ -30,6 +32,7 @@ def section(report: AuditReport, table: Coverage) -> Section:
         _rates(report, rows),
         _chart(report, rows),
         [detail for detail in details if detail.rows],
+        print_chart=table.job_category is None and len(rows) <= _MOST_PRINTED_STRIPS,
     )
 
 
@@ -45,13 +48,9 @@ def span(interval: Interval | None, show: Callable[[float], str] = "{:.2f}".form
 
 
 def _coverage(report: AuditReport, table: Coverage) -> str:
-    about = "" if report.rho is None else "about "
-    unit = ("application", "applications")
-    if report.plan.max_applications == 1:
-        unit = ("person", "people")
-    text = f"Unknown: {about}{table.unknown:,} of {counted(table.assessed, *unit)}"
+    text = f"Unknown: {about(report)}{table.unknown:,} of {size_text(table.assessed, report)}"
     if table.never_answered:
-        text += f", including {table.never_answered:,} who never answered"
+        text += f", including {table.never_answered:,} for whom the audit had no answers"
     if table.noise:
         text += f". Noise moves a group's number selected by about {table.noise:.0f}"
     return f"{text}."
@@ -73,13 +72,13 @@ def _rates(report: AuditReport, rows: list[Row]) -> Table:
         named = next(row.group for row in rows if "reference" in row.marks)
         columns.append(Cell(f"Ratio to {named}", interval))
         for line, row in zip(lines, rows, strict=True):
-            line.append(_ratio(row.reference_ratio, row.reference_interval, "plain", report))
+            line.append(ratio_cell(row.reference_ratio, row.reference_interval, "plain", report))
     return Table("Rates and impact ratios", columns, lines)
 
 
 def _figures(row: Row, report: AuditReport) -> list[Cell]:
     tone = _tone(row, "Impact ratio", report)
-    ratio = _ratio(row.impact_ratio, row.ratio_interval, tone, report)
+    ratio = ratio_cell(row.impact_ratio, row.ratio_interval, tone, report)
     if is_hidden(row, report):
         return [Cell(NO_FIGURE), Cell(NO_FIGURE), Cell(NO_FIGURE), ratio]
     return [
@@ -96,9 +95,9 @@ def _errors(report: AuditReport, rows: list[Row]) -> Table:
         return [
             Cell(row.group),
             _rate(row.true_positive_rate, row.true_positive_interval, report),
-            _ratio(row.true_positive_ratio, row.true_positive_ratio_interval, true, report),
+            ratio_cell(row.true_positive_ratio, row.true_positive_ratio_interval, true, report),
             _rate(row.false_positive_rate, row.false_positive_interval, report),
-            _ratio(row.false_positive_ratio, row.false_positive_ratio_interval, false, report),
+            ratio_cell(row.false_positive_ratio, row.false_positive_ratio_interval, false, report),
         ]
 
     names = ["Group", "True-positive rate", "Its ratio", "False-positive rate", "Its ratio"]
@@ -138,6 +137,7 @@ def _tests(rows: list[Row]) -> Table:
             for row in rows
             if row.fisher_p is not None
         ],
+        technical=True,
     )
 
 
@@ -149,8 +149,7 @@ def _chart(report: AuditReport, rows: list[Row]) -> Strips | None:
         ends = None
         if interval := row.ratio_interval:
             ends = interval.low, math.inf if interval.high is None else interval.high
-        divisor = ("reference" if report.version == 1 else "highest") in row.marks
-        style = "reference" if divisor else _tone(row, "Impact ratio", report)
+        style = "reference" if is_divisor(row, report) else _tone(row, "Impact ratio", report)
         text = ratio_text(row.impact_ratio, report)
         strips.append(Strip(row.group, text, row.impact_ratio, ends, style))
     if len(strips) < 2:
@@ -179,11 +178,13 @@ def _labels(row: Row, report: AuditReport) -> str:
     if report.version > 1 and (row.impact_ratio or 0) > 1:
         labels.append("too noisy to count as the highest rate")
     if flag := row_flags(row, report).get("Impact ratio"):
-        labels.append(flag.words)
+        labels.append(flag.describe(report))
     return ", ".join(labels)
 
 
-def _ratio(ratio: float | None, interval: Interval | None, tone: Tone, report: AuditReport) -> Cell:
+def ratio_cell(
+    ratio: float | None, interval: Interval | None, tone: Tone, report: AuditReport
+) -> Cell:
     if ratio is None and report.rho is None and interval:  # blank outcomes leave only a range
         return Cell(NO_FIGURE, span(interval), tone)
     if ratio is None and report.rho is not None:

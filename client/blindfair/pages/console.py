@@ -17,6 +17,13 @@ def render(page: Page, brief: bool) -> RenderableType:
         _text(f"{page.headline}.", f"bold {STYLES[page.tone]}"),
         _text(page.summary),
     ]
+    if page.points:
+        points = RichTable.grid(padding=(0, 1))
+        points.add_column()
+        points.add_column(overflow="fold")
+        for point in page.points:
+            points.add_row(Text("-"), _text(point))
+        parts.append(points)
     if page.lead:
         parts += [Text(), _text(page.lead.caption, "bold"), _table(page.lead)]
     if not brief:

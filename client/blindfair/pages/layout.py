@@ -33,6 +33,7 @@ class Table:
     columns: list[Cell]
     rows: list[list[Cell]]
     figures: bool = True  # whether the other columns are numbers
+    technical: bool = False  # a long page leaves it out in print
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Section:
     table: Table
     chart: Strips | Scatter | None = None
     details: list[Table] = field(default_factory=list)
+    print_chart: bool = True  # otherwise only a screen shows it
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Page:
     notes: list[str]
     glossary: dict[str, str]
     identifiers: dict[str, str] = field(default_factory=dict)
-    lead: Table | None = None  # straight after the summary
+    points: list[str] = field(default_factory=list)  # a list that goes on from the summary
+    lead: Table | None = None  # straight after those
     statements: dict[str, str] = field(default_factory=dict)  # facts that take a sentence or more
     signer: str = "regulator"  # what the page calls the party that signed the document

@@ -80,7 +80,7 @@ def _wait(job: "Job") -> None:
 def publish(document: "AuditReport | Frontier", out: Path) -> str:
     from blindfair import pages
 
-    check_forms(out, type(document))
+    check_forms(out, type(document), document)
     pages.publish(document, _stem(out))
     return f"Wrote {', '.join(map(str, forms(out)))}."
 
@@ -92,9 +92,16 @@ def forms(out: Path) -> list[Path]:
     return [Path(f"{_stem(out)}{suffix}") for suffix in pages.SUFFIXES]
 
 
-def check_forms(out: Path, kind: "type[AuditReport | Frontier]") -> None:
-    """The user named at most one of three files, so they replace only what an earlier run wrote."""
-    from blindfair import pages
+def check_forms(
+    out: Path,
+    kind: "type[AuditReport | Frontier]",
+    document: "AuditReport | Frontier | None" = None,
+) -> None:
+    """The user named at most one of three files, so they replace only what an earlier run wrote.
+
+    An audit's report is a record that cost people's budget, so only that same `document` may.
+    """
+    from blindfair import AuditReport, pages
 
     paths = forms(out)
     for path in paths:
@@ -104,6 +111,13 @@ def check_forms(out: Path, kind: "type[AuditReport | Frontier]") -> None:
     except InputError:
         foreign = paths
     else:
+        if isinstance(earlier, AuditReport) and earlier.to_json() != (
+            document and document.to_json()
+        ):
+            raise InputError(
+                f"{paths[0]} holds the audit of {earlier.issued:%Y-%m-%d %H:%M %Z}, which this "
+                "would replace. Give another --out, or move that audit's files."
+            )
         texts = pages.to_csv(earlier), pages.to_html(earlier)
         foreign = [one for one, text in zip(paths[1:], texts, strict=True) if not _holds(one, text)]
     if taken := next((path for path in foreign if path.exists()), None):
