@@ -128,9 +128,9 @@ def other_inputs():
 def all_cells_set():
     """The first person is both selected and rejected, in both executions."""
 
-    def modeler(original, run, layout, privacy, shares, indexes, watch):
+    def modeler(original, run, layout, privacy, shares, indexes, *rest):
         indexes[0, 0] = 0b11
-        return original(run, layout, privacy, shares, indexes, watch)
+        return original(run, layout, privacy, shares, indexes, *rest)
 
     def per_class(original, indexes, layout):
         return original(indexes, layout) + (indexes[0] == 0b11)[:, None].astype(np.uint64)
@@ -185,10 +185,10 @@ def miscounting(subject, how):
         place[:] = [row for row, one in enumerate(people) if one.tobytes() == subject]
         return original(applications, people, slots)
 
-    def modeler(original, run, layout, privacy, shares, indexes, watch):
+    def modeler(original, run, layout, privacy, shares, indexes, *rest):
         fed, told = indexes.copy(), indexes[0, place] - 1
         fed[0, place] = {"flip": 1 + (told ^ 1), "misfile": 1 + (told ^ 2), "empty": 0}[how]
-        return original(run, layout, privacy, shares, fed, watch)
+        return original(run, layout, privacy, shares, fed, *rest)
 
     def lead(original, channel, subjects, own):
         return original(channel, subjects[[one.tobytes() != subject for one in subjects]], own)

@@ -15,7 +15,8 @@ from tests.system.world import SEX, eventually, people, soon
 
 SYSTEM = "Screening 2"
 COLUMNS = {"id": "id", "decision": "offer", "job_category": "job", "system": SYSTEM}
-NOISY, EXACT = bf.AuditPlan(system=SYSTEM), bf.AuditPlan(system=SYSTEM, exact=True)
+NOISY = bf.AuditPlan(system=SYSTEM, budget=0.2)
+EXACT = bf.AuditPlan(system=SYSTEM, exact=True)
 PERSONAL = [
     ("modeler", "decisions"),
     ("modeler", "audit_bindings"),

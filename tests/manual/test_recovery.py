@@ -8,8 +8,13 @@ import pytest
 import blindfair as bf
 from blindfair.pages import to_html
 from blindfair.record import now
+from blindfair.v1 import audit_pb2, audit_pb2_grpc
+from blindfair_services.audit.bindings import Bindings
+from blindfair_services.audit.protocol import binding
+from blindfair_services.audit.signed_decision import SignedDecision
 from blindfair_services.runtime import backup
 from blindfair_services.runtime.home import Home
+from tests.system.stored import opened
 from tests.system.test_backups import go_back
 from tests.system.world import eventually, people, threshold_model
 
@@ -105,6 +110,44 @@ def test_a_report_shows_the_gap_until_receipts_have_restored_the_log(world, mode
     before, after = world.regulator.challenge(late[7]).outcome.audits
     assert (before.result, after.result) == ("left-out", "counted")
     assert "lost its log" in before.sentence
+
+
+def test_an_audit_that_the_modeler_lost_can_still_be_checked(world, modeler, tmp_path):
+    name, invitations = world.open((table := people(40))["id"], privacy=bf.Privacy(exact=True))
+    backup.back_up(Home(world.home("modeler")), tmp_path / "backup")
+    bf.submit_all(invitations, table.select("sex").iter_rows(named=True))
+    receipts = world.modeler.sign_decisions(name, table, **SIGNED)
+    world.regulator.audit(name, bf.AuditPlan(system="screening"))
+    (later,) = world.modeler.sign_decisions(name, table[:1], **SIGNED)
+    go_back(world, "modeler", tmp_path / "backup")
+
+    assert world.regulator.challenge(receipts[0]).outcome.result == "counted"
+    opposite = "unfavourable" if receipts[1].favourable else "favourable"
+    signer = Home(world.home("modeler")).key("signer").as_signer()
+    flipped = receipts[1].model_copy(update={"decision": opposite}).sign(signer)
+    assert world.regulator.challenge(flipped).outcome.result == "not-counted"
+
+    with opened(world, "regulator") as store:
+        bindings = Bindings(store.database)
+        (audit,) = SignedDecision.by(receipts[0]).audits(bindings)
+        row = bindings.kept(audit, receipts[0].subject)
+    _, deposited = binding.split_regulator(row, audit.slots, audit.index_bits)
+
+    def show(receipt):
+        request = audit_pb2.ShowCountedRequest(
+            audit=audit.id,
+            outside_receipt_json=receipt.to_json(),
+            cohort=bytes.fromhex(audit.cohort_id),
+            deposited_audit=audit.deposited,
+            deposited_binding=deposited,
+        )
+        with world.connection("regulator", "modeler").call(audit_pb2_grpc.BindingServiceStub) as to:
+            return to.ShowCounted(request)
+
+    assert show(receipts[0]).hashes
+    for other in receipts[1], later:  # another person's, and one that the audit does not cover
+        with pytest.raises(bf.BlindfairError):
+            show(other)
 
 
 def test_receipts_restore_nobody_who_withdrew_and_reveal_a_loss(world, modeler, tmp_path):

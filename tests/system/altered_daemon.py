@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 from blindfair.encoding import fitness
 from blindfair.errors import JobError
 from blindfair.v1.job_pb2 import JobResult, Round
-from blindfair.v1.peer_pb2 import OfferReply
+from blindfair.v1.peer_pb2 import GetResultResponse, OfferReply
 from blindfair_services import families
 from blindfair_services.certification import protocol
 from blindfair_services.challenges import protocol as challenge
@@ -26,6 +26,7 @@ from blindfair_services.jobs import attempt as attempts
 from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.kind import JobKind
+from blindfair_services.jobs.runner import Runner
 from blindfair_services.training.search import fair_model
 from tests.cheaters import CHEATERS
 from tests.families.cheaters import TREE_CHEATERS
@@ -120,6 +121,11 @@ def send(original, channel, label, message):
     if label == "offer reply" and order("replay"):
         message = OfferReply(replay=JobResult(people=1)).SerializeToString()
     original(channel, label, message)
+
+
+@around(Runner, "result")
+def result(original, *args):
+    return GetResultResponse(running=True) if order("stall result") else original(*args)
 
 
 @around(JobKind, "disclosed")

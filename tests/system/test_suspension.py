@@ -8,6 +8,8 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 import blindfair as bf
 from blindfair.documents.agreement import Cohort
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
+from blindfair.v1.job_pb2 import JobSpec
+from blindfair_services.jobs.link import PeerLink
 from blindfair_services.runtime.home import Home
 from tests.system.world import SEX, AlteredWorld, eventually
 
@@ -64,6 +66,32 @@ def test_a_party_that_gains_by_stopping_gets_no_other_run(world, kind, order, re
     assert run(world, cohort, kind).people == 399
     with pytest.raises(bf.InputError, match="not suspended"):
         operator.resume(cohort.name)
+
+
+def test_a_regulator_that_stalls_its_report_gets_no_second_audit(world):
+    cohort = world.cohort()
+    with world.alter("regulator", drop_result=True, stall_result=True):
+        with pytest.raises(bf.JobError, match="dislikes"):
+            run(world, cohort, "audit")
+        assert world.resume(cohort.name) == ["regulator"]  # the modeler is still waiting
+        with pytest.raises(bf.RefusedError, match="cohort resume"):
+            run(world, cohort, "audit")
+    assert len(world.modeler.cohort(cohort.name).ledger) == 1
+
+
+def test_a_finished_audit_cannot_be_offered_again_to_replace_its_report(world):
+    cohort = world.cohort()
+    run(world, cohort, "audit", job=cohort.name)
+    eventually(lambda: world.modeler.job(cohort.name).state == "done")
+    ((spec,),) = world.query("regulator", "SELECT spec FROM jobs WHERE id = ?", cohort.name)
+    link, modeler = PeerLink("modeler", 20), world.connection("regulator", "modeler")
+    with modeler.call(peer_pb2_grpc.PeerServiceStub) as peer:
+        link.listen(peer.Link(link.outgoing(peer_pb2.LinkRequest)), modeler.explain)
+    offer = peer_pb2.Offer(job=cohort.name, spec=JobSpec.FromString(spec))
+    link.channel.send("offer", offer.SerializeToString())
+    with pytest.raises(bf.RefusedError, match="by this id"):
+        link.channel.receive("offer reply", 0)
+    assert world.modeler.job(cohort.name).state == "done"
 
 
 def test_a_modeler_that_drops_its_models_has_paid_for_each(world):

@@ -111,20 +111,30 @@ class ShowCountedRequest(_message.Message):
     AUDIT_FIELD_NUMBER: _builtins.int
     RECEIPT_JSON_FIELD_NUMBER: _builtins.int
     OUTSIDE_RECEIPT_JSON_FIELD_NUMBER: _builtins.int
+    COHORT_FIELD_NUMBER: _builtins.int
+    DEPOSITED_AUDIT_FIELD_NUMBER: _builtins.int
+    DEPOSITED_BINDING_FIELD_NUMBER: _builtins.int
     audit: _builtins.str
     """The report's id."""
     receipt_json: _builtins.str
     outside_receipt_json: _builtins.str
+    cohort: _builtins.bytes
+    """What the modeler sealed and left with the regulator, in case it has lost its own record."""
+    deposited_audit: _builtins.bytes
+    deposited_binding: _builtins.bytes
     def __init__(
         self,
         *,
         audit: _builtins.str = ...,
         receipt_json: _builtins.str = ...,
         outside_receipt_json: _builtins.str = ...,
+        cohort: _builtins.bytes = ...,
+        deposited_audit: _builtins.bytes = ...,
+        deposited_binding: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outside_receipt_json", b"outside_receipt_json", "receipt", b"receipt", "receipt_json", b"receipt_json"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "outside_receipt_json", b"outside_receipt_json", "receipt", b"receipt", "receipt_json", b"receipt_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "cohort", b"cohort", "deposited_audit", b"deposited_audit", "deposited_binding", b"deposited_binding", "outside_receipt_json", b"outside_receipt_json", "receipt", b"receipt", "receipt_json", b"receipt_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_receipt: _TypeAlias = _typing.Literal["receipt_json", "outside_receipt_json"]  # noqa: Y015
     _WhichOneofArgType_receipt: _TypeAlias = _typing.Literal["receipt", b"receipt"]  # noqa: Y015

@@ -11,12 +11,12 @@ from pydantic import AwareDatetime
 
 from blindfair.audit.report import LogGap
 from blindfair.crypto.shares import KEY, handle
-from blindfair.record import Record
+from blindfair.record import Binary, Record
 from blindfair_services.cohorts.shares import Bytes
 from blindfair_services.decisions.decision_log import job_key
 from blindfair_services.runtime import schema
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.vault import COHORT_KEY
+from blindfair_services.runtime.vault import COHORT_KEY, Key
 
 _ROWS_AT_ONCE = 8192
 
@@ -60,6 +60,7 @@ class BoundAudit(Record):
     job_categories: tuple[str, ...]
     by_job_category: bool = True  # False: the plan declined them, so an index holds none
     open_gaps: tuple[LogGap, ...] = ()  # in the modeler's log, as the report shows them
+    deposited: Binary = b""  # at the regulator: the modeler's own copy of all this, sealed
 
     def covers(self, date: datetime) -> bool:
         return (self.since is None or self.since <= date) and date < self.until
@@ -81,6 +82,9 @@ class Bindings:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._insert = database.bulk(database.insert(bindings))
+
+    def cohort_key(self, cohort: bytes) -> Key:
+        return self._database.vault.cohort_key(cohort)
 
     def add(self, db: sa.Connection, audit: BoundAudit) -> None:
         cohort = bytes.fromhex(audit.cohort_id)

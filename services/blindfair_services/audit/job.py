@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,7 +16,7 @@ from blindfair.errors import CheckFailedError, InputError, VerificationError
 from blindfair.record import Binary, Record, now
 from blindfair.v1.job_pb2 import JobResult, JobSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
-from blindfair_services.audit import protocol
+from blindfair_services.audit import deposit, protocol
 from blindfair_services.audit.applications import Applications
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.exact_guard import ExactGuard, pooled
@@ -106,8 +107,18 @@ class ModelerAudit(JobHandler):
         layout = CountLayout(plan.plan, plan.resolved, shape)
         keeper = binding.Keeper(enabled=until is not None)
         shares = ModelerShares(people.bits, people.keys.reshape(len(people), -1, KEY))
-        tally = protocol.modeler(run, layout, cohort.terms.privacy, shares, indexes, keeper.watch)
         setting = _setting(self.identity, plan, _report_id(run), until)
+        key = self.database.vault.cohort_key(cohort.id)
+        bound = plan.bound(setting, shape, until) if until else None
+        kept = cache(lambda: binding.pack_modeler(indexes, keeper.hashes()))
+
+        def send_deposit() -> None:
+            if bound:
+                deposit.send(channel, key, bound, people.subjects, kept())
+
+        tally = protocol.modeler(
+            run, layout, cohort.terms.privacy, shares, indexes, keeper.watch, send_deposit
+        )
         checked = CheckedCounts(
             report_id=setting.id,
             until=until,
@@ -117,13 +128,10 @@ class ModelerAudit(JobHandler):
         )
 
         def bind(db: sa.Connection) -> None:
-            if until:  # now, since the regulator may publish the report before we hear of it
-                bound = plan.bound(setting, shape, until)
-                kept = binding.pack_modeler(indexes, keeper.hashes())
+            if bound:  # now, since the regulator may publish the report before we hear of it
                 self.bindings.add(db, bound)
-                self.bindings.keep(db, bound, people.subjects, people.slots, kept)
+                self.bindings.keep(db, bound, people.subjects, people.slots, kept())
 
-        key = self.database.vault.cohort_key(cohort.id)
         self.await_result(attempt, key.seal(checked.model_dump_json().encode(), _CHECKED), bind)
 
     def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
@@ -205,7 +213,16 @@ class RegulatorAudit(JobHandler):
             raise CheckFailedError("message")
         keeper = binding.Keeper(enabled=until is not None)
         shares = RegulatorShares(people.bits, people.keys.reshape(len(people), -1, 2, KEY))
-        tally = protocol.regulator(run, layout, cohort.terms.privacy, shares, keeper.watch)
+        deposits = []
+
+        def take_deposit() -> None:
+            if until:
+                slots, index_bits = plan.plan.max_applications, layout.shape.index_bits
+                deposits.append(deposit.receive(channel, len(people), slots, index_bits))
+
+        tally = protocol.regulator(
+            run, layout, cohort.terms.privacy, shares, keeper.watch, take_deposit
+        )
 
         # A person who is listed with only empty slots has been left out all the same.
         counted = min(len(people), int(tally.applications.sum()))
@@ -216,9 +233,11 @@ class RegulatorAudit(JobHandler):
 
         def bind(db: sa.Connection) -> None:
             if until:
+                (deposited,) = deposits
                 bound = plan.bound(setting, layout.shape, until)
+                bound = bound.model_copy(update={"deposited": deposited.audit})
                 listed = matching.find(answered, people.subjects) >= 0
-                kept = binding.pack_regulator(listed, keeper.hashes())
+                kept = binding.pack_regulator(listed, keeper.hashes(), deposited.people)
                 self.bindings.add(db, bound)
                 self.bindings.keep(db, bound, answered, key_slots, kept)
 

@@ -28,5 +28,8 @@ class SignedDecision:
 
     def audits(self, bindings: Bindings) -> list[BoundAudit]:
         """Those that answer for this decision."""
-        covering = bindings.covering(self.source, self.date)
-        return [audit for audit in covering if self.cohort_id in (None, audit.cohort_id)]
+        return list(filter(self.is_in, bindings.covering(self.source, self.date)))
+
+    def is_in(self, audit: BoundAudit) -> bool:
+        in_cohort = self.cohort_id in (None, audit.cohort_id)
+        return in_cohort and audit.source == self.source and audit.covers(self.date)

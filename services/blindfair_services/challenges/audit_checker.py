@@ -89,10 +89,11 @@ class AuditChecker:
             return AuditCheck("not-in-cohort")
         if not binding.was_listed(row):
             return AuditCheck("left-out")
+        row, deposited = binding.split_regulator(row, audit.slots, audit.index_bits)
         if not ask:
             return AuditCheck("no-answer", cause="unreachable")
         try:
-            shown = self._ask_modeler(audit, receipt)
+            shown = self._ask_modeler(audit, receipt, deposited)
         except BlindfairError as error:
             return AuditCheck("no-answer", cause=cause_of(error))
         if not shown.hashes:
@@ -113,9 +114,14 @@ class AuditChecker:
         )
 
     def _ask_modeler(
-        self, audit: BoundAudit, receipt: Receipt | OutsideReceipt
+        self, audit: BoundAudit, receipt: Receipt | OutsideReceipt, deposited: bytes
     ) -> audit_pb2.ShowCountedResponse:
-        request = audit_pb2.ShowCountedRequest(audit=audit.id)
+        request = audit_pb2.ShowCountedRequest(
+            audit=audit.id,
+            cohort=bytes.fromhex(audit.cohort_id),
+            deposited_audit=audit.deposited,
+            deposited_binding=deposited,
+        )
         if isinstance(receipt, Receipt):
             request.receipt_json = receipt.to_json()
         else:

@@ -53,6 +53,7 @@ def modeler(
     shares: ModelerShares,
     indexes: Indexes,
     watch: Watch = lambda index: None,
+    before_decoding: Callable[[], None] = lambda: None,
 ) -> Tally:
     release = Release(layout, privacy, len(shares.bits))
     evaluator = Evaluator(run)
@@ -66,6 +67,7 @@ def modeler(
     )
     garbled = release.outputs(garbler, second.counts)
 
+    before_decoding()
     value = decode(run, evaluated)
     send_decoding(run, garbled)
     equality.prove(run, "equality", compared(evaluated, labels_for(garbled, value), first.evidence))
@@ -78,6 +80,7 @@ def regulator(
     privacy: Privacy,
     shares: RegulatorShares,
     watch: Watch = lambda index: None,
+    before_decoding: Callable[[], None] = lambda: None,
 ) -> Tally:
     release = Release(layout, privacy, len(shares.bits))
     garbler = Garbler(run)
@@ -89,6 +92,7 @@ def regulator(
     )
     evaluated = release.outputs(evaluator, second.counts)
 
+    before_decoding()
     send_decoding(run, garbled)
     value = decode(run, evaluated)
     equality.verify(

@@ -48,16 +48,26 @@ def pack_modeler(indexes: NDArray[np.uint16], hashes: Hashes) -> Octets:
     return np.concatenate([meant, hashes.reshape(people, slots, -1)], axis=2).reshape(people, -1)
 
 
+def modeler_row_bytes(slots: int, index_bits: int) -> int:
+    return slots * (2 + index_bits * HASH)
+
+
 def modeler_slots(row: Octets, slots: int) -> list[tuple[int, bytes]]:
     contents = [slot.tobytes() for slot in row.reshape(slots, -1)]
     return [(int.from_bytes(content[:2], "little"), content[2:]) for content in contents]
 
 
-def pack_regulator(listed: NDArray[np.bool_], hashes: Hashes) -> Octets:
+def pack_regulator(listed: NDArray[np.bool_], hashes: Hashes, deposited: Octets) -> Octets:
     """A row for each person who had answered. It is all zeros if the modeler did not list them."""
-    rows = np.zeros((len(listed), hashes[0].size), np.uint8)
-    rows[listed] = hashes.reshape(len(hashes), -1)
+    rows = np.zeros((len(listed), hashes[0].size + deposited.shape[1]), np.uint8)
+    rows[listed] = np.concatenate([hashes.reshape(len(hashes), -1), deposited], axis=1)
     return rows
+
+
+def split_regulator(row: Octets, slots: int, index_bits: int) -> tuple[Octets, bytes]:
+    """The hashes, and the modeler's deposit. Audits of earlier releases have none."""
+    size = slots * index_bits * 2 * HASH
+    return row[:size], row[size:].tobytes()
 
 
 def was_listed(row: Octets) -> bool:
