@@ -86,7 +86,7 @@ def test_load_and_train_say_which_columns_and_rows_count(modeler, cohort):
     assert "405 rows, of which 5 match no submission" in said
     assert "Features: income, skill.\n" in said
     assert "dates or identifiers: branch, mail.\n" in said
-    assert "may see an attribute: sex.\n" in said
+    assert "may see an attribute: sex. If a column holds none, load again with --keep" in said
     said = modeler(f"train {cohort.name} --table wide --method projected --constraint 0.1").out
     assert "left out: 5." in said and "The model reads: income, skill." in said
 

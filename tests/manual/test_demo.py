@@ -20,6 +20,13 @@ from tests.system.world import eventually, people, segregated
 OWN = "--data people.csv --id id --label repaid --positive 1 --sensitive sex"
 
 
+def own(changes):
+    """OWN with these options added or replaced, since the command takes none twice."""
+    words = f"{OWN} {changes}".split()
+    options = dict(zip(words[::2], words[1::2], strict=True))
+    return " ".join(f"{name} {value}" for name, value in options.items())
+
+
 @pytest.fixture
 def demo(world, blindfair):
     """Against daemons that are running already, which saves starting three for each case."""
@@ -123,15 +130,15 @@ def test_a_tiny_table_is_inconclusive_and_leaves_no_old_certificate(demo):
 def test_a_bad_choice_is_refused_before_any_cohort_is_made(world, demo, words, cause):
     people().write_csv("people.csv")
     before = len(world.regulator.cohorts())
-    demo(f"{OWN} {words}").refused(2, cause)
+    demo(own(words)).refused(2, cause)
     assert len(world.regulator.cohorts()) == before
 
 
 def test_the_demo_deletes_no_table_of_the_users(demo):
     for name in ("frontier.csv", "outcome.csv"):
         people().write_csv(name)
-    demo(f"{OWN} --data frontier.csv --out .").refused(2, "would overwrite")
-    assert demo(f"{OWN} --data outcome.csv --family linear --out .").code == 0
+    demo(own("--data frontier.csv --out .")).refused(2, "would overwrite")
+    assert demo(own("--data outcome.csv --family linear --out .")).code == 0
     assert Path("outcome.csv").read_text() == people().write_csv()
 
 
