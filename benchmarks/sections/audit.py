@@ -10,7 +10,7 @@ from benchmarks.report import Report, Row
 from benchmarks.workloads import Options, random_set
 from blindfair import AuditPlan, AuditReport, Privacy, local_law_144
 from blindfair.audit.source import Source
-from blindfair.pages import audit_findings
+from blindfair.pages import audit_flags
 from blindfair.record import now
 from blindfair_services.audit.protocol.layout import CountLayout, Shape, Tally
 from blindfair_services.audit.report.reporting import Setting, build_report
@@ -111,7 +111,7 @@ def _report(counts: np.ndarray, budget: float | None, rng: np.random.Generator) 
 
 
 def _flag_rates(reports: list[AuditReport]) -> Row:
-    flags = [audit_findings.flags(report) for report in reports]
+    flags = [audit_flags.flags(report) for report in reports]
     firm = [any(flag.tone == "bad" for flag in found) for found in flags]
     significant = [any(flag.significant for flag in found) for found in flags]
     return {

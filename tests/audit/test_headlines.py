@@ -148,11 +148,11 @@ def test_people_of_other_periods_are_not_held_against_the_modeler():
 
 
 def test_every_line_of_the_csv_file_says_whose_audit_it_is():
-    report = city_report(162, tool="Sorter", distribution_date="2026-02-03")
+    report = city_report(162, tool="Sorter", period="2026", distribution_date="2026-02-03")
     report = report.model_copy(update={"modeler": "Acme", "regulator": "Checkers"})
     for line in lines(report):
-        said = [line[name] for name in ("tool", "organisation", "auditor", "distribution_date")]
-        assert said == ["Sorter", "Acme", "Checkers", "2026-02-03"]
+        said = [line[name] for name in ("tool", "organisation", "auditor", "period")]
+        assert said == ["Sorter", "Acme", "Checkers", "2026"]
         assert line["audit_date"] == report.issued.date().isoformat()
     assert "hidden" in {line["rate"] for line in lines(report)}
     assert not any("undefined" in line.values() for line in lines(report))

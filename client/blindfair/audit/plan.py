@@ -53,6 +53,9 @@ class AuditPlan(Record):
 
     # Text to publish with the report.
     data_source: str = Field(default="", max_length=MAX_TEXT)
+    period: Name | None = Field(
+        default=None, description="when a loaded table's decisions were made"
+    )
     distribution_date: date | None = Field(default=None, description="when the tool came into use")
     exclusion_reason: str = Field(default="", max_length=MAX_TEXT)
     remarks: str = Field(default="", max_length=MAX_TEXT)
@@ -112,7 +115,9 @@ class AuditPlan(Record):
         if self.certificate and self.system:
             raise ValueError("name either a certificate or an outside system")
         if (self.since or self.until) and not self.live:
-            raise ValueError("a period applies only to a certificate's or a system's decisions")
+            raise ValueError("`since` or `until` applies only to signed decisions")
+        if self.period and self.live:
+            raise ValueError("signed decisions have their own dates: give since and until instead")
         if self.since and self.until and self.since >= self.until:
             raise ValueError("the period must begin before it ends")
         return self

@@ -43,7 +43,7 @@ def page(report: AuditReport) -> Page:
 def period(report: AuditReport) -> str | None:
     """When the audited decisions were made, if the report knows."""
     if (live := report.live) is None:
-        return None
+        return report.plan.period
     start = max(live.since or live.logged_since, live.logged_since)
     return f"{start:%Y-%m-%d %H:%M %Z} to {live.until:%Y-%m-%d %H:%M %Z}"
 

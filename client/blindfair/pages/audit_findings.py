@@ -101,8 +101,9 @@ def _headline(report: AuditReport, found: list[Flag]) -> tuple[Tone, str]:
         return tone, f"{groups} {selected} significantly less often, though not at {shortfall}"
     if not _compared(report):
         return "unsure", "No two groups could be compared"
-    measured = " that was measured" if _hidden(report) or _excluded(report) else ""
-    return "good", f"No group{measured} was {selected} at {shortfall}"
+    measured = "measured " if _hidden(report) or _excluded(report) else ""
+    verb = "is" if report.rho is None else "was found to be"
+    return "good", f"No {measured}group's rate {verb} {shortfall}"
 
 
 def _certainty(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
@@ -111,11 +112,6 @@ def _certainty(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
     if not below:
         return
     groups, real = _groups(below), _groups(flag for flag in below if flag.significant)
-    if within := groups - _groups(flag for flag in below if not flag.row.job_category):
-        yield (
-            f"{counted(within, 'group is', 'groups are')} found under "
-            f"{report.plan.threshold:g}% only within a job category."
-        )
     if real == groups:
         which = "The gap" if groups == 1 else "For each of these groups, the gap"
         yield f"{which} in rates is too large to put down to {chance(report)}."
@@ -129,6 +125,11 @@ def _certainty(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
         yield f"{chance(report).capitalize()} could explain {gaps} in rates."
     if 0 < _groups(flag for flag in below if flag.clear) < groups:
         yield f"“Clearly” means under {report.plan.threshold:g}% even with the margin of error."
+    if within := groups - _groups(flag for flag in below if not flag.row.job_category):
+        yield (
+            f"{counted(within, 'group is', 'groups are')} found under "
+            f"{report.plan.threshold:g}% only within a job category."
+        )
 
 
 def _meaning(report: AuditReport) -> str:
@@ -164,7 +165,8 @@ def _comparison(row: Row, report: AuditReport) -> str:
         text += f", against {rate(top)} for {top.group}"
     if row.impact_ratio is None:
         return f"{text}."
-    return f"{text}. The ratio is {ratio_text(row.impact_ratio, report)}."
+    ratio = ratio_text(row.impact_ratio, report)
+    return f"{text}. The ratio is {ratio}, or {float(ratio):.1%}."
 
 
 def _error_flags(report: AuditReport, found: list[Flag]) -> Iterator[str]:

@@ -14,7 +14,7 @@ NO_FIGURE = "–"
 _MOST_PRINTED_STRIPS = 30  # what a sheet of paper holds
 _LABELS: dict[Mark, str] = {
     "highest": "highest rate",
-    "small": "under 2%",
+    "small": "under 2% of people",
     "excluded": "left out of ratios",
     "hidden_by_noise": "hidden by noise",
 }
@@ -179,7 +179,7 @@ def _labels(row: Row, report: AuditReport) -> str:
         labels.append("too noisy to count as the highest rate")
     if flag := row_flags(row, report).get("Impact ratio"):
         labels.append(flag.describe(report))
-    return ", ".join(labels)
+    return "; ".join(labels)
 
 
 def ratio_cell(
