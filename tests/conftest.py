@@ -1,11 +1,15 @@
+import gc
 import os
 import random
 import threading
 
+# Tests run in parallel, where the spinning threads of BLAS and OpenMP starve each other. The
+# libraries read this as they load, here and in every process that a test starts.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
-from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import DEFAULT_FOLDER
 from tests.clock import Clock
@@ -24,8 +28,19 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips",
         action="store_true",
-        help="fail a test that lacks a program; only missing data sets may still skip one",
+        help="fail a test that lacks a program or a data set",
     )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from walking all the imported libraries again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_runtest_setup(item):
@@ -35,9 +50,16 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    report = yield
-    excused = _NO_DATA and item.get_closest_marker("real_data")
-    if report.skipped and item.config.getoption("--no-skips") and not excused:
+    return _unskipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _unskipped((yield), collector.config)
+
+
+def _unskipped(report, config):
+    if report.skipped and config.getoption("--no-skips"):
         report.outcome, report.longrepr = "failed", f"Not run. {report.longrepr[-1]}"
     return report
 
@@ -47,13 +69,6 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_sep(
             "!", "Only the bundled Adult data was tested. Set BLINDFAIR_DATA for the other sets"
         )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_blas_thread():
-    """Tests run in parallel, where the spinning threads of several BLAS pools starve each other."""
-    with threadpool_limits(1):
-        yield
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def test_what_cannot_be_imported(tmp_path):
 
 
 def test_a_fitted_classifier_and_its_binary_file(tmp_path):
-    catboost = pytest.importorskip("catboost", reason="CatBoost is too large to install for tests")
+    catboost = pytest.importorskip("catboost", reason="the extra `catboost` is not installed")
     table, fresh = (rows.fillna({"home": "unknown"}) for rows in (X, FRESH))
     estimator = catboost.CatBoostClassifier(
         iterations=20,
