@@ -1,5 +1,9 @@
 """The blindfair SDK, for users and for the operators of both parties.
 
+The names here are public, as are the few in other modules that the SDK's guide lists under "What
+is public". Everything else is internal and may change in any release, and so may a method whose
+docstring begins with "Internal".
+
 Names are imported on first use, so a program pays only for the part that it needs.
 """
 
@@ -26,10 +30,16 @@ if TYPE_CHECKING:
     from blindfair.errors import VerificationError as VerificationError
     from blindfair.logistic import fit_unconstrained as fit_unconstrained
     from blindfair.model import Model as Model
+    from blindfair.operators.audits import Audit as Audit
+    from blindfair.operators.certification import Certification as Certification
+    from blindfair.operators.common import Operator as Operator
+    from blindfair.operators.decisions import Decision as Decision
+    from blindfair.operators.job import Job as Job
     from blindfair.operators.letters import Letter as Letter
     from blindfair.operators.modeler import Modeler as Modeler
     from blindfair.operators.regulator import Regulator as Regulator
     from blindfair.operators.smtp import MailServer as MailServer
+    from blindfair.operators.training import Training as Training
     from blindfair.people.disputes import Claim as Claim
     from blindfair.people.invitation import Invitation as Invitation
     from blindfair.people.registry import Registry as Registry
@@ -51,10 +61,16 @@ _NAMES = {
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
     "logistic": "fit_unconstrained",
     "model": "Model",
+    "operators.audits": "Audit",
+    "operators.certification": "Certification",
+    "operators.common": "Operator",
+    "operators.decisions": "Decision",
+    "operators.job": "Job",
     "operators.letters": "Letter",
     "operators.modeler": "Modeler",
     "operators.regulator": "Regulator",
     "operators.smtp": "MailServer",
+    "operators.training": "Training",
     "people.disputes": "Claim",
     "people.invitation": "Invitation",
     "people.registry": "Registry",

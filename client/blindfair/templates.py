@@ -14,11 +14,18 @@ ONLY_EXACT = (
 
 
 def local_law_144(name: str, **overrides: Any) -> Terms:
-    """New York City's bias audit of hiring tools (6 RCNY § 5-301), with the EEO-1 categories.
+    """Terms for New York City's bias audit of hiring tools (6 RCNY § 5-301).
 
-    An audit's default plan then gives the three tables that the rule asks for. `overrides`
-    replace fields of the terms. The rule also asks for every group's rate, which only
-    `privacy=Privacy(exact=True)` gives. So this warns unless you choose the `privacy` yourself.
+    They ask for the EEO-1 categories, so an audit's default plan gives the rule's three tables.
+    The rule also asks for every group's rate, which only `privacy=Privacy(exact=True)` gives. So
+    this warns unless you choose the `privacy` yourself.
+
+    Args:
+        name: The cohort's name.
+        overrides: Any other arguments of `Terms`.
+
+    Returns:
+        The terms, to pass to `Regulator.propose`.
     """
     if "privacy" not in overrides:
         cure = "Give privacy=Privacy(exact=True), or privacy=Privacy() to keep the noise."

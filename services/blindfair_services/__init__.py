@@ -1,1 +1,1 @@
-"""The daemons, their protocols and the command line."""
+"""The daemons, their protocols and the command line. Nothing in this package is public."""

@@ -7,7 +7,9 @@ from blindfair.documents.certificate import Certificate
 from blindfair.documents.terms import Attribute, Policy, Terms
 from blindfair.encoding import CategoryColumn, Encoding, NumberColumn
 from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.opened import opened
 from blindfair.families.public import Committed
+from blindfair.receipt import Receipt
 from blindfair.record import now
 from blindfair_services.runtime import pki
 
@@ -61,3 +63,11 @@ def certify(opening=OPENING, encoding=ENCODING, policy=None, scale=None, **chang
         "valid_from": now() - timedelta(days=10),
     }
     return Certificate.issue(REGULATOR.signer, **arguments | changes)
+
+
+def issue_receipt(certificate, opening, signer, subject, features, *, prove=True, date=None):
+    """One receipt, as the modeler's daemon makes it."""
+    family = opened(certificate.model, opening)
+    (receipt,) = Receipt.issue_all(certificate, family, signer, [(subject, features)], date)
+    provable = prove and certificate.model.proves_offline
+    return receipt.with_proof(certificate, opening) if provable else receipt

@@ -18,7 +18,15 @@ from blindfair.receipt.batch import verify_lines
 from blindfair.receipt.outcome import Outcome, proved_by
 from blindfair.receipt.remarks import remarks_on_all
 from blindfair.record import now
-from tests.client.certified import ENCODING, MODELER, OPENING, REGULATOR, Party, certify
+from tests.client.certified import (
+    ENCODING,
+    MODELER,
+    OPENING,
+    REGULATOR,
+    Party,
+    certify,
+    issue_receipt,
+)
 
 CERTIFICATE = certify()
 RICH, POOR = {"income": "9", "job": "none"}, {"income": "1", "job": "clerk"}
@@ -26,7 +34,7 @@ DAY = timedelta(days=1)
 
 
 def issue(features=RICH, certificate=CERTIFICATE, opening=OPENING, **options):
-    return Receipt.issue(certificate, opening, MODELER.signer, "007", features, **options)
+    return issue_receipt(certificate, opening, MODELER.signer, "007", features, **options)
 
 
 def resigned(document, signer=MODELER.signer, **changes):

@@ -89,7 +89,7 @@ def test_every_family_is_certified_challenged_and_audited(demo, family):
     assert len(told["audit"]["rows"]) == 2
 
 
-def test_a_kept_stand_in_is_not_withheld(demo):
+def test_a_kept_proxy_feature_is_not_withheld(demo):
     people(3000).write_csv("people.csv")
     told = demo(f"{OWN} --keep income --approval-rate 0.9 --out out --json").json
     assert told["train"]["withheld"] == []

@@ -12,6 +12,7 @@ from blindfair.people.cohort_client import client_of, ticket
 from blindfair.v1 import coordinator_pb2, coordinator_pb2_grpc, job_pb2
 from blindfair_services.runtime.home import Home
 from tests.cheaters import CHEATERS
+from tests.client.certified import issue_receipt
 from tests.system.world import AlteredWorld, eventually, people, soon, threshold_model
 
 
@@ -96,7 +97,7 @@ def test_a_swapped_model_and_a_superseded_certificate_are_found_out(world):
     world.modeler.certify(cohort.name, threshold_model(cohort.table, "skill", 0))
     query = "SELECT opening FROM openings WHERE signature = ?"
     opening = Opening.from_bytes(world.query("modeler", query, first.model_signature)[0][0])
-    stale = bf.Receipt.issue(first, opening, signer, person.invitation.subject, features)
+    stale = issue_receipt(first, opening, signer, person.invitation.subject, features)
     assert person.challenge(stale).outcome.result == "certificate-not-in-force"
     current = bf.Registry(world.public_address, world.regulator.root).certificate(first.id)
     with pytest.raises(bf.VerificationError, match="superseded"):

@@ -21,7 +21,7 @@ from blindfair.families.trees.architecture import Forest
 from blindfair.receipt.remarks import remarks_on
 from blindfair.tables import read_table
 from blindfair_services.cli.common import pairs
-from tests.client.certified import MODELER, REGULATOR, certify
+from tests.client.certified import MODELER, REGULATOR, certify, issue_receipt
 
 TRUTHS = ["True", "false", " TRUE\xa0", "FALSE"]
 AMOUNTS = ["$5", "€5", "5 €", "R$ 2", "usd 5", "USD 5", "5 zł", "(3)", "3-", "−3", "200%", "0%"]
@@ -137,9 +137,7 @@ def test_a_code_that_a_table_reads_as_a_number_gives_no_certificate_and_no_decis
     for refused in [
         lambda: fitness.check(encoding.columns, schema),
         lambda: encoding.levels({"x": [1]}, strict=False),
-        lambda: bf.Receipt.issue(
-            certify(opening, encoding), opening, MODELER.signer, "p", {"x": 1}
-        ),
+        lambda: issue_receipt(certify(opening, encoding), opening, MODELER.signer, "p", {"x": 1}),
     ]:
         with pytest.raises(InputError, match="two readings"):
             refused()
@@ -156,7 +154,7 @@ def test_a_receipt_of_an_earlier_release_verifies_and_says_that_its_code_was_not
     certificate = certify(opening, scorecard("true", "false"))
     with monkeypatch.context() as earlier:
         earlier.setattr(readings, "check_columns", lambda columns: None)
-        receipt = bf.Receipt.issue(certificate, opening, MODELER.signer, "p", {"x": "True"})
+        receipt = issue_receipt(certificate, opening, MODELER.signer, "p", {"x": "True"})
     assert receipt.favourable
     bf.verify_receipt(receipt, bf.Certificate.from_json(certificate.to_json()), REGULATOR.root)
     assert "never tested" in remarks_on(certificate, receipt.features)["x"]

@@ -35,7 +35,7 @@ CODINGS = {
 
 
 @pytest.mark.parametrize("coding", CODINGS)
-def test_a_stand_in_is_withheld_whatever_its_coding(coding):
+def test_a_proxy_feature_is_withheld_whatever_its_coding(coding):
     people = draw(0, PEOPLE, [0.35, 0.65])
     values = CODINGS[coding](people.answers[:, 0] == 1, np.random.default_rng(1))
     assert withheld(with_column(people, values)) == ["x"]
@@ -55,7 +55,7 @@ def test_people_who_do_not_answer_do_not_hide_a_proxy_feature():
 
 
 @pytest.mark.parametrize("groupings", [[], [["a0", "a1"]]])
-def test_a_stand_in_for_one_category_of_a_second_attribute(groupings):
+def test_a_proxy_feature_for_one_category_of_a_second_attribute(groupings):
     people = draw(0, 2 * PEOPLE, [0.5, 0.5], [0.1, 0.3, 0.3, 0.3], shift=0.5)
     people = with_column(people, people.answers[:, 1] == 1)
     _, frontier = oracle.train(terms_of(2, 4, groupings=groupings), people, 0, family="linear")
@@ -77,7 +77,7 @@ def test_a_value_that_is_split_into_rare_ones_is_found():
     assert withheld(with_column(people, kinds)) == ["x"]
 
 
-def test_a_kept_stand_in_is_used_and_recorded():
+def test_a_kept_proxy_feature_is_used_and_recorded():
     people = draw(0, PEOPLE, [0.35, 0.65])
     model, frontier = oracle.train(
         terms_of(2), with_column(people, people.answers[:, 0]), 0, keep=("X",)
@@ -92,7 +92,7 @@ def test_with_nothing_but_proxy_features_everyone_gets_the_same_decision(family)
     only = People(pl.DataFrame({"x": people.answers[:, 0]}), people.labels, people.answers)
     model, frontier = oracle.train(terms_of(2), only, 0, family=family)
     assert len(set(model.decide(only.table))) == 1
-    assert "Every feature stands in" in frontier.warnings[0]
+    assert "Every feature is a proxy" in frontier.warnings[0]
 
 
 def test_it_says_when_noise_could_hide_a_proxy_feature():

@@ -7,9 +7,9 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from blindfair.documents.loaded_columns import LoadedColumns
 from blindfair.documents.signing import Document, SignedDocument
+from blindfair.encoding.profile import Proportion
 from blindfair.record import Name, Record
 
-Proportion = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
 FamilyName = Literal["scorecard", "trees", "linear"]
 # Why a candidate was not chosen. docs/reference/targeted-training.md says what each means.

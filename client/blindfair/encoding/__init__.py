@@ -97,21 +97,23 @@ def fit_bins(
     return binning.fit_columns(table, columns, Declared.of(categorical, missing), max_bins)
 
 
-def check_features(
-    table: TableSource,
-    columns: Sequence[str] | None = None,
-    *,
-    categorical: Sequence[str] = (),
-    missing: MissingCodes | None = None,
-) -> None:
+def check_features(table: TableSource) -> None:
     """Raise if a column of numbers holds a NaN, an infinity or stray text."""
     from blindfair.encoding import fit
 
-    fit.check_columns(table, columns, Declared.of(categorical, missing))
+    fit.check_columns(table, None, Declared())
 
 
 def rows_as_text(table: TableSource, encoding: Encoding) -> list[dict[str, str]]:
-    """Each row's features, as `Encoding.encode_row` and receipts take them."""
+    """Read a table's features as text, as `Encoding.encode_row` and receipts take them.
+
+    Args:
+        table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+        encoding: The encoding whose columns are read.
+
+    Returns:
+        For each row, the values by column.
+    """
     from blindfair.encoding import matrix
 
     return matrix.rows_as_text(table, encoding.columns)

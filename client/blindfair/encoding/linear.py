@@ -27,11 +27,21 @@ MAX_SCORE_BITS = 40
 
 
 class Encoding(VerbatimRecord):
+    """The public part of a model, which says how it reads each column.
+
+    Args:
+        weight_bits: The precision of a weight, in bits.
+        number_bits: The precision of a number, in bits.
+        columns: How each column is read, as from `fit_bins`.
+        cells_version: The version of the rules that say what a cell means.
+        for_trees: Whether trees read it. They read bins, and have no terms.
+    """
+
     weight_bits: int = Field(default=12, ge=2, le=16)
     number_bits: int = Field(default=8, ge=1, le=16)
     columns: tuple[AnyColumn, ...] = Field(max_length=MAX_TERMS)
     cells_version: cells.Version = 1
-    for_trees: bool = Field(default=False, description="trees read bins, and have no terms")
+    for_trees: bool = False
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
@@ -63,30 +73,62 @@ class Encoding(VerbatimRecord):
         return (largest_sum - 1).bit_length() + self.weight_bits
 
     def levels(self, table: TableSource, *, strict: bool = True) -> NDArray[np.uint16]:
-        """Each row's level for each term. Unless `strict`, a faulty number counts as blank."""
+        """Read a table as small integers, one for each term.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            strict: Whether a faulty number is an error. Otherwise it counts as blank.
+
+        Returns:
+            The levels, with a row for each person and a column for each term.
+        """
         from blindfair.encoding import matrix
 
         return matrix.levels(self.columns, table, strict)
 
     def features(self, levels: NDArray[np.uint16]) -> NDArray[np.int64]:
+        """Shift levels into the integers that the weights multiply.
+
+        Args:
+            levels: What `levels` returned.
+
+        Returns:
+            An array of the same shape.
+        """
         features = levels.astype("int64")
         features <<= [term.shift for term in self.terms]
         return features
 
     def design(self, levels: NDArray[np.uint16]) -> NDArray[np.float64]:
-        """The features as fractions in [0, 1], for training."""
+        """Turn levels into a design matrix for training.
+
+        Args:
+            levels: What `levels` returned.
+
+        Returns:
+            The features as fractions in [0, 1].
+        """
         design = levels.astype("float64")
         design *= [2.0 ** (term.shift - self.number_bits) for term in self.terms]
         return design
 
     def select(self, row: Mapping[str, object]) -> dict[str, str]:
+        """Internal: the cells of `row` that the columns read, as text."""
         return rows.select(self.columns, row)
 
     def remarks(self, row: Mapping[str, object]) -> dict[str, str]:
+        """Internal: a remark on each value that the model does not read as it stands."""
         return rows.remarks(self.columns, row)
 
     def encode_row(self, row: Mapping[str, str]) -> list[int]:
-        """One person's features: the same as a row of `features(levels(table))`."""
+        """Encode one person, without numpy.
+
+        Args:
+            row: The person's values as text, by column.
+
+        Returns:
+            The same integers as that row of `features(levels(table))`.
+        """
         levels = [1]
         for column, text in zip(self.columns, self.select(row).values(), strict=True):
             levels += column.encode(text)

@@ -160,7 +160,7 @@ def _missing_codes(column: Numbers, signature: _Signature) -> list[float | str]:
 
 
 def _with_codes(steps: Steps, column: Numbers, missing: list[float | str]) -> Steps:
-    """With a step of its own for each code that is not read as a blank."""
+    """Add a step for each code that is not read as a blank."""
     cuts, features = steps.cuts, steps.features
     for code in column.codes.keys() - missing:
         if isinstance(code, str):

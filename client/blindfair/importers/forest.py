@@ -92,7 +92,7 @@ class SourceForest:
         return named
 
     def scores(self, features: Floats) -> Floats:
-        """For a matrix with a row for each person."""
+        """The score of each row of `features`."""
         by_feature = np.ascontiguousarray(features.T)
         total = np.full(len(features), self.base)
         pending = [(tree, np.arange(len(features))) for tree in self.trees]

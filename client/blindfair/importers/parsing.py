@@ -43,7 +43,7 @@ class Fields(BaseModel):
 
 
 class _UnknownFieldError(Exception):
-    """No ValueError, which pydantic would report as one more fault of the file."""
+    """It is not a ValueError, which pydantic would report as one more fault of the file."""
 
 
 def check_fields(given: Iterable[str], known: Collection[str]) -> None:
@@ -106,7 +106,10 @@ def _head(held: bytes) -> bytes:
 
 
 def load_json(text: str) -> object:
-    """Counts first, because a parsed `[]` takes twenty times the room of its text."""
+    """Parse JSON within limits.
+
+    Values are counted first, because a parsed `[]` takes twenty times the memory of its text.
+    """
     containers = text.count("[") + text.count("{")
     check_values(3 * containers + 2 * text.count(":") + text.count(",") + text.count("||"))
     return json.loads(text, object_pairs_hook=_each_once)

@@ -89,7 +89,7 @@ class Probe:
         self.first_row = self._features({}, 1)[0]
         self._check_rows_apart()
         self.domains = {name: self._domain(sample, name) for name in sample.table.columns}
-        self._keep_as_given(sample)
+        self._keep_as_given()
         self.own = self._own_features()  # for each column that the model uses
         self.domains = {name: self.domains[name] for name in self.own}
 
@@ -159,7 +159,7 @@ class Probe:
                 domain.text = frames.text_in_32_bits
         return domain
 
-    def _keep_as_given(self, sample: Sample) -> None:
+    def _keep_as_given(self) -> None:
         """A column that a step reads otherwise once it is floats, say as text, holds categories."""
         as_given: dict[str, frames.Cells] = {}
         as_floats: dict[str, frames.Cells] = {}

@@ -165,5 +165,5 @@ def _take_job_categories(upload: Upload, name: str | None) -> tuple[str, ...]:
 
 
 def _name(text: str) -> str:
-    """As one printable line that a report can hold."""
+    """The text as one printable line that a report can hold."""
     return " ".join(cells.printable(text).split())[:_MAX_NAME]

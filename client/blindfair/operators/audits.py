@@ -41,16 +41,26 @@ class ModelerAudits(ReceiptDelivery):
         job_category: str | None = None,
         name: str = "decisions",
     ) -> Loaded:
-        """For an audit: any system's `decision` or `score` column, and perhaps true outcomes.
+        """Store any system's decisions, scores or amounts, for the regulator to audit.
 
-        Unless a column reads 1/0, true/false or yes/no, name its `selected` or `positive` value.
-        Of classes such as High, Medium and Low, `selected` names one or a list, and the rest count
-        as not selected. For scores, it is "high" (the default) or "low". An outcome may be blank.
-        With a `job_category` column, a person may have several rows.
+        Args:
+            cohort: The cohort's name.
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            decision: The column of decisions. Give just one of this, `score` and `amount`.
+            selected: The favourable decision, or a list of them, unless the column reads 1/0,
+                true/false or yes/no. For scores, it is "high" (the default) or "low".
+            score: The column of scores.
+            amount: Or a column of prices or pay, for an audit whose plan has `bounds`. Then
+                `selected` must say whether "low" or "high" amounts are better for the person.
+            outcome: A column of true outcomes, which may have blanks.
+            positive: The favourable outcome, unless that column reads 1/0, true/false or yes/no.
+            job_category: A column of job categories. With it, a person may have several rows. For
+                amounts it may be any column to compare within, such as risk tiers.
+            name: The name to store the table under.
 
-        Or name a column of prices or pay as `amount`, for an audit whose plan has `bounds`. Then
-        `selected` must say whether "low" or "high" amounts are better for the person, and
-        `job_category` may be any column to compare within, such as risk tiers.
+        Returns:
+            How many rows were stored, and how many of them match no submission.
         """
         if sum(map(bool, (decision, score, amount))) != 1:
             raise InputError("Name either a column of decisions, of scores or of amounts.")
@@ -84,11 +94,23 @@ class ModelerAudits(ReceiptDelivery):
         job_category: str | None = None,
         progress: Callable[[float], None] = lambda done: None,
     ) -> list[OutsideReceipt]:
-        """A receipt for each decision that an outside `system` made, for you to give its person.
+        """Sign and log the decisions that an outside system made, so that they can be audited.
 
-        The daemon logs the decisions, and the regulator can audit them by the system's name.
         Nothing is signed if a row is faulty. After any other error, the same call gives the
         receipts and logs nothing twice.
+
+        Args:
+            cohort: The cohort's name.
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            decision: The column of decisions.
+            system: The system's name, by which the regulator audits its decisions.
+            selected: The favourable decision, unless the column reads 1/0, true/false or yes/no.
+            job_category: A column of job categories. With it, a person may have several rows.
+            progress: Called now and then with the fraction that is done.
+
+        Returns:
+            A receipt for each row, for you to give to its person.
         """
         return list(
             self.iter_signed_decisions(
@@ -118,6 +140,19 @@ class ModelerAudits(ReceiptDelivery):
         """As `sign_decisions`, one batch at a time. Each is signed only when you reach it.
 
         Until you have reached the end, the same table gets the same receipts again.
+
+        Args:
+            cohort: The cohort's name.
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            id: The column of the ids by which people were invited.
+            decision: The column of decisions.
+            system: The system's name, by which the regulator audits its decisions.
+            selected: The favourable decision, unless the column reads 1/0, true/false or yes/no.
+            job_category: A column of job categories. With it, a person may have several rows.
+            progress: Called now and then with the fraction that is done.
+
+        Returns:
+            The receipts, one at a time.
         """
         upload = self._upload(cohort, table, id)
         source = audit_columns.Columns(decision, None, selected, None, None, job_category).take(
@@ -160,9 +195,18 @@ class RegulatorAudits(Operator):
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Audit:
-        """Results per group, for the signed decisions that the plan names or else for a table.
+        """Audit the signed decisions that the plan names, or else a table that the modeler loaded.
 
-        `table` is the modeler's name for one that it has loaded, by default "decisions".
+        Args:
+            cohort: The cohort's name.
+            plan: What to count and compare. By default it is `AuditPlan()`.
+            table: The modeler's name for its table, by default "decisions".
+            job: An id of your choice. Repeating it returns the earlier job and spends nothing.
+            wait: Whether to wait for the job to end.
+            progress: Called with the job at each update, while the call waits.
+
+        Returns:
+            The job, whose result is its `report`.
         """
         audit = job_pb2.AuditSpec(table=table, plan_json=plan.to_json() if plan else "")
         request = pb.StartJobRequest(job=job, spec=job_pb2.JobSpec(cohort=cohort, audit=audit))

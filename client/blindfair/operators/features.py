@@ -1,10 +1,10 @@
 """Loading tables of features, and reading the schema of the regulator's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from blindfair import tables
 from blindfair.documents.loaded_columns import LoadedColumns
-from blindfair.encoding import CategoryColumn, Declared, NumberColumn, fit, profiling
+from blindfair.encoding import CategoryColumn, Declared, MissingCodes, NumberColumn, fit, profiling
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
@@ -13,8 +13,6 @@ from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.schema_pb2 import GetSchemaRequest
 from blindfair.v1.schema_pb2_grpc import SchemaServiceStub
-
-MissingCodes = Mapping[str, Sequence[float | str]]
 
 
 class LoadedTraining(Loaded):

@@ -3,15 +3,12 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from blindfair import errors
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import job_pb2, operator_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
-
-if TYPE_CHECKING:
-    pass
 
 Progress = Callable[["Job"], None]
 

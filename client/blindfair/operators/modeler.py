@@ -1,7 +1,5 @@
 """The modeler's operator."""
 
-from typing import TYPE_CHECKING
-
 from blindfair.operators.audits import ModelerAudits
 from blindfair.operators.certification import ModelerCertification
 from blindfair.operators.decisions import ModelerDecisions
@@ -11,9 +9,6 @@ from blindfair.operators.training import ModelerTraining
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import ModelerServiceStub
-
-if TYPE_CHECKING:
-    pass
 
 
 class Modeler(

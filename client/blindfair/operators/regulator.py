@@ -1,7 +1,5 @@
 """The regulator's operator."""
 
-from typing import TYPE_CHECKING
-
 from blindfair.documents.terms import Terms
 from blindfair.operators.audits import RegulatorAudits
 from blindfair.operators.cases import RegulatorCases
@@ -12,9 +10,6 @@ from blindfair.operators.invitations import RegulatorInvitations
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
-
-if TYPE_CHECKING:
-    pass
 
 
 class Regulator(

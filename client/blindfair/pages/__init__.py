@@ -29,11 +29,27 @@ SUFFIXES = (".json", ".csv", ".html")
 
 
 def terminal(document: Showable, *, brief: bool = False) -> RenderableType:
-    """What to print with Rich. `brief` keeps the finding, the main tables and the notes."""
+    """Lay out a document for a terminal.
+
+    Args:
+        document: An audit report, a certificate, a frontier or a receipt.
+        brief: Whether to keep only the finding, the main tables and the notes.
+
+    Returns:
+        What to print with Rich.
+    """
     return console.render(_page(document), brief)
 
 
 def to_csv(document: Showable) -> str:
+    """Lay out a document for a spreadsheet.
+
+    Args:
+        document: An audit report, a certificate, a frontier or a receipt.
+
+    Returns:
+        The text of a CSV file.
+    """
     if isinstance(document, AuditReport):
         return spreadsheet.render(audit_records.records(document))
     if isinstance(document, Certificate):
@@ -44,6 +60,14 @@ def to_csv(document: Showable) -> str:
 
 
 def to_html(document: Showable) -> str:
+    """Lay out a document as a printable page.
+
+    Args:
+        document: An audit report, a certificate, a frontier or a receipt.
+
+    Returns:
+        The text of an HTML file that fetches nothing.
+    """
     return web.render(_page(document), document)
 
 

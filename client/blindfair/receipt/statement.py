@@ -83,26 +83,6 @@ class Receipt(SignedDocument):
         return self
 
     @classmethod
-    def issue(
-        cls,
-        certificate: Certificate,
-        opening: Opening,
-        signer: Signer,
-        subject: str,
-        features: Mapping[str, object],
-        *,
-        prove: bool = True,
-        date: datetime | None = None,
-    ) -> Self:
-        """Decide, and sign the decision. Features that the model does not read are left out."""
-        from blindfair.families.opened import opened
-
-        family = opened(certificate.model, opening)
-        (receipt,) = cls.issue_all(certificate, family, signer, [(subject, features)], date)
-        provable = prove and certificate.model.proves_offline
-        return receipt.with_proof(certificate, opening) if provable else receipt
-
-    @classmethod
     def issue_all(
         cls,
         certificate: Certificate,
@@ -111,7 +91,7 @@ class Receipt(SignedDocument):
         people: Sequence[tuple[str, Mapping[str, object]]],
         date: datetime | None = None,
     ) -> list[Self]:
-        """A signed receipt with no proof, for each subject and their features.
+        """Internal: a signed receipt with no proof, for each subject and their features.
 
         Without `date`, the decisions are new ones and the certificate must be in force now.
         """
@@ -158,13 +138,14 @@ class Receipt(SignedDocument):
         return self.decision == "favourable"
 
     def canonical(self, *without: str) -> bytes:
-        """The statement. It leaves out the proof, which can so be added later."""
+        """Internal: the statement. It leaves out the proof, so that this can be added later."""
         fields = self.written() | {"proof": None}
         for name in without:
             fields.pop(name, None)
         return canonical(fields, self.version)
 
     def with_proof(self, certificate: Certificate, opening: Opening) -> Self:
+        """Internal: a copy with a proof of the decision."""
         self._check_names(certificate)
         if not certificate.model.proves_offline:
             raise InputError(
@@ -183,7 +164,7 @@ class Receipt(SignedDocument):
         return self.model_copy(update={"proof": proof})
 
     def check_proof(self, certificate: Certificate) -> None:
-        """Raise unless the certified model makes this decision, whoever signed and whenever."""
+        """Internal: raise unless the certified model makes this decision, whoever signed it."""
         self._check_names(certificate)
         if not certificate.model.proves_offline:
             raise UnprovenError(
@@ -204,7 +185,7 @@ class Receipt(SignedDocument):
             )
 
     def check_statement(self, certificate: Certificate) -> None:
-        """Raise unless the modeler said this under this certificate, true or not."""
+        """Internal: raise unless the modeler said this under this certificate, true or not."""
         self._check_names(certificate)
         try:
             self.check_signature(certificate.modeler_root, "modeler")
@@ -215,6 +196,7 @@ class Receipt(SignedDocument):
         self._encoded(certificate)
 
     def check_date(self, certificate: Certificate) -> None:
+        """Internal: raise if the date is in the future, or outside the certificate's period."""
         if self.date > now() + CLOCK_SKEW:
             raise VerificationError(
                 f"The receipt is dated {spelled(self.date)}, in the future. Check your clock."
@@ -255,5 +237,5 @@ def spelled_decision(favourable: bool) -> Decision:
 
 
 def _first(error: Exception) -> str:
-    """The cause without its cure, which was written for another reader."""
+    """The error's first sentence. The advice that follows it was written for another reader."""
     return str(error).split(". ")[0].removesuffix(".") + "."

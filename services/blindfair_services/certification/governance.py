@@ -74,7 +74,7 @@ class Governance:
                 self.govern(db, governing.proposal, decision)
 
     def kinds(self) -> list[str]:
-        """Those that can be certified on some cohort."""
+        """The kinds of decision that can be certified on some cohort."""
         found = {
             cells.key(decision): decision
             for cohort in self.cohorts

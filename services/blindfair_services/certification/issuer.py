@@ -72,7 +72,10 @@ class Issuer:
         return certificate
 
     def recall(self, certificate: Certificate) -> None:
-        """One of ours that a restored backup may lack. The modeler may keep others back."""
+        """Store a certificate of ours that the modeler sent back after a restore.
+
+        The modeler may keep others back.
+        """
         certificate.verify(self.identity.roots["regulator"])
         if certificate.modeler_root != self.identity.roots["modeler"]:
             raise VerificationError("The certificate was issued to another modeler.")

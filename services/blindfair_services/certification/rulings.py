@@ -39,7 +39,10 @@ class Rulings:
         self._put(db, Ruling(at=at, order=order).sign(self.identity.signer))
 
     def recall(self, ruling: Ruling) -> None:
-        """One from the other party. The modeler may keep some back, but cannot invent any."""
+        """Store a ruling from the other party.
+
+        The modeler may keep some back, but cannot invent any.
+        """
         ruling.check_signature(self.identity.roots["regulator"], "regulator")
         with self.database.write() as db:
             stored = self._stored(db, ruling.order.action, ruling.order.matter)

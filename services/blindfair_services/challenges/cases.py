@@ -122,7 +122,7 @@ class Cases:
                 return case
 
     def erase_old(self) -> None:
-        """Those that no cohort's expiry erases."""
+        """Erase the old cases that belong to no cohort, and so expire with none."""
         limit = clock.micros(now() - KEPT_WITHOUT_COHORT)
         old = self._ours & (cases.c.cohort == _NO_COHORT) & (cases.c.opened <= limit)
         with self._database.read() as db:
@@ -135,7 +135,7 @@ class Cases:
         return [cohort for cohort in self._cohorts if cohort.state in ("open", "lost")]
 
     def _cohort_for(self, db: sa.Connection, person: Person) -> StoredCohort | None:
-        """First one in which the person has answers, as that is where they would withdraw."""
+        """The cohort to keep a case in: if possible one from which the person could withdraw."""
         ranked = []
         for cohort in self._live():
             change = self._shares.latest(db, cohort.id, person.handle_in(cohort.id))
@@ -183,5 +183,5 @@ def _is(case: Case) -> sa.ColumnElement[bool]:
 
 
 def _key_name(row: Any) -> str:
-    """With the time, since a case can be opened again and a key's name must be new."""
+    """The name of a case's key. It holds the time, as a reopened case needs a new name."""
     return f"case-{row['id'].hex()}-{row['opened']}"

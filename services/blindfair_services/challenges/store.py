@@ -87,7 +87,7 @@ class ChallengeSuspensions:
             self._suspend(model, mark.removeprefix(_EXPOSED), STOPPED)
 
     def count(self) -> int:
-        """Of the models whose challenges are suspended."""
+        """The number of models whose challenges are suspended."""
         unstored = set(self._unstored)
         query = sa.select(challenge_suspensions.c.model).where(self._ours, ~_IS_EXPOSED)
         with self._database.read() as db:
@@ -102,7 +102,7 @@ class ChallengeSuspensions:
         return reason
 
     def expose(self, certificate: Certificate) -> None:
-        """From now until `clear` or `suspend`, a crash leaves a suspension."""
+        """Mark a run as begun, so that a crash before `clear` or `suspend` leaves a suspension."""
         with self._database.write() as db:
             self._put(db, certificate.model_signature, _EXPOSED + certificate.id)
 
@@ -111,7 +111,7 @@ class ChallengeSuspensions:
             db.execute(sa.delete(challenge_suspensions).where(self._of(certificate), _IS_EXPOSED))
 
     def suspend(self, certificate: Certificate, reason: str) -> None:
-        """It holds at once, and is written and logged as soon as the database takes writes."""
+        """Suspend at once. The suspension is stored and logged when the database takes writes."""
         self._suspend(certificate.model_signature, certificate.id, reason)
 
     def resume(self, certificate: Certificate, actor: Caller) -> None:

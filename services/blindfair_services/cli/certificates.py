@@ -28,9 +28,7 @@ app.add_typer(certificates, name="certificate")
 @certificates.command("list")
 def list_certificates(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
     """Every certificate that was issued, and whether it is in force."""
-    from blindfair.operators.common import Operator
-
-    found = Operator(home, address).certificates()
+    found = bf.Operator(home, address).certificates()
     rows = [(one.id, one.decision, one.cohort.name, _standing(one)) for one in found]
     show(as_json, found, *columns(["certificate", "kind", "cohort", "standing"], rows))
 

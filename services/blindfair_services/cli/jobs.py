@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import blindfair as bf
 from blindfair import files
 from blindfair_services.cli import audits, certification, results, training
 from blindfair_services.cli.common import (
@@ -38,9 +39,7 @@ def list_jobs(
     as_json: Json = False,
 ) -> None:
     """The latest jobs, and why any failed."""
-    from blindfair.operators.common import Operator
-
-    found = Operator(home, address).jobs(limit)
+    found = bf.Operator(home, address).jobs(limit)
     rows = [
         (job.id, f"{job.created:%Y-%m-%d %H:%M}", job.kind, job.cohort, job.state, job.error)
         for job in found
@@ -54,20 +53,16 @@ def follow(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Wait for a job, or fetch its result again."""
-    from blindfair.operators.common import Operator
-
     if out:
         files.check_writable(out)
-    found = Operator(home, address).job(job)
+    found = bf.Operator(home, address).job(job)
     results.report(found, _FINDINGS[found.kind], out, as_json)
 
 
 @jobs.command()
 def cancel(job: Job, home: HomeOption, address: Address = None, as_json: Json = False) -> None:
     """Stop a job. What it has spent stays spent."""
-    from blindfair.operators.common import Operator
-
-    ended = Operator(home, address).job(job).cancel()
+    ended = bf.Operator(home, address).job(job).cancel()
     show(as_json, ended.summary(), f"Job {job}: {ended.state}.")
 
 
@@ -76,20 +71,16 @@ def retry(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
     """Fetch a stored result, or else run again and pay again."""
-    from blindfair.operators.common import Operator
-
     if out:
         files.check_writable(out)
-    retried = Operator(home, address).job(job).retry()
+    retried = bf.Operator(home, address).job(job).retry()
     results.report(retried, _FINDINGS[retried.kind], out, as_json)
 
 
 @app.command()
 def log(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
     """Who ran what, and what was released."""
-    from blindfair.operators.common import Operator
-
-    events = list(Operator(home, address).log())
+    events = list(bf.Operator(home, address).log())
     rows = [
         (
             f"{event.at:%Y-%m-%d %H:%M:%S}",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
+import blindfair as bf
 from blindfair import files
 from blindfair.errors import InputError
 from blindfair_services.cli.common import INTERRUPTED, progress, say, show
@@ -101,7 +102,7 @@ def check_forms(
 
     An audit's report is a record that cost people's budget, so only that same `document` may.
     """
-    from blindfair import AuditReport, pages
+    from blindfair import pages
 
     paths = forms(out)
     for path in paths:
@@ -111,7 +112,7 @@ def check_forms(
     except InputError:
         foreign = paths
     else:
-        if isinstance(earlier, AuditReport) and earlier.to_json() != (
+        if isinstance(earlier, bf.AuditReport) and earlier.to_json() != (
             document and document.to_json()
         ):
             raise InputError(

@@ -102,8 +102,6 @@ def load(
     The modeler loads training data, decisions, scores or amounts. The regulator loads the features
     to certify on, and so publishes their schema.
     """
-    from blindfair.operators.common import Operator
-
     options = given(
         label=label,
         positive=positive,
@@ -121,7 +119,7 @@ def load(
         complete=complete or None,
         preview=preview or None,
     )
-    at_regulator = Operator(home, address).party == "regulator"
+    at_regulator = bf.Operator(home, address).party == "regulator"
     _check_options(options, at_regulator)
     loaded: Loaded
     with progress("Loading"):
@@ -147,9 +145,7 @@ def unload(
     as_json: Json = False,
 ) -> None:
     """Delete a table. At the regulator, this ends certification."""
-    from blindfair.operators.common import Operator
-
-    Operator(home, address).unload(cohort, table)
+    bf.Operator(home, address).unload(cohort, table)
     show(as_json, {"deleted": table}, f"Deleted the table {table}.")
 
 

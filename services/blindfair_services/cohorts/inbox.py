@@ -89,7 +89,7 @@ class Inbox:
         self.eraser.background.wake()
 
     def _store_cohort(self, signed: Cohort) -> None:
-        """One that we have countersigned, though a restored backup may not know it."""
+        """Store a cohort that we have countersigned, which a restored backup may not know."""
         signed.verify(self.identity.roots["regulator"])
         if self.cohorts.get(signed.proposal.id) is None:
             self._store_proposal(signed.proposal)

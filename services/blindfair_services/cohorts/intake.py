@@ -29,7 +29,7 @@ def token(cohort: StoredCohort, subject: bytes) -> bytes:
 
 
 def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
-    """A cohort that takes no submissions still owes its people their other rights."""
+    """Check people's tokens. This works in a closed cohort too, whose people keep their rights."""
     cohort.require_unexpired()
     if not 1 <= len(tickets) <= MAX_BATCH:
         raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")

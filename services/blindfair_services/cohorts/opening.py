@@ -45,7 +45,7 @@ class Opener:
         self.outbox.background.wake()
 
     def recall(self, cohort: Cohort) -> None:
-        """One that is open at the modeler, and that a restored backup of ours may only propose."""
+        """Open a cohort that the modeler has open, and a restored backup has only as proposed."""
         stored = self.cohorts.get(cohort.proposal.id)
         if stored is None:
             cohort.verify(self.identity.roots["regulator"])

@@ -72,7 +72,7 @@ class Outbox:
         self._put(db, rows)
 
     def put_withdrawal(self, db: sa.Connection, update: ShareUpdate) -> None:
-        """It is delivered even if the person submits again first."""
+        """Queue a withdrawal. It is delivered even if the person submits again first."""
         db.execute(sa.delete(outbox).where(self._about(update.subject, update.cohort)))
         item = self._vault.cohort_key(update.cohort).blind(update.subject)
         row = {"cohort": update.cohort, "item": item, "kind": _WITHDRAWAL}

@@ -133,7 +133,7 @@ class Cohorts:
             raise Refusal("cohort", str(error)) from None
 
     def answers_from(self, cohort: bytes) -> AnswersFrom | None:
-        """At the regulator: how the cohort's answers have come so far. None if nobody knows."""
+        """How the cohort's answers have reached the regulator so far. None if nobody knows."""
         query = sa.select(schema.cohorts.c.answers_from).where(schema.cohorts.c.id == cohort)
         with self._database.read() as db:
             found: AnswersFrom | None = db.scalar(query)
@@ -153,7 +153,10 @@ class Cohorts:
         return True
 
     def countersign(self, db: sa.Connection, cohort: Cohort) -> bool:
-        """False if another countersignature is stored: people's shares are sealed to that one."""
+        """Store the countersignature.
+
+        Returns False if there is another one already, since people's shares are sealed to that one.
+        """
         here = schema.cohorts.c.id == cohort.proposal.id
         if stored := db.scalar(sa.select(schema.cohorts.c.countersigned).where(here)):
             return Cohort.from_json(stored).share_key == cohort.share_key

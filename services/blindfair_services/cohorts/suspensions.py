@@ -89,7 +89,7 @@ class Suspensions:
         db.execute(sa.delete(suspensions).where(*running))
 
     def suspend(self, cohort: str, job: str, reason: str) -> None:
-        """It holds at once, and is written and logged as soon as the database takes writes."""
+        """Suspend at once. The suspension is stored and logged when the database takes writes."""
         self._unstored[cohort, job] = reason
         telemetry.log.warning("cohort suspended", cohort=cohort, job=job, reason=reason)
         try:

@@ -30,7 +30,7 @@ class TableParts:
 
     @classmethod
     def find(cls, database: Database, cohort: bytes, upload: bytes) -> Self | None:
-        """None if the table has been erased."""
+        """The parts of this upload, or None if the table has been erased."""
         key = database.vault.key(cohort, _key_name(upload))
         return cls(upload, key) if key else None
 
@@ -52,7 +52,7 @@ class TableParts:
         return self._key.open(box, b"content %d" % position)
 
     def seal(self, content: bytes) -> bytes:
-        """For anything else that must be erased with the table."""
+        """Seal something else that must be erased together with the table."""
         return self._key.seal(content)
 
     def open(self, box: bytes) -> bytes:
@@ -71,7 +71,7 @@ def erase(database: Database, db: sa.Connection, cohort: bytes, upload: bytes) -
 
 
 def erase_unfinished(database: Database, db: sa.Connection, cohorts: list[bytes]) -> None:
-    """At start: the uploads that a crash cut short. A key that no row names is left alone."""
+    """Erase the uploads that a crash cut short. A key that no row names is left alone."""
     theirs = sa.select(unfinished_uploads).where(unfinished_uploads.c.cohort.in_(cohorts))
     for upload, cohort in db.execute(theirs).all():
         finish(db, upload)

@@ -88,7 +88,7 @@ def publish(
 
 
 def delete(database: Database, db: sa.Connection, cohort: bytes, name: str) -> bool:
-    """False if there is no such table."""
+    """Erase a table. Returns False if there is no such table."""
     same = (data_tables.c.cohort == cohort, data_tables.c.name == name)
     upload = db.scalar(sa.delete(data_tables).where(*same).returning(data_tables.c.upload))
     if upload is not None:

@@ -145,7 +145,7 @@ class Decider:
             return self._once(decisions, request, issue, record)
 
     def confirm_delivery(self, idempotency_keys: Iterable[bytes]) -> None:
-        """From now on, the same rows under these keys are new decisions."""
+        """Record that the receipts arrived, so the same rows now count as new decisions."""
         self.undelivered.confirm(idempotency_keys)
 
     def _request(

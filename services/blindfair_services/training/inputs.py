@@ -39,7 +39,7 @@ def labels_of(table: StoredTable, places: RowNumbers) -> NDArray[np.bool_]:
 
 
 def encoded(table: StoredTable, places: RowNumbers) -> tuple[Encoding, NDArray[np.uint16]]:
-    """For the paper's methods."""
+    """An encoding and the rows' levels, as the paper's methods need them."""
     declared = table.declared
     sample = _sample(table, places)
     encoding = fit_encoding(sample, categorical=declared.categorical, missing=declared.missing)

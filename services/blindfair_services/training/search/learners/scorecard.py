@@ -67,7 +67,7 @@ class ScorecardLearner:
         self.basis = Basis.fit(design, task.labels[task.fitted], directions, feature_of)
 
     def points(self, theta: Floats) -> list[Floats]:
-        """Of each characteristic's bins."""
+        """The points of each characteristic's bins."""
         return [part.shape @ theta[span] for part, span in zip(self.card, self._spans, strict=True)]
 
     def total(self, base: float, points: Sequence[Floats]) -> Floats:
@@ -87,7 +87,7 @@ class ScorecardLearner:
         return linear_model(self._encoding, self._weights(theta), cutoff)
 
     def _weights(self, theta: Floats) -> Floats:
-        """Of the encoding's terms, which leave out each first bin."""
+        """The weights of the encoding's terms, which leave out each first bin."""
         points = self.points(theta)
         base = theta[0] + sum(own[0] for own in points)
         return np.concatenate([[base], *(own[1:] - own[0] for own in points)])

@@ -38,7 +38,7 @@ class TreeLearner:
         self.basis = Basis(design, directions, ridge, start, card.freedom + len(self._forest.trees))
 
     def scores(self, theta: Floats) -> Floats:
-        """Leaves have 16 bits, so their rounding is left out."""
+        """Everyone's score. Leaves have 16 bits, so their rounding is ignored."""
         card = self._additive.total(theta[0], self._additive.points(theta))
         return card + float(theta[-1]) * self._boost
 
