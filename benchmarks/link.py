@@ -25,7 +25,7 @@ class Traffic:
     outward: int  # bytes
     inward: int
     streaming: float  # seconds for the middle 90% of the bytes, which leaves out opening rounds
-    use: float  # the share of that time in which the busier direction was sending
+    use: float  # the fraction of that time in which the busier direction was sending
 
 
 class Link:

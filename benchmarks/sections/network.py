@@ -62,7 +62,7 @@ def run(options: Options, report: Report) -> None:
         "cores. It has no loss and no TCP slow start. The first job follows a restart, so it also "
         "connects. Bytes include TLS. Transfer is the time that the busier direction's bytes need "
         "at that rate. Streaming is the time for the middle 90% of all bytes, which leaves out the "
-        "opening rounds. Link use is the share of it in which the busier direction was sending.",
+        "opening rounds. Link use is the part of it in which the busier direction was sending.",
     )
     report.table(
         "Round trips",

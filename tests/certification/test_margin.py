@@ -142,7 +142,7 @@ def test_only_the_whole_table_makes_a_noisy_verdict_inconclusive(groups, verdict
 
 
 def chance_of(case):
-    """The share of all coins that pass, from the circuit's verdicts and the table's thresholds."""
+    """The part of all coins that pass, from the circuit's verdicts and the table's thresholds."""
     (table,) = margin.NOISE.tables
     starts = sorted({0, *table.thresholds})
     margins = value(margin.draw(Clear().numbers(starts, table.bits)), signed=True)

@@ -38,15 +38,15 @@ def cohort_with_villages():
     return Cohort(terms_of(2), 1 + men[:, None], encoding, levels, labels)
 
 
-def guess_men_per_village(design, labels, theta, share_of_men):
-    """The modeler's attack, from its own table, its model and the overall share of men.
+def guess_men_per_village(design, labels, theta, proportion_of_men):
+    """The modeler's attack, from its own table, its model and the overall proportion of men.
 
     At the optimum the gradient is −λA, and Aθ = c gives λ. A village's entry of n·A is its number
     of men less its size times the overall share.
     """
     gradient = logistic.gradient(design, labels, theta)
     covariances = gradient * BOUND / (gradient @ theta)
-    return np.rint(len(design) * covariances + share_of_men * design.sum(axis=0))[-VILLAGES:]
+    return np.rint(len(design) * covariances + proportion_of_men * design.sum(axis=0))[-VILLAGES:]
 
 
 def villages_recovered(rho):

@@ -32,39 +32,59 @@ class ResolvedPlan:
 
 
 class AuditPlan(Record):
-    # None given: each attribute by itself, then the intersection of all if it fits.
+    """What an audit counts and compares, and what its report says about the audited system.
+
+    Args:
+        groupings: The attributes and intersections to report on. By default it is each attribute by
+            itself, and then the intersection of all if that fits.
+        exact: Whether to count without noise, which only an exact cohort allows.
+        budget: The fraction of each counted person's privacy budget to spend.
+        max_applications: The most applications of one person. The noise grows in proportion.
+        references: By attribute, a category to compare with as well, such as {"sex": "Male"}.
+        threshold: Impact ratios under this percentage are flagged.
+        confidence: The confidence of the intervals, in percent.
+        exclude_small: Whether groups under 2% of their table get no ratio.
+        by_job_category: Whether to report on each job category too, beside the overall tables.
+        tool: The name of the audited system.
+        bounds: For a table of amounts, such as prices or wages, their lower and upper bound.
+        levels: Each amount is rounded at random to one of so many evenly spaced levels.
+        data_source: Text for the report on where the data came from.
+        period: TODO
+        distribution_date: When the system came into use.
+        exclusion_reason: Text for the report on why small groups are excluded.
+        remarks: Any other text for the report.
+        certificate: Audit the signed decisions under the certificate with this id, not a table.
+        system: Or audit the signed decisions of the outside system with this name.
+        since: Count signed decisions from this time on.
+        until: Count signed decisions before this time.
+    """
+
     groupings: tuple[tuple[Name, ...], ...] = Field(default=(), max_length=MAX_GROUPS)
     exact: bool = False
-    # The fraction of each counted person's privacy budget to spend. None: `default_budget`.
     budget: float | None = Field(default=None, ge=MIN_BUDGET, le=1)
-    max_applications: int = Field(default=1, ge=1, le=MAX_APPLICATIONS, description="a person")
-    # Attribute to category. A grouping uses it if all its attributes are named here.
+    max_applications: int = Field(default=1, ge=1, le=MAX_APPLICATIONS)
     references: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_ATTRIBUTES)
-    threshold: float = Field(default=_USUAL_THRESHOLD, gt=0, le=100, description="in percent")
-    confidence: float = Field(default=95.0, gt=0, le=99.99, description="in percent")
-    exclude_small: bool = Field(default=False, description="no ratios for groups under 2%")
-    by_job_category: bool = Field(default=True, description="False: only the overall tables")
-    tool: Name | None = Field(default=None, description="the name of the audited system")
+    threshold: float = Field(default=_USUAL_THRESHOLD, gt=0, le=100)
+    confidence: float = Field(default=95.0, gt=0, le=99.99)
+    exclude_small: bool = False
+    by_job_category: bool = True
+    tool: Name | None = None
 
-    # For a table of amounts, such as prices or wages. Each is rounded at random to one of so many
-    # evenly spaced levels, from the lower bound to the upper.
     bounds: tuple[float, float] | None = None
     levels: int = Field(default=_USUAL_LEVELS, ge=2, le=MAX_LEVELS)
 
-    # Text to publish with the report.
     data_source: str = Field(default="", max_length=MAX_TEXT)
     period: Name | None = Field(
         default=None, description="when a loaded table's decisions were made"
     )
-    distribution_date: date | None = Field(default=None, description="when the tool came into use")
+    distribution_date: date | None = None
     exclusion_reason: str = Field(default="", max_length=MAX_TEXT)
     remarks: str = Field(default="", max_length=MAX_TEXT)
 
-    # For an audit of the decisions that the modeler's daemon signed, in place of a loaded table.
-    certificate: Name | None = Field(default=None, description="the id of the one that they name")
-    system: Name | None = Field(default=None, description="or the outside system that made them")
+    certificate: Name | None = None
+    system: Name | None = None
     since: AwareDatetime | None = None
-    until: AwareDatetime | None = Field(default=None, description="not included")
+    until: AwareDatetime | None = None
 
     @property
     def live(self) -> bool:
@@ -123,7 +143,7 @@ class AuditPlan(Record):
         return self
 
     def resolve(self, terms: Terms) -> ResolvedPlan:
-        """Check the plan against a cohort's terms. Each daemon does so before it spends.
+        """Internal: check the plan against a cohort's terms. Each daemon does so before it spends.
 
         A plan without a budget gets that of people who have spent nothing yet.
         """

@@ -21,7 +21,7 @@ from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.people import disputes
-from blindfair.people.disputes import Claim, Ruling
+from blindfair.people.disputes import ChallengeResult, Claim
 from blindfair.receipt import Receipt
 from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.record import Record
@@ -241,7 +241,7 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 class RegulatorChallenges(ChallengeKeeper):
     def challenge(
         self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim, subject: str = ""
-    ) -> Ruling:
+    ) -> ChallengeResult:
         """Check a decision on behalf of a person who has no invitation.
 
         Args:
@@ -253,7 +253,7 @@ class RegulatorChallenges(ChallengeKeeper):
         """
         request = pb.FileChallengeRequest(dispute=disputes.dispute(evidence, subject))
         with self.connection.call(RegulatorServiceStub) as regulator:
-            return disputes.ruling(regulator.FileChallenge(request).answer, self.root)
+            return disputes.result_of(regulator.FileChallenge(request).answer, self.root)
 
 
 def _check_spellings(column: Column, schema: Schema | None, texts: pl.Series) -> None:

@@ -33,7 +33,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ChallengeResult:
     outcome: Outcome | OutsideOutcome  # signed by the regulator
     bytes: int  # between the two parties
 
@@ -54,7 +54,9 @@ def dispute(
     return public_pb2.Dispute(claim=claim)
 
 
-def ruling(response: public_pb2.ChallengeResponse, regulator: x509.Certificate) -> Ruling:
+def result_of(
+    response: public_pb2.ChallengeResponse, regulator: x509.Certificate
+) -> ChallengeResult:
     outcome = read_outcome(response.outcome_json)
     outcome.verify(regulator)
-    return Ruling(outcome, response.bytes)
+    return ChallengeResult(outcome, response.bytes)

@@ -44,7 +44,9 @@ class Registry:
         certificate.verify(self.root)
         return certificate
 
-    def challenge(self, receipt: Receipt | OutsideReceipt | UnreadableReceipt) -> disputes.Ruling:
+    def challenge(
+        self, receipt: Receipt | OutsideReceipt | UnreadableReceipt
+    ) -> disputes.ChallengeResult:
         """Have the regulator check the decision on a receipt.
 
         Args:
@@ -55,4 +57,4 @@ class Registry:
         """
         request = public_pb2.ChallengeRequest(dispute=disputes.dispute(receipt, receipt.subject))
         with self.connection.call(PublicServiceStub) as public:
-            return disputes.ruling(public.Challenge(request), self.root)
+            return disputes.result_of(public.Challenge(request), self.root)

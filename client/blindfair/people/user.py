@@ -13,7 +13,7 @@ from blindfair.documents.terms import Purpose, Terms, purposes_in
 from blindfair.errors import InputError
 from blindfair.people import disputes
 from blindfair.people.cohort_client import Answers, client_of, ticket
-from blindfair.people.disputes import Claim, Ruling
+from blindfair.people.disputes import ChallengeResult, Claim
 from blindfair.people.invitation import Invitation, parse_invitation
 from blindfair.people.link import Link
 from blindfair.receipt import Receipt
@@ -104,7 +104,9 @@ class User:
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
-    def challenge(self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim) -> Ruling:
+    def challenge(
+        self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim
+    ) -> ChallengeResult:
         """Have the regulator check a decision against the certified model.
 
         Args:
@@ -126,7 +128,7 @@ class User:
             handle=invitation.handle,
         )
         with self._client.connection.call(PublicServiceStub) as public:
-            return disputes.ruling(public.Challenge(request), self._client.regulator)
+            return disputes.result_of(public.Challenge(request), self._client.regulator)
 
 
 def submit_all(

@@ -77,7 +77,7 @@ class Ratios:
         self.rivals = np.array(rivals, np.intp)
         # The ratio to the highest rate is the least of the ratios to every rival. Its lower bound
         # needs only the truly highest one's to hold, its upper bound every one's (Bonferroni).
-        z_low, self._z_high = (inference.critical(rates.tail / share) for share in (1, choices))
+        z_low, self._z_high = (inference.critical(rates.tail / ways) for ways in (1, choices))
         groups = np.arange(len(rates.counts))
         variance = inference.paired_variance(rates.covariance, groups, self.rivals)
         self._low, self._high = inference.ratio_bounds(

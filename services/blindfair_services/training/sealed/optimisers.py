@@ -95,7 +95,7 @@ class OptimiserState:
         rounded = point.fix(POINT)
         shifts = [self.origin.shared]  # zero
         if steps > 1:
-            # Within a stride λ rests. Each step takes its share of the last pull, so that the
+            # Within a stride λ rests. Each step takes its part of the last pull, so that the
             # gradients are taken where the constraints hold, and the last step gives all back.
             share = (self._push * (1 / self._plan.stride)).fix(STEPPED).shared
             shifts = [*[-share] * (steps - 1), share * (steps - 1)]

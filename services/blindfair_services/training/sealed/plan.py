@@ -82,7 +82,7 @@ class Schedule:
     batch: int
     stride: int  # steps for each update of the multipliers; a power of two
     sigmoid_bits: int
-    momentum: float  # the share of the last move that a step repeats; a short binary fraction
+    momentum: float  # the part of the last move that a step repeats; a short binary fraction
     rate: float  # the step size, where 1 is Newton's
     limit: float  # the integer model's |Aθ| is at most this
     aim: float  # the optimiser's bound: a little inside, to leave room for rounding

@@ -17,7 +17,7 @@ from blindfair_services.training.sealed.landscape import Landscape
 
 CANDIDATES = 128
 OPENED = Format(3, FINE)
-_GUARD = 4e-6  # the check errs by under 1e-6, divided by the share of people who disclosed
+_GUARD = 4e-6  # the check errs by under 1e-6, divided by the fraction of people who disclosed
 
 
 def candidates(theta: Floats, landscape: Landscape, weight_bits: int, seed: bytes) -> Floats:
