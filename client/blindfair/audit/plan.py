@@ -49,7 +49,7 @@ class AuditPlan(Record):
         bounds: For a table of amounts, such as prices or wages, their lower and upper bound.
         levels: Each amount is rounded at random to one of so many evenly spaced levels.
         data_source: Text for the report on where the data came from.
-        period: TODO
+        period: Text for the report on when a loaded table's decisions were made.
         distribution_date: When the system came into use.
         exclusion_reason: Text for the report on why small groups are excluded.
         remarks: Any other text for the report.
@@ -74,9 +74,7 @@ class AuditPlan(Record):
     levels: int = Field(default=_USUAL_LEVELS, ge=2, le=MAX_LEVELS)
 
     data_source: str = Field(default="", max_length=MAX_TEXT)
-    period: Name | None = Field(
-        default=None, description="when a loaded table's decisions were made"
-    )
+    period: Name | None = None
     distribution_date: date | None = None
     exclusion_reason: str = Field(default="", max_length=MAX_TEXT)
     remarks: str = Field(default="", max_length=MAX_TEXT)

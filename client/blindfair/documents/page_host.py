@@ -65,7 +65,7 @@ class Site(Record):
     format: Literal["blindfair.site"] = "blindfair.site"
     version: Literal[1] = 1
     regulator: PageUrl | None = None  # its web port, if that is not where the page is
-    # A third party's own word on who the parties are. The regulator, which makes the links, could
-    # otherwise make up a modeler of the same name, and open both shares.
+    # The parties' fingerprints, as a third party that hosts the page states them. The regulator
+    # makes the links, and could otherwise invent a modeler of the same name and open both shares.
     pin: Fingerprints | None = None
     wording: dict[str, str] = Field(default_factory=dict)  # in place of the page's own

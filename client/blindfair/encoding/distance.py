@@ -12,11 +12,12 @@ from blindfair.encoding.profile import LEVELS, MIN_ROWS, Profile, resolution, st
 # Two samples of one population differ by this much about once in 100,000 comparisons.
 STANDARD_ERRORS = 4.5
 KOLMOGOROV = 2.5
-# What is allowed on top for drift. For proportions, the unit is Cohen's h: 0.35 is 40% against 57%.
+# The further difference that is allowed for ordinary drift. For proportions it is measured in
+# Cohen's h, where 0.35 is the difference between 40% and 57%.
 DRIFT = 0.35
 SLIGHT_DRIFT = 0.1
-# The proportion of the people who would have to move for two ranges to agree. Other units move the
-# middle. A lender's history of accepted people only lacks a tail.
+# The proportion of people who would have to move for two ranges to agree. A change of units shifts
+# the middle of a range, while a history of accepted people alone only lacks a tail.
 CENTRAL_SHIFT, TAIL_SHIFT = 0.15, 0.25
 _MIDDLE = (0.35, 0.65)
 

@@ -30,7 +30,8 @@ SAMPLE_CELLS = 6_000_000
 SPIKE = 0.15  # a number this common is set apart, or it would fill the quantiles
 _HUGE = 1e299
 _COUNTED = 200  # the commonest spellings
-# A published profile stands until this proportion of the rows, and this many, contradict it.
+# A published profile is replaced only when both this proportion and this number of the rows
+# contradict it.
 _CHANGE, _CHANGED_ROWS = 0.02, 10
 
 

@@ -21,7 +21,8 @@ MAX_BYTES = 64 << 20
 LIBRARIES = "LightGBM, XGBoost or CatBoost"
 _MAX_VALUES = 5_000_000  # each takes up to 60 bytes once it is parsed
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
-# From protocol 2 on, a mark. Before it, a module and a class, or a dictionary or a list.
+# How a pickle starts: from protocol 2 on with a fixed byte, and before that with a module and a
+# class, a dictionary or a list.
 _PICKLE = re.compile(rb"\x80|c[\w.]+\n[\w.]+\n[pq(]|\([dl]p0\n|[}\]]q\x00")
 _XGBOOST_DUMP = re.compile(rb'\s*(booster\[|0:(\[|leaf)|\[\s*"?\{\s*\\?"nodeid)')
 

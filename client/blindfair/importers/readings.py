@@ -14,7 +14,7 @@ from blindfair.errors import InputError
 from blindfair.importers.forest import Floats
 from blindfair.importers.probe import Domain, Probe
 
-# Of a column's features: rows that are equal, and never NaN, wherever the model acts alike.
+# Maps a column's features to rows that are equal, and never NaN, wherever the model acts alike.
 Signature = Callable[[str, Floats], Floats]
 # Whether the model itself takes a row of a column's features.
 Usable = Callable[[Floats], bool]

@@ -82,7 +82,7 @@ class Upload:
         if texts.null_count() == len(texts):
             raise InputError(f"Column {name!r} is empty. Name the column that holds the outcomes.")
         self.labelled = texts.is_not_null().to_numpy()
-        # Filling in, where filtering would do, keeps the row numbers of errors true.
+        # Blanks are filled in and not dropped, so that errors name the right row.
         filled = texts.fill_null(tables.counted(texts)[0][0]).to_frame()
         self.labels = _flags(filled, name, positive) & self.labelled
 

@@ -174,7 +174,7 @@ def submit_all(
     client = client_of(people[0].cohort_address)
     client.check_fingerprints(regulator, modeler)
     encoded, mask = _convert_rows(client.encode, rows), client.mask(purposes)
-    # The caller's order may go with the answers, and the regulator must not see it.
+    # The caller's order may correlate with the answers, so the regulator must not see it.
     order = sorted(range(len(people)), key=lambda row: people[row].handle)
     people, encoded = [people[row] for row in order], [encoded[row] for row in order]
     size = min(shares.MAX_BATCH, _BATCH_BYTES // (2 * shares.sealed_share_size(client.bits)))

@@ -107,7 +107,7 @@ class Receipt(SignedDocument):
         judged = zip(
             people, rows, family.decide_rows(rows), remarks_on_all(certificate, rows), strict=True
         )
-        # What all share is written once, which leaves little but the signature to do for each.
+        # The fields that all receipts have in common are written once, for speed.
         shared = cls(
             certificate=certificate.digest,
             kind=certificate.decision,

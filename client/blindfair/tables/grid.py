@@ -125,7 +125,7 @@ def _below_titles(sample: Sequence[Row], naming: dict[int, int], id: str) -> int
         no_person = naming[place] == naming[chosen] or _extent(row) > _extent(above)
         if not no_person and row[naming[place]].strip(cells.SPACES) != id:  # ID, for Idaho
             continue
-        # With rows between them, the first may be the header of people who would vanish.
+        # If rows lie between two possible headers, taking the later one could drop real people.
         adjacent = place == chosen + 1
         if not (adjacent and (no_person or _heads_numbers(row, below))):
             raise InputError(

@@ -113,8 +113,8 @@ class CertifiedModels:
             opening = self._stored(certificate.model_signature)
             if opening is None and (seed := seeds.get(certificate.commitments[:1])):
                 opening = Opening.derived(values, seed)
-                # Or the regulator could sign our commitments with a public part of its choice,
-                # and have a new ration of claims for each such certificate.
+                # Without this check, the regulator could sign our commitments with an architecture
+                # of its choice, and get a new ration of claims for each such certificate.
                 if model_signature(committed(family, opening)) != certificate.model_signature:
                     continue
             if opening and (opening.weights, opening.commitments) == (

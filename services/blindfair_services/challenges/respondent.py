@@ -32,7 +32,7 @@ class Respondent:
         """The certificate and the disputed statement, if its decision may be revealed."""
         certificate, disputed = self.disputes.read(request.dispute, request.certificate)
         disputed.check_date(certificate)
-        # First, or the regulator's further tries would use up the ration with no answer given.
+        # Fail here if the model is lost, before the regulator's tries use up the ration.
         self.models.opening(certificate.model_signature)
         if self.suspensions.reason(certificate):
             raise RefusedError("Challenges under this certificate are suspended.")

@@ -91,7 +91,8 @@ class Landscape:
                 chosen = order[first : first + size]
                 rows, logits = self._design[chosen].astype(float) @ self.axes, self.logits[chosen]
                 curvature = self._hessian - logistic.gram(rows.astype(np.float32), _bend(logits))
-                # Golden steps spread a row's offsets evenly, so its rounding errors cancel.
+                # Adding the golden ratio spreads a row's offsets evenly, so its rounding errors
+                # cancel.
                 turned = (offsets[chosen] + epoch * _GOLDEN) % 1
                 yield Batch(rows, logits, turned, self._slope, curvature)
 

@@ -95,8 +95,8 @@ class OptimiserState:
         rounded = point.fix(POINT)
         shifts = [self.origin.shared]  # zero
         if steps > 1:
-            # Within a stride λ rests. Each step takes its part of the last pull, so that the
-            # gradients are taken where the constraints hold, and the last step gives all back.
+            # λ is fixed within a stride. Each step applies a part of the last pull, so that the
+            # gradients are taken where the constraints hold. The last step undoes all of it.
             share = (self._push * (1 / self._plan.stride)).fix(STEPPED).shared
             shifts = [*[-share] * (steps - 1), share * (steps - 1)]
         stepped = descend(rounded, shifts, self._batches, self._plan)

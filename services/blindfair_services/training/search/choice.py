@@ -7,8 +7,8 @@ import numpy as np
 from blindfair.documents.frontier import Reason
 from blindfair_services.training.search.review import Review
 
-# Where none has a margin, giving up all of the lead in accuracy over a constant decision is worth
-# this much of the chance to pass.
+# How the chance to pass is traded for accuracy where no candidate has a margin: a model's whole
+# lead over a constant decision is worth this much chance.
 _PRICE, _LEAST_LEAD = 0.6, 0.005
 _HOPELESS = 0.05
 _SPACING_FAR, _SPACING_NEAR = 12, 2  # points of p% between the candidates that are listed

@@ -99,8 +99,8 @@ def _has_own_values(survey: Survey, span: slice, contrast: _Contrast) -> bool:
     alone = leak <= _LEAK + np.minimum(deviation, _LEAK_ALLOWED_FOR_NOISE)
     if np.any(alone & common & (deviation <= _BLURRED)):
         return True
-    # The values that leak least, taken together. Noise helped to pick them, so it is held
-    # against them.
+    # Test the values that leak least as one set. They were picked from noisy counts, so the test
+    # allows for that.
     leak, deviation, common = leaks(single[np.argsort(leak[:-1])].cumsum(axis=0))
     return bool(
         np.any(common & (leak + 2 * deviation <= _LEAK + _LEAK_ALLOWED_FOR_NOISE) & (leak <= _LEAK))

@@ -39,7 +39,7 @@ def release(noisy_sums: NoisySums, signs: Signs, layout: SumLayout) -> tuple[Flo
     everyone = 2 * column_sums(signs) - len(signs)
     sums = []
     for groups in group_rows(layout.groupings):
-        # With the people in no group, they truly add up to everyone. What is over is noise.
+        # With the people in no group, the true sums add up to everyone's. Any excess is noise.
         whole = table[groups.start - 1 : groups.stop]
         sums.append(table[groups] - (whole.sum(axis=0) - everyone) / len(whole))
     return np.vstack(sums), 2 * layout.variance(signs.shape[1])

@@ -18,8 +18,9 @@ from blindfair_services.training.search.rates import RateEstimates
 from blindfair_services.training.search.task import Task
 
 _TAIL = 0.025  # the chance that a fresh cohort's p% falls below the range, or above it
-# A fit gains by luck on its own rows: in simulations, about 0.3 times the root of its coefficients
-# times the decisions in which it differs from a constant. Half as much again is asked of it.
+# A model looks better on its own training rows. In simulations it gained about 0.3 times the square
+# root of (its coefficients × the decisions in which it differs from a constant). We require one and
+# a half times that.
 _OPTIMISM = 0.45
 
 

@@ -29,7 +29,7 @@ class TreeLearner:
         card = self._additive.basis
         grown = Booster(task, features).grow(logistic.logits_of(card.design, card.start))
         self._forest, self._boost, unseen = grown
-        # The search sees each person's term as it would be for a stranger, or it would trust it.
+        # Each person's term comes from trees grown without them, or the search would overfit.
         design = np.column_stack([card.design, unseen.astype(np.float32)])
         ridge = np.r_[card.ridge, 1 / len(design)]
         start = logistic.fit(design, task.labels[task.fitted], ridge, np.r_[card.start, 0])
