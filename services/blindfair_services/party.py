@@ -60,7 +60,7 @@ SERVICES = (
 
 @dataclass(frozen=True)
 class Stores:
-    """Hand a part the stores that it needs, never this."""
+    """All of a party's stores. Give each feature only those that it needs, never this object."""
 
     identity: Identity
     database: Database

@@ -23,7 +23,7 @@ class Certificates:
         self._ours = certificates.c.modeler == modeler
 
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
-        """False if we have this certificate already, with the same end or an earlier one."""
+        """Store a certificate. Returns False if we have it, with the same end or an earlier one."""
         stored = self._one(db, certificates.c.id == certificate.id)
         if stored and stored.digest != certificate.digest:
             raise VerificationError("Another certificate has this id already.")
@@ -36,7 +36,7 @@ class Certificates:
         return True
 
     def get(self, name: str) -> Certificate:
-        """By its id, or by the digest that receipts name."""
+        """Find a certificate by its id, or by the digest that receipts name."""
         with self._database.read() as db:
             found = self._one(db, _named(name))
         if found is None:

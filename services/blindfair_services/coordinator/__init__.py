@@ -60,7 +60,7 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
         self._running, self._stopping, self._stopped = 0, False, False
 
     def drain(self, seconds: float) -> None:
-        """Before the daemon stops: take no more jobs, and give running ones this long."""
+        """Take no more jobs, and give the running ones this long before the daemon stops."""
         with self._changed:
             self._stopping = True
             self._changed.wait_for(lambda: not self._running, seconds)

@@ -61,7 +61,7 @@ class JobHistory:
     def succeed(
         self, status: JobStatus, result: JobResult, released: str, also: Write | None
     ) -> None:
-        """Also for a job that had failed, and whose result has come after all."""
+        """Record a job's result, even if it had failed and the result has come after all."""
         status.error = status.error_type = ""
         end = JobStatus(state="done", round=ROUND_COMMIT, progress=1)
         with self._database.write() as db:
@@ -92,7 +92,7 @@ class JobHistory:
         return None if stored is None else JobSpec.FromString(stored)
 
     def status(self, job: str) -> JobStatus:
-        """With the result, if there is one."""
+        """The job's status, with its result if there is one."""
         if live := self._live.get(job):
             return JobStatus.FromString(live.SerializeToString())
         with self._database.read() as db:

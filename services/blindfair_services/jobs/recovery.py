@@ -38,7 +38,7 @@ class JobRecovery:
         self._running, self._lock = running, lock
         self.background = BackgroundTask("awaited results", self._recover_all)
 
-    def insist(self, kind: JobKind) -> None:
+    def collect_owed_results(self, kind: JobKind) -> None:
         """Fetch each result that the other party owes, or suspend, before joining a new job.
 
         The other party runs its jobs one at a time, so it cannot still be at an earlier one.

@@ -88,7 +88,7 @@ class Runner:
         attempt.step(round_)
 
     def result(self, job: str) -> peer_pb2.GetResultResponse:
-        """For the other party, whose commit round broke off: what we would have sent it."""
+        """What we would have sent the other party, had its commit round not broken off."""
         if not JOB_ID.fullmatch(job) or self._history.spec(job) is None:
             return peer_pb2.GetResultResponse()
         status = self._history.status(job)
@@ -98,7 +98,7 @@ class Runner:
         return peer_pb2.GetResultResponse(result=disclosed)
 
     def drain(self) -> None:
-        """Before the daemon stops: take no more, and give running jobs some time."""
+        """Take no more jobs, and give the running ones some time before the daemon stops."""
         self._stopping = True
         for attempt in list(self._queue):
             self.cancel(attempt.status.id, _stopping())
@@ -176,7 +176,7 @@ class Runner:
             raise RefusedError("The other party may not start this kind of job.")
         if len(spec.cohort) > 64 or not spec.cohort.isprintable():
             raise Refusal("cohort", "The cohort's name is not valid.")
-        self.recovery.insist(handler.kind)
+        self.recovery.collect_owed_results(handler.kind)
         with self._lock:
             if (known := self._history.spec(job)) not in (None, spec):
                 raise Refusal("job-id", "The other party reused a job's id.")

@@ -49,7 +49,7 @@ class Health:
         self, database: Database, services: Sequence[str], suspended: SuspensionCounts
     ) -> None:
         self._database, self._services = database, [OVERALL_HEALTH, *services]
-        # Suspensions are not the public's business.
+        # The public port does not show suspensions.
         self.private, self.public = _SuspensionServicer(suspended), HealthServicer()
         self.background = BackgroundTask("health", self._probe)
         self._healthy_until = time.monotonic() + _STALLED_SECONDS

@@ -33,9 +33,10 @@ class Log:
         db.execute(sa.insert(events), event | {"modeler": self.modeler})
 
     def count(self, actor: Caller, action: str, count: int, **details: str) -> None:
-        """For frequent events, which share an entry for ten seconds. Durable on return.
+        """Log a frequent event, adding it to one entry for ten seconds.
 
-        Inside a write, it is part of that transaction and costs no second wait for the disk.
+        Durable on return. Inside a write, it is part of that transaction and costs no second wait
+        for the disk.
         """
         since = clock.stamp() - _TOTAL_MICROSECONDS
         alike = {"since": since, "actor": str(actor), "action": action, "modeler": self.modeler}
