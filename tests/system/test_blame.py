@@ -111,7 +111,7 @@ def test_a_model_is_not_restored_under_a_public_part_that_the_regulator_chose(wo
         a.model_copy(update={"name": b.name}) for a, b in zip(columns, columns[::-1], strict=True)
     ]
     encoding = certificate.encoding.model_copy(update={"columns": tuple(renamed)})
-    signature = model_signature(certificate.model.model_copy(update={"encoding": encoding}))
+    signature = model_signature(certificate.model_copy(update={"encoding": encoding}).model)
     forged = minted(world, certificate, id="ef" * 16, encoding=encoding, model_signature=signature)
     assert forged.id in [one.id for one in world.modeler.certificates()]
     restored = world.modeler.recover_model(cohort.fair)

@@ -79,10 +79,9 @@ class ChallengeSuspensions:
         self._unstored: dict[str, tuple[str, str]] = {}
         self._storing = threading.Lock()
         self.background = BackgroundTask("challenge suspensions", self._store)
+        marks = sa.select(challenge_suspensions.c.model, challenge_suspensions.c.reason)
         with database.read() as db:
-            cut_short = db.execute(
-                sa.select(challenge_suspensions).where(self._ours, _IS_EXPOSED)
-            ).all()
+            cut_short = db.execute(marks.where(self._ours, _IS_EXPOSED)).all()
         for model, mark in cut_short:
             self._suspend(model, mark.removeprefix(_EXPOSED), STOPPED)
 
