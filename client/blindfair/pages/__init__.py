@@ -11,6 +11,7 @@ from blindfair.documents.certificate import Certificate
 from blindfair.documents.frontier import Frontier
 from blindfair.pages import (
     audit,
+    audit_amounts,
     audit_records,
     certificate,
     console,
@@ -51,7 +52,8 @@ def to_csv(document: Showable) -> str:
         The text of a CSV file.
     """
     if isinstance(document, AuditReport):
-        return spreadsheet.render(audit_records.records(document))
+        lines = audit_amounts.records if document.basis == "amounts" else audit_records.records
+        return spreadsheet.render(lines(document))
     if isinstance(document, Certificate):
         return spreadsheet.render(certificate.records(document))
     if isinstance(document, Receipt):
@@ -80,7 +82,7 @@ def publish(document: Showable, stem: files.PathLike) -> None:
 
 def _page(document: Showable) -> Page:
     if isinstance(document, AuditReport):
-        return audit.page(document)
+        return audit_amounts.page(document) if document.basis == "amounts" else audit.page(document)
     if isinstance(document, Certificate):
         return certificate.page(document)
     if isinstance(document, Receipt):

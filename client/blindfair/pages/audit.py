@@ -1,11 +1,13 @@
 """An audit report as a page, for a reader who knows neither statistics nor blindfair."""
 
+from dataclasses import replace
+
 from blindfair.audit import AuditReport
 from blindfair.audit.report import Live
 from blindfair.pages import audit_findings, audit_tables
-from blindfair.pages.audit_findings import about, size_text
+from blindfair.pages.audit_findings import Finding, about, size_text
 from blindfair.pages.audit_flags import Flag, chance, flags
-from blindfair.pages.layout import Cell, Page, Table
+from blindfair.pages.layout import Cell, Page, Section, Table
 
 NOT_GIVEN = "Not given"
 _MOST_FLAGS = 10  # at the top of the page. Every flag is in its own table too.
@@ -14,12 +16,20 @@ _EARLIER_NOTE = "People who answered, but for whom the "
 
 
 def page(report: AuditReport) -> Page:
+    sections = [audit_tables.section(report, table) for table in report.tables]
+    whole = framed(report, audit_findings.finding(report), sections, _glossary(report))
+    return replace(whole, lead=_flags(report))
+
+
+def framed(
+    report: AuditReport, finding: Finding, sections: list[Section], glossary: dict[str, str]
+) -> Page:
+    """A page with these parts, and with what every audit says of itself."""
     identifiers = {
         "Audit id": report.id,
         "Certificate": report.plan.certificate,
         "Cohort": f"{report.cohort} ({report.cohort_id})",
     }
-    finding = audit_findings.finding(report)
     return Page(
         "Bias audit",
         report.plan.tool or report.plan.system or report.cohort,
@@ -27,14 +37,13 @@ def page(report: AuditReport) -> Page:
         finding.headline,
         finding.summary,
         points=finding.points,
-        lead=_flags(report),
         facts=_given(_facts(report)),
         statements=_given(_statements(report)),
-        sections=[audit_tables.section(report, table) for table in report.tables],
+        sections=sections,
         notes=[
             _others(report) if note.startswith(_EARLIER_NOTE) else note for note in report.notes
         ],
-        glossary=_glossary(report),
+        glossary=glossary,
         identifiers=_given(identifiers),
         signer=report.parties.regulator,
     )
@@ -56,6 +65,8 @@ def favourable(report: AuditReport) -> str:
         return f"A favourable decision under certificate {report.plan.certificate}"
     if report.plan.system:
         return f"A favourable decision in a receipt for {report.plan.system}"
+    if report.basis == "amounts":
+        return f"A {'lower' if source.favourable == 'low' else 'higher'} amount{column}"
     if report.basis == "scores":
         return f"A score {'below' if source.favourable == 'low' else 'above'} the median{column}"
     if not column:
@@ -121,7 +132,7 @@ def _facts(report: AuditReport) -> dict[str, str | None]:
         assessed: f"{report.people + report.unmatched:,}",
         **{f"Unknown {one.grouping}": f"{about(report)}{one.unknown:,}" for one in attributes},
         "Counts": "Exact" if report.rho is None else "With privacy noise",
-        "Threshold": f"{plan.threshold:g}%",
+        "Threshold": None if plan.bounds else f"{plan.threshold:g}%",
     }
     return {**facts, **(_live_facts(report, report.live) if report.live else {})}
 
@@ -141,7 +152,8 @@ def _statements(report: AuditReport) -> dict[str, str | None]:
     plan, source = report.plan, report.source
     exclusions = None
     if any("excluded" in row.marks for row in report.rows):
-        exclusions = "Groups under 2% of their table are left out of the impact ratios. Reason: "
+        figures = "gaps" if plan.bounds else "impact ratios"
+        exclusions = f"Groups under 2% of their table are left out of the {figures}. Reason: "
         exclusions += plan.exclusion_reason or NOT_GIVEN
     outcome = f"'{source.positive}' in the column '{source.outcome_column}'"
     return {

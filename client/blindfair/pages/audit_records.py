@@ -1,27 +1,30 @@
 """An audit report as the lines of a spreadsheet. Each line says whose audit it is from."""
 
+from collections.abc import Callable
+
 from blindfair.audit import AuditReport, Row
+from blindfair.audit.report import AMOUNT_FIELDS
 from blindfair.pages import audit, audit_tables
 from blindfair.pages.audit_flags import row_flags
 from blindfair.pages.layout import UNDEFINED, Line
 
 
 def records(report: AuditReport) -> list[Line]:
-    """A line for each group, and for each table one for those who are in no group."""
-    lines: list[Line] = []
+    return lines(report, lambda row: _record(row, report))
+
+
+def lines(report: AuditReport, record: Callable[[Row], Line]) -> list[Line]:
+    """Each group's `record`, and for each table a line for those who are in no group."""
+    found: list[Line] = []
     origin = "signed" if report.live else "supplied"
     basis = f"{report.basis} as the {report.parties.modeler} {origin} them"
     about = _about(report)
     for table in report.tables:
         shared: Line = {"basis": basis, "noise": table.noise, **about}
-        for row in report.table(table.grouping, table.job_category):
-            flag = row_flags(row, report).get("Impact ratio")
-            lines.append(
-                _record(row, report) | shared | {"finding": flag and flag.describe(report)}
-            )
+        found += [record(row) | shared for row in report.table(table.grouping, table.job_category)]
         place: Line = {"job_category": table.job_category, "grouping": table.grouping}
-        lines.append({**place, "group": "unknown", "people": table.unknown, **shared})
-    return lines
+        found.append({**place, "group": "unknown", "people": table.unknown, **shared})
+    return found
 
 
 def _about(report: AuditReport) -> Line:
@@ -44,6 +47,8 @@ def _about(report: AuditReport) -> Line:
 def _record(row: Row, report: AuditReport) -> Line:
     record: Line = {}
     for name in Row.model_fields:
+        if name in AMOUNT_FIELDS:
+            continue
         value = getattr(row, name)
         if name.endswith(("_interval", "_range")):
             record[f"{name}_low"] = value and value.low
@@ -54,7 +59,8 @@ def _record(row: Row, report: AuditReport) -> Line:
             record[name] = " ".join(value) if name == "marks" else value
     if audit_tables.is_hidden(row, report):
         record |= {"people": None, "selected": None, "share": None}
-    return record
+    flag = row_flags(row, report).get("Impact ratio")
+    return record | {"finding": flag and flag.describe(report)}
 
 
 def _why_missing(figure: str, row: Row, report: AuditReport) -> str:

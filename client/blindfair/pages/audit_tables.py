@@ -22,18 +22,29 @@ _LABELS: dict[Mark, str] = {
 
 def section(report: AuditReport, table: Coverage) -> Section:
     rows = report.table(table.grouping, table.job_category)
-    title = f"By {table.grouping}"
-    if report.source.job_categories:
-        title = f"{table.job_category or 'All job categories'}, by {table.grouping}"
     details = [_errors(report, rows), _precision(report, rows), _tests(rows)]
     return Section(
-        title,
+        title(report, table),
         _coverage(report, table),
         _rates(report, rows),
         _chart(report, rows),
         [detail for detail in details if detail.rows],
         print_chart=table.job_category is None and len(rows) <= _MOST_PRINTED_STRIPS,
     )
+
+
+def title(report: AuditReport, table: Coverage) -> str:
+    if not report.source.job_categories:
+        return f"By {table.grouping}"
+    overall = "All categories" if report.basis == "amounts" else "All job categories"
+    return f"{table.job_category or overall}, by {table.grouping}"
+
+
+def unknown(report: AuditReport, table: Coverage) -> str:
+    text = f"Unknown: {about(report)}{table.unknown:,} of {size_text(table.assessed, report)}"
+    if table.never_answered:
+        text += f", including {table.never_answered:,} for whom the audit had no answers"
+    return text
 
 
 def is_hidden(row: Row, report: AuditReport) -> bool:
@@ -48,9 +59,7 @@ def span(interval: Interval | None, show: Callable[[float], str] = "{:.2f}".form
 
 
 def _coverage(report: AuditReport, table: Coverage) -> str:
-    text = f"Unknown: {about(report)}{table.unknown:,} of {size_text(table.assessed, report)}"
-    if table.never_answered:
-        text += f", including {table.never_answered:,} for whom the audit had no answers"
+    text = unknown(report, table)
     if table.noise:
         text += f". Noise moves a group's number selected by about {table.noise:.0f}"
     return f"{text}."
