@@ -181,9 +181,9 @@ def miscounting(subject, how):
     """It feeds in something else for one person, and later answers challenges as best it can."""
     subject, place = bytes.fromhex(subject), []
 
-    def arrange(original, applications, people, slots):
+    def arrange(original, applications, people, *rest):
         place[:] = [row for row, one in enumerate(people) if one.tobytes() == subject]
-        return original(applications, people, slots)
+        return original(applications, people, *rest)
 
     def modeler(original, run, layout, privacy, shares, indexes, *rest):
         fed, told = indexes.copy(), indexes[0, place] - 1
@@ -231,8 +231,8 @@ def regulators_readout():
 def claiming_one():
     """It claims to hold only the first person."""
 
-    def follow(original, channel, own):
-        return original(channel, own.keep(np.array([0])))
+    def follow(original, channel, load):
+        return original(channel, lambda among: load(among=among).keep(np.array([0])))
 
     yield around(job.matching, "follow", follow)
 

@@ -64,8 +64,8 @@ def begin(original, attempt, round_):
 
 
 @around(Attempt, "reserve")
-def agree(original, attempt, cohort, cost, agreed):
-    return original(attempt, cohort, cost, agreed + b"?" * bool(order("disagree")))
+def agree(original, attempt, cohort, bill, agreed=b""):
+    return original(attempt, cohort, bill, agreed + b"?" * bool(order("disagree")))
 
 
 @around(attempts, "check_run")
@@ -150,20 +150,17 @@ def check_fit(original, *args):
 
 
 @around(matching, "follow")
-def follow(original, channel, own):
+def follow(original, channel, load):
+    own = load()
     hidden = order("hide") or []
     kept = [subject.tobytes().hex() not in hidden for subject in own.subjects]
-    return original(channel, own.keep(np.flatnonzero(kept)))
+    return original(channel, lambda among: own.keep(np.flatnonzero(kept)))
 
 
-@around(Ledger, "entries")
-def entries(original, *args):
-    return [] if order("ignore ledger") else original(*args)
-
-
-@around(Ledger, "reserve")
-def reserve(original, *args):
-    return None if order("ignore ledger") else original(*args)
+@around(Ledger, "_read")
+def read_accounts(original, *args):
+    accounts = original(*args)
+    return np.zeros_like(accounts) if order("ignore ledger") else accounts
 
 
 @around(Respondent, "answer")

@@ -48,10 +48,10 @@ def send(original, channel, label, message):
 
 
 @around(Attempt, "reserve")
-def reserve(original, attempt, cohort, cost, agreed):
-    if order("shape"):  # the run id covers the shape, which follows the digest of the people
-        agreed = agreed[:32] + Shape(**order("shape")).SerializeToString()
-    return original(attempt, cohort, cost, agreed)
+def reserve(original, attempt, cohort, bill, agreed):
+    if order("shape"):  # the run id covers the shape
+        agreed = Shape(**order("shape")).SerializeToString()
+    return original(attempt, cohort, bill, agreed)
 
 
 @around(targeted, "columns_for")

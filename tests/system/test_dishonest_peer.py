@@ -5,16 +5,9 @@ import time
 import pytest
 
 import blindfair as bf
-from blindfair.errors import CheckFailedError
 from blindfair.v1 import job_pb2, peer_pb2, peer_pb2_grpc
-from blindfair.v1.operator_pb2 import LedgerEntry
-from blindfair_services.cohorts.ledger import Cost, Ledger
-from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.jobs.attempt import receive
 from blindfair_services.jobs.link import PeerLink
-from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.home import Home
-from blindfair_services.runtime.log import Log
 from tests.system.stored import opened
 from tests.system.world import World, eventually
 
@@ -55,18 +48,22 @@ def test_it_cannot_get_one_models_verdict_replayed_for_another(world):
         offer(world, passed.id, spec)
 
 
-def test_it_cannot_pay_for_a_run_beforehand_or_send_a_malformed_ledger(world):
-    name, _ = world.open(["a"])
-    database = Database(Home(world.home("regulator")))
-    ledger, cohort, run = Ledger(database, Log(database)), Cohorts(database).named(name), bytes(32)
-    ledger.merge(cohort.id, [LedgerEntry(run=run, job="free", kind="train", share=0)])
-    ledger.reserve(cohort, Cost("train", 0.5), run, "free")
-    ledger.merge(cohort.id, [LedgerEntry(run=run, job="free", kind="train", share=0)])
-    with pytest.raises(CheckFailedError):
-        ledger.merge(cohort.id, [LedgerEntry(run=b"\1" * 32, job="\x1b[2J", kind="train")])
-    database.close()
-    status = world.regulator.cohort(name)
-    assert (len(status.ledger), status.budget_left) == (1, 0.5)
+def test_its_invented_ledger_entries_spend_nothing(world):
+    cohort = world.cohort()
+    world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1))
+    with opened(world, "modeler") as store:
+        id = store.cohorts.named(cohort.name).id
+    world.stop("regulator")
+    # The whole budget, under the regulator's voucher for another entry.
+    ((voucher,),) = world.query("modeler", "SELECT voucher FROM ledger WHERE cohort = ?", id)
+    forged = (10**9, bytes(32) + voucher[32:], id)
+    world.query("modeler", "UPDATE ledger SET share = ?, voucher = ? WHERE cohort = ?", *forged)
+    world.revive()
+
+    eventually(lambda: "reject ledger entry" in [one.action for one in world.regulator.log()])
+    status = world.regulator.cohort(cohort.name)
+    assert (len(status.ledger), status.budget_left) == (1, 0.9)
+    assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.9)).people == 400
 
 
 def test_it_cannot_recall_a_withdrawal_or_a_certificate_that_never_was(world):

@@ -67,11 +67,10 @@ def test_a_kill_in_any_round(world, kind, round_, victim):
     if survives:
         for operator in (world.modeler, world.regulator):
             eventually(lambda operator=operator: settled(operator, job) == "done")
-    stored = starter.job(job.id).state == "done"
     assert not world.resume(cohort.name)
 
     assert starter.job(job.id).retry().wait().people == 400
-    expected = [(job.id, kind)] * (paid + (not stored))
+    expected = [(job.id, kind)]  # a run that was killed unexposed is repeated under its entry
     assert ledger(world.modeler, cohort) == ledger(world.regulator, cohort) == expected
     issued = certificates(world.regulator, cohort)
     assert len(issued) == (kind == "certify")
@@ -194,7 +193,7 @@ def test_a_restored_party_forgets_no_spending_withdrawal_or_revocation(world, pa
     with pytest.raises(bf.RefusedError, match="attempts"):
         world.modeler.certify(cohort.name, cohort.fair)
     with pytest.raises(bf.RefusedError, match="budget"):
-        world.regulator.audit(cohort.name)
+        world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.2))
     eventually(lambda: operator.cohort(cohort.name).submissions == 399)
     assert len(ledger(operator, cohort)) == 3
     assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1)).people == 399

@@ -1,22 +1,18 @@
-"""The checks on a job's offer, its messages and its ledger that no honest party sets off."""
+"""The checks on a job's offer and its messages that no honest party sets off."""
 
 from unittest.mock import Mock
 
 import pytest
-from google.protobuf.timestamp_pb2 import Timestamp
 
 import blindfair as bf
 from benchmarks.pair import run_pair
 from blindfair.errors import CheckFailedError
 from blindfair.v1.job_pb2 import CertifySpec, JobSpec, TrainSpec
-from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair.v1.peer_pb2 import Hello, Shape
 from blindfair_services.certification import job as certification
 from blindfair_services.challenges import interactive as challenges
 from blindfair_services.challenges import protocol
-from blindfair_services.cohorts import ledger as ledgers
 from blindfair_services.cohorts import matching
-from blindfair_services.cohorts.ledger import Cost, Ledger
 from blindfair_services.cohorts.suspensions import Suspensions
 from blindfair_services.jobs import attempt
 from blindfair_services.runtime.log import Log
@@ -37,7 +33,7 @@ def terms(**fields):
     ("label", "message", "receive"),
     [
         ("hello", b"\xff", lambda run: attempt.receive(run.channel, "hello", Hello)),
-        ("people", bytes(33), lambda run: matching.follow(run.channel, records([1]))),
+        ("people", bytes(33), lambda run: matching.follow(run.channel, None)),
         ("decision", b"\2", lambda run: protocol.regulator(run, None, {})),
     ],
     ids=["hello", "people", "decision"],
@@ -79,6 +75,7 @@ def test_the_regulator_refuses_to_train_on_a_few_people_by_itself():
 
     def regulator(run):
         ours = Mock(channel=run.channel)
+        ours.bill = lambda party, cohort, match, cost: Mock(match=match)
         ours.spec = JobSpec(train=SEALED)
         training.RegulatorTrainingHandler(cohorts, shares, Mock()).play(ours)
 
@@ -132,39 +129,3 @@ def test_a_job_exposes_nothing_once_another_has_suspended_its_cohort(world):
         suspensions.suspend(name, "another", "for a test")
         with pytest.raises(bf.RefusedError, match="suspended"):
             suspensions.expose(store.cohorts.named(name), "running")
-
-
-@pytest.fixture
-def books(world):
-    """The regulator's ledger, and a new cohort in it."""
-    name, _ = world.open(["a"], privacy=bf.Privacy(exact=True))
-    with opened(world, "regulator") as store:
-        yield Ledger(store.database, Log(store.database)), store.cohorts.named(name)
-
-
-def entry(number=0, **fields):
-    return LedgerEntry(**{"run": bytes([number] * 32), "job": "j", "kind": "train"} | fields)
-
-
-def test_each_field_of_the_other_partys_entries_is_checked(books):
-    ledger, cohort = books
-    times = [Timestamp(seconds=-1), Timestamp(seconds=2**33), Timestamp(nanos=10**9)]
-    for faulty in entry(run=bytes(33)), entry(kind="other"), *(entry(at=at) for at in times):
-        with pytest.raises(CheckFailedError, match="message"):
-            ledger.merge(cohort.id, [faulty])
-
-
-def test_the_other_party_cannot_grow_the_ledger_without_end(books, monkeypatch):
-    ledger, cohort = books
-    monkeypatch.setattr(ledgers, "MAX_ENTRIES", 2)
-    ledger.merge(cohort.id, [entry(0), entry(1)])
-    with pytest.raises(CheckFailedError, match="message"):
-        ledger.merge(cohort.id, [entry(2)])
-
-
-def test_exact_trainings_cost_no_budget_and_still_end(books, monkeypatch):
-    (ledger, cohort), cost = books, Cost("train", exact=True)
-    monkeypatch.setattr(ledgers, "MAX_EXACT_TRAININGS", 1)
-    ledger.reserve(cohort, cost, bytes(32), "first")
-    with pytest.raises(bf.RefusedError, match="exact trainings"):
-        ledger.check(cohort, cost)

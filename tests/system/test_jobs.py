@@ -152,7 +152,7 @@ def test_a_refused_job_costs_nothing(world):
         (lambda: modeler.certify(cohort.name, cohort.fair, decision="second"), "kind of decision"),
         (lambda: modeler.train(cohort.name, table="absent"), "no table"),
         (lambda: modeler.train(cohort.name, budget=0.001), "too few to train"),
-        (lambda: modeler.train(cohort.name, budget=float("nan")), "part of the cohort"),
+        (lambda: modeler.train(cohort.name, budget=float("nan")), "fraction of each person"),
         (lambda: modeler.train(noisy.name, method="barrier", constraint=1, exact=True), "noise"),
     ]:
         with pytest.raises((bf.RefusedError, bf.InputError), match=reason):
@@ -168,7 +168,7 @@ def test_concurrent_jobs_queue_and_never_overspend(world):
         try:
             if number % 2:
                 return world.modeler.train(cohort.name, method="lagrangian", constraint=1, steps=1)
-            return world.regulator.audit(cohort.name)
+            return world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.2))
         except bf.RefusedError as error:
             assert "privacy budget" in str(error)
             return None

@@ -32,7 +32,7 @@ def test_both_parties_get_the_same_people(table, leaders, followers, corrected):
     table, leaders = [41, *table], leaders | {41}
     led, followed = run_pair(
         lambda run: matching.lead(run.channel, subjects(table), records(leaders)),
-        lambda run: matching.follow(run.channel, records(followers, corrected)),
+        lambda run: matching.follow(run.channel, lambda among: records(followers, corrected)),
     )
     listed = set(table) & leaders
     both = sorted(listed & followers - corrected, key=subject)
@@ -43,9 +43,12 @@ def test_both_parties_get_the_same_people(table, leaders, followers, corrected):
     assert led.digest == followed.digest
 
 
-def test_a_person_cannot_be_listed_twice():
+@pytest.mark.parametrize("second", [(), [1]], ids=["alike", "with another fingerprint"])
+def test_a_person_cannot_be_listed_twice(second):
+    """Under another fingerprint, the second could overwrite what the first was charged."""
+    tags = np.concatenate([records([1]).tags, records([1], second).tags])
     with pytest.raises(CheckFailedError):
         run_pair(
-            lambda run: run.channel.send("people", records([1]).tags[[0, 0]]),
-            lambda run: matching.follow(run.channel, records([1])),
+            lambda run: run.channel.send("people", tags),
+            lambda run: matching.follow(run.channel, lambda among: records([1])),
         )

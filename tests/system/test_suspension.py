@@ -114,7 +114,7 @@ def test_a_regulator_that_drops_verdicts_sees_no_more_than_the_cap(world):
             with pytest.raises(bf.JobError, match="failed at the regulator"):
                 run(world, cohort, "certify")
             assert world.resume(cohort.name) == ["regulator"]  # the cheater's own suspension
-        with pytest.raises(bf.RefusedError, match="has used all 2"):
+        with pytest.raises(bf.RefusedError, match="have used all 2"):
             run(world, cohort, "certify")
 
 
@@ -136,7 +136,7 @@ def test_the_modeler_holds_the_cap_on_attempts_by_itself(world):
     with world.alter("regulator", ignore_ledger=True):
         for _ in range(2):
             run(world, cohort, "certify")
-        with pytest.raises(bf.RefusedError, match="has used all 2"):
+        with pytest.raises(bf.RefusedError, match="have used all 2"):
             run(world, cohort, "certify")
 
 

@@ -168,6 +168,7 @@ class AuditReport(SignedDocument):
     people: int  # applications that were counted
     unmatched: int  # applications of people who gave no answers for audits
     without_decision: int  # people in the cohort for whom the modeler gave no decision
+    over_budget: int = 0  # people left out of every figure, as they had too little budget left
     rho: float | None  # None: exact
     noise: float  # that of the first table
     undisclosed: dict[str, int]  # by grouping: counted, but declined the question

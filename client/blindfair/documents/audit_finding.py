@@ -15,6 +15,7 @@ AuditResult = Literal[
     "left-out",  # although the person had answered
     "no-answer",  # the modeler did not show what it fed in
     "pending",  # nor has it yet, but it still has time
+    "over-budget",  # left out, as the person had too little privacy budget left
     "not-in-cohort",  # the person had given no answers for audits, so the audit could not count it
     "erased",  # the cohort has expired, and with it the record of how each person was counted
     "not-on-record",  # the modeler reports this audit, and a restored regulator has lost it
@@ -27,6 +28,7 @@ _PHRASES: dict[AuditResult, str] = {
     "no-answer": "not shown to be counted",
     "pending": "not checked yet",
     "counted": "counted as it was given",
+    "over-budget": "left out for privacy",
     "not-in-cohort": "no answers under its id",
     "erased": "erased",
     "not-on-record": "not on record",

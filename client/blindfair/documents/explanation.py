@@ -25,12 +25,11 @@ def explain(terms: Exposure) -> Explanation:
     """It speaks only of the cohort's own purposes."""
     host = terms.page_host
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
-    erasure = f"Your answers are erased on {terms.expires:%Y-%m-%d}, or sooner if you withdraw."
     facts = [
         *(Fact(topic=purpose, text=_USES[purpose]) for purpose in terms.purposes),
         *_privacy(terms),
         Fact(topic="page", text=page),
-        Fact(topic="erasure", text=erasure),
+        Fact(topic="erasure", text=_erasure(terms)),
     ]
     return Explanation(facts=facts, technical=_budgets(terms))
 
@@ -49,6 +48,17 @@ def best_guess(terms: Exposure) -> int:
         divergence += terms.attempts * each * math.tanh(each / 2)
     enough = (n for n in range(51, 100) if (n / 50 - 1) * math.log(n / (100 - n)) > divergence)
     return next(enough, 100)
+
+
+def _erasure(terms: Exposure) -> str:
+    end, days = f"{terms.expires:%Y-%m-%d}", terms.retention_days
+    if days is None:
+        return f"Your answers are erased on {end}, or sooner if you withdraw."
+    return (
+        f"Your answers are erased {days:,} day{'s' * (days > 1)} after you last gave them, or "
+        f"sooner if you withdraw. A record that you took part is kept until {end}, when "
+        "everything is erased."
+    )
 
 
 def _privacy(terms: Exposure) -> list[Fact]:
@@ -87,12 +97,13 @@ def _budgets(terms: Exposure) -> list[str]:
             f"(ε = {terms.epsilon:g}, δ = {terms.delta:g})."
         )
     if "certification" in terms.purposes and terms.exact_verdicts:
-        lines.append(f"Up to {attempts} certification verdicts are exact.")
+        lines.append(f"Up to {attempts} certification verdicts that include you are exact.")
     elif "certification" in terms.purposes:
         deltas.append(attempts * margin.DELTA)
         lines.append(
-            f"Certification verdicts, {attempts} at most, are differentially private with a "
-            f"budget of their own (ε = {attempts * terms.verdict_epsilon:g}, δ = {deltas[-1]:g})."
+            f"Certification verdicts, of which {attempts} at most include you, are differentially "
+            f"private with a budget of their own "
+            f"(ε = {attempts * terms.verdict_epsilon:g}, δ = {deltas[-1]:g})."
         )
     if len(deltas) > 1:
         lines.append(f"The total is ε = {terms.total_epsilon:g}, δ = {sum(deltas):.8g}.")

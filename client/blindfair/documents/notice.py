@@ -20,13 +20,14 @@ class Exposure:
     purposes: tuple[Purpose, ...]
     exact: bool
     exact_verdicts: bool
-    epsilon: float  # of trainings and audits together, as are the next two
+    epsilon: float  # of a person's trainings and audits together, as are the next two
     delta: float
     rho: float
     attempts: int
     verdict_epsilon: float
     page_host: str
     expires: datetime
+    retention_days: int | None
 
     def is_exact(self, purpose: Purpose) -> bool:
         """Whether results for this purpose may go without noise."""

@@ -28,7 +28,7 @@ UNDISCLOSED = "undisclosed"
 
 PURPOSES: tuple[Purpose, ...] = ("training", "certification", "audit")
 _HELD_BACK = 1e-6  # of ρ, for the ledger's rounding; and of δ, for noise drawn from finite tables
-_MOST_DRAWS = 2**32  # more than all of a cohort's audits can make
+_MOST_DRAWS = 2**32  # more than all the audits of one person can make
 
 
 def purpose_mask(purposes: Iterable[Purpose]) -> int:
@@ -78,7 +78,7 @@ class Grouping:
 
 
 class Privacy(Record):
-    """The (ε, δ) that all of a cohort's trainings and audits may spend together."""
+    """The (ε, δ) that the trainings and audits of one person's answers may spend together."""
 
     epsilon: float = Field(default=3, ge=0.01, le=100)
     delta: float = Field(default=1e-6, ge=1e-30, le=1e-3)
@@ -121,9 +121,11 @@ class Terms(Record):
     expires: AwareDatetime = Field(
         default_factory=lambda: now().replace(microsecond=0) + timedelta(days=365)
     )
+    # For how long each person's answers are kept after their last answer. None: until `expires`.
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
     privacy: Privacy = Field(default_factory=Privacy)
     policy: Policy = Field(default_factory=Policy)
-    max_attempts: int = Field(default=5, ge=1, le=1000)
+    max_attempts: int = Field(default=5, ge=1, le=1000)  # at certification, for each person
     # Who serves the page on which people answer, if not the regulator. It is never the modeler.
     page_host: PageHost | None = None
     # The rest of the notice. It is here to be signed, not chosen. Earlier releases had none.
@@ -168,6 +170,7 @@ class Terms(Record):
             verdict_epsilon=privacy.verdict_epsilon,
             page_host=self.page_host.name if self.page_host else "the regulator",
             expires=self.expires,
+            retention_days=self.retention_days,
         )
 
     @property

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from blindfair import cells, tables
 from blindfair.audit import AuditPlan, AuditReport
+from blindfair.audit.preview import AuditPreview
 from blindfair.crypto.shares import MAX_BATCH
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError
@@ -22,7 +23,15 @@ from blindfair.v1.audit_pb2_grpc import SigningServiceStub
 class Audit(Job, kind="audit"):
     @cached_property
     def report(self) -> AuditReport:
+        if not self._result.report_json:
+            raise InputError(f"Job {self.id} was a preview, which makes no report. Run the audit.")
         return AuditReport.from_json(self._result.report_json)
+
+    @cached_property
+    def preview(self) -> AuditPreview | None:
+        """At the regulator, if the job was a preview."""
+        found = self._result.preview_json
+        return AuditPreview.from_json(found) if found else None
 
 
 class ModelerAudits(ReceiptDelivery):
@@ -211,3 +220,17 @@ class RegulatorAudits(Operator):
         audit = job_pb2.AuditSpec(table=table, plan_json=plan.to_json() if plan else "")
         request = pb.StartJobRequest(job=job, spec=job_pb2.JobSpec(cohort=cohort, audit=audit))
         return self._run(Audit, request, wait, progress)
+
+    def preview_audit(
+        self, cohort: str, plan: AuditPlan | None = None, *, table: str = ""
+    ) -> AuditPreview:
+        """Who `audit` would count with these arguments, at what budget and with how much noise.
+
+        It reads no answer and spends nothing. It raises if the audit would be refused.
+        """
+        plan_json = plan.to_json() if plan else ""
+        audit = job_pb2.AuditSpec(table=table, plan_json=plan_json, preview=True)
+        request = pb.StartJobRequest(spec=job_pb2.JobSpec(cohort=cohort, audit=audit))
+        preview = self._run(Audit, request, True, None).preview
+        assert preview is not None
+        return preview

@@ -69,7 +69,7 @@ class ModelerCertification(PartyCertification):
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Certification:
-        """Have a model tested, which uses one of the cohort's attempts.
+        """Have a model tested, which uses one attempt of each person in the regulator's table.
 
         A pass supersedes the certificate in force.
 

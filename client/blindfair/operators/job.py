@@ -77,6 +77,11 @@ class Job:
         return self._result.unmatched
 
     @property
+    def over_budget(self) -> int:
+        """People who were left out because they have too little budget, or no attempt, left."""
+        return self._result.over_budget
+
+    @property
     def bytes(self) -> int:
         """The traffic between the two parties, in both directions."""
         return self._result.bytes
@@ -110,7 +115,9 @@ class Job:
         return self
 
     def retry(self) -> Self:
-        """Replay the result if a party has stored one. Otherwise run again, and pay again.
+        """Replay the result if a party has stored one. Otherwise run again.
+
+        That is paid for again, unless the job stopped before anything could be read from it.
 
         Returns:
             This job, without waiting for it.
@@ -127,7 +134,7 @@ class Job:
         """
         names = ["id", "kind", "cohort", "state", "round", "progress", "error"]
         if self._status.HasField("result"):
-            names += ["people", "unmatched", "bytes", "seconds"]
+            names += ["people", "unmatched", "over_budget", "bytes", "seconds"]
         return {name: getattr(self, name) for name in names} | {"created": self.created.isoformat()}
 
     @property

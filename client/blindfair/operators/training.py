@@ -87,7 +87,7 @@ class ModelerTraining(Operator):
             steps: For the paper's methods, the number of gradient steps.
             batch: For the paper's methods, the rows in each step.
             exact: For the paper's methods, whether to add no noise. The cohort must allow it.
-            budget: The fraction of the cohort's privacy budget to spend, by default a fifth.
+            budget: The fraction of each person's privacy budget to spend, by default a fifth.
             table: The name under which `load_training` stored the training table.
             job: An id of your choice. Repeating it returns the earlier job and spends nothing.
             wait: Whether to wait for the job to end.

@@ -14,7 +14,8 @@ class Spending(Record):
     at: datetime
     job: str
     kind: str
-    budget: float  # the share of the cohort's privacy budget
+    budget: float  # the fraction of each person's privacy budget
+    people: int | None  # how many paid; earlier releases did not record it
     rho: float
     exact: bool
 
@@ -26,6 +27,7 @@ class CohortStatus(Record):
     terms: Terms
     submissions: int
     tables: dict[str, int]
+    # Of whoever has least left. Someone who has been in no job has all of both.
     budget_left: float
     attempts_left: int
     ledger: tuple[Spending, ...]
@@ -34,8 +36,6 @@ class CohortStatus(Record):
     def of(cls, status: operator_pb2.CohortStatus) -> "CohortStatus":
         proposal = Proposal.from_json(status.proposal_json)
         terms, rho = proposal.terms, proposal.terms.privacy.rho
-        spent = sum(entry.share for entry in status.ledger)
-        attempts = sum(entry.kind == "certify" for entry in status.ledger)
         return cls(
             id=proposal.id.hex(),
             state=status.state,
@@ -43,15 +43,16 @@ class CohortStatus(Record):
             terms=terms,
             submissions=status.submissions,
             tables=dict(status.tables),
-            budget_left=max(WHOLE_BUDGET - spent, 0) / WHOLE_BUDGET,
-            attempts_left=max(terms.max_attempts - attempts, 0),
+            budget_left=max(WHOLE_BUDGET - status.most_spent, 0) / WHOLE_BUDGET,
+            attempts_left=max(terms.max_attempts - status.most_attempts, 0),
             ledger=[
                 Spending(
                     at=entry.at.ToDatetime(UTC),
                     job=entry.job,
                     kind=entry.kind,
-                    budget=entry.share / WHOLE_BUDGET,
-                    rho=entry.share / WHOLE_BUDGET * rho,
+                    budget=entry.amount / WHOLE_BUDGET,
+                    people=entry.people if entry.HasField("people") else None,
+                    rho=entry.amount / WHOLE_BUDGET * rho,
                     exact=entry.exact,
                 )
                 for entry in status.ledger

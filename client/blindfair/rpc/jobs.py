@@ -5,4 +5,4 @@ import re
 JOB_ID = re.compile(r"[A-Za-z0-9-]{1,64}")
 KINDS = ("train", "certify", "audit")
 ENDED = ("done", "failed", "cancelled")
-WHOLE_BUDGET = 10**9  # the ledger counts in billionths of a cohort's privacy budget
+WHOLE_BUDGET = 10**9  # the ledger counts in billionths of a person's privacy budget

@@ -105,7 +105,7 @@ class TrainSpec(_message.Message):
     exact: _builtins.bool
     """No noise. Only on an exact cohort, and not for targeted training."""
     budget: _builtins.float
-    """The share of the cohort's privacy budget to spend. Unset: a fifth."""
+    """The fraction of each person's privacy budget to spend. Unset: a fifth."""
     def __init__(
         self,
         *,
@@ -189,18 +189,22 @@ class AuditSpec(_message.Message):
 
     TABLE_FIELD_NUMBER: _builtins.int
     PLAN_JSON_FIELD_NUMBER: _builtins.int
+    PREVIEW_FIELD_NUMBER: _builtins.int
     table: _builtins.str
     """The modeler's table of decisions or scores."""
     plan_json: _builtins.str
+    preview: _builtins.bool
+    """Stop before paying, and say what the audit would do."""
     def __init__(
         self,
         *,
         table: _builtins.str = ...,
         plan_json: _builtins.str = ...,
+        preview: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["plan_json", b"plan_json", "table", b"table"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["plan_json", b"plan_json", "preview", b"preview", "table", b"table"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -271,6 +275,8 @@ class JobResult(_message.Message):
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
     REPORT_JSON_FIELD_NUMBER: _builtins.int
     MISSING_FIELD_NUMBER: _builtins.int
+    OVER_BUDGET_FIELD_NUMBER: _builtins.int
+    PREVIEW_JSON_FIELD_NUMBER: _builtins.int
     people: _builtins.int
     """Rows that the job used, and rows of the table that it could not use."""
     unmatched: _builtins.int
@@ -285,6 +291,10 @@ class JobResult(_message.Message):
     report_json: _builtins.str
     missing: _builtins.int
     """Certification: people whose share only the regulator holds. The worst is assumed for them."""
+    over_budget: _builtins.int
+    """People who were left out because they have too little budget, or no attempt, left."""
+    preview_json: _builtins.str
+    """At the regulator, in place of a report."""
     def __init__(
         self,
         *,
@@ -297,10 +307,12 @@ class JobResult(_message.Message):
         certificate_json: _builtins.str = ...,
         report_json: _builtins.str = ...,
         missing: _builtins.int = ...,
+        over_budget: _builtins.int = ...,
+        preview_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "certificate_json", b"certificate_json", "frontier_json", b"frontier_json", "missing", b"missing", "model_json", b"model_json", "people", b"people", "report_json", b"report_json", "unmatched", b"unmatched", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "certificate_json", b"certificate_json", "frontier_json", b"frontier_json", "missing", b"missing", "model_json", b"model_json", "over_budget", b"over_budget", "people", b"people", "preview_json", b"preview_json", "report_json", b"report_json", "unmatched", b"unmatched", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

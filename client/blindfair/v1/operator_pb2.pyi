@@ -60,16 +60,19 @@ class LedgerEntry(_message.Message):
     RUN_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
-    SHARE_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
     run: _builtins.bytes
     """The id of the run that paid."""
     job: _builtins.str
     kind: _builtins.str
-    share: _builtins.int
-    """In billionths of the cohort's privacy budget."""
+    amount: _builtins.int
+    """In billionths of each person's privacy budget."""
     exact: _builtins.bool
+    people: _builtins.int
+    """How many people paid. Earlier releases did not record it."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -78,15 +81,18 @@ class LedgerEntry(_message.Message):
         run: _builtins.bytes = ...,
         job: _builtins.str = ...,
         kind: _builtins.str = ...,
-        share: _builtins.int = ...,
+        amount: _builtins.int = ...,
         exact: _builtins.bool = ...,
         at: _timestamp_pb2.Timestamp | None = ...,
+        people: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_people", b"_people", "at", b"at", "people", b"people"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "exact", b"exact", "job", b"job", "kind", b"kind", "run", b"run", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_people", b"_people", "amount", b"amount", "at", b"at", "exact", b"exact", "job", b"job", "kind", b"kind", "people", b"people", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__people: _TypeAlias = _typing.Literal["people"]  # noqa: Y015
+    _WhichOneofArgType__people: _TypeAlias = _typing.Literal["_people", b"_people"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__people) -> _WhichOneofReturnType__people | None: ...
 
 Global___LedgerEntry: _TypeAlias = LedgerEntry  # noqa: Y015
 
@@ -120,12 +126,17 @@ class CohortStatus(_message.Message):
     LEDGER_FIELD_NUMBER: _builtins.int
     TABLES_FIELD_NUMBER: _builtins.int
     SUSPENSION_FIELD_NUMBER: _builtins.int
+    MOST_SPENT_FIELD_NUMBER: _builtins.int
+    MOST_ATTEMPTS_FIELD_NUMBER: _builtins.int
     proposal_json: _builtins.str
     state: _builtins.str
     """"proposed", "open", "suspended" or "expired"."""
     submissions: _builtins.int
     suspension: _builtins.str
     """Why this party runs no job on the cohort."""
+    most_spent: _builtins.int
+    """The most that any one person has used: billionths of their budget, and certification attempts."""
+    most_attempts: _builtins.int
     @_builtins.property
     def ledger(self) -> _containers.RepeatedCompositeFieldContainer[Global___LedgerEntry]: ...
     @_builtins.property
@@ -141,10 +152,12 @@ class CohortStatus(_message.Message):
         ledger: _abc.Iterable[Global___LedgerEntry] | None = ...,
         tables: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         suspension: _builtins.str = ...,
+        most_spent: _builtins.int = ...,
+        most_attempts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "suspension", b"suspension", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "most_attempts", b"most_attempts", "most_spent", b"most_spent", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "suspension", b"suspension", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -166,19 +166,19 @@ class Hello(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NONCE_FIELD_NUMBER: _builtins.int
-    LEDGER_FIELD_NUMBER: _builtins.int
+    UNEXPOSED_FIELD_NUMBER: _builtins.int
     nonce: _builtins.bytes
-    @_builtins.property
-    def ledger(self) -> _containers.RepeatedCompositeFieldContainer[_operator_pb2.LedgerEntry]: ...
+    unexposed: _builtins.bool
+    """No earlier run of this job has sent anything from which a result or a check could be read."""
     def __init__(
         self,
         *,
         nonce: _builtins.bytes = ...,
-        ledger: _abc.Iterable[_operator_pb2.LedgerEntry] | None = ...,
+        unexposed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "nonce", b"nonce"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["nonce", b"nonce", "unexposed", b"unexposed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -366,16 +366,56 @@ Global___Complaint: _TypeAlias = Complaint  # noqa: Y015
 class RecallRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    RUNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The ids of the ledger entries that the caller still has."""
+
     def __init__(
         self,
+        *,
+        runs: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecallRequest: _TypeAlias = RecallRequest  # noqa: Y015
+
+@_typing.final
+class LedgerPart(_message.Message):
+    """A ledger entry that is handed back. Its list comes first, in as many parts as it needs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    YOUR_VOUCHER_FIELD_NUMBER: _builtins.int
+    MY_VOUCHER_FIELD_NUMBER: _builtins.int
+    people: _builtins.bytes
+    """For each person, the subject and a byte that says whether their shares entered the job."""
+    your_voucher: _builtins.bytes
+    """What each party gave the other when it had paid: its entry's id and time, and its MAC."""
+    my_voucher: _builtins.bytes
+    @_builtins.property
+    def entry(self) -> _operator_pb2.LedgerEntry: ...
+    def __init__(
+        self,
+        *,
+        people: _builtins.bytes = ...,
+        entry: _operator_pb2.LedgerEntry | None = ...,
+        your_voucher: _builtins.bytes = ...,
+        my_voucher: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "my_voucher", b"my_voucher", "people", b"people", "your_voucher", b"your_voucher"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LedgerPart: _TypeAlias = LedgerPart  # noqa: Y015
 
 @_typing.final
 class RecallResponse(_message.Message):
@@ -390,15 +430,15 @@ class RecallResponse(_message.Message):
         """Cohorts, withdrawals and certificates."""
 
     @_builtins.property
-    def ledger(self) -> _containers.RepeatedCompositeFieldContainer[_operator_pb2.LedgerEntry]: ...
+    def ledger(self) -> Global___LedgerPart: ...
     def __init__(
         self,
         *,
         deliveries: _abc.Iterable[Global___Delivery] | None = ...,
         cohort: _builtins.bytes = ...,
-        ledger: _abc.Iterable[_operator_pb2.LedgerEntry] | None = ...,
+        ledger: Global___LedgerPart | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
     _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "deliveries", b"deliveries", "ledger", b"ledger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...

@@ -90,10 +90,17 @@ class Applications:
         source = Source(job_categories=logged.job_categories)
         return cls(logged.subjects[kept], logged.jobs[kept], cases, "decisions", source, log)
 
-    def arrange(self, people: Bytes, slots: int) -> tuple[Shape, Indexes]:
-        """Put the applications of `people`, which is sorted, into their slots."""
+    def arrange(
+        self, people: Bytes, slots: int, over_budget: Bytes | None = None
+    ) -> tuple[Shape, Indexes]:
+        """Put the applications of `people`, which is sorted, into their slots.
+
+        The others are unmatched, but for those of the sorted `over_budget`, who did answer.
+        """
         person = matching.find(self.subjects, people)
-        matched = person >= 0
+        matched, unmatched = person >= 0, person < 0
+        if over_budget is not None:
+            unmatched &= matching.find(self.subjects, over_budget) < 0
         slot = _ranks(person[matched])
         if (most := int(slot.max(initial=0)) + 1) > slots:
             raise Refusal(
@@ -112,7 +119,7 @@ class Applications:
             basis=self.basis,
             source=self.source,
             cases=occurring,
-            unmatched=np.bincount(self.jobs[~matched], minlength=jobs).tolist(),
+            unmatched=np.bincount(self.jobs[unmatched], minlength=jobs).tolist(),
             log=self.log,
             amounts=self.amounts,
         )

@@ -12,7 +12,7 @@ from pydantic import AwareDatetime
 from blindfair.audit.report import LogGap
 from blindfair.crypto.shares import KEY, handle
 from blindfair.record import Binary, Record
-from blindfair_services.cohorts.shares import Bytes
+from blindfair_services.cohorts.shares import Bytes, auditable_since
 from blindfair_services.decisions.decision_log import job_key
 from blindfair_services.runtime import schema
 from blindfair_services.runtime.database import Database
@@ -61,6 +61,9 @@ class BoundAudit(Record):
     by_job_category: bool = True  # False: the plan declined them, so an index holds none
     open_gaps: tuple[LogGap, ...] = ()  # in the modeler's log, as the report shows them
     deposited: Binary = b""  # at the regulator: the modeler's own copy of all this, sealed
+    # At the regulator: the stamp of the last answer that it could count. Earlier releases kept a
+    # row for everyone who had answered instead.
+    answered_by: int = 0
 
     def covers(self, date: datetime) -> bool:
         return (self.since is None or self.since <= date) and date < self.until
@@ -122,7 +125,7 @@ class Bindings:
         return sorted((one for one in audits if one.covers(date)), key=lambda one: one.issued)
 
     def kept(self, audit: BoundAudit, subject: str) -> Bytes | None:
-        """None if the person had not answered by then, or has withdrawn since."""
+        """None if the audit did not have the person, or they have withdrawn since."""
         cohort, vault = bytes.fromhex(audit.cohort_id), self._database.vault
         query = sa.select(bindings.c.box).where(
             bindings.c.cohort == cohort,
@@ -136,6 +139,12 @@ class Bindings:
         contents, alive = vault.people(cohort).open(np.frombuffer(box, np.uint8)[None])
         content: Bytes = contents[0]
         return content if alive[0] else None
+
+    def had_answered(self, audit: BoundAudit, subject: str) -> bool:
+        """At the regulator: whether the audit could have counted answers that are still here."""
+        cohort = bytes.fromhex(audit.cohort_id)
+        since = auditable_since(self._database, cohort, handle(cohort, subject))
+        return since is not None and since <= audit.answered_by
 
     def _open(self, row: Any) -> BoundAudit:
         """Without its job categories, once the cohort has expired."""

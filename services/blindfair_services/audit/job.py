@@ -3,13 +3,15 @@
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from pydantic import AwareDatetime
 
 from blindfair.audit import AuditReport
+from blindfair.audit.preview import AuditPreview
 from blindfair.crypto import identity
 from blindfair.crypto.shares import KEY
 from blindfair.errors import CheckFailedError, InputError, VerificationError
@@ -23,11 +25,12 @@ from blindfair_services.audit.exact_guard import ExactGuard, pooled
 from blindfair_services.audit.plan import AuditJobPlan, plan_job
 from blindfair_services.audit.protocol import binding
 from blindfair_services.audit.protocol.layout import CountLayout, Shape, Tally
+from blindfair_services.audit.report.precision import table_noise
 from blindfair_services.audit.report.reporting import Setting, build_report, check_report
 from blindfair_services.certification.certificates import Certificates
 from blindfair_services.cohorts import matching, tables
 from blindfair_services.cohorts.outbox import Outbox
-from blindfair_services.cohorts.shares import Shares
+from blindfair_services.cohorts.shares import Bytes, Shares
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.decisions.decision_log import DecisionLog
 from blindfair_services.engine.channel import Channel, Run
@@ -44,7 +47,7 @@ KIND = JobKind(
     "audit",
     started_by="regulator",
     discloses=frozenset(["people", "unmatched", "bytes", "report_json"]),
-    released=lambda result: "a report, to both parties",
+    released=lambda result: "a report, to both parties" if result.report_json else "nothing",
     result_is_owed=True,
 )
 _CHECKED = b"checked counts"  # what they are sealed as
@@ -57,6 +60,8 @@ class CheckedCounts(Record):
 
     report_id: str
     until: AwareDatetime | None
+    budget: float | None = None
+    over_budget: int = 0
     shape: Shape
     counts: Binary  # little-endian 64-bit integers
     applications: tuple[int, ...]
@@ -81,26 +86,36 @@ class ModelerAudit(JobHandler):
     def play(self, attempt: Attempt) -> None:
         plan = plan_job(attempt.spec, self.cohorts, self.certificates)
         cohort, channel = plan.cohort, attempt.channel
-        attempt.greet(cohort, plan.cost)
+        attempt.greet(cohort)
         until = _receive_end(channel, plan) if plan.source else None
         applications = self._from_log(plan, until) if until else self._from_table(plan)
-        own = self.shares.load(cohort, "audit", keys=True)
+        own = self.shares.load(cohort, "audit", among=applications.subjects, keys=True)
         # The regulator says which of the listed people it holds, and could say so of just one. So
         # nothing that is sent or refused before it has paid may depend on its reply.
         shape, indexes = applications.arrange(own.subjects, plan.plan.max_applications)
         match = matching.lead(channel, applications.subjects, own)
-        people = match.records
+        held = match.listed[match.held]
+        bill = attempt.bill("modeler", cohort, match, plan.cost)
+        plan, people = plan.at(bill.charge.cost.budget), bill.match.records
+        over_budget = held[_among(held, bill.over_budget)]
         try:
             CountLayout(plan.plan, plan.resolved, shape)
         except InputError as error:
             raise Refusal("too-large", str(error)) from None
         if plan.cost.exact:
+            shape, indexes = applications.arrange(bill.payers, plan.plan.max_applications)
             self.exact_guard.check(cohort.terms.name, attempt.status.id, shape, indexes)
         outline = shape.outline().to_json().encode()
         channel.send("shape", outline)
+        if attempt.spec.audit.preview:
+            channel.flush()
+            attempt.finish(JobResult(people=len(people), over_budget=len(over_budget)))
+            return
 
-        run = attempt.reserve(cohort, plan.cost, _agreed(match, outline, until))
-        shape, indexes = applications.arrange(people.subjects, plan.plan.max_applications)
+        run = attempt.reserve(cohort, bill, _agreed(outline, until))
+        shape, indexes = applications.arrange(
+            people.subjects, plan.plan.max_applications, over_budget
+        )
         if plan.cost.exact:
             shape = pooled(shape, indexes)
         channel.send("shape", shape.to_json().encode())
@@ -122,6 +137,8 @@ class ModelerAudit(JobHandler):
         checked = CheckedCounts(
             report_id=setting.id,
             until=until,
+            budget=plan.plan.budget,
+            over_budget=len(over_budget),
             shape=shape,
             counts=tally.counts.astype("<i8").tobytes(),
             applications=tuple(tally.applications.tolist()),
@@ -138,10 +155,12 @@ class ModelerAudit(JobHandler):
         plan = plan_job(spec, self.cohorts, self.certificates)
         key = self.database.vault.cohort_key(plan.cohort.id)
         checked = CheckedCounts.from_json(key.open(kept, _CHECKED))
-        signed = self._signed(disclosed.report_json)
+        plan, signed = plan.at(checked.budget), self._signed(disclosed.report_json)
         setting = _setting(self.identity, plan, checked.report_id, checked.until)
         setting = replace(setting, issued=signed.issued, without_decision=signed.without_decision)
-        setting = replace(setting, answers_from=signed.answers_from)
+        setting = replace(
+            setting, answers_from=signed.answers_from, over_budget=checked.over_budget
+        )
         layout = CountLayout(plan.plan, plan.resolved, checked.shape)
         check_report(signed, build_report(setting, layout, checked.tally(layout)))
         return _result(signed)
@@ -196,18 +215,25 @@ class RegulatorAudit(JobHandler):
         plan = plan_job(attempt.spec, self.cohorts, self.certificates)
         cohort, channel = plan.cohort, attempt.channel
         delivered = self.outbox.deliver()
-        attempt.greet(cohort, plan.cost)
+        attempt.greet(cohort)
         until = _send_end(channel, plan) if plan.source else None
-        own = self.shares.load(cohort, "audit", keys=True, until=delivered)
-        answered, key_slots = own.subjects.copy(), own.slots.copy()  # matching spoils `own`
-        match = matching.follow(channel, own)
-        people = match.records
+        load = partial(self.shares.load, cohort, "audit", keys=True, until=delivered)
+        match = matching.follow(channel, load)
+        held, key_slots = match.listed[match.held], match.records.slots
+        bill = attempt.bill("regulator", cohort, match, plan.cost)
+        plan, people = plan.at(bill.charge.cost.budget), bill.match.records
+        cannot_pay = _among(held, bill.over_budget)
+        over_budget = int(cannot_pay.sum())
+        answered = max(self.shares.count(cohort.id, "audit", delivered), len(held)) - over_budget
         outline = channel.receive_up_to("shape", _MAX_SHAPE_BYTES)
         agreed = checked_layout(plan, outline)
         if not len(people):
             raise Refusal("people", "No decision matches a submission for audits. Check the ids.")
+        if attempt.spec.audit.preview:
+            attempt.finish(_preview(plan, agreed, len(people), over_budget, answered))
+            return
 
-        run = attempt.reserve(cohort, plan.cost, _agreed(match, outline, until))
+        run = attempt.reserve(cohort, bill, _agreed(outline, until))
         layout = checked_layout(plan, channel.receive_up_to("shape", _MAX_SHAPE_BYTES))
         if layout.shape.outline() != agreed.shape.outline():
             raise CheckFailedError("message")
@@ -227,7 +253,7 @@ class RegulatorAudit(JobHandler):
         # A person who is listed with only empty slots has been left out all the same.
         counted = min(len(people), int(tally.applications.sum()))
         setting = _setting(self.identity, plan, _report_id(run), until)
-        setting = replace(setting, without_decision=len(answered) - counted)
+        setting = replace(setting, without_decision=answered - counted, over_budget=over_budget)
         setting = replace(setting, answers_from=self.cohorts.answers_from(cohort.id))
         report = build_report(setting, layout, tally).sign(self.identity.signer)
 
@@ -235,11 +261,14 @@ class RegulatorAudit(JobHandler):
             if until:
                 (deposited,) = deposits
                 bound = plan.bound(setting, layout.shape, until)
-                bound = bound.model_copy(update={"deposited": deposited.audit})
-                listed = matching.find(answered, people.subjects) >= 0
-                kept = binding.pack_regulator(listed, keeper.hashes(), deposited.people)
+                bound = bound.model_copy(
+                    update={"deposited": deposited.audit, "answered_by": delivered}
+                )
+                kept = binding.pack_regulator(keeper.hashes(), deposited.people)
                 self.bindings.add(db, bound)
-                self.bindings.keep(db, bound, answered, key_slots, kept)
+                self.bindings.keep(db, bound, people.subjects, people.slots, kept)
+                marks = binding.pack_over_budget(over_budget)
+                self.bindings.keep(db, bound, held[cannot_pay], key_slots[cannot_pay], marks)
 
         attempt.commit(_result(report), bind)
 
@@ -271,8 +300,12 @@ def _receive_end(channel: Channel, plan: AuditJobPlan) -> datetime:
     return until
 
 
-def _agreed(match: matching.Match, outline: bytes, until: datetime | None) -> bytes:
-    return match.digest + outline + (until.isoformat().encode() if until else b"")
+def _among(subjects: Bytes, others: Bytes) -> NDArray[np.bool_]:
+    return matching.find(subjects, others) >= 0
+
+
+def _agreed(outline: bytes, until: datetime | None) -> bytes:
+    return outline + (until.isoformat().encode() if until else b"")
 
 
 def _report_id(run: Run) -> str:
@@ -294,5 +327,25 @@ def _setting(
     )
 
 
+def _preview(
+    plan: AuditJobPlan, layout: CountLayout, people: int, over_budget: int, answered: int
+) -> JobResult:
+    exact = plan.plan.exact
+    preview = AuditPreview(
+        cohort=plan.cohort.terms.name,
+        people=people,
+        over_budget=over_budget,
+        not_listed=answered - people,
+        budget=None if exact else plan.plan.budget,
+        tables=() if exact else table_noise(layout),
+    )
+    return JobResult(people=people, over_budget=over_budget, preview_json=preview.to_json())
+
+
 def _result(report: AuditReport) -> JobResult:
-    return JobResult(people=report.people, unmatched=report.unmatched, report_json=report.to_json())
+    return JobResult(
+        people=report.people,
+        unmatched=report.unmatched,
+        over_budget=report.over_budget,
+        report_json=report.to_json(),
+    )

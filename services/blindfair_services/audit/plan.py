@@ -1,11 +1,11 @@
 """What an audit is to count and what it costs. Each party works this out before it spends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 from blindfair import cells
 from blindfair.audit import AuditPlan, ResolvedPlan
-from blindfair.audit.plan import default_budget
 from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError
 from blindfair.v1.job_pb2 import JobSpec
@@ -13,7 +13,7 @@ from blindfair_services.audit.bindings import BoundAudit
 from blindfair_services.audit.protocol.layout import Shape
 from blindfair_services.audit.report.reporting import Setting
 from blindfair_services.certification.certificates import Certificates
-from blindfair_services.cohorts.ledger import Cost
+from blindfair_services.cohorts.accounts import Cost
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.decisions.decision_log import certificate_source, system_source
 
@@ -28,8 +28,12 @@ class AuditJobPlan:
 
     @property
     def cost(self) -> Cost:
-        budget = self.plan.budget or default_budget(self.cohort.terms.audit_reserve, 1)
-        return Cost("audit", budget, self.plan.exact)
+        return Cost("audit", self.plan.budget, self.plan.exact)
+
+    def at(self, budget: float | None) -> Self:
+        """With the `budget` that the parties have agreed on, which the report then states."""
+        plan = self.plan.model_copy(update={"budget": budget})
+        return replace(self, plan=plan, resolved=plan.resolve(self.cohort.terms))
 
     @property
     def source(self) -> str:

@@ -27,7 +27,7 @@ from blindfair_services.certification.certified_models import CertifiedModels
 from blindfair_services.certification.issuer import Issuer
 from blindfair_services.certification.protocol import Labels, Statement
 from blindfair_services.cohorts import matching, tables
-from blindfair_services.cohorts.ledger import Cost
+from blindfair_services.cohorts.accounts import Cost
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts
@@ -49,7 +49,9 @@ def _released(result: JobResult) -> str:
 KIND = JobKind(
     "certify",
     started_by="modeler",
-    discloses=frozenset(["people", "missing", "unmatched", "bytes", "verdict", "certificate_json"]),
+    discloses=frozenset(
+        ["people", "missing", "unmatched", "over_budget", "bytes", "verdict", "certificate_json"]
+    ),
     released=_released,
     replayed=True,
 )
@@ -126,15 +128,16 @@ class ModelerCertificationHandler(JobHandler):
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, attempt.spec.certify)
         opening = self.models.opening(model_signature(plan.model))
-        attempt.greet(cohort, plan.cost)
+        attempt.greet(cohort)
         schema = Schema.from_json(attempt.channel.receive_up_to("schema", MAX_MESSAGE_BYTES))
         _check_fit(plan.model, schema)
-        own = self.shares.load(cohort, "certification", keys=True)
-        match = matching.follow(attempt.channel, own)
+        load = partial(self.shares.load, cohort, "certification", keys=True)
+        bill = attempt.bill("modeler", cohort, matching.follow(attempt.channel, load), plan.cost)
+        match = bill.match
         statement = plan.statement(len(match.records), match.missing)
         keys = match.records.keys.reshape(statement.people, cohort.terms.answer_bits, KEY)
 
-        run = attempt.reserve(cohort, plan.cost, match.digest)
+        run = attempt.reserve(cohort, bill)
         protocol.modeler(
             run,
             ModelerShares(match.records.bits, keys),
@@ -167,18 +170,21 @@ class RegulatorCertificationHandler(JobHandler):
         with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as table:
             # Whoever submits after this moment is left out, and not counted as missing.
             delivered = self.outbox.deliver()
-            attempt.greet(cohort, plan.cost)
+            attempt.greet(cohort)
             schema = table.schema.of([column.name for column in plan.model.encoding.columns])
             attempt.channel.send("schema", schema.model_dump_json().encode())
-            attempt.channel.flush()  # so that both load their shares at once
-            own = self.shares.load(cohort, "certification", keys=True, until=delivered)
-            answered = len(own)
+            attempt.channel.flush()  # so that the modeler checks it while we load our shares
+            own = self.shares.load(
+                cohort, "certification", among=table.subjects, keys=True, until=delivered
+            )
             match = matching.lead(attempt.channel, table.subjects, own)
+            bill = attempt.bill("regulator", cohort, match, plan.cost)
+            match, used_up = bill.match, len(bill.over_budget)
             statement = plan.statement(len(match.records), match.missing)
             _check_fit(plan.model, schema)
-            _check_table(table, statement)
+            _check_table(table, statement, len(match.listed))
 
-            run = attempt.reserve(cohort, plan.cost, match.digest)
+            run = attempt.reserve(cohort, bill)
             # Only now, as the time that this takes says something about the table.
             inputs = table.read(
                 match.places, lambda part: plan.model.architecture.read(part, strict=False)
@@ -196,11 +202,18 @@ class RegulatorCertificationHandler(JobHandler):
 
         absent = table.rows - statement.rows
         result = JobResult(
-            people=statement.people, missing=statement.missing, unmatched=absent, verdict=verdict
+            people=statement.people,
+            missing=statement.missing,
+            unmatched=absent - used_up,
+            over_budget=used_up,
+            verdict=verdict,
         )
 
         def issue(db: sa.Connection) -> None:
-            counts = _label_counts(labels, answered) if statement.policy.needs_labels else None
+            counts = None
+            if statement.policy.needs_labels:
+                answered = self.shares.count(cohort.id, "certification", until=delivered)
+                counts = _label_counts(labels, max(answered - used_up, statement.rows))
             certificate = self.issuer.issue(
                 db, cohort, plan.decision, statement, absent, counts, plan.model, schema
             )
@@ -222,14 +235,14 @@ def _check_fit(model: Committed, schema: Schema) -> None:
         raise Refusal("column", str(error)) from None
 
 
-def _check_table(table: tables.StoredTable, statement: Statement) -> None:
+def _check_table(table: tables.StoredTable, statement: Statement, submitted: int) -> None:
     if statement.policy.needs_labels and not table.has_labels:
         raise Refusal("table", "The policy needs labels. Load the table again with --label.")
     # Or a modeler could ask at a moment when only the people who suit it have answered.
-    if statement.rows < table.rows and not table.complete:
+    if submitted < table.rows and not table.complete:
         raise Refusal(
             "early",
-            f"Only {statement.rows:,} of the table's {table.rows:,} people have submitted, and "
+            f"Only {submitted:,} of the table's {table.rows:,} people have submitted, and "
             "it was loaded early. When no more are expected, load it again with --complete.",
         )
 

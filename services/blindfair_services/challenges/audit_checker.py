@@ -86,7 +86,10 @@ class AuditChecker:
     ) -> AuditCheck:
         row = self.bindings.kept(audit, signed.subject)
         if row is None:
-            return AuditCheck("not-in-cohort")
+            had_answered = self.bindings.had_answered(audit, signed.subject)
+            return AuditCheck("left-out" if had_answered else "not-in-cohort")
+        if binding.was_over_budget(row):
+            return AuditCheck("over-budget")
         if not binding.was_listed(row):
             return AuditCheck("left-out")
         row, deposited = binding.split_regulator(row, audit.slots, audit.index_bits)
@@ -144,6 +147,8 @@ def _finding(
         "no-answer": "may not have counted this decision: the modeler did not show that it did. "
         + why,
         "pending": f"has not been checked for this decision yet. {why}",
+        "over-budget": "left this decision out to protect its person's answers, which earlier "
+        "results had already used as much as the notice allows. That is in order.",
         "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
         "and have not withdrawn, compare that id with the one in your invitation.",
     }[result]

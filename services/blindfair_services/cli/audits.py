@@ -12,7 +12,6 @@ from blindfair.errors import InputError
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
     Address,
-    Budget,
     Cohort,
     Detach,
     Exact,
@@ -21,6 +20,7 @@ from blindfair_services.cli.common import (
     JobId,
     Json,
     Text,
+    columns,
     given,
     group,
     groupings,
@@ -33,6 +33,7 @@ from blindfair_services.cli.reading import PLAIN, Reading, reads_table
 
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan
+    from blindfair.audit.preview import AuditPreview
     from blindfair.operators.audits import Audit
 
 app = group("")
@@ -65,7 +66,15 @@ def audit(
     distribution_date: Annotated[Text, Option(help="When the tool came into use.")] = None,
     remarks: Annotated[Text, Option(help="Published with the report.")] = None,
     exact: Exact = False,
-    budget: Budget = None,
+    budget: Annotated[
+        float | None,
+        Option(
+            help="The fraction of each person's privacy budget to spend. [3/4 of their reserve]"
+        ),
+    ] = None,
+    preview: Annotated[
+        bool, Option("--preview", help="Only say who is counted and what noise hides. It is free.")
+    ] = False,
     table: Annotated[str, Option(help="The modeler's name for its table. [decisions]")] = "",
     certificate: Annotated[Text, Option(help="Audit the decisions signed under this id.")] = None,
     system: Annotated[Text, Option(help="Audit the decisions signed for this system.")] = None,
@@ -83,10 +92,12 @@ def audit(
     """
     from blindfair.templates import template_of
 
+    if preview and (out or detach or job):
+        raise InputError("A preview only prints. Leave out --out, --detach and --job.")
     if detach and out:
         raise InputError("A detached job writes nothing. Give --out to `blindfair jobs follow`.")
     out = out or Path("audit.json")
-    if not detach:
+    if not detach and not preview:
         results.check_forms(out, bf.AuditReport)
     if exact and budget is not None:
         raise InputError("An exact audit spends no budget. Leave out --budget.")
@@ -118,6 +129,10 @@ def audit(
     regulator = bf.Regulator(home, address)
     if template_of(regulator.cohort(cohort).terms) and (missing := _missing_for_the_city(plan)):
         say(f"The city's law wants {', '.join(missing)}. The page will say 'Not given'.", err=True)
+    if preview:
+        found = regulator.preview_audit(cohort, plan, table=table)
+        show(as_json, found, *_previewed(found))
+        return
     started = regulator.audit(cohort, plan, table=table, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
 
@@ -173,8 +188,43 @@ def sign(
 
 
 def finding(job: "Audit", out: Path | None) -> results.JobOutput:
+    if job.preview:
+        return results.JobOutput({"preview": job.preview}, _previewed(job.preview))
     lines = [results.publish(job.report, out)] if out else []
     return results.JobOutput({"report": job.report}, lines, job.report)
+
+
+def _previewed(preview: "AuditPreview") -> list[str]:
+    cost = "use their one exact audit"
+    if preview.budget is not None:
+        cost = f"spend {preview.budget:.1%} of each one's privacy budget"
+    lines = [f"This audit would count {preview.people:,} people, and {cost}. Nothing was spent."]
+    if preview.over_budget:
+        lines.append(f"People left out, with too little budget left: {preview.over_budget:,}.")
+    if preview.not_listed:
+        lines.append(f"People who have answered but are not in it: {preview.not_listed:,}.")
+    if not preview.tables:
+        return [*lines, "It would add no noise, and so hide no group."]
+    rows = [
+        (
+            table.grouping,
+            table.job_category or "all",
+            f"±{table.noise:.1f}",
+            f"{table.hidden_below:,} people",
+            f"{table.hidden_below / preview.people:.1%}",
+        )
+        for table in preview.tables
+    ]
+    header = ["table", "job category", "noise on a count", "hides groups under", "of all counted"]
+    return [
+        *lines,
+        "",
+        *columns(header, rows),
+        "",
+        "Nobody knows the groups' sizes yet, so compare these with the sizes that you expect. A",
+        "group near the limit may fall on either side. For less noise, give a larger --budget,",
+        "fewer tables with --by, or --overall-only.",
+    ]
 
 
 def _missing_for_the_city(plan: "AuditPlan") -> list[str]:

@@ -46,6 +46,9 @@ def propose(
     purposes: Annotated[str | None, Option(help="Of training,certification,audit.")] = None,
     kinds: Annotated[str | None, Option(help="Kinds of decision. [application]")] = None,
     expires: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="[in a year]")] = None,
+    retention_days: Annotated[
+        int | None, Option(help="Erase each person's answers this long after their last. [never]")
+    ] = None,
     rule: Annotated[float | None, Option(help="p of the p%-rule; 0 for none. [80]")] = None,
     equal_opportunity: Annotated[
         float | None, Option(metavar="P", help="Also p% for true-positive rates.")
@@ -65,8 +68,8 @@ def propose(
     ] = None,
     covariance: Annotated[float | None, Option(help="With --exact: also |Aθ| ≤ this.")] = None,
     valid_days: Annotated[int | None, Option(help="A certificate's life. [365]")] = None,
-    attempts: Annotated[int | None, Option(help="Certification attempts. [5]")] = None,
-    epsilon: Annotated[float | None, Option(help="The privacy budget. [3]")] = None,
+    attempts: Annotated[int | None, Option(help="Certification attempts a person. [5]")] = None,
+    epsilon: Annotated[float | None, Option(help="Each person's privacy budget. [3]")] = None,
     delta: Annotated[float | None, Option(help="[1e-6]")] = None,
     audit_reserve: Annotated[
         float | None, Option(help="The share of the budget that training must leave. [0.4]")
@@ -96,6 +99,7 @@ def propose(
         purposes=names(purposes),
         decisions=names(kinds),
         expires=expires and expires.replace(tzinfo=UTC),
+        retention_days=retention_days,
         max_attempts=attempts,
         privacy=given(epsilon=epsilon, delta=delta, exact=exact, audit_reserve=audit_reserve),
         page_host=given(name=page_host, url=page_url),
@@ -173,7 +177,7 @@ def resume(
 
 @cohorts.command("list")
 def list_cohorts(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
-    """Every cohort, with what it has left."""
+    """Every cohort, with the least that any of its people has left."""
     from blindfair.operators.common import Operator
 
     found = Operator(home, address).cohorts()
@@ -181,7 +185,7 @@ def list_cohorts(home: HomeOption, address: Address = None, as_json: Json = Fals
         (one.terms.name, one.state, one.submissions, f"{one.budget_left:.0%}", one.attempts_left)
         for one in found
     ]
-    header = ["cohort", "state", "submissions", "budget left", "attempts left"]
+    header = ["cohort", "state", "submissions", "least budget left", "least attempts left"]
     show(as_json, found, *columns(header, rows))
 
 
@@ -208,9 +212,17 @@ def _needs(terms: "Terms") -> list[str]:
     return lines
 
 
+def _least(left: object) -> str:
+    return f"and everyone has at least {left} left"
+
+
 def _reserve(terms: "Terms") -> list[tuple[str, str]]:
     applies = "training" in terms.purposes and terms.training_limit < 1
-    return [("for training", f"at most {terms.training_limit:.1%} in all")] if applies else []
+    return (
+        [("for training", f"at most {terms.training_limit:.1%} of each person's")]
+        if applies
+        else []
+    )
 
 
 def _described(status: "CohortStatus") -> list[str]:
@@ -227,9 +239,12 @@ def _described(status: "CohortStatus") -> list[str]:
         ),
         ("submissions", f"{status.submissions:,}"),
         *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),
-        ("budget left", f"{status.budget_left:.1%} of ρ = {terms.privacy.rho:.4g}"),
+        (
+            "budget",
+            f"ρ = {terms.privacy.rho:.4g} for each person, {_least(f'{status.budget_left:.1%}')}",
+        ),
         *_reserve(terms),
-        ("attempts left", f"{status.attempts_left} of {terms.max_attempts}"),
+        ("attempts", f"{terms.max_attempts} for each person, {_least(status.attempts_left)}"),
     ]
     ledger = [
         (
@@ -237,9 +252,13 @@ def _described(status: "CohortStatus") -> list[str]:
             one.job,
             one.kind,
             "exact" if one.exact else f"{one.budget:.1%}",
+            "everyone" if one.people is None else f"{one.people:,}",
         )
         for one in status.ledger
     ]
     lines = [*columns(["cohort", terms.name], facts), *_needs(terms), ""]
     lines += notice_lines(terms.full_notice, terms.notice)
-    return lines + ["", *columns(["spent (UTC)", "job", "kind", "budget"], ledger)] * bool(ledger)
+    return lines + [
+        "",
+        *columns(["spent (UTC)", "job", "kind", "budget", "people"], ledger),
+    ] * bool(ledger)

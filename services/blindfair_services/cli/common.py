@@ -31,7 +31,9 @@ Address = Annotated[
     Option(envvar="BLINDFAIR_ADDRESS", help="The daemon's host:port, if it is not the home's."),
 ]
 Text = str | None
-Budget = Annotated[float | None, Option(help="The share of the privacy budget to spend. [0.2]")]
+Budget = Annotated[
+    float | None, Option(help="The fraction of each person's budget to spend. [0.2]")
+]
 Exact = Annotated[bool, Option("--exact", help="No noise. Only on an exact cohort.")]
 Detach = Annotated[bool, Option("--detach", help="Print the job's id and do not wait.")]
 JobId = Annotated[str, Option(help="An id for the job. Repeating it spends nothing more.")]

@@ -70,7 +70,7 @@ def cancel(job: Job, home: HomeOption, address: Address = None, as_json: Json = 
 def retry(
     job: Job, home: HomeOption, out: Out = None, address: Address = None, as_json: Json = False
 ) -> None:
-    """Fetch a stored result, or else run again and pay again."""
+    """Fetch a stored result, or else run again. That may be paid for again."""
     if out:
         files.check_writable(out)
     retried = bf.Operator(home, address).job(job).retry()

@@ -50,6 +50,10 @@ def report(
     lines = [f"Job {job.id} used {job.people:,} people{took} and moved {decimal(job.bytes)}."]
     if job.unmatched:
         lines.append(f"Rows that matched no submission, and were left out: {job.unmatched:,}.")
+    if job.over_budget:
+        lines.append(
+            f"People left out, with too little budget or no attempt left: {job.over_budget:,}."
+        )
     found = finding(job, out)
     if found.document and not as_json:
         print_document(found.document, brief=True)

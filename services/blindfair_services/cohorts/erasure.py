@@ -1,8 +1,9 @@
-"""Erasing cohorts as they expire, and finishing any erasure that a crash cut short."""
+"""Erasing cohorts and answers when their time is up, and finishing what a crash cut short."""
 
 import sqlalchemy as sa
 
 from blindfair.record import now
+from blindfair_services.cohorts.shares import erase_lapsed
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.cohorts.table_parts import erase_unfinished
 from blindfair_services.runtime import clock, disk, schema
@@ -14,6 +15,7 @@ from blindfair_services.runtime.schema import data_tables, shares, table_parts
 from blindfair_services.runtime.vault import COHORT_KEY
 
 _ROUND_SECONDS = 10
+_BETWEEN_BATCHES_SECONDS = 0.05  # gives other writers their turn
 
 
 class Eraser:
@@ -42,8 +44,17 @@ class Eraser:
                     self._expire(cohort.id, cohort.terms.name)
                 else:
                     pause = min(pause, (cohort.terms.expires - now()).total_seconds())
+                    if self._erase_old_answers(cohort):
+                        pause = min(pause, _BETWEEN_BATCHES_SECONDS)
         self._database.destroy_doomed_keys()
         return max(pause, 0)
+
+    def _erase_old_answers(self, cohort: StoredCohort) -> bool:
+        """One batch of them. False if there were none."""
+        erased = erase_lapsed(self._database, cohort) if cohort.terms.retention_days else 0
+        if erased:
+            self._log.count(DAEMON, "erase old answers", erased, cohort=cohort.terms.name)
+        return erased > 0
 
     def _expire(self, cohort: bytes, name: str) -> None:
         uploads = sa.select(data_tables.c.upload).where(data_tables.c.cohort == cohort)

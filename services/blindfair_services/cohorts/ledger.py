@@ -1,128 +1,266 @@
-"""What each cohort has spent. Entries are never removed, and the parties tell each other theirs."""
+"""Which jobs a party has paid for, and so what each person has spent by its count.
 
-from collections.abc import Sequence
+An entry is never removed or refunded. It keeps its list of people until the cohort expires, and so
+does each person's account: no withdrawal or erasure of answers resets one, since the regulator
+could deliver an old upload again.
+
+Once a party has paid, it gives the other a *voucher*: the entry's id and time, and a MAC over all
+of the entry. After a restore it takes back only entries that come with its own voucher.
+"""
+
+import hashlib
+import hmac
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
 import sqlalchemy as sa
 
+from blindfair.crypto.shares import KEY
 from blindfair.errors import CheckFailedError
-from blindfair.rpc.jobs import JOB_ID, KINDS, WHOLE_BUDGET
+from blindfair.rpc.jobs import KINDS, WHOLE_BUDGET
+from blindfair.tables.limits import MAX_ROWS
 from blindfair.v1.operator_pb2 import LedgerEntry
+from blindfair.v1.peer_pb2 import LedgerPart
+from blindfair_services.cohorts import accounts as limits
+from blindfair_services.cohorts.accounts import ACCOUNT, Accounts, Cost, Mask
+from blindfair_services.cohorts.shares import Bytes, locate
 from blindfair_services.cohorts.store import StoredCohort
-from blindfair_services.runtime import clock
+from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
-from blindfair_services.runtime.schema import ledger
+from blindfair_services.runtime.schema import ledger, ledger_lists
 
-MAX_ENTRIES = 10_000  # an honest ledger has at most 1,000 each of three sorts
-MAX_EXACT_TRAININGS = 1000
+_RUN_BYTES, _TIME_BYTES, _MAC_BYTES = 32, 8, 32
+VOUCHER_BYTES = _RUN_BYTES + _TIME_BYTES + _MAC_BYTES
+_REPEATS = 2  # each shows again how long the other party takes to read its table
+_LISTED = np.dtype([("subject", np.uint8, (KEY,)), ("entered", "?")])
+_ROWS_AT_ONCE = 1 << 15
+_PART_BYTES = 1 << 20
+_HIGHEST = b""  # in place of a person: the account that holds the highest of each figure
+_UNUSED = bytes(ACCOUNT.itemsize)
+_ACCOUNTS = "SELECT person, account FROM accounts WHERE cohort = {} AND person"
 
 
-@dataclass(frozen=True)
-class Cost:
-    kind: str
-    budget: float = 0  # the share of the cohort's privacy budget
-    exact: bool = False
+@dataclass(frozen=True, repr=False)
+class Charge:
+    """One job's cost, and its list: each person's subject, and whether their shares enter."""
+
+    job: str
+    cost: Cost
+    people: bytes
+
+    @classmethod
+    def of(cls, job: str, cost: Cost, listed: Bytes, entered: Mask) -> Self:
+        return cls(job, cost, np.column_stack([listed, entered]).tobytes())
 
     @property
-    def share(self) -> int:
-        return 0 if self.exact else round(self.budget * WHOLE_BUDGET)
+    def listed(self) -> Bytes:
+        return np.frombuffer(self.people, _LISTED)["subject"]
+
+    @property
+    def entered(self) -> Mask:
+        return np.frombuffer(self.people, _LISTED)["entered"]
+
+    @cached_property
+    def digest(self) -> bytes:
+        cost = self.cost
+        head = f"{cost.kind} {cost.amount} {cost.exact:d} {self.job}".encode()
+        parts = (hashlib.sha256(part).digest() for part in (head, self.people))
+        return hashlib.sha256(b"".join(parts)).digest()
 
 
 class Ledger:
     def __init__(self, database: Database, log: Log) -> None:
-        self._database, self._log = database, log
+        self._database, self._vault, self._log = database, database.vault, log
+        self._put_accounts = database.bulk(database.upsert(schema.accounts))
 
     def entries(self, cohort: bytes) -> list[LedgerEntry]:
+        query = sa.select(ledger).where(ledger.c.cohort == cohort).order_by(ledger.c.at)
         with self._database.read() as db:
-            return _entries(db, cohort)
+            return [_entry(row) for row in db.execute(query)]
 
-    def check(self, cohort: StoredCohort, cost: Cost) -> None:
-        _check(cohort, self.entries(cohort.id), cost)
+    def highest(self, cohort: bytes) -> np.void:
+        """An account with the most that anyone has used of each limit."""
+        with self._database.read() as db:
+            account: np.void = self._read(db, cohort, [_HIGHEST])[0]
+            return account
 
-    def reserve(self, cohort: StoredCohort, cost: Cost, run: bytes, job: str) -> None:
+    def accounts(self, cohort: bytes, listed: Bytes, repeating: str | None = None) -> Accounts:
+        """Of the `listed` people. They leave out what a run of the job `repeating` may reuse."""
+        accounts = np.empty(len(listed), ACCOUNT)
+        with self._database.read() as db:
+            for part, people in self._parts(cohort, listed):
+                accounts[part] = self._read(db, cohort, people)
+            if repeating and (row := _repeatable(db, cohort, repeating)):
+                paid = self._charge(db, row)
+                if np.array_equal(paid.listed, listed):
+                    limits.add(accounts, paid.cost, paid.entered, times=-1)
+        return accounts
+
+    def is_unexposed(self, cohort: bytes, job: str) -> bool:
+        """Whether no run of this job has sent anything that gives a result or a check's outcome."""
+        with self._database.read() as db:
+            return not db.scalar(sa.select(sa.exists().where(_of(cohort, job), ledger.c.exposed)))
+
+    def expose(self, cohort: bytes, job: str) -> None:
+        """Before a run sends any such thing. The job can then not be repeated without paying."""
         with self._database.write() as db:
-            # The other party may have told us of this very run already. Our own figure counts.
-            _check(cohort, [entry for entry in _entries(db, cohort.id) if entry.run != run], cost)
-            paid = {"kind": cost.kind, "share": cost.share, "exact": cost.exact}
-            entry = {"cohort": cohort.id, "run": run, "job": job, "at": clock.stamp(), **paid}
-            db.execute(self._database.upsert(ledger), entry)
+            db.execute(sa.update(ledger).where(_of(cohort, job)).values(exposed=True))
 
-    def merge(self, cohort: bytes, theirs: Sequence[LedgerEntry]) -> None:
-        """Add what only the other party has. It can so add to our ledger, but never take away."""
-        known = {entry.run for entry in self.entries(cohort)}
-        new = [entry for entry in theirs if entry.run not in known]
-        if len(known) + len(new) > MAX_ENTRIES or not all(map(_well_formed, new)):
-            raise CheckFailedError("message")
-        if new:
-            rows = [
-                {"cohort": cohort, "run": entry.run, "job": entry.job, "kind": entry.kind}
-                | {"share": entry.share, "exact": entry.exact, "at": entry.at.ToMicroseconds()}
-                for entry in new
-            ]
-            with self._database.write() as db:
-                db.execute(self._database.insert(ledger).on_conflict_do_nothing(), rows)
-                jobs = ", ".join(entry.job for entry in new)
-                self._log.add(
-                    db, Caller("the other party"), "add to ledger", cohort=cohort.hex(), jobs=jobs
+    def reserve(self, cohort: StoredCohort, charge: Charge, run: bytes, repeat: bool) -> bytes:
+        """Pay durably for the run with the id `run`, and return our voucher.
+
+        With `repeat`, the other party is unexposed too, so an equal entry of this job will serve.
+        """
+        with self._database.write() as db:
+            cohort.require_open()  # it may have been erased meanwhile
+            row = _repeatable(db, cohort.id, charge.job) if repeat else None
+            if row and self._charge(db, row).digest == charge.digest:
+                again = sa.update(ledger).where(_at(cohort.id, row.run))
+                db.execute(again.values(repeats=row.repeats + 1))
+                return self._voucher(cohort.id, charge, row.run, row.at)
+            at = clock.stamp()
+            self._add(db, cohort, charge, run, at, check=True)
+            return self._voucher(cohort.id, charge, run, at)
+
+    def keep_voucher(self, cohort: bytes, ours: bytes, theirs: bytes) -> None:
+        """Store the other party's voucher with the entry for which we gave `ours`."""
+        with self._database.write() as db:
+            entry = _at(cohort, ours[:_RUN_BYTES])
+            db.execute(sa.update(ledger).where(entry).values(voucher=theirs))
+
+    def hand_back(self, cohort: bytes, known: Collection[bytes]) -> Iterator[LedgerPart]:
+        """The entries that the other party vouched for, but for those whose ids are `known`."""
+        vouched = sa.select(ledger).where(ledger.c.cohort == cohort, ledger.c.voucher.is_not(None))
+        with self._database.read() as db:
+            lost = [row for row in db.execute(vouched) if row.voucher[:_RUN_BYTES] not in known]
+        for row in lost:
+            with self._database.read() as db:
+                charge = self._charge(db, row)
+            for start in range(0, len(charge.people), _PART_BYTES):
+                yield LedgerPart(people=charge.people[start : start + _PART_BYTES])
+            ours = self._voucher(cohort, charge, row.run, row.at)
+            yield LedgerPart(entry=_entry(row), your_voucher=row.voucher, my_voucher=ours)
+
+    def take_back(self, cohort: StoredCohort, parts: Iterable[LedgerPart]) -> None:
+        """Add what the other party hands back, as far as we once vouched for it."""
+        people = bytearray()
+        for part in parts:
+            people += part.people
+            if len(people) > MAX_ROWS * _LISTED.itemsize:
+                raise CheckFailedError("message")
+            if part.HasField("entry"):
+                charge = Charge(part.entry.job, _cost(part.entry), bytes(people))
+                self._take_back(cohort, charge, part.your_voucher, part.my_voucher)
+                people.clear()
+
+    def _take_back(self, cohort: StoredCohort, charge: Charge, ours: bytes, theirs: bytes) -> None:
+        run = ours[:_RUN_BYTES]
+        at = int.from_bytes(ours[_RUN_BYTES : _RUN_BYTES + _TIME_BYTES])
+        peer, name = Caller("the other party"), cohort.terms.name
+        genuine = hmac.compare_digest(ours, self._voucher(cohort.id, charge, run, at))
+        if not genuine or charge.cost.kind not in KINDS:  # or it could hold the digest's spaces
+            self._log.count(peer, "reject ledger entry", 1, cohort=name)
+            return
+        with self._database.write() as db:
+            entry = _at(cohort.id, run)
+            if cohort.state != "expired" and not db.scalar(sa.select(sa.exists().where(entry))):
+                self._add(db, cohort, charge, run, at, check=False)
+                voucher = theirs[:VOUCHER_BYTES]
+                db.execute(sa.update(ledger).where(entry).values(exposed=True, voucher=voucher))
+                self._log.add(db, peer, "add to ledger", cohort=name, job=charge.job)
+
+    def _add(
+        self,
+        db: sa.Connection,
+        cohort: StoredCohort,
+        charge: Charge,
+        run: bytes,
+        at: int,
+        *,
+        check: bool,
+    ) -> None:
+        cost, highest = charge.cost, self._read(db, cohort.id, [_HIGHEST])
+        for part, people in self._parts(cohort.id, charge.listed):
+            accounts, entered = self._read(db, cohort.id, people), charge.entered[part]
+            if check and not limits.can_pay(cohort.terms, accounts, cost)[entered].all():
+                raise Refusal(
+                    "budget",
+                    f"Another run has used privacy budget or attempts in cohort "
+                    f"{cohort.terms.name} that this one needs. Start a new job.",
                 )
+            limits.add(accounts, cost, entered)
+            self._write(db, cohort.id, people, accounts)
+            figures = highest.view("<u4")
+            np.maximum(figures, accounts.view("<u4").reshape(len(people), -1).max(0), out=figures)
+        self._write(db, cohort.id, [_HIGHEST], highest)
+        row = {"cohort": cohort.id, "run": run}
+        paid = {"kind": cost.kind, "share": cost.amount, "exact": cost.exact, "exposed": False}
+        entry = {"job": charge.job, "at": at, "people": int(charge.entered.sum()), "repeats": 0}
+        db.execute(sa.insert(ledger), row | paid | entry)
+        box = self._vault.cohort_key(cohort.id).seal(charge.people, run)
+        db.execute(sa.insert(ledger_lists), row | {"box": box})
+
+    def _parts(self, cohort: bytes, listed: Bytes) -> Iterator[tuple[slice, list[bytes]]]:
+        for start in range(0, len(listed), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            yield part, locate(self._vault, cohort, listed[part])
+
+    def _read(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Accounts:
+        found = self._database.look_up(db, _ACCOUNTS, cohort, people)
+        return np.frombuffer(bytearray().join([found.get(one, _UNUSED) for one in people]), ACCOUNT)
+
+    def _write(
+        self, db: sa.Connection, cohort: bytes, people: list[bytes], accounts: Accounts
+    ) -> None:
+        stored = accounts.view(f"V{ACCOUNT.itemsize}").tolist()
+        rows = [
+            {"cohort": cohort, "person": person, "account": account}
+            for person, account in zip(people, stored, strict=True)
+        ]
+        self._put_accounts(db, rows)
+
+    def _charge(self, db: sa.Connection, row: Any) -> Charge:
+        here = (ledger_lists.c.cohort == row.cohort, ledger_lists.c.run == row.run)
+        key = self._vault.cohort_key(row.cohort)
+        box = db.execute(sa.select(ledger_lists.c.box).where(*here)).scalar_one()
+        return Charge(row.job, _cost(_entry(row)), key.open(box, row.run))
+
+    def _voucher(self, cohort: bytes, charge: Charge, run: bytes, at: int) -> bytes:
+        head, key = run + at.to_bytes(_TIME_BYTES), self._vault.cohort_key(cohort).derive(b"ledger")
+        return head + hmac.digest(key, head + charge.digest, "sha256")
 
 
-def _entries(db: sa.Connection, cohort: bytes) -> list[LedgerEntry]:
-    rows = db.execute(sa.select(ledger).where(ledger.c.cohort == cohort).order_by(ledger.c.at))
-    return [
-        LedgerEntry(
-            run=row.run,
-            job=row.job,
-            kind=row.kind,
-            share=row.share,
-            exact=row.exact,
-            at=clock.timestamp(row.at),
-        )
-        for row in rows
-    ]
+def _at(cohort: bytes, run: bytes) -> sa.ColumnElement[bool]:
+    return (ledger.c.cohort == cohort) & (ledger.c.run == run)
 
 
-def _well_formed(entry: LedgerEntry) -> bool:
-    dated = 0 <= entry.at.seconds < 2**33 and 0 <= entry.at.nanos < 10**9
-    named = len(entry.run) == 32 and entry.kind in KINDS and bool(JOB_ID.fullmatch(entry.job))
-    return dated and named
+def _of(cohort: bytes, job: str) -> sa.ColumnElement[bool]:
+    return (ledger.c.cohort == cohort) & (ledger.c.job == job)
 
 
-def _check(cohort: StoredCohort, entries: list[LedgerEntry], cost: Cost) -> None:
-    terms = cohort.terms
-    left = max(WHOLE_BUDGET - sum(entry.share for entry in entries), 0)
-    if cost.share > left:
-        raise Refusal(
-            "budget",
-            f"Cohort {terms.name} has {left / WHOLE_BUDGET:.1%} of its privacy budget left, and "
-            f"this job needs {cost.budget:.1%}. Spend less, or use a new cohort.",
-        )
-    trained = sum(entry.share for entry in entries if entry.kind == "train")
-    for_training = max(round(terms.training_limit * WHOLE_BUDGET) - trained, 0)
-    if cost.kind == "train" and cost.share > for_training:
-        raise Refusal(
-            "reserve",
-            f"Cohort {terms.name} keeps {1 - terms.training_limit:.1%} of its privacy budget for "
-            f"audits. That leaves {for_training / WHOLE_BUDGET:.1%} for training, and this job "
-            f"needs {cost.budget:.1%}. Spend less, or use a new cohort.",
-        )
-    alike = [entry for entry in entries if (entry.kind, entry.exact) == (cost.kind, cost.exact)]
-    if cost.kind == "certify" and len(alike) >= terms.max_attempts:
-        raise Refusal(
-            "attempts",
-            f"Cohort {terms.name} has used all {terms.max_attempts} of its certification "
-            "attempts. Use a new cohort.",
-        )
-    if cost.kind == "train" and cost.exact and len(alike) >= MAX_EXACT_TRAININGS:
-        raise Refusal(
-            "budget",
-            f"Cohort {terms.name} has had {MAX_EXACT_TRAININGS:,} exact trainings. Use a new one.",
-        )
-    if cost.kind == "audit" and cost.exact and alike:
-        raise Refusal(
-            "exact-audit",
-            f"Cohort {terms.name} has had its one exact audit. Ask for a noisy audit.",
-        )
+def _repeatable(db: sa.Connection, cohort: bytes, job: str) -> Any:
+    """The job's latest entry, if a run may be repeated under it."""
+    row = db.execute(sa.select(ledger).where(_of(cohort, job)).order_by(ledger.c.at.desc())).first()
+    return row if row and not row.exposed and row.repeats < _REPEATS else None
+
+
+def _entry(row: Any) -> LedgerEntry:
+    return LedgerEntry(
+        run=row.run,
+        job=row.job,
+        kind=row.kind,
+        amount=row.share,
+        exact=row.exact,
+        at=clock.timestamp(row.at),
+        people=row.people,
+    )
+
+
+def _cost(entry: LedgerEntry) -> Cost:
+    return Cost(entry.kind, entry.amount / WHOLE_BUDGET, entry.exact)

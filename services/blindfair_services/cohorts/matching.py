@@ -7,7 +7,9 @@ share of that same submission. Nothing here depends on anyone's answer or on the
 """
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +27,26 @@ RowNumbers = NDArray[np.int64]
 @dataclass(frozen=True, repr=False)
 class Match:
     records: Records  # our shares of the people whom both parties have
-    missing: int  # listed people whom the follower lacks
+    listed: Bytes  # the subjects that the leader listed
+    held: NDArray[np.bool_]  # which of them are in `records`
+    lacked: NDArray[np.bool_]  # which of them are missing: the follower lacks them
     digest: bytes
-    places: RowNumbers  # for the leader: table rows of the matched people, then of the missing ones
+    rows: RowNumbers  # for the leader: the table row of each
+
+    @property
+    def missing(self) -> int:
+        return int(self.lacked.sum())
+
+    @property
+    def places(self) -> RowNumbers:
+        """For the leader: the table rows of the matched people, then of the missing ones."""
+        return np.concatenate([self.rows[self.held], self.rows[self.lacked]])
+
+    def narrowed(self, wanted: NDArray[np.bool_], available: NDArray[np.bool_]) -> Self:
+        """Only those `wanted`, of whom any that are not `available` are missing. It spoils this."""
+        held = self.held & wanted & available
+        records = self.records.keep(np.flatnonzero(held[self.held]))
+        return replace(self, records=records, held=held, lacked=wanted & ~held)
 
 
 def lead(channel: Channel, table_subjects: Bytes, own: Records) -> Match:
@@ -43,24 +62,29 @@ def lead(channel: Channel, table_subjects: Bytes, own: Records) -> Match:
         )
     tags = own.tags[listed]
     channel.send("people", tags)
-    reply = channel.receive_array("held", ((len(tags) + 7) // 8,), np.uint8)
-    held = np.unpackbits(reply, count=len(tags)).view(np.bool_)
-    places = table_row[np.concatenate([listed[held], listed[~held]])]
-    return Match(own.keep(listed[held]), int((~held).sum()), _digest(tags, held), places)
+    held = receive_bits(channel, "held", len(tags))
+    return _match(own.keep(listed[held]), tags, held, table_row[listed])
 
 
-def follow(channel: Channel, own: Records) -> Match:
+def follow(channel: Channel, load: Callable[..., Records]) -> Match:
+    """`load(among=subjects)` gives our records of at least those people."""
     message = channel.receive_up_to("people", MAX_ROWS * 2 * KEY)
     if len(message) % (2 * KEY):
         raise CheckFailedError("message")
     tags = np.frombuffer(message, np.uint8).reshape(-1, 2 * KEY)
+    if not _rising(tags[:, :KEY]):  # listing a person twice would double their weight
+        raise CheckFailedError("message")
+    own = load(among=tags[:, :KEY])
     places = find(tags, own.tags)
     held = places >= 0
-    if (np.diff(places[held]) <= 0).any():  # listing a person twice would double their weight
-        raise CheckFailedError("message")
     channel.send("held", np.packbits(held))
     channel.flush()
-    return Match(own.keep(places[held]), int((~held).sum()), _digest(tags, held), places[:0])
+    return _match(own.keep(places[held]), tags, held, places[:0])
+
+
+def receive_bits(channel: Channel, label: str, count: int) -> NDArray[np.bool_]:
+    packed = channel.receive_array(label, ((count + 7) // 8,), np.uint8)
+    return np.unpackbits(packed, count=count).view(np.bool_)
 
 
 def find(wanted: Bytes, among: Bytes) -> RowNumbers:
@@ -78,7 +102,12 @@ def find(wanted: Bytes, among: Bytes) -> RowNumbers:
     return places
 
 
-def _digest(tags: Bytes, held: NDArray[np.bool_]) -> bytes:
+def _rising(subjects: Bytes) -> bool:
+    high, low = subjects.view(">u8").T
+    return bool(((high[1:] > high[:-1]) | (high[1:] == high[:-1]) & (low[1:] > low[:-1])).all())
+
+
+def _match(records: Records, tags: Bytes, held: NDArray[np.bool_], rows: RowNumbers) -> Match:
     digest = hashlib.sha256(tags.reshape(-1).data)
     digest.update(np.packbits(held).data)
-    return digest.digest()
+    return Match(records, tags[:, :KEY].copy(), held, ~held, digest.digest(), rows)

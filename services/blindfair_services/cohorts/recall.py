@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from grpc import ServicerContext as Context
 
@@ -28,7 +29,7 @@ class RecallService:
     def Recall(
         self, request: peer_pb2.RecallRequest, context: Context
     ) -> Iterator[peer_pb2.RecallResponse]:
-        is_regulator = self.identity.party == "regulator"
+        is_regulator, known = self.identity.party == "regulator", set(request.runs)
         for cohort in list(self.cohorts):
             if cohort.state != "expired":
                 if cohort.state == "open" or (is_regulator and cohort.state == "lost"):
@@ -37,9 +38,8 @@ class RecallService:
                 elif is_regulator:
                     proposal = peer_pb2.Delivery(proposal_json=cohort.proposal.to_json())
                     yield peer_pb2.RecallResponse(deliveries=[proposal])
-                yield peer_pb2.RecallResponse(
-                    cohort=cohort.id, ledger=self.ledger.entries(cohort.id)
-                )
+                for part in self.ledger.hand_back(cohort.id, known):
+                    yield peer_pb2.RecallResponse(cohort=cohort.id, ledger=part)
                 for updates in self.shares.withdrawals(cohort.id):
                     deliveries = [peer_pb2.Delivery(share=update) for update in updates]
                     yield peer_pb2.RecallResponse(deliveries=deliveries)
@@ -48,12 +48,16 @@ class RecallService:
 
     def ask(self) -> None:
         known = set(self.certificates())  # to verify all again would slow a first job
+        runs = [entry.run for one in list(self.cohorts) for entry in self.ledger.entries(one.id)]
         with self.peer.call(peer_pb2_grpc.PeerServiceStub) as other:
-            for recalled in other.Recall(peer_pb2.RecallRequest()):
-                if self.cohorts.get(recalled.cohort):
-                    self.ledger.merge(recalled.cohort, recalled.ledger)
-                if news := [
-                    one for one in recalled.deliveries if one.certificate_json not in known
-                ]:
-                    self.store(news)
+            responses = other.Recall(peer_pb2.RecallRequest(runs=runs))
+            for id, alike in groupby(responses, lambda recalled: recalled.cohort):
+                if (cohort := self.cohorts.get(id)) and cohort.state != "expired":
+                    self.ledger.take_back(cohort, (recalled.ledger for recalled in alike))
+                    continue
+                for recalled in alike:
+                    if news := [
+                        one for one in recalled.deliveries if one.certificate_json not in known
+                    ]:
+                        self.store(news)
         self.done.set()

@@ -51,11 +51,14 @@ class CohortService:
 
     def _describe(self, cohort: StoredCohort) -> pb.CohortStatus:
         suspension = self.suspensions.reason(cohort.terms.name) if cohort.state == "open" else None
+        highest = self.ledger.highest(cohort.id)
         return pb.CohortStatus(
             proposal_json=cohort.proposal.to_json(),
             state="suspended" if suspension else cohort.state,
             suspension=suspension or "",
             submissions=self.shares.count(cohort.id),
             ledger=self.ledger.entries(cohort.id),
+            most_spent=int(highest["spent"]),
+            most_attempts=int(highest["attempts"]),
             tables=tables.sizes(self.database, cohort.id),
         )

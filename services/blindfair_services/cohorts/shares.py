@@ -5,6 +5,7 @@ first byte of the subject, which keeps neighbours together on the disk, and the 
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,20 +15,36 @@ from numpy.typing import NDArray
 
 from blindfair.crypto.shares import KEY
 from blindfair.documents.terms import Purpose, purpose_mask
+from blindfair.record import now
 from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.cohorts.records import Records, layout
 from blindfair_services.cohorts.store import StoredCohort
-from blindfair_services.runtime import disk, schema
+from blindfair_services.runtime import clock, disk, schema
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.person_keys import HEADER, Bytes, Slots, headers
 from blindfair_services.runtime.schema import shares
 from blindfair_services.runtime.vault import Vault
 
-__all__ = ["Bytes", "Change", "Records", "Share", "Shares", "last_change"]
+__all__ = [
+    "Bytes",
+    "Change",
+    "Records",
+    "Share",
+    "Shares",
+    "auditable_since",
+    "erase_lapsed",
+    "last_change",
+    "locate",
+]
 
 _RECALLED_ROWS = 5000
 _PAGE_BYTES = 1 << 20
 _FIRST_BYTES = 256
+_LOOKED_UP_ROWS = 8192
+_LOOKUP_COST = 4  # finding one row takes about as long as reading this many in order
+_LAPSED_ROWS = 2000
+_COLUMNS = shares.c.keys()
+_AUDIT = purpose_mask(["audit"])
 
 _STAMPS = "SELECT person, stamp FROM shares WHERE cohort = {} AND person"
 _SLOTS = "SELECT person, slot FROM shares WHERE cohort = {} AND slot IS NOT NULL AND person"
@@ -52,15 +69,34 @@ class Change(NamedTuple):
     notice: str | None
 
 
+class _Wanted(NamedTuple):
+    cohort: bytes
+    mask: int  # of the purpose
+    since: int
+    until: int
+    box_bytes: int  # how much of each box
+
+
+# A number of boxes, and those boxes joined. Each page's subjects follow those of the page before.
+_Pages = Iterator[tuple[int, bytes]]
+
+
 class Shares:
     def __init__(self, database: Database, keys_per_bit: int) -> None:
         self._database, self._vault, self._keys_per_bit = database, database.vault, keys_per_bit
         self._put_withdrawal = database.bulk(database.upsert(shares, newer="stamp"))
         # A restored party must still hear of a withdrawal that a new answer followed.
-        self._put = database.bulk(
-            database.upsert(shares, newer="stamp", keep=("withdrawal", "withdrawn_at"))
-        )
         insert = database.insert(shares)
+        new, since = insert.excluded, shares.c.auditable_since
+        kept = sa.case((new.auditable_since.is_not(None), sa.func.coalesce(since, new.stamp)))
+        replaced = {name: new[name] for name in ("stamp", "purposes", "slot", "notice", "box")}
+        self._put = database.bulk(
+            insert.on_conflict_do_update(
+                index_elements=list(shares.primary_key),
+                set_=replaced | {"auditable_since": kept},
+                where=shares.c.stamp < new.stamp,
+            )
+        )
         self._put_slots = database.bulk(
             insert.on_conflict_do_update(
                 index_elements=list(shares.primary_key), set_={"slot": insert.excluded.slot}
@@ -89,6 +125,7 @@ class Shares:
                 "withdrawal": None,
                 "withdrawn_at": None,
                 "box": box if share.content else None,
+                "auditable_since": stamp if share.purposes & _AUDIT else None,
             }
             for share, person, stamp, slot, box in zip(
                 new, people, stamps, slots.tolist(), boxes, strict=True
@@ -121,12 +158,7 @@ class Shares:
             "withdrawn_at": update.stamp,
         }
         self._put_withdrawal(db, [_blank_row(cohort.id, person) | change])
-        if earlier and earlier.slot is not None:
-            self._database.destroy_person_key(db, cohort.id, earlier.slot)
-        blinded = self._vault.cohort_key(cohort.id).blind(update.subject)
-        for table in schema.marked(schema.ERASED_WITH_PERSON):
-            theirs = (table.c.cohort == cohort.id, table.c.subject == blinded)
-            db.execute(sa.delete(table).where(*theirs))
+        _erase(self._database, db, cohort.id, {person: earlier.slot if earlier else None})
         return True
 
     def drop_unreadable(self, db: sa.Connection, update: ShareUpdate) -> None:
@@ -134,7 +166,7 @@ class Shares:
         (person,) = _locate(self._vault, update.cohort, [update.subject])
         here = (shares.c.cohort == update.cohort, shares.c.person == person)
         same = sa.update(shares).where(*here, shares.c.stamp == update.stamp)
-        db.execute(same.values(purposes=0, box=None))
+        db.execute(same.values(purposes=0, box=None, auditable_since=None))
 
     def latest(self, db: sa.Connection, cohort: bytes, subject: bytes) -> Change | None:
         (person,) = _locate(self._vault, cohort, [subject])
@@ -145,6 +177,8 @@ class Shares:
         state = "submitted" if row.box else "unreadable"
         if row.withdrawn_at == row.stamp:
             state = "withdrawn"
+        elif not row.box and not row.notice:  # erased when its time was up
+            state = "invited"
         return Change(state, row.stamp, row.purposes, row.notice)
 
     def erased_until(
@@ -169,32 +203,46 @@ class Shares:
                     for who, at, mac in rows
                 ]
 
-    def count(self, cohort: bytes) -> int:
-        query = sa.select(sa.func.count()).where(
-            shares.c.cohort == cohort, shares.c.box.is_not(None)
-        )
+    def count(self, cohort: bytes, purpose: Purpose | None = None, until: int = 2**62) -> int:
+        """How many people's answers are here, for any `purpose` or one, up to the stamp `until`."""
+        query = sa.select(sa.func.count()).where(*_answers(cohort), shares.c.stamp <= until)
+        if purpose:
+            query = query.where(shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0)
         with self._database.read() as db:
             return db.scalar(query) or 0
 
     def load(
-        self, cohort: StoredCohort, purpose: Purpose, *, keys: bool = False, until: int = 2**62
+        self,
+        cohort: StoredCohort,
+        purpose: Purpose,
+        *,
+        among: Bytes | None = None,
+        keys: bool = False,
+        until: int = 2**62,
     ) -> Records:
-        """Of those who agreed to `purpose`, ordered by subject: an order that says nothing."""
+        """Of those who agreed to `purpose`, ordered by subject: an order that says nothing.
+
+        Given `among`, the subjects that are needed, time and memory grow with their number alone,
+        and others may or may not be returned too. `keys` says whether the records have their keys,
+        and `until` is the stamp of the last submission to take.
+        """
         bits, people = cohort.terms.answer_bits, self._vault.people(cohort.id)
         width = layout(bits, bits * self._keys_per_bit * KEY if keys else 0).itemsize
-        box_bytes = HEADER.itemsize + width
-        query = self._whole_page if keys else self._cut_page
-        wanted = {"cohort": cohort.id, "mask": purpose_mask([purpose]), "until": until}
-        wanted["box_bytes"] = box_bytes
+        wanted = _Wanted(
+            cohort.id, purpose_mask([purpose]), _kept_from(cohort), until, HEADER.itemsize + width
+        )
+        if among is not None and _LOOKUP_COST * len(among) >= people.capacity:
+            among = None
         rows, slots, filled = np.empty((0, width), np.uint8), [np.empty(0, np.uint32)], 0
         with self._database.read() as db:
-            for start, end in _pages(people.capacity * box_bytes):
-                count, joined = db.execute(query, wanted | {"start": start, "end": end}).one()
-                if len(joined or b"") != count * box_bytes:
+            pages = self._scan(db, wanted, keys) if among is None else self._find(db, wanted, among)
+            for count, joined in pages:
+                if len(joined) != count * wanted.box_bytes:
                     raise disk.mismatch()
                 if not len(rows):  # room for all in this snapshot; what stays untouched is free
-                    rows = np.empty((people.capacity, width), np.uint8)
-                page = np.frombuffer(joined or b"", np.uint8).reshape(count, box_bytes)
+                    room = people.capacity if among is None else len(among)
+                    rows = np.empty((room, width), np.uint8)
+                page = np.frombuffer(joined, np.uint8).reshape(count, wanted.box_bytes)
                 opened, alive = people.open(page)
                 order = _by_subject(Records(opened, bits).subjects)
                 order = order[alive[order]]
@@ -202,6 +250,24 @@ class Shares:
                 slots.append(headers(page)["slot"][order])
                 filled += len(order)
         return Records(rows[:filled], bits, np.concatenate(slots))
+
+    def _scan(self, db: sa.Connection, wanted: _Wanted, keys: bool) -> _Pages:
+        query = self._whole_page if keys else self._cut_page
+        for start, end in _pages(self._vault.people(wanted.cohort).capacity * wanted.box_bytes):
+            count, joined = db.execute(query, wanted._asdict() | {"start": start, "end": end}).one()
+            yield count, joined or b""
+
+    def _find(self, db: sa.Connection, wanted: _Wanted, among: Bytes) -> _Pages:
+        query = (
+            f"SELECT person, box FROM shares WHERE cohort = {{}} AND purposes & {wanted.mask} != 0 "
+            f"AND stamp BETWEEN {wanted.since} AND {wanted.until} AND person"
+        )
+        among = among[_by_subject(among)]
+        among = among[np.append(True, (among[1:] != among[:-1]).any(axis=1))[: len(among)]]
+        for start in range(0, len(among), _LOOKED_UP_ROWS):
+            people = locate(self._vault, wanted.cohort, among[start : start + _LOOKED_UP_ROWS])
+            boxes = self._database.look_up(db, query, wanted.cohort, people).values()
+            yield len(boxes), b"".join([box[: wanted.box_bytes] for box in boxes])
 
     def _find_slots(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Slots:
         keys, known = self._vault.people(cohort), self._database.look_up(db, _SLOTS, cohort, people)
@@ -220,14 +286,71 @@ def last_change(database: Database, cohort: bytes, subjects: Sequence[bytes]) ->
         return max(database.look_up(db, _STAMPS, cohort, people).values(), default=0)
 
 
+def erase_lapsed(database: Database, cohort: StoredCohort) -> int:
+    """Erase some of the people whose answers have had their time. Returns how many."""
+    query = sa.select(shares.c.person, shares.c.slot).where(
+        *_answers(cohort.id), shares.c.stamp < _kept_from(cohort)
+    )
+    with database.read() as db:
+        if not db.execute(query.limit(1)).first():
+            return 0
+    with database.write() as db:
+        slots = {row.person: row.slot for row in db.execute(query.limit(_LAPSED_ROWS))}
+        # The stamp stays, or the upload could be sent once more.
+        blank = dict.fromkeys(("slot", "notice", "box", "auditable_since")) | {"purposes": 0}
+        theirs = (shares.c.cohort == cohort.id, shares.c.person.in_(list(slots)))
+        db.execute(sa.update(shares).where(*theirs).values(blank))
+        _erase(database, db, cohort.id, slots)
+    return len(slots)
+
+
+def auditable_since(database: Database, cohort: bytes, subject: bytes) -> int | None:
+    """From when the person has, without a break, had answers here that audits may count."""
+    (person,) = _locate(database.vault, cohort, [subject])
+    here = (shares.c.cohort == cohort, shares.c.person == person)
+    with database.read() as db:
+        return db.scalar(sa.select(shares.c.auditable_since).where(*here))
+
+
+def locate(vault: Vault, cohort: bytes, subjects: Bytes) -> list[bytes]:
+    """The keys by which the database finds these people."""
+    blinded = np.frombuffer(vault.cohort_key(cohort).blind(subjects.tobytes()), np.uint8)
+    keys = np.column_stack([subjects[:, 0], blinded.reshape(-1, KEY)])
+    people: list[bytes] = keys.view(f"V{1 + KEY}")[:, 0].tolist()
+    return people
+
+
 def _locate(vault: Vault, cohort: bytes, subjects: Sequence[bytes]) -> list[bytes]:
-    blinded = vault.cohort_key(cohort).blind_each(subjects)
-    return [subject[:1] + hidden for subject, hidden in zip(subjects, blinded, strict=True)]
+    return locate(vault, cohort, np.frombuffer(b"".join(subjects), np.uint8).reshape(-1, KEY))
+
+
+def _erase(
+    database: Database, db: sa.Connection, cohort: bytes, slots: dict[bytes, int | None]
+) -> None:
+    """Destroy the key of each person in `slots`, and whatever else is stored about them."""
+    for slot in slots.values():
+        if slot is not None:
+            database.destroy_person_key(db, cohort, slot)
+    blinded = [person[-KEY:] for person in slots]
+    for table in schema.marked(schema.ERASED_WITH_PERSON):
+        theirs = (table.c.cohort == cohort, table.c.subject.in_(blinded))
+        db.execute(sa.delete(table).where(*theirs))
 
 
 def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
-    blanks = dict.fromkeys(("slot", "notice", "withdrawal", "withdrawn_at", "box"))
-    return {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0, **blanks}
+    blanks = dict.fromkeys(_COLUMNS)
+    return blanks | {"cohort": cohort, "person": person, "stamp": 0, "purposes": 0}
+
+
+def _answers(cohort: bytes) -> tuple[sa.ColumnElement[bool], ...]:
+    """The rows that the index by time holds."""
+    return shares.c.cohort == cohort, shares.c.box.is_not(None)
+
+
+def _kept_from(cohort: StoredCohort) -> int:
+    """The stamp of the oldest answers that may still be kept."""
+    days = cohort.terms.retention_days
+    return clock.micros(now() - timedelta(days=days)) if days else 0
 
 
 def _page_query(boxes: sa.ColumnElement[bytes]) -> sa.Select[int, bytes]:
@@ -236,7 +359,7 @@ def _page_query(boxes: sa.ColumnElement[bytes]) -> sa.Select[int, bytes]:
         shares.c.person >= sa.bindparam("start"),
         shares.c.person < sa.bindparam("end"),
         shares.c.purposes.bitwise_and(sa.bindparam("mask")) != 0,
-        shares.c.stamp <= sa.bindparam("until"),
+        shares.c.stamp.between(sa.bindparam("since"), sa.bindparam("until")),
     )
 
 

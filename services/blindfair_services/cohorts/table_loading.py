@@ -47,7 +47,8 @@ class TableLoader:
         stored, subjects = table_uploads.store(self.database, cohort, header, parts)
         with table_uploads.discarded_on_error(self.database, cohort.id, stored.upload):
             self.catch_up()
-            places = matching.find(subjects, self.shares.load(cohort, purpose).subjects)
+            answered = self.shares.load(cohort, purpose, among=subjects).subjects
+            places = matching.find(subjects, answered)
             unmatched = int((places < 0).sum())
             published = None
             if purpose == "certification":

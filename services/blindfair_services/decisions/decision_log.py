@@ -2,6 +2,8 @@
 
 A decision is stored in two places. Its person's row holds it under that person's key, so it goes
 when they withdraw. Its batch holds only dates, which is how an audit can still say how many went.
+Both also show their day since 1970, so that an audit reads its own period alone. In rows of earlier
+releases the day is 0, and every audit reads those.
 """
 
 import secrets
@@ -41,6 +43,8 @@ batches = sa.Table(
     sa.Column("id", sa.BigInteger, primary_key=True),
     sa.Column("job_category", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
     sa.Column("dates", sa.LargeBinary, nullable=False),
+    sa.Column("day", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("batches_by_day", "cohort", "source", "day"),
     info=schema.ERASED_WITH_COHORT,
 )
 decisions = sa.Table(
@@ -49,10 +53,16 @@ decisions = sa.Table(
     sa.Column("cohort", sa.LargeBinary, primary_key=True),
     sa.Column("subject", sa.LargeBinary, primary_key=True),  # blinded
     sa.Column("box", sa.LargeBinary, primary_key=True),  # a sealed _ENTRY
+    sa.Column("day", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("decisions_by_day", "cohort", "day"),
     info=schema.ERASED_WITH_PERSON,
     sqlite_with_rowid=False,
 )
+_DAY = 86_400 * 10**6
 _ENTRY = np.dtype([("batch", "<i8"), ("date", "<i8"), ("favourable", "?"), ("outside", "?")])
+
+
+_Days = list[tuple[int, int]]  # spans, each with its first and last day
 
 
 def certificate_source(digest: str) -> str:
@@ -144,10 +154,11 @@ class DecisionLog:
             for one in entries
         }
         wanted_dates = np.unique([one.date for one in wanted.values()])
+        days = _days(int(wanted_dates.min(initial=2**56)), int(wanted_dates.max(initial=0)))
         self.queue.catch_up(cohort)
         with self._database.read() as db:
-            rows, dates = _batches(db, cohort, source)
-            subjects, logged = self._entries(db, cohort)
+            rows, dates = _batches(db, cohort, source, days)
+            subjects, logged = self._entries(db, cohort, days)
             withdrew = self._shares.erased_until(db, cohort, [key[0] for key in wanted])
         open_name = cache(self._database.vault.cohort_key(cohort).open_name)
         jobs = {row.id: job_key(open_name(row.job_category)) for row in rows}
@@ -181,11 +192,12 @@ class DecisionLog:
 
         with self._database.read() as db:
             gaps = log_gaps.within(db, cohort, since, until)
-            rows, dates = _batches(db, cohort, source)
+            rows, dates = _batches(db, cohort, source, _days(since, until))
             rows = [row for row in rows if in_period(np.frombuffer(row.dates, "<i8")).any()]
             if not rows:
                 return None
-            subjects, entries = self._entries(db, cohort)
+            subjects, entries = self._entries(db, cohort, _days(since, until))
+            first = _first_date(db, cohort, source)
         ids = np.array([row.id for row in rows])
         wanted = np.flatnonzero(np.isin(entries["batch"], ids) & in_period(entries["date"]))
         wanted = wanted[np.argsort(entries["date"][wanted], kind="stable")]
@@ -199,7 +211,7 @@ class DecisionLog:
             outside_schema=entries["outside"],
             job_categories=names,
             withdrawn=int(in_period(dates).sum()) - len(entries),
-            first=clock.moment(int(dates.min())),
+            first=clock.moment(first),
             gaps=gaps,
         )
 
@@ -209,15 +221,15 @@ class DecisionLog:
     def _add_batches(
         self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]
     ) -> NDArray[np.void]:
-        """One for each job category, by which `made` is sorted. Returns what people's rows hold."""
+        """One for each `_batch_of`, by which `made` is sorted. Returns what people's rows hold."""
         key = self._database.vault.cohort_key(cohort)
         rows, parts = [], []
-        for job_category, batch in groupby(made, lambda entry: entry.job_category):
+        for (job_category, day), batch in groupby(made, _batch_of):
             number = secrets.randbits(63)
             entries = np.array(
                 [(number, e.date, e.favourable, e.outside_schema) for e in batch], _ENTRY
             )
-            row = {"cohort": cohort, "source": source, "id": number}
+            row = {"cohort": cohort, "source": source, "id": number, "day": day}
             row["job_category"] = key.seal_name(job_category)
             rows.append(row | {"dates": entries["date"].tobytes()})
             parts.append(entries)
@@ -227,7 +239,7 @@ class DecisionLog:
     def _add(self, db: sa.Connection, cohort: bytes, source: str, made: list[Entry]) -> None:
         if (stored := self._cohorts.get(cohort)) is None or stored.state == "expired":
             return
-        made = sorted(made, key=lambda entry: entry.job_category)
+        made = sorted(made, key=_batch_of)
         entries = self._add_batches(db, cohort, source, made)
         handles = [handle(cohort, entry.subject) for entry in made]
         # A decision that was queued or restored may be older than its person's withdrawal.
@@ -241,18 +253,22 @@ class DecisionLog:
         boxes = vault.people(cohort).seal(self._shares.slots(db, cohort, handles), plain)
         blinded = vault.cohort_key(cohort).blind_each(handles)
         rows = [
-            {"cohort": cohort, "subject": one, "box": box.tobytes()}
-            for one, box in zip(blinded, boxes, strict=True)
+            {"cohort": cohort, "subject": one, "box": box.tobytes(), "day": date // _DAY}
+            for one, box, date in zip(blinded, boxes, entries["date"].tolist(), strict=True)
         ]
         self._insert(db, rows)
 
-    def _entries(self, db: sa.Connection, cohort: bytes) -> tuple[Bytes, NDArray[np.void]]:
-        """All of a cohort's that can still be opened, with their subjects."""
+    def _entries(
+        self, db: sa.Connection, cohort: bytes, days: _Days
+    ) -> tuple[Bytes, NDArray[np.void]]:
+        """Those of these days that can still be opened, with their subjects."""
         query = sa.select(decisions.c.subject, decisions.c.box).where(decisions.c.cohort == cohort)
         blinded, sealed = bytearray(), bytearray()
-        for subject, box in db.execution_options(yield_per=10_000).execute(query):
-            blinded += subject
-            sealed += box
+        for span in days:
+            those = query.where(decisions.c.day.between(*span))
+            for subject, box in db.execution_options(yield_per=10_000).execute(those):
+                blinded += subject
+                sealed += box
         if not blinded:
             return np.zeros((0, KEY), np.uint8), np.zeros(0, _ENTRY)
         vault = self._database.vault
@@ -267,13 +283,28 @@ def job_key(name: str | None) -> str:
     return cells.key(name or NO_JOB_CATEGORY)
 
 
+def _batch_of(entry: Entry) -> tuple[str, int]:
+    return entry.job_category, entry.date // _DAY
+
+
+def _days(since: int, until: int) -> _Days:
+    return [(0, 0), (max(since // _DAY, 1), until // _DAY)]
+
+
 def _batches(
-    db: sa.Connection, cohort: bytes, source: str
+    db: sa.Connection, cohort: bytes, source: str, days: _Days
 ) -> tuple[Sequence[Any], NDArray[np.int64]]:
-    """A source's batches in the order of their ids, and the dates of all their decisions."""
-    ours = (batches.c.cohort == cohort, batches.c.source == source)
-    rows = db.execute(sa.select(batches).where(*ours).order_by(batches.c.id)).all()
+    """Those of these days in the order of their ids, and the dates of all their decisions."""
+    ours = sa.select(batches).where(batches.c.cohort == cohort, batches.c.source == source)
+    rows = [row for span in days for row in db.execute(ours.where(batches.c.day.between(*span)))]
+    rows.sort(key=lambda row: row.id)
     return rows, np.frombuffer(b"".join(row.dates for row in rows), "<i8")
+
+
+def _first_date(db: sa.Connection, cohort: bytes, source: str) -> int:
+    ours = (batches.c.cohort == cohort, batches.c.source == source, batches.c.day > 0)
+    first = (db.scalar(sa.select(sa.func.min(batches.c.day)).where(*ours)) or 0) * _DAY
+    return int(_batches(db, cohort, source, _days(first, first))[1].min())
 
 
 def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:

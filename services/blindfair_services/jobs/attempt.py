@@ -1,6 +1,6 @@
 """One party's end of one attempt at a job, and the four rounds that it goes through.
 
-    agree     the parties swap nonces and ledgers, and match rows
+    agree     the parties swap nonces, match rows, and agree on the cost and on who can pay it
     reserve   they confirm one run id; each durably spends the budget or the attempt, and says so
     compute   the protocol; the party that gets the result stores it at once
     commit    that party sends what the other may see, or the other fetches it later (`recovery`)
@@ -16,6 +16,8 @@ where that is. There are three such places:
 - Later in the compute round, false data could make our own side fail in a way that tells a secret.
 
 For the first two we record beforehand that the run is *exposed*, so that our own crash counts too.
+Until a run is first exposed, nothing can be read from it. If both parties know that of a job, a
+retry on the same people is not paid for again.
 """
 
 import hashlib
@@ -28,11 +30,16 @@ from typing import TypeVar
 import sqlalchemy as sa
 from google.protobuf.message import DecodeError, Message
 
+from blindfair.crypto.identity import Party
 from blindfair.errors import BlindfairError, CheckFailedError, JobError, UnavailableError
 from blindfair.rpc.connection import PROTOCOL_VERSION
 from blindfair.v1 import job_pb2, peer_pb2
 from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
-from blindfair_services.cohorts.ledger import Cost, Ledger
+from blindfair_services.cohorts import charging
+from blindfair_services.cohorts.accounts import Cost
+from blindfair_services.cohorts.ledger import VOUCHER_BYTES, Charge, Ledger
+from blindfair_services.cohorts.matching import Match
+from blindfair_services.cohorts.shares import Bytes
 from blindfair_services.cohorts.store import StoredCohort
 from blindfair_services.cohorts.suspensions import (
     FAILED,
@@ -79,6 +86,16 @@ class JobStores:
     awaited: AwaitedResults
 
 
+@dataclass(frozen=True, repr=False)
+class Bill:
+    """What the parties have agreed to pay, and for whom."""
+
+    charge: Charge
+    match: Match  # without the people who cannot pay
+    over_budget: Bytes  # those people, as far as the regulator's own count says so
+    payers: Bytes  # the listed people who can pay by our own count, whatever the other party said
+
+
 class Attempt:
     def __init__(
         self, kind: JobKind, status: JobStatus, spec: JobSpec, link: PeerLink, stores: JobStores
@@ -91,6 +108,8 @@ class Attempt:
         self._tested = False  # from an equality test that passed to the end of the protocol
         self._opened = self._finished = 0  # rounds, by the coordinator and by us
         self._nonces = b""
+        self._may_repeat = False  # whether neither party has exposed an earlier run of this job
+        self._unexposed = False  # from paying until the ledger says that this run is exposed
 
     @property
     def needs_coordinator(self) -> bool:
@@ -107,22 +126,37 @@ class Attempt:
         except BlindfairError:
             raise JobError("The job has stopped.") from None  # the reason is not its business
 
-    def greet(self, cohort: StoredCohort, cost: Cost) -> None:
-        """Begin the agree round, and refuse now what the cohort cannot pay for."""
+    def greet(self, cohort: StoredCohort) -> None:
+        """Begin the agree round."""
         self._suspensions.check(cohort)
         self._cohort = cohort
         self._begin(job_pb2.ROUND_AGREE)
-        ours = peer_pb2.Hello(nonce=secrets.token_bytes(32), ledger=self._ledger.entries(cohort.id))
+        unexposed = self._ledger.is_unexposed(cohort.id, self.status.id)
+        ours = peer_pb2.Hello(nonce=secrets.token_bytes(32), unexposed=unexposed)
         self.channel.send("hello", ours.SerializeToString())
         theirs = receive(self.channel, "hello", peer_pb2.Hello)
         self._nonces = b"".join(sorted(hashlib.sha256(h.nonce).digest() for h in (ours, theirs)))
-        self._ledger.merge(cohort.id, theirs.ledger)
-        self._ledger.check(cohort, cost)
+        self._may_repeat = unexposed and theirs.unexposed
 
-    def reserve(self, cohort: StoredCohort, cost: Cost, agreed: bytes) -> Run:
-        """End the agree round and pay. Returns once both have paid, in the compute round."""
+    def bill(self, party: Party, cohort: StoredCohort, match: Match, cost: Cost) -> Bill:
+        """Leave out the few who cannot pay, or refuse the job. We are `party`. Spoils `match`."""
+        job, listed = self.status.id, match.listed
+        accounts = self._ledger.accounts(cohort.id, listed, job if self._may_repeat else None)
+        side = charging.propose if party == self.kind.started_by else charging.answer
+        payers = side(self.channel, cohort.terms, match, accounts, cost)
+        by_regulator = payers.ours if party == "regulator" else payers.theirs
+        narrowed = match.narrowed(by_regulator, available=payers.ours & payers.theirs)
+        charge = Charge.of(job, payers.cost, listed, narrowed.held)
+        return Bill(charge, narrowed, listed[~by_regulator], listed[payers.ours])
+
+    def reserve(self, cohort: StoredCohort, bill: Bill, agreed: bytes = b"") -> Run:
+        """End the agree round and pay. Returns once both have paid, in the compute round.
+
+        `agreed` is whatever else the parties must have the same, beside the spec and the bill.
+        """
         spec = self.spec.SerializeToString(deterministic=True)
-        parts = [PROTOCOL_VERSION.encode(), cohort.id, spec, agreed, self._nonces]
+        billed = bill.match.digest + bill.charge.digest
+        parts = [PROTOCOL_VERSION.encode(), cohort.id, spec, billed, agreed, self._nonces]
         run = hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).digest()
 
         # Each confirms the run only once its reserve round is open. So if the coordinator dies
@@ -130,11 +164,12 @@ class Attempt:
         self._begin(job_pb2.ROUND_RESERVE)
         self.channel.send("run", run)
         check_run(self.channel.receive("run", len(run)), run)
-        self._ledger.reserve(cohort.require_open(), cost, run, self.status.id)
-        self.channel.send("reserved", b"")
+        ours = self._ledger.reserve(cohort, bill.charge, run, self._may_repeat)
+        self._unexposed = True
+        self.channel.send("reserved", ours)
 
         self._begin(job_pb2.ROUND_COMPUTE)
-        self.channel.receive("reserved", 0)
+        self._ledger.keep_voucher(cohort.id, ours, self.channel.receive("reserved", VOUCHER_BYTES))
         return Run(
             self.channel,
             run,
@@ -181,6 +216,8 @@ class Attempt:
     def stop(self, error: BlindfairError) -> None:
         """End an attempt that failed. The cohort is suspended before anyone hears of it."""
         if self._cohort and (reason := self._suspicion(error)):
+            with suppress(UnavailableError):
+                self._end_repeats(self._cohort)  # our error's code gives a check's outcome
             self._suspensions.suspend(self._cohort.terms.name, self.status.id, reason)
             with suppress(UnavailableError), self._stores.database.write() as db:
                 self._stores.awaited.remove(db, self.status.id)
@@ -199,9 +236,15 @@ class Attempt:
         return FAILED if self._tested and not interrupted else None
 
     def _expose(self, cohort: StoredCohort, reason: str) -> None:
+        self._end_repeats(cohort)
         if not self._exposure:
             self._suspensions.expose(cohort, self.status.id)
             self._exposure = reason
+
+    def _end_repeats(self, cohort: StoredCohort) -> None:
+        if self._unexposed:
+            self._ledger.expose(cohort.id, self.status.id)
+            self._unexposed = False
 
     @contextmanager
     def _guess(self, cohort: StoredCohort) -> Iterator[None]:

@@ -13,11 +13,15 @@ _REFUSALS = {
     "cohort": "the cohort is not open there. Compare `blindfair cohort list` at both parties.",
     "suspended": "the cohort is suspended there, since a job failed a check or stopped late. Its "
     "operator can see why with `blindfair cohort show`, and then run `blindfair cohort resume`.",
-    "budget": "the cohort's privacy budget does not cover it. Spend less, or use a new cohort.",
-    "reserve": "the cohort keeps part of its privacy budget for audits. Spend less on training, or "
-    "use a new cohort.",
-    "attempts": "the cohort's certification attempts are used up. Use a new cohort.",
-    "exact-audit": "the cohort's one exact audit has been used. Ask for a noisy audit.",
+    "budget": "by its count, too many of the people have too little privacy budget left. Give a "
+    "smaller --budget, or use new people.",
+    "reserve": "the terms keep part of each person's privacy budget for audits. Give a smaller "
+    "--budget, or train on new people.",
+    "attempts": "too many people in the table have used all their certification attempts. The "
+    "regulator must load a table of new people.",
+    "exact-audit": "too many of the people have had their one exact audit. Ask for a noisy audit.",
+    "runs": "too many of the people have been in as many such jobs as one person may. Use new "
+    "people.",
     "table": "it holds no such table for this cohort. Ask its operator to load it.",
     "column": "a column of the model does not fit the regulator's table. Compare the model with "
     "`blindfair schema`.",

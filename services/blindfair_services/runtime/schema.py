@@ -38,6 +38,7 @@ cohorts = sa.Table(
     sa.Column("answers_from", sa.Text),  # only the regulator sees how they come
     modeler_column(),
 )
+_ANSWERED = sa.text("box IS NOT NULL")
 _WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(
     "shares",
@@ -51,6 +52,13 @@ shares = sa.Table(
     sa.Column("withdrawal", sa.LargeBinary),  # the MAC of the latest, kept over a later answer
     sa.Column("withdrawn_at", sa.BigInteger),  # its stamp
     sa.Column("box", sa.LargeBinary),  # the sealed record
+    sa.Column("auditable_since", sa.BigInteger),  # the stamp from which audits may count them
+    sa.Index(
+        "answers_by_time",
+        *("cohort", "stamp", "purposes"),
+        sqlite_where=_ANSWERED,
+        postgresql_where=_ANSWERED,
+    ),
     sa.Index(
         "withdrawals",
         *("cohort", "withdrawn_at", "withdrawal"),  # SQLite uses it only if it has all three
@@ -105,9 +113,30 @@ ledger = sa.Table(
     sa.Column("run", sa.LargeBinary, primary_key=True),
     sa.Column("job", sa.Text, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("share", sa.BigInteger, nullable=False),
+    sa.Column("share", sa.BigInteger, nullable=False),  # billionths of each person's budget
     sa.Column("exact", sa.Boolean, nullable=False),
     sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("people", sa.BigInteger),  # how many paid; earlier releases did not record it
+    sa.Column("voucher", sa.LargeBinary),  # the other party's
+    sa.Column("exposed", sa.Boolean, nullable=False, server_default=sa.true()),
+    sa.Column("repeats", sa.Integer, nullable=False, server_default="0"),
+)
+ledger_lists = sa.Table(
+    "ledger_lists",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("run", sa.LargeBinary, primary_key=True),
+    sa.Column("box", sa.LargeBinary, nullable=False),  # sealed under the cohort's key
+    info=ERASED_WITH_COHORT,
+)
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    sa.Column("cohort", sa.LargeBinary, primary_key=True),
+    sa.Column("person", sa.LargeBinary, primary_key=True),  # as in `shares`
+    sa.Column("account", sa.LargeBinary, nullable=False),  # see cohorts/accounts.py
+    sqlite_with_rowid=False,
+    info=ERASED_WITH_COHORT,
 )
 jobs = sa.Table(
     "jobs",

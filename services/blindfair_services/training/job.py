@@ -1,6 +1,7 @@
 """Training: its plan and cost, and each party's side. Only the modeler gets the model."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from blindfair.crypto.identity import name_of
 from blindfair.crypto.shares import KEY
@@ -14,7 +15,7 @@ from blindfair.v1.job_pb2 import JobResult, JobSpec, TrainSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair.v1.peer_pb2 import Shape
 from blindfair_services.cohorts import matching, tables
-from blindfair_services.cohorts.ledger import Cost
+from blindfair_services.cohorts.accounts import Cost
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts
@@ -70,7 +71,7 @@ def plan_job(terms: Terms, spec: TrainSpec) -> TrainingPlan:
     require_purpose(terms, "training")
     budget = spec.budget if spec.HasField("budget") else TRAINING_BUDGET
     if not MIN_BUDGET <= budget <= 1:
-        raise InputError(f"The budget is a part of the cohort's, from {MIN_BUDGET} to 1.")
+        raise InputError(f"The budget is a fraction of each person's, from {MIN_BUDGET} to 1.")
     groupings, optimiser = terms.groupings(terms.policy.groupings), None
     if spec.method not in ("", "targeted"):
         optimiser = _optimiser(terms, spec)
@@ -129,10 +130,12 @@ class ModelerTrainingHandler(JobHandler):
         plan = plan_job(cohort.terms, spec)
         required = requirements.of(self.database, attempt.status.id) or Requirements()
         validation = inputs.validation_rows(self.database, cohort, required.validation)
-        attempt.greet(cohort, plan.cost)
+        attempt.greet(cohort)
         with tables.opened(self.database, cohort, spec.table or "training", "training") as table:
-            own = self.shares.load(cohort, "training", keys=True)
+            own = self.shares.load(cohort, "training", among=table.subjects, keys=True)
             match = matching.lead(attempt.channel, table.subjects, own)
+            bill = attempt.bill("modeler", cohort, match, plan.cost)
+            match = bill.match
             places = match.places[: len(match.records)]
             plan.check_size(len(places))
             if plan.optimiser is None:
@@ -150,8 +153,11 @@ class ModelerTrainingHandler(JobHandler):
         bits = match.records.bits
         shares = ModelerShares(bits, match.records.keys.reshape(*bits.shape, KEY))
 
-        run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
-        result = JobResult(people=len(places), unmatched=table.rows - len(places))
+        run = attempt.reserve(cohort, bill, shape.SerializeToString())
+        result = JobResult(
+            people=len(places), over_budget=len(bill.match.listed) - len(bill.payers)
+        )
+        result.unmatched = table.rows - result.people - result.over_budget
         if plan.optimiser is None:
             model, frontier = targeted.modeler(run, shares, layout, task, value_indicators)
             origin = {
@@ -180,15 +186,17 @@ class RegulatorTrainingHandler(JobHandler):
         cohort = self.cohorts.for_job(attempt.spec.cohort)
         plan = plan_job(cohort.terms, attempt.spec.train)
         self.outbox.deliver()
-        attempt.greet(cohort, plan.cost)
-        match = matching.follow(attempt.channel, self.shares.load(cohort, "training", keys=True))
+        attempt.greet(cohort)
+        load = partial(self.shares.load, cohort, "training", keys=True)
+        bill = attempt.bill("regulator", cohort, matching.follow(attempt.channel, load), plan.cost)
+        match = bill.match
         shape, people = receive(attempt.channel, "shape", Shape), len(match.records)
         check_shape(shape, plan)
         plan.check_size(people)
         layout, bits = plan.layout(people, shape), match.records.bits
         shares = RegulatorShares(bits, match.records.keys.reshape(*bits.shape, 2, KEY))
 
-        run = attempt.reserve(cohort, plan.cost, match.digest + shape.SerializeToString())
+        run = attempt.reserve(cohort, bill, shape.SerializeToString())
         if plan.optimiser is None:
             targeted.regulator(run, shares, layout)
         else:

@@ -57,11 +57,14 @@ def modeler_slots(row: Octets, slots: int) -> list[tuple[int, bytes]]:
     return [(int.from_bytes(content[:2], "little"), content[2:]) for content in contents]
 
 
-def pack_regulator(listed: NDArray[np.bool_], hashes: Hashes, deposited: Octets) -> Octets:
-    """A row for each person who had answered. It is all zeros if the modeler did not list them."""
-    rows = np.zeros((len(listed), hashes[0].size + deposited.shape[1]), np.uint8)
-    rows[listed] = np.concatenate([hashes.reshape(len(hashes), -1), deposited], axis=1)
-    return rows
+def pack_regulator(hashes: Hashes, deposited: Octets) -> Octets:
+    """A row for each person who was counted."""
+    return np.concatenate([hashes.reshape(len(hashes), -1), deposited], axis=1)
+
+
+def pack_over_budget(people: int) -> Octets:
+    """A row for each person who was listed, and could not pay by the regulator's own count."""
+    return np.ones((people, 1), np.uint8)
 
 
 def split_regulator(row: Octets, slots: int, index_bits: int) -> tuple[Octets, bytes]:
@@ -70,7 +73,12 @@ def split_regulator(row: Octets, slots: int, index_bits: int) -> tuple[Octets, b
     return row[:size], row[size:].tobytes()
 
 
+def was_over_budget(row: Octets) -> bool:
+    return len(row) == 1
+
+
 def was_listed(row: Octets) -> bool:
+    """Earlier releases kept a row of zeros for everyone else who had answered."""
     return bool(row.any())
 
 

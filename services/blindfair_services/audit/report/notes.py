@@ -70,6 +70,11 @@ def _signed(report: AuditReport, live: Live) -> Iterator[str]:
 
 
 def _counting(report: AuditReport) -> Iterator[str]:
+    if report.over_budget:
+        yield (
+            "People left out of every figure, because earlier results had used too much of their "
+            f"privacy budget: {report.over_budget:,}."
+        )
     if not report.plan.by_job_category:
         yield "The audit asked only for overall tables, which can hide a gap in one job category."
     if report.without_decision:

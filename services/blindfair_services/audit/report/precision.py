@@ -1,19 +1,11 @@
 """How much noise each table of an audit will carry. This needs no count, and so costs nothing."""
 
 import math
-from dataclasses import dataclass
 
+from blindfair.audit.preview import TableNoise
 from blindfair_services.audit.protocol.layout import CountLayout
 from blindfair_services.audit.report.comparison import largest_hidden
 from blindfair_services.audit.report.reconciliation import Reconciliation
-
-
-@dataclass(frozen=True)
-class TableNoise:
-    job_category: str | None  # None: overall
-    grouping: str
-    noise: float  # the standard deviation of the noise on a group's number selected, or at a level
-    hidden_below: int  # a group whose noisy size is under this gets no figures
 
 
 def table_noise(layout: CountLayout) -> list[TableNoise]:
@@ -28,5 +20,12 @@ def table_noise(layout: CountLayout) -> list[TableNoise]:
         for grouping in layout.resolved.groupings:
             variance = added_up * reconciliation.covariance(stratum, grouping).diagonal().max()
             hidden_below = math.floor(largest_hidden(in_size * variance)) + 1
-            entries.append(TableNoise(name, grouping.name, math.sqrt(variance), hidden_below))
+            entries.append(
+                TableNoise(
+                    job_category=name,
+                    grouping=grouping.name,
+                    noise=math.sqrt(variance),
+                    hidden_below=hidden_below,
+                )
+            )
     return entries

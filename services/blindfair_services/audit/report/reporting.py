@@ -29,6 +29,7 @@ class Setting:
     regulator: str
     issued: datetime
     without_decision: int = 0
+    over_budget: int = 0
     answers_from: AnswersFrom | None = None
     until: datetime | None = None  # for signed decisions: the end of the period
     certificate: Certificate | None = None
@@ -59,6 +60,7 @@ def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditRe
         people=int(tally.applications.sum()),
         unmatched=sum(shape.unmatched),
         without_decision=setting.without_decision,
+        over_budget=setting.over_budget,
         rho=layout.resolved.rho,
         noise=overall[0].coverage().noise,
         undisclosed={table.grouping.name: table.declined for table in overall},
