@@ -93,7 +93,9 @@ def test_each_sentence_at_the_top_agrees_with_the_tables(seed, exact):
     excluded = [line for line in rows if line["impact_ratio"] == "excluded"]
     assert (stated(r"hides the ratio in (\d+)", points) or 0) == len(hidden)
     assert (stated(r"given no ratio: (\d+)", points) or 0) == len(excluded)
-    assert not ((hidden or excluded) and ("lowest ratio is" in points or page.tone == "good"))
+    assert not (
+        (hidden or excluded) and ("lowest impact ratio is" in points or page.tone == "good")
+    )
     compared = [x for x in rows if under(x, "impact_ratio", 99) and "highest" not in x["marks"]]
     if compared:
         lowest = min(compared, key=lambda line: number(line, "impact_ratio"))
@@ -113,8 +115,14 @@ def test_a_large_group_with_strong_evidence_comes_before_small_ones_with_lower_r
     assert large.adjusted_p < 0.001 < small.adjusted_p < 0.05
     for text in printed(report, brief=True), to_html(report):
         assert "evidence of a rate under 80% is for 1: 18.2% of 539 people" in text
-        assert "The lowest ratio is for 2: 0.0% of only 21 people" in text
+        assert "The lowest impact ratio is for 2: 0.0% of only 21 people" in text
         assert "could explain" not in text
+
+
+def test_a_headline_about_outcomes_does_not_hide_the_impact_ratios():
+    page = audit.page(report_of([[450, 50, 50, 450], [250, 250, 140, 360]]))
+    assert page.headline.startswith("2 groups were selected at under 80% of the highest rate for")
+    assert page.summary.startswith("Whatever the outcomes, 1 group was selected at under 80%")
 
 
 def test_a_named_reference_does_not_change_which_evidence_is_strongest():

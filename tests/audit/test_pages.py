@@ -146,7 +146,7 @@ def test_a_report_of_the_first_release_opens_verifies_and_shows():
         ([[500, 500], [390, 610]], 0, "The gap in rates is too large to put down to chance."),
         ([[50, 50], [39, 61]], 0, "Chance could explain the gap"),
         ([[5000, 5000], [4500, 5500]], 0, "1 group was selected significantly less often"),
-        ([[390, 110, 110, 390], [225, 275, 275, 225]], 0, "2 groups have an error rate under"),
+        ([[390, 110, 110, 390], [225, 275, 275, 225]], 0, "rate for people with the same"),
         ([[500, 500], [490, 510]], 0, "No group's rate is under 80%"),
         ([[0, 500], [0, 500]], 0, "No two groups could be compared"),
         ([[500, 500], [5, 5]], 162, "No two groups could be compared"),

@@ -29,7 +29,12 @@ def finding(report: AuditReport) -> Finding:
     tone, headline = _headline(report, found)
     sentences = [*_certainty(report, impact), _meaning(report)]
     doubts = list(_doubts(report, found))
-    points = [*_examples(report, impact), *_error_flags(report, found), *doubts]
+    examples, errors = list(_examples(report, impact)), list(_error_flags(report, found))
+    points = [*examples, *errors, *doubts]
+    if _errors_lead(found):
+        points = [*errors, *examples, *doubts]
+        if below := [flag for flag in impact if flag.below]:
+            sentences.insert(0, f"Whatever the outcomes, {_count(report, below)}.")
     if tone == "good" and doubts:
         tone = "unsure"
     if report.live and (gaps := report.live.open_gaps):
@@ -83,19 +88,10 @@ def _headline(report: AuditReport, found: list[Flag]) -> tuple[Tone, str]:
     impact = [flag for flag in found if flag.measure == "Impact ratio"]
     errors = [flag for flag in found if flag.measure != "Impact ratio"]
 
-    def stated(alike: list[Flag], one: str, many: str, unsure: str, rest: str) -> str:
-        groups, clear = _groups(alike), _groups(flag for flag in alike if flag.clear)
-        if report.rho is not None and clear < groups:
-            one = many = unsure
-        text = f"{counted(groups, f'group {one}', f'groups {many}')} {rest}"
-        return f"{text}, {clear:,} of them clearly" if 0 < clear < groups else text
-
-    below = [flag for flag in impact if flag.below]
-    errors_lead = any(flag.clear for flag in errors) and not any(flag.clear for flag in below)
-    if errors_lead or (errors and not impact):
-        return tone, stated(errors, "has", "have", "may have", f"an error rate {shortfall}")
-    if below:
-        return tone, stated(below, "was", "were", "may have been", f"{selected} at {shortfall}")
+    if _errors_lead(found):
+        return tone, _count(report, errors, " for people with the same real outcome")
+    if below := [flag for flag in impact if flag.below]:
+        return tone, _count(report, below)
     if impact:
         groups = counted(_groups(impact), "group was", "groups were")
         return tone, f"{groups} {selected} significantly less often, though not at {shortfall}"
@@ -104,6 +100,23 @@ def _headline(report: AuditReport, found: list[Flag]) -> tuple[Tone, str]:
     measured = "measured " if _hidden(report) or _excluded(report) else ""
     verb = "is" if report.rho is None else "was found to be"
     return "good", f"No {measured}group's rate {verb} {shortfall}"
+
+
+def _errors_lead(found: list[Flag]) -> bool:
+    """Whether the error rates' ratios give stronger findings than the impact ratios."""
+    impact = [flag for flag in found if flag.measure == "Impact ratio"]
+    if not impact:
+        return bool(found)
+    return any(flag.clear for flag in found) and not any(flag.clear for flag in impact)
+
+
+def _count(report: AuditReport, below: list[Flag], among: str = "") -> str:
+    groups, clear = _groups(below), _groups(flag for flag in below if flag.clear)
+    subject = counted(groups, "group was", "groups were")
+    if report.rho is not None and clear < groups:
+        subject = f"{counted(groups, 'group', 'groups')} may have been"
+    text = f"{subject} {_selected(report)} at {_shortfall(report)}{among}"
+    return f"{text}, {clear:,} of them clearly" if 0 < clear < groups else text
 
 
 def _certainty(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
@@ -149,7 +162,7 @@ def _examples(report: AuditReport, impact: list[Flag]) -> Iterator[str]:
     lowest = min(compared, key=lambda row: row.impact_ratio or 0)
     if first is None or first.row != lowest:
         measured = " that was measured" if _hidden(report) or _excluded(report) else ""
-        yield f"The lowest ratio{measured} is for {_comparison(lowest, report)}"
+        yield f"The lowest impact ratio{measured} is for {_comparison(lowest, report)}"
 
 
 def _comparison(row: Row, report: AuditReport) -> str:
