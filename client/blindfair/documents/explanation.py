@@ -22,7 +22,7 @@ _BUDGETED: dict[Purpose, str] = {"training": "trained models", "audit": "reports
 
 
 def explain(terms: Exposure) -> Explanation:
-    """It speaks only of the cohort's own purposes."""
+    """The notice's facts for these terms. It mentions only the cohort's own purposes."""
     host = terms.page_host
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
     facts = [

@@ -35,7 +35,7 @@ class Exposure:
 
     @property
     def total_epsilon(self) -> float:
-        """Of all the results that carry noise."""
+        """The ε of all the results that carry noise, added up."""
         noisy = {purpose for purpose in self.purposes if not self.is_exact(purpose)}
         verdicts = self.attempts * self.verdict_epsilon if "certification" in noisy else 0
         return verdicts + (self.epsilon if noisy - {"certification"} else 0)

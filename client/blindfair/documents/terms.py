@@ -40,6 +40,13 @@ def purposes_in(mask: int) -> tuple[Purpose, ...]:
 
 
 class Attribute(Record):
+    """A sensitive attribute, which is one question that people are asked.
+
+    Args:
+        name: Such as "sex".
+        categories: The answers to choose from. A person may always decline.
+    """
+
     name: Name
     categories: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CATEGORIES)
 
@@ -69,7 +76,7 @@ class Grouping:
 
     @property
     def groups(self) -> list[tuple[str, ...]]:
-        """In the order that every protocol uses: the last attribute varies fastest."""
+        """The groups, in the order that every protocol uses: the last attribute varies fastest."""
         return list(itertools.product(*(attribute.categories for attribute in self.attributes)))
 
     @property
@@ -78,14 +85,21 @@ class Grouping:
 
 
 class Privacy(Record):
-    """The (ε, δ) that the trainings and audits of one person's answers may spend together."""
+    """The budget of differential privacy for all trainings and audits of one person's answers.
+
+    Args:
+        epsilon: The budget's ε. Less gives more privacy, and noisier results.
+        delta: The budget's δ.
+        exact: Whether verdicts have no noise. It also allows sealed training and one audit without
+            noise. An exact result can reveal a person's answer.
+        audit_reserve: The fraction of the budget that training must leave to audits.
+        verdict_epsilon: The ε of each verdict, on top of the budget. It cannot be changed.
+    """
 
     epsilon: float = Field(default=3, ge=0.01, le=100)
     delta: float = Field(default=1e-6, ge=1e-30, le=1e-3)
-    exact: bool = False  # exact verdicts; also allows noiseless sealed training and one exact audit
-    # The share of the budget that training must leave to audits, where audit is a purpose.
+    exact: bool = False
     audit_reserve: float = Field(default=0.4, ge=0, lt=1)
-    # Verdicts have a budget of their own: this much each. It is here to be signed, not chosen.
     verdict_epsilon: float = Field(default=margin.EPSILON, ge=margin.EPSILON, le=margin.EPSILON)
 
     @property
@@ -110,25 +124,41 @@ class Privacy(Record):
 
 
 class Terms(Record):
-    """What the regulator proposes. Terms never change once the modeler has countersigned."""
+    """What the regulator proposes. Terms never change once the modeler has countersigned.
+
+    Args:
+        name: The cohort's name, in letters, digits, dots, hyphens and underscores.
+        attributes: What people are asked.
+        notice: The regulator's own words on why they are asked.
+        decisions: The kinds of decision for which models may be certified. The regulator names
+            them, or a modeler could hold two certificates for one.
+        purposes: Any of "training", "certification" and "audit".
+        expires: When both parties erase the answers. By default it is in a year.
+        retention_days: How long a person's answers are kept after their last answer. By default
+            they are kept until `expires`.
+        privacy: The privacy budget.
+        policy: What a model must meet to be certified.
+        max_attempts: In how many certifications each person's answers may be used.
+        page_host: Who serves the page on which people answer, if the regulator does not. It is
+            never the modeler.
+        explanation: The rest of the notice. It is derived from the other terms, so leave it out.
+    """
 
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     attributes: tuple[Attribute, ...] = Field(min_length=1, max_length=MAX_ATTRIBUTES)
     notice: str = Field(min_length=1, max_length=20_000)
-    # The regulator names the kinds of decision, or a modeler could hold two certificates for one.
+
     decisions: tuple[Name, ...] = Field(default=("application",), min_length=1, max_length=32)
     purposes: tuple[Purpose, ...] = Field(default=PURPOSES, min_length=1, max_length=3)
     expires: AwareDatetime = Field(
         default_factory=lambda: now().replace(microsecond=0) + timedelta(days=365)
     )
-    # For how long each person's answers are kept after their last answer. None: until `expires`.
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     privacy: Privacy = Field(default_factory=Privacy)
     policy: Policy = Field(default_factory=Policy)
-    max_attempts: int = Field(default=5, ge=1, le=1000)  # at certification, for each person
-    # Who serves the page on which people answer, if not the regulator. It is never the modeler.
+    max_attempts: int = Field(default=5, ge=1, le=1000)
+
     page_host: PageHost | None = None
-    # The rest of the notice. It is here to be signed, not chosen. Earlier releases had none.
     explanation: Explanation | None = None
 
     def __init__(self, /, **fields: Any) -> None:
@@ -153,7 +183,11 @@ class Terms(Record):
 
     @property
     def exact_verdicts(self) -> bool:
-        """Also under stored terms that noise cannot serve: their notice announced exact ones."""
+        """Whether verdicts have no noise.
+
+        That also holds for stored terms whose rules cannot be tested with noise, and whose notice
+        said so.
+        """
         return self.privacy.exact or self.policy.needs_exact
 
     @property
@@ -175,7 +209,7 @@ class Terms(Record):
 
     @property
     def training_limit(self) -> float:
-        """The share of the privacy budget that all trainings may spend together."""
+        """The fraction of the privacy budget that all trainings may spend together."""
         return 1 - self.privacy.audit_reserve if "audit" in self.purposes else 1
 
     @property
@@ -184,7 +218,7 @@ class Terms(Record):
         return self.privacy.audit_reserve if "training" in self.purposes else 1
 
     def kind_of_decision(self, name: str) -> str:
-        """As the terms spell it. `name` may be empty if there is only one."""
+        """Internal: `name` as the terms spell it. It may be empty if there is only one kind."""
         kinds = [kind for kind in self.decisions if cells.key(name) in ("", cells.key(kind))]
         if len(kinds) != 1:
             choices = cells.listed(list(self.decisions))
@@ -192,7 +226,7 @@ class Terms(Record):
         return kinds[0]
 
     def check_new(self) -> None:
-        """Refuse what only a stored cohort may still have, and rules that nothing would apply."""
+        """Internal: refuse settings that only older cohorts may have, and rules with no effect."""
         certifies = "certification" in self.purposes
         if set(self.purposes) == {"audit"} and (
             self.policy.needs_labels or self.policy.min_disclosed
@@ -209,7 +243,7 @@ class Terms(Record):
                 )
 
     def check_notice(self) -> None:
-        """Refuse to countersign a notice that says something else than the terms imply."""
+        """Internal: refuse to countersign a notice that differs from what the terms imply."""
         signed, exposure = self.explanation, self.exposure
         if signed != explain(exposure) if signed else exposure.has_large_budget:
             raise InputError(
@@ -218,7 +252,7 @@ class Terms(Record):
             )
 
     def size_warnings(self, rows: int, favourable: int = 0, unfavourable: int = 0) -> list[str]:
-        """For a table to certify on, with so many rows in all and with each label."""
+        """Internal: warnings about a certification table with these counts of rows and labels."""
         if self.exact_verdicts:
             return []
         groupings = {one.name: one.size for one in self.groupings(self.policy.groupings)}
@@ -241,12 +275,15 @@ class Terms(Record):
 
     @property
     def notice_version(self) -> str:
-        """Of the whole notice. Terms without an explanation have that of the regulator's text."""
+        """A hash of the whole notice, or of the regulator's text if there is no explanation.
+
+        Terms without an explanation have that of the regulator's text.
+        """
         text = self.full_notice if self.explanation else self.notice
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def groupings(self, names: Iterable[Sequence[str]] = ()) -> tuple[Grouping, ...]:
-        """The named attributes and intersections; with none named, each attribute by itself."""
+        """Internal: the named attributes and intersections, or else each attribute by itself."""
         known = [cells.key(attribute.name) for attribute in self.attributes]
         starts = [0, *itertools.accumulate(attribute.bits for attribute in self.attributes)]
         found: dict[frozenset[int], Grouping] = {}

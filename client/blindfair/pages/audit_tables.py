@@ -120,7 +120,7 @@ _ERROR_MEASURES: tuple[Measure, ...] = ("True-positive ratio", "False-positive r
 def _precision(report: AuditReport, rows: list[Row]) -> Table:
     return Table(
         "Outcomes of those selected",
-        [Cell("Group"), Cell("Share with a positive outcome")],
+        [Cell("Group"), Cell("Proportion with a positive outcome")],
         [
             [Cell(row.group), _rate(row.precision, row.precision_interval, report)]
             for row in rows

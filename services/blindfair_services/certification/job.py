@@ -238,7 +238,7 @@ def _check_fit(model: Committed, schema: Schema) -> None:
 def _check_table(table: tables.StoredTable, statement: Statement, submitted: int) -> None:
     if statement.policy.needs_labels and not table.has_labels:
         raise Refusal("table", "The policy needs labels. Load the table again with --label.")
-    # Or a modeler could ask at a moment when only the people who suit it have answered.
+    # Waiting keeps a modeler from asking when only the people who suit it have answered.
     if submitted < table.rows and not table.complete:
         raise Refusal(
             "early",

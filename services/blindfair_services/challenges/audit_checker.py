@@ -107,7 +107,7 @@ class AuditChecker:
         if audit.meaning(index) is None:
             return AuditCheck("left-out")
         truly = audit.says(index, signed.job_category, signed.favourable)
-        # Or the modeler could pad a refused person's spare slots with acceptances.
+        # The person's spare slots must be empty, or the modeler could fill them with acceptances.
         empty = sum(
             binding.shown_index(row, audit.index_bits, slot, shown.empty.get(slot, b"")) == 0
             for slot in range(audit.slots)

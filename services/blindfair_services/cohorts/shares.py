@@ -135,7 +135,7 @@ class Shares:
         return slots
 
     def slots(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> Slots:
-        """In a write: where these people's keys are. Whoever has none gets one."""
+        """The slots of these people's keys. Call this inside a write. Whoever has none gets one."""
         people = _locate(self._vault, cohort, subjects)
         slots = self._find_slots(db, cohort, people)
         rows = [
@@ -184,7 +184,7 @@ class Shares:
     def erased_until(
         self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]
     ) -> dict[bytes, int]:
-        """Of those who ever withdrew: when they last did, or the far future if it stands."""
+        """When each person last withdrew, or the far future if they have not answered since."""
         people = _locate(self._vault, cohort, subjects)
         found = self._database.look_up(db, _WITHDRAWN, cohort, people)
         return {one: found[who] for one, who in zip(subjects, people, strict=True) if who in found}

@@ -52,7 +52,8 @@ class TableLoader:
             unmatched = int((places < 0).sum())
             published = None
             if purpose == "certification":
-                # Loading when most have answered is the regulator's word that collection has ended.
+                # By loading a table when most have answered, the regulator says that collection has
+                # ended.
                 header.complete |= 2 * unmatched < header.rows
                 published = self._describe(cohort, header, stored)
             with self.database.write() as db:

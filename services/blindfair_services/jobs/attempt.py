@@ -116,7 +116,7 @@ class Attempt:
         return self._opened < _LAST_OPENED
 
     def step(self, round_: int) -> None:
-        """For the coordinator: open the next round and wait for it to end."""
+        """Open the next round and wait for it to end. The coordinator calls this."""
         if round_ != self._opened + 1 or self._finished < self._opened:
             raise JobError("That round is not the job's next one.")
         self._opened = round_
