@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from blindfair import cells, tables
+from blindfair import cells
 from blindfair.audit import AuditPlan, AuditReport
 from blindfair.audit.preview import AuditPreview
 from blindfair.crypto.shares import MAX_BATCH
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError
-from blindfair.operators import audit_columns
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
 from blindfair.operators.job import Job, Progress
@@ -71,6 +70,8 @@ class ModelerAudits(ReceiptDelivery):
         Returns:
             How many rows were stored, and how many of them match no submission.
         """
+        from blindfair.operators import audit_columns  # noqa: PLC0415
+
         if sum(map(bool, (decision, score, amount))) != 1:
             raise InputError("Name either a column of decisions, of scores or of amounts.")
         if amount and outcome:
@@ -163,6 +164,9 @@ class ModelerAudits(ReceiptDelivery):
         Returns:
             The receipts, one at a time.
         """
+        from blindfair import tables  # noqa: PLC0415
+        from blindfair.operators import audit_columns  # noqa: PLC0415
+
         upload = self._upload(cohort, table, id)
         source = audit_columns.Columns(decision, None, selected, None, None, job_category).take(
             upload

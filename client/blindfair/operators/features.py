@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from blindfair import tables
 from blindfair.documents.loaded_columns import LoadedColumns
-from blindfair.encoding import CategoryColumn, Declared, MissingCodes, NumberColumn, fit, profiling
+from blindfair.encoding import CategoryColumn, Declared, MissingCodes, NumberColumn
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
@@ -75,6 +74,9 @@ class ModelerFeatures(SchemaReader):
         Returns:
             How many rows match no submission, and which columns are used, withheld or left out.
         """
+        from blindfair import tables  # noqa: PLC0415
+        from blindfair.encoding import fit  # noqa: PLC0415
+
         upload = self._upload(cohort, table, id)
         upload.labels = tables.labels(upload.table, label, positive)
         upload.declared = Declared.of(categorical, missing)
@@ -136,6 +138,8 @@ class RegulatorFeatures(SchemaReader):
         Returns:
             The schema, how many rows match no submission, and any warnings.
         """
+        from blindfair.encoding import profiling  # noqa: PLC0415
+
         if label is None and positive is not None:
             raise InputError("Name the column of labels too, or leave out the favourable value.")
         if preview and complete:

@@ -1,15 +1,21 @@
 """Giving a modeler back what a restore from an older backup has cost it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.errors import InputError
-from blindfair.model import Model
 from blindfair.operators.common import Operator
 from blindfair.receipt import Receipt
 from blindfair.record import Record
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import ModelerServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.model import Model
+
 
 _MESSAGE_CHARACTERS = 1 << 20
 
@@ -30,6 +36,8 @@ class ModelerRecovery(Operator):
         Returns:
             The ids of its certificates.
         """
+        from blindfair.model import Model  # noqa: PLC0415
+
         if not isinstance(model, Model):
             raise InputError("Give the blindfair Model that was certified. See Model.load.")
         request = pb.RestoreModelRequest(model_json=model.model_dump_json())

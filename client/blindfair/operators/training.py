@@ -1,22 +1,28 @@
 """Training a model."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from blindfair import errors
 from blindfair.documents.frontier import FamilyName, Frontier
 from blindfair.documents.requirements import InUse, Requirements
 from blindfair.errors import InputError
-from blindfair.model import Model
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.v1 import job_pb2
 from blindfair.v1 import operator_pb2 as pb
 
-ModelInUse = Model | os.PathLike[str] | str
+if TYPE_CHECKING:
+    from blindfair.model import Model
+
+    ModelInUse = Model | os.PathLike[str] | str
+
+
 Method = Literal["targeted", "lagrangian", "projected", "barrier"]
 
 
@@ -28,6 +34,8 @@ class Training(Job, kind="train"):
 
     @cached_property
     def model(self) -> Model:
+        from blindfair.model import Model  # noqa: PLC0415
+
         if not self.has_model:
             raise errors.RefusedError("Only the modeler gets the model.")
         return Model.from_json(self._result.model_json)
@@ -133,6 +141,8 @@ class ModelerTraining(Operator):
 
 
 def _in_use(against: ModelInUse | Iterable[ModelInUse] | Mapping[str, Model]) -> list[InUse]:
+    from blindfair.model import Model  # noqa: PLC0415
+
     if isinstance(against, Mapping):
         if not all(isinstance(model, Model) for model in against.values()):
             raise InputError("Give a Model for each name in `against`, or give a list.")
