@@ -172,16 +172,16 @@ class Deployment(LocalDaemons):
 
     def cpu_seconds(self) -> float:
         """Of the three daemons, since they started."""
-        return sum(_cpu_seconds(Path("/proc", str(one.pid))) for one in self.processes.values())
+        return sum(cpu_seconds_of(Path("/proc", str(one.pid))) for one in self.processes.values())
 
     def _measure(self, start: Callable[[], Job]) -> Cost:
         folders = [Path("/proc", str(self.processes[party].pid)) for party in PARTIES]
         for folder in folders:
             (folder / "clear_refs").write_text("5")  # the peak falls to the present size
-        before = sum(map(_cpu_seconds, folders))
+        before = sum(map(cpu_seconds_of, folders))
         job = start()
-        cpu = sum(map(_cpu_seconds, folders)) - before
-        return Cost([job], job.seconds, cpu, list(map(_peak_bytes, folders)))
+        cpu = sum(map(cpu_seconds_of, folders)) - before
+        return Cost([job], job.seconds, cpu, list(map(peak_bytes_of, folders)))
 
 
 @contextmanager
@@ -213,10 +213,10 @@ def execute(*command: object) -> str:
     return done.stdout
 
 
-def _cpu_seconds(process: Path) -> float:
+def cpu_seconds_of(process: Path) -> float:
     user, system = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def _peak_bytes(process: Path) -> int:
+def peak_bytes_of(process: Path) -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0])

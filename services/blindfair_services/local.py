@@ -11,9 +11,10 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from blindfair.crypto.identity import PARTIES, Party
+from blindfair.crypto.identity import PARTIES
 from blindfair.errors import BlindfairError, UnavailableError
 from blindfair.operators.common import Operator
+from blindfair.operators.regulator import Regulator
 from blindfair_services.runtime.home import Home
 
 START_SECONDS = 120
@@ -44,9 +45,11 @@ class LocalDaemons:
         self.folder = folder
         *private, self.public_address, web = (f"127.0.0.1:{port}" for port in free_ports(5))
         self.web_url = f"http://{web}/"
-        self.addresses = dict(zip(PARTIES, private, strict=True))
-        self.processes: dict[Party, subprocess.Popen[bytes]] = {}
-        peers = {f"{party}_address": address for party, address in self.addresses.items()}
+        self.addresses: dict[str, str] = dict(zip(PARTIES, private, strict=True))
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._peers = peers = {
+            f"{party}_address": address for party, address in self.addresses.items()
+        }
         public = {"public_listen": self.public_address, "public_address": self.public_address}
         public["web_listen"] = web
         homes = []
@@ -70,13 +73,29 @@ class LocalDaemons:
         for party in list(self.processes):
             self.stop(party)
 
-    def home(self, party: Party) -> Path:
+    def add_modeler(self, name: str = "") -> str:
+        """Have the running regulator serve one more, and start it. Returns its key."""
+        number = len(self.addresses) - 1
+        key, (port,) = f"modeler-{number}", free_ports(1)
+        address = self.addresses[key] = f"127.0.0.1:{port}"
+        values = self._peers | {"listen": address, "modeler_address": address}
+        home = Home.create(
+            self.home(key), "modeler", name or f"{_NAMES['modeler']} {number}", values
+        )
+        for party in ("regulator", "coordinator"):
+            home.trust(self.home(party) / f"{party}.pem")
+        with Regulator(self.home("regulator")) as regulator:
+            regulator.add_modeler(key, home.root, address)
+        self.start(key)
+        return key
+
+    def home(self, party: str) -> Path:
         return self.folder / party
 
-    def log(self, party: Party) -> Path:
+    def log(self, party: str) -> Path:
         return self.folder / f"{party}.log"
 
-    def start(self, party: Party, program: tuple[str, ...] = ("-m", "blindfair_services")) -> None:
+    def start(self, party: str, program: tuple[str, ...] = ("-m", "blindfair_services")) -> None:
         command = [
             sys.executable,
             "-P",
@@ -98,7 +117,7 @@ class LocalDaemons:
                 start_new_session=True,
             )
 
-    def stop(self, party: Party) -> int:
+    def stop(self, party: str) -> int:
         process = self.processes.pop(party)
         process.terminate()
         process.communicate()

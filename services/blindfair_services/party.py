@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -133,6 +133,7 @@ class CommonFeatures:
             peer,
             store_recalled,
             stores.recalled,
+            self._hurry,
         )
         self.services = [
             stores.log,
@@ -163,9 +164,13 @@ class CommonFeatures:
         for counter in (telemetry.SUBMISSIONS, telemetry.LINK_BYTES):
             counter.labels(cohorts.modeler)  # so that it shows 0 before anything has happened
 
+    def _hurry(self) -> None:
+        for task in self.tasks:
+            task.hurry()
+
 
 @contextmanager
-def running(daemon: Daemon, tasks: Sequence[BackgroundTask]) -> Iterator[None]:
+def running(daemon: Daemon, tasks: Sequence[AbstractContextManager[object]]) -> Iterator[None]:
     """Do beforehand what would slow a first job, and run the background work."""
     engine.warm_up()
     Record.build_all()

@@ -53,3 +53,10 @@ def test_the_operations_guide(tmp_path):
 def test_a_block_that_goes_wrong_fails(tmp_path, code, options):
     with Reader(tmp_path) as reader, pytest.raises(AssertionError):
         reader.type(code, **options)
+
+
+def test_the_guide_to_many_modelers(tmp_path):
+    folder, printed = follow("docs/guides/many-modelers.md", tmp_path)
+    assert {"modeler", "modeler-2", "modeler-3"} <= {path.name for path in folder.iterdir()}
+    assert "Added First Bank as first-bank" in printed
+    assert "second-loans  modeler-2  open" in printed

@@ -38,14 +38,18 @@ ALLOWED = {
         "RegulatorService",
         "InvitationService",
         "CaseService",
+        "SupervisionService",
         "GovernanceService/Govern",
         "GovernanceService/Lift",
     ),
     ("regulator", "modeler"): ("PeerService", "RegulatorPeerService", "SchemaService", RULINGS),
-    ("regulator", "coordinator"): ("RoundService",),
+    ("regulator", "coordinator"): ("RoundService", "SupervisionService/ListModelers"),
     ("regulator", "public"): ("PublicService",),
     ("coordinator", "modeler"): ("CoordinatorService/RunJob",),
-    ("coordinator", "regulator"): ("CoordinatorService/RunJob",),
+    ("coordinator", "regulator"): (
+        "CoordinatorService/RunJob",
+        "CoordinatorService/RefreshModelers",
+    ),
     ("coordinator", "coordinator-operator"): ("CoordinatorService/ListRuns",),
 }
 
@@ -142,16 +146,20 @@ def test_a_daemon_says_why_it_cannot_start(world, tmp_path):
         key.write_bytes(pair.to_pem())
         assert reason in serve(home.path)
     home.renew()
-    (home.path / "trust/modeler.pem").unlink()
-    assert "modeler's certificate is missing" in serve(home.path)
+    (home.path / "trust/regulator.pem").unlink()
+    assert "regulator's certificate is missing" in serve(home.path)
 
 
 def test_another_protocol_version_is_refused(world):
     credential = (world.home("modeler") / "keys/daemon.pem").read_bytes()
     with channel(world, "regulator", credential) as opened, pytest.raises(grpc.RpcError) as caught:
         link = opened.stream_stream("/blindfair.v1.PeerService/Link")
-        list(link(iter([]), metadata=[(VERSION_HEADER, "0")]))
-    assert "speaks protocol version 2" in caught.value.details()
+        list(link(iter([]), metadata=[(VERSION_HEADER, "2")]))
+    assert "speaks protocol version 3" in caught.value.details()
+    method, header = "/blindfair.v1.OperatorService/ListCohorts", [(VERSION_HEADER, "2")]
+    operator = (world.home("regulator") / "operator.pem").read_bytes()
+    with channel(world, "regulator", operator) as opened:
+        assert code_of(opened, method, metadata=header) == grpc.StatusCode.OK
 
 
 def test_an_operator_can_be_added_and_removed(world, tmp_path):

@@ -46,7 +46,7 @@ def world(request, tmp_path_factory):
 
 @pytest.mark.parametrize("party", ["modeler", "coordinator"])
 def test_the_migrations_give_the_schema_that_the_code_uses(world, party):
-    metadata = coordinator.metadata if party == "coordinator" else schema.metadata
+    metadata = coordinator.service.metadata if party == "coordinator" else schema.metadata
     ignored = {"owner", "write_counts"} - set(metadata.tables)
     options = {"include_name": lambda name, *_: name not in ignored}
     with Database(Home(world.home(party))).read() as db:

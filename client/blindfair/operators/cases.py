@@ -9,17 +9,24 @@ from blindfair.v1.cases_pb2_grpc import CaseServiceStub
 
 
 class RegulatorCases(Operator):
-    def cases(self) -> list[Case]:
+    def cases(self, *, modeler: str = "") -> list[Case]:
         """List the receipts and claims that did not match, or that the modeler has not answered.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             One case for each, the oldest first.
         """
         with self.connection.call(CaseServiceStub) as service:
-            listed = [one.case for one in service.ListCases(ListCasesRequest())]
+            listed = [
+                (one.case, one.modeler)
+                for one in service.ListCases(ListCasesRequest(modeler=modeler))
+            ]
         return [
             Case(
                 id=case.id,
+                modeler=key,
                 opened=case.opened.ToDatetime(UTC),
                 outcome=(outcome := read_outcome(case.outcome_json)),
                 result=concern(outcome) or outcome.result,
@@ -27,5 +34,5 @@ class RegulatorCases(Operator):
                 erased_by=case.erased_by.ToDatetime(UTC),
                 receipt_json=case.dispute.receipt_json or None,
             )
-            for case in listed
+            for case, key in listed
         ]

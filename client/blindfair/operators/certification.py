@@ -36,6 +36,7 @@ class KindStatus(Record):
     decision: str
     cohort: str | None  # the one on which models for this kind of decision are certified
     suspended_by: str | None  # the id of a revoked certificate
+    modeler: str | None = None  # its key, at the regulator
 
     @classmethod
     def of(cls, status: governance_pb2.KindStatus) -> "KindStatus":
@@ -43,18 +44,22 @@ class KindStatus(Record):
             decision=status.decision,
             cohort=status.cohort or None,
             suspended_by=status.suspended_by or None,
+            modeler=status.modeler or None,
         )
 
 
 class PartyCertification(Operator):
-    def kinds(self) -> list[KindStatus]:
+    def kinds(self, *, modeler: str = "") -> list[KindStatus]:
         """List the kinds of decision that cohorts name for certification.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             For each, the cohort that governs it and whether a revocation has suspended it.
         """
         with self.connection.call(GovernanceServiceStub) as party:
-            listed = party.ListKinds(governance_pb2.ListKindsRequest())
+            listed = party.ListKinds(governance_pb2.ListKindsRequest(modeler=self._key(modeler)))
         return [KindStatus.of(status) for status in listed.kinds]
 
 

@@ -69,13 +69,16 @@ class Operator:
             return []
         return [what for what in SUSPENDABLE if not self._is_serving(f"suspensions.{what}")]
 
-    def cohorts(self) -> list[CohortStatus]:
+    def cohorts(self, *, modeler: str = "") -> list[CohortStatus]:
         """List the cohorts.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             The status of each one that this party knows.
         """
-        return self._cohorts("")
+        return self._cohorts("", modeler)
 
     def cohort(self, name: str) -> CohortStatus:
         """Look up one cohort.
@@ -113,58 +116,80 @@ class Operator:
         with self.connection.call(OperatorServiceStub) as operator:
             operator.DeleteTable(pb.DeleteTableRequest(cohort=cohort, name=table))
 
-    def jobs(self, limit: int = 100) -> list[Job]:
-        """List the jobs. The coordinator knows only each one's id, kind, round and state.
+    def jobs(self, limit: int = 100, *, modeler: str = "") -> list[Job]:
+        """List the jobs. The coordinator knows only each one's id, modeler, kind and state.
 
         Args:
             limit: The most to list.
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             The jobs, the latest first.
         """
         if self.party == "coordinator":
             with self.connection.call(CoordinatorServiceStub) as coordinator:
-                runs = coordinator.ListRuns(coordinator_pb2.ListRunsRequest()).jobs
+                runs = coordinator.ListRuns(coordinator_pb2.ListRunsRequest(modeler=modeler)).jobs
             return [Job.of(self.connection, status) for status in runs[:limit]]
         with self.connection.call(OperatorServiceStub) as operator:
-            listed = operator.ListJobs(pb.ListJobsRequest(limit=limit))
+            listed = operator.ListJobs(pb.ListJobsRequest(limit=limit, modeler=self._key(modeler)))
         return [Job.of(self.connection, status) for status in listed.jobs]
 
-    def job(self, id: str) -> Job:
+    def job(self, id: str, *, modeler: str = "") -> Job:
         """Look up one job.
 
         Args:
             id: The job's id.
+            modeler: At the regulator, the key of its modeler, if several have a job with this id.
 
         Returns:
             The job as it stands now. It may still be running.
         """
         with self.connection.call(OperatorServiceStub) as operator:
-            updates = operator.FollowJob(pb.FollowJobRequest(job=id))
+            updates = operator.FollowJob(pb.FollowJobRequest(job=id, modeler=self._key(modeler)))
             status = next(updates).status
             updates.cancel()
         return Job.of(self.connection, status)
 
-    def certificates(self) -> list[Certificate]:
+    def certificates(self, *, modeler: str = "") -> list[Certificate]:
         """List the certificates.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             Every one that was issued, as it stands now, the oldest first.
         """
         with self.connection.call(OperatorServiceStub) as operator:
-            listed = operator.ListCertificates(pb.ListCertificatesRequest())
-            return [Certificate.from_json(item.certificate_json) for item in listed]
+            listed = operator.ListCertificates(
+                pb.ListCertificatesRequest(modeler=self._key(modeler))
+            )
+            found = [Certificate.from_json(item.certificate_json) for item in listed]
+        return sorted(found, key=lambda certificate: certificate.valid_from)
 
-    def log(self) -> Iterator[Event]:
+    def log(self, *, modeler: str = "") -> Iterator[Event]:
         """Read this party's record of who did what.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             The events, one at a time.
         """
         with self.connection.call(OperatorServiceStub) as operator:
-            for event in operator.ReadLog(pb.ReadLogRequest()):
+            for event in operator.ReadLog(pb.ReadLogRequest(modeler=self._key(modeler))):
                 at, details = event.at.ToDatetime(UTC), dict(sorted(event.details.items()))
-                yield Event(at=at, actor=event.actor, action=event.action, details=details)
+                yield Event(
+                    at=at,
+                    actor=event.actor,
+                    action=event.action,
+                    details=details,
+                    modeler=event.modeler or None,
+                )
+
+    def _key(self, modeler: str) -> str:
+        if modeler and self.party == "modeler":
+            raise InputError("Only the regulator has several modelers. Leave out --modeler.")
+        return modeler
 
     def _is_serving(self, service: str) -> bool:
         with self.connection.call(health_pb2_grpc.HealthStub) as health:
@@ -172,9 +197,11 @@ class Operator:
             status = check(health_pb2.HealthCheckRequest(service=service), timeout=5).status
         return bool(status == health_pb2.HealthCheckResponse.SERVING)
 
-    def _cohorts(self, name: str) -> list[CohortStatus]:
+    def _cohorts(self, name: str, modeler: str = "") -> list[CohortStatus]:
         with self.connection.call(OperatorServiceStub) as operator:
-            listed = operator.ListCohorts(pb.ListCohortsRequest(name=name))
+            listed = operator.ListCohorts(
+                pb.ListCohortsRequest(name=name, modeler=self._key(modeler))
+            )
         return [CohortStatus.of(status) for status in listed.cohorts]
 
     def _upload(self, cohort: str, table: Table, id: str) -> Upload:
@@ -186,9 +213,13 @@ class Operator:
         requested, spec = time.perf_counter(), request.spec
         request.job = request.job or uuid.uuid4().hex[:16]
         with self.connection.call(OperatorServiceStub) as operator:
-            operator.StartJob(request)
+            started = operator.StartJob(request)
         status = job_pb2.JobStatus(
-            id=request.job, kind=spec.WhichOneof("kind") or "", cohort=spec.cohort, state="queued"
+            id=request.job,
+            kind=spec.WhichOneof("kind") or "",
+            cohort=spec.cohort,
+            state="queued",
+            modeler=started.modeler,
         )
         status.created.FromDatetime(now())
         job = kind(self.connection, status, requested)

@@ -70,24 +70,30 @@ class ChallengeState(Record):
     refused: int  # claims past the ration, since the last approval
     approved: int  # claims that may still be answered past the ration
     suspension: str | None  # why this party runs no challenge
+    modeler: str | None = None  # its key, at the regulator
 
     @classmethod
     def of(cls, state: pb.ChallengeState) -> Self:
         fields = {name: getattr(state, name) for name in cls.model_fields}
-        return cls(**fields | {"suspension": state.suspension or None})
+        return cls(
+            **fields | {"suspension": state.suspension or None, "modeler": state.modeler or None}
+        )
 
 
 class ChallengeKeeper(Operator):
     """The calls on challenges that the operators of both parties have."""
 
-    def challenges(self) -> list[ChallengeState]:
+    def challenges(self, *, modeler: str = "") -> list[ChallengeState]:
         """List how challenges stand.
+
+        Args:
+            modeler: At the regulator, the key of the one modeler to list. By default it is all.
 
         Returns:
             For each certificate, its counts of claims, and any suspension.
         """
         with self.connection.call(ChallengeServiceStub) as service:
-            listed = service.ListChallenges(pb.ListChallengesRequest())
+            listed = service.ListChallenges(pb.ListChallengesRequest(modeler=self._key(modeler)))
         return [ChallengeState.of(state) for state in listed.states]
 
     def resume_challenges(self, certificate: str) -> ChallengeState:
@@ -240,18 +246,26 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 
 class RegulatorChallenges(ChallengeKeeper):
     def challenge(
-        self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim, subject: str = ""
+        self,
+        evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim,
+        subject: str = "",
+        *,
+        modeler: str = "",
     ) -> ChallengeResult:
         """Check a decision on behalf of a person who has no invitation.
 
         Args:
             evidence: A receipt, or a `Claim` if the person has none.
             subject: The person's id, which a claim needs.
+            modeler: The key of the modeler that a claim is against, if several have a certificate
+                for its kind of decision. A receipt is always its signer's.
 
         Returns:
             The result, whose `outcome` the regulator has signed.
         """
-        request = pb.FileChallengeRequest(dispute=disputes.dispute(evidence, subject))
+        request = pb.FileChallengeRequest(
+            dispute=disputes.dispute(evidence, subject), modeler=modeler
+        )
         with self.connection.call(RegulatorServiceStub) as regulator:
             return disputes.result_of(regulator.FileChallenge(request).answer, self.root)
 

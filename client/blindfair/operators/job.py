@@ -46,6 +46,11 @@ class Job:
         return self._status.cohort
 
     @property
+    def modeler(self) -> str | None:
+        """The key of its modeler, at the regulator and the coordinator."""
+        return self._status.modeler or None
+
+    @property
     def state(self) -> str:
         """The state as last seen: "queued", "running", "done", "failed" or "cancelled"."""
         return self._status.state
@@ -110,7 +115,9 @@ class Job:
             This job.
         """
         with self._connection.call(OperatorServiceStub) as operator:
-            operator.CancelJob(operator_pb2.CancelJobRequest(job=self.id))
+            operator.CancelJob(
+                operator_pb2.CancelJobRequest(job=self.id, modeler=self._status.modeler)
+            )
         self._follow(None)
         return self
 
@@ -123,7 +130,9 @@ class Job:
             This job, without waiting for it.
         """
         with self._connection.call(OperatorServiceStub) as operator:
-            operator.RetryJob(operator_pb2.RetryJobRequest(job=self.id))
+            operator.RetryJob(
+                operator_pb2.RetryJobRequest(job=self.id, modeler=self._status.modeler)
+            )
         return self
 
     def summary(self) -> dict[str, Any]:
@@ -132,7 +141,7 @@ class Job:
         Returns:
             Its state and, once it has a result, its figures, as values for JSON.
         """
-        names = ["id", "kind", "cohort", "state", "round", "progress", "error"]
+        names = ["id", "modeler", "kind", "cohort", "state", "round", "progress", "error"]
         if self._status.HasField("result"):
             names += ["people", "unmatched", "over_budget", "bytes", "seconds"]
         return {name: getattr(self, name) for name in names} | {"created": self.created.isoformat()}
@@ -143,7 +152,9 @@ class Job:
 
     def _follow(self, progress: Progress | None) -> None:
         with self._connection.call(OperatorServiceStub) as operator:
-            for update in operator.FollowJob(operator_pb2.FollowJobRequest(job=self.id)):
+            for update in operator.FollowJob(
+                operator_pb2.FollowJobRequest(job=self.id, modeler=self._status.modeler)
+            ):
                 self._status = update.status
                 if progress:
                     progress(self)

@@ -7,12 +7,14 @@ from blindfair.operators.certification import RegulatorCertification
 from blindfair.operators.decisions import RegulatorChallenges
 from blindfair.operators.features import RegulatorFeatures
 from blindfair.operators.invitations import RegulatorInvitations
+from blindfair.operators.modelers import RegulatorModelers
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
 
 
 class Regulator(
+    RegulatorModelers,
     RegulatorInvitations,
     RegulatorFeatures,
     RegulatorCertification,
@@ -22,15 +24,19 @@ class Regulator(
 ):
     _PARTY = "regulator"
 
-    def propose(self, terms: Terms) -> CohortStatus:
-        """Offer a new cohort to the modeler. It opens when the modeler accepts it.
+    def propose(self, terms: Terms, *, modeler: str = "") -> CohortStatus:
+        """Offer a new cohort to a modeler. It opens when the modeler accepts it.
 
         Args:
-            terms: What people are asked, what for, and the limits.
+            terms: What people are asked, what for, and the limits. No two cohorts of one
+                regulator can have the same name.
+            modeler: The modeler's key. It may be left out while there is only one.
 
         Returns:
             The cohort's status afterwards.
         """
         with self.connection.call(RegulatorServiceStub) as regulator:
-            regulator.ProposeCohort(pb.ProposeCohortRequest(terms_json=terms.to_json()))
+            regulator.ProposeCohort(
+                pb.ProposeCohortRequest(terms_json=terms.to_json(), modeler=modeler)
+            )
         return self.cohort(terms.name)

@@ -22,6 +22,7 @@ class Spending(Record):
 
 class CohortStatus(Record):
     id: str
+    modeler: str | None = None  # its key, at the regulator
     state: Literal["proposed", "open", "suspended", "lost", "expired"]
     suspension: str | None = None  # why this party runs no job on it
     terms: Terms
@@ -38,6 +39,7 @@ class CohortStatus(Record):
         terms, rho = proposal.terms, proposal.terms.privacy.rho
         return cls(
             id=proposal.id.hex(),
+            modeler=status.modeler or None,
             state=status.state,
             suspension=status.suspension or None,
             terms=terms,
@@ -73,3 +75,4 @@ class Event(Record):
     actor: str
     action: str
     details: dict[str, str]
+    modeler: str | None = None  # its key, at the regulator

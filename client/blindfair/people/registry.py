@@ -26,19 +26,20 @@ class Registry:
         self.root = trust if isinstance(trust, x509.Certificate) else identity.load_root(trust)
         self.connection = Connection(self.root, address)
 
-    def certificate(self, id: str = "", *, decision: str = "") -> Certificate:
+    def certificate(self, id: str = "", *, decision: str = "", modeler: str = "") -> Certificate:
         """Fetch a certificate as it stands now, and verify its signature.
 
         Args:
             id: Its id, or the digest that a receipt names. By default it is the latest certificate.
             decision: The kind of decision, where there are several.
+            modeler: The modeler's key or fingerprint, where several have that kind of decision.
 
         Returns:
             The certificate, which shows whether it was revoked or superseded.
         """
         with self.connection.call(PublicServiceStub) as public:
             found = public.GetCertificate(
-                public_pb2.GetCertificateRequest(id=id, decision=decision)
+                public_pb2.GetCertificateRequest(id=id, decision=decision, modeler=modeler)
             )
         certificate = Certificate.from_json(found.certificate_json)
         certificate.verify(self.root)

@@ -22,6 +22,7 @@ _CONCERNS = (
 @dataclass(frozen=True)
 class Case:
     id: str
+    modeler: str  # its key
     opened: datetime
     result: str  # the gravest in the outcome and its audits
     cohort: str | None  # whose expiry, or the person's withdrawal from which, erases the case

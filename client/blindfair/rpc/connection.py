@@ -17,7 +17,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # or its core repeats our error
 
 import grpc
 
-PROTOCOL_VERSION = "2"
+PROTOCOL_VERSION = "3"
 VERSION_HEADER = "blindfair-protocol"
 ERROR_HEADER = "blindfair-error"
 MAX_MESSAGE_BYTES = 32 << 20
@@ -76,26 +76,22 @@ class Connection:
         options: list[tuple[str, Any]] | None = None,
     ) -> None:
         self.root, self.party = root, identity.party_of(root)
-        self.address = check_address(address)
+        self._credential, self._options = credential, options or []
         self._certificate = x509.load_pem_x509_certificate(credential) if credential else None
-        self._proxy = proxy_variable(address, anonymous=credential is None)
-        self._dial = partial(
-            grpc.secure_channel,
-            f"dns:///{address}",
-            grpc.ssl_channel_credentials(identity.to_pem(root), credential, credential),
-            [
-                *CHANNEL_OPTIONS,
-                *_CLIENT_OPTIONS,
-                *(options or []),
-                ("grpc.ssl_target_name_override", identity.tls_name(self.party)),
-                ("grpc.enable_http_proxy", int(self._proxy is not None)),
-            ],
-        )
         self._open: tuple[grpc.Channel, dict[object, Any]] | None = None
+        self.redirect(address)
+
+    def redirect(self, address: str, refusal: str | None = None) -> None:
+        """End open calls, and dial `address` from now on, or refuse every call with `refusal`."""
+        self.address, self.refusal = check_address(address), refusal
+        self._proxy = proxy_variable(address, anonymous=self._credential is None)
+        self.close()
 
     @contextmanager
     def call(self, service: Callable[[grpc.Channel], Stub]) -> Iterator[Stub]:
         """A stub for `service`. gRPC errors inside the block become blindfair errors."""
+        if self.refusal:
+            raise errors.RefusedError(self.refusal)
         channel, stubs = self._open = self._open or (self._dial(), {})
         if service not in stubs:
             stubs[service] = service(_WithDefaults(channel))  # type: ignore[arg-type]
@@ -105,9 +101,9 @@ class Connection:
             raise self.explain(error) from None
 
     def close(self) -> None:
-        if self._open:
-            self._open[0].close()
-        self._open = None
+        was_open, self._open = self._open, None
+        if was_open:
+            was_open[0].close()
 
     def explain(self, error: grpc.RpcError) -> errors.BlindfairError:
         details = error.details() or ""
@@ -135,13 +131,28 @@ class Connection:
                 f"{daemon} closed the connection. It is stopping, or "
                 + (
                     "our certificate is from an authority that it does not trust: "
-                    "have its operator run `blindfair trust` on our root certificate."
+                    "have its operator run `blindfair trust` on our root certificate, or the "
+                    "regulator's `blindfair modeler add`."
                     if self._certificate
                     else "this is its private port, where a client certificate is missing."
                 )
             )
         return errors.UnavailableError(
             f"{daemon} does not answer. Check that it is running and that the address is right."
+        )
+
+    def _dial(self) -> grpc.Channel:
+        own = self._credential
+        return grpc.secure_channel(
+            f"dns:///{self.address}",
+            grpc.ssl_channel_credentials(identity.to_pem(self.root), own, own),
+            [
+                *CHANNEL_OPTIONS,
+                *_CLIENT_OPTIONS,
+                *self._options,
+                ("grpc.ssl_target_name_override", identity.tls_name(self.party)),
+                ("grpc.enable_http_proxy", int(self._proxy is not None)),
+            ],
         )
 
     def _certificate_fault(self, details: str) -> str | None:

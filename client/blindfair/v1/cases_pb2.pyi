@@ -67,12 +67,17 @@ Global___Case: _TypeAlias = Case  # noqa: Y015
 class ListCasesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """Only those of the modeler with this key."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -83,16 +88,20 @@ class ListCasesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CASE_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """The key of its modeler."""
     @_builtins.property
     def case(self) -> Global___Case: ...
     def __init__(
         self,
         *,
         case: Global___Case | None = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from blindfair.v1 import job_pb2 as blindfair_dot_v1_dot_job__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x62lindfair/v1/coordinator.proto\x12\x0c\x62lindfair.v1\x1a\x16\x62lindfair/v1/job.proto\"*\n\rRunJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\"4\n\x0eRunJobResponse\x12\"\n\x05round\x18\x01 \x01(\x0e\x32\x13.blindfair.v1.Round\"\x11\n\x0fListRunsRequest\"9\n\x10ListRunsResponse\x12%\n\x04jobs\x18\x01 \x03(\x0b\x32\x17.blindfair.v1.JobStatus\">\n\x0bStepRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\"\n\x05round\x18\x02 \x01(\x0e\x32\x13.blindfair.v1.Round\"\x0e\n\x0cStepResponse2\xa6\x01\n\x12\x43oordinatorService\x12\x45\n\x06RunJob\x12\x1b.blindfair.v1.RunJobRequest\x1a\x1c.blindfair.v1.RunJobResponse0\x01\x12I\n\x08ListRuns\x12\x1d.blindfair.v1.ListRunsRequest\x1a\x1e.blindfair.v1.ListRunsResponse2M\n\x0cRoundService\x12=\n\x04Step\x12\x19.blindfair.v1.StepRequest\x1a\x1a.blindfair.v1.StepResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x62lindfair/v1/coordinator.proto\x12\x0c\x62lindfair.v1\x1a\x16\x62lindfair/v1/job.proto\";\n\rRunJobRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0f\n\x07modeler\x18\x03 \x01(\t\"4\n\x0eRunJobResponse\x12\"\n\x05round\x18\x01 \x01(\x0e\x32\x13.blindfair.v1.Round\"\"\n\x0fListRunsRequest\x12\x0f\n\x07modeler\x18\x01 \x01(\t\"9\n\x10ListRunsResponse\x12%\n\x04jobs\x18\x01 \x03(\x0b\x32\x17.blindfair.v1.JobStatus\"\x18\n\x16RefreshModelersRequest\"\x19\n\x17RefreshModelersResponse\"O\n\x0bStepRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\"\n\x05round\x18\x02 \x01(\x0e\x32\x13.blindfair.v1.Round\x12\x0f\n\x07modeler\x18\x03 \x01(\t\"\x0e\n\x0cStepResponse2\x86\x02\n\x12\x43oordinatorService\x12\x45\n\x06RunJob\x12\x1b.blindfair.v1.RunJobRequest\x1a\x1c.blindfair.v1.RunJobResponse0\x01\x12I\n\x08ListRuns\x12\x1d.blindfair.v1.ListRunsRequest\x1a\x1e.blindfair.v1.ListRunsResponse\x12^\n\x0fRefreshModelers\x12$.blindfair.v1.RefreshModelersRequest\x1a%.blindfair.v1.RefreshModelersResponse2M\n\x0cRoundService\x12=\n\x04Step\x12\x19.blindfair.v1.StepRequest\x1a\x1a.blindfair.v1.StepResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,23 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'blindfair.v1.coordinator_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNJOBREQUEST']._serialized_start=72
-  _globals['_RUNJOBREQUEST']._serialized_end=114
-  _globals['_RUNJOBRESPONSE']._serialized_start=116
-  _globals['_RUNJOBRESPONSE']._serialized_end=168
-  _globals['_LISTRUNSREQUEST']._serialized_start=170
-  _globals['_LISTRUNSREQUEST']._serialized_end=187
-  _globals['_LISTRUNSRESPONSE']._serialized_start=189
-  _globals['_LISTRUNSRESPONSE']._serialized_end=246
-  _globals['_STEPREQUEST']._serialized_start=248
-  _globals['_STEPREQUEST']._serialized_end=310
-  _globals['_STEPRESPONSE']._serialized_start=312
-  _globals['_STEPRESPONSE']._serialized_end=326
-  _globals['_COORDINATORSERVICE']._serialized_start=329
-  _globals['_COORDINATORSERVICE']._serialized_end=495
-  _globals['_ROUNDSERVICE']._serialized_start=497
-  _globals['_ROUNDSERVICE']._serialized_end=574
+  _globals['_RUNJOBREQUEST']._serialized_end=131
+  _globals['_RUNJOBRESPONSE']._serialized_start=133
+  _globals['_RUNJOBRESPONSE']._serialized_end=185
+  _globals['_LISTRUNSREQUEST']._serialized_start=187
+  _globals['_LISTRUNSREQUEST']._serialized_end=221
+  _globals['_LISTRUNSRESPONSE']._serialized_start=223
+  _globals['_LISTRUNSRESPONSE']._serialized_end=280
+  _globals['_REFRESHMODELERSREQUEST']._serialized_start=282
+  _globals['_REFRESHMODELERSREQUEST']._serialized_end=306
+  _globals['_REFRESHMODELERSRESPONSE']._serialized_start=308
+  _globals['_REFRESHMODELERSRESPONSE']._serialized_end=333
+  _globals['_STEPREQUEST']._serialized_start=335
+  _globals['_STEPREQUEST']._serialized_end=414
+  _globals['_STEPRESPONSE']._serialized_start=416
+  _globals['_STEPRESPONSE']._serialized_end=430
+  _globals['_COORDINATORSERVICE']._serialized_start=433
+  _globals['_COORDINATORSERVICE']._serialized_end=695
+  _globals['_ROUNDSERVICE']._serialized_start=697
+  _globals['_ROUNDSERVICE']._serialized_end=774
 # @@protoc_insertion_point(module_scope)

@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class CoordinatorServiceStub(object):
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else.
     """
 
     def __init__(self, channel):
@@ -45,10 +45,15 @@ class CoordinatorServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_coordinator__pb2.ListRunsRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_coordinator__pb2.ListRunsResponse.FromString,
                 _registered_method=True)
+        self.RefreshModelers = channel.unary_unary(
+                '/blindfair.v1.CoordinatorService/RefreshModelers',
+                request_serializer=blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersResponse.FromString,
+                _registered_method=True)
 
 
 class CoordinatorServiceServicer(object):
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else.
     """
 
     def RunJob(self, request, context):
@@ -60,6 +65,13 @@ class CoordinatorServiceServicer(object):
 
     def ListRuns(self, request, context):
         """For the coordinator's operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RefreshModelers(self, request, context):
+        """For the regulator: its list of modelers has changed. Returns once that list has been fetched.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +90,11 @@ def add_CoordinatorServiceServicer_to_server(servicer, server):
                     request_deserializer=blindfair_dot_v1_dot_coordinator__pb2.ListRunsRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_coordinator__pb2.ListRunsResponse.SerializeToString,
             ),
+            'RefreshModelers': grpc.unary_unary_rpc_method_handler(
+                    servicer.RefreshModelers,
+                    request_deserializer=blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'blindfair.v1.CoordinatorService', rpc_method_handlers)
@@ -87,7 +104,7 @@ def add_CoordinatorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CoordinatorService(object):
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else.
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else.
     """
 
     @staticmethod
@@ -134,6 +151,33 @@ class CoordinatorService(object):
             '/blindfair.v1.CoordinatorService/ListRuns',
             blindfair_dot_v1_dot_coordinator__pb2.ListRunsRequest.SerializeToString,
             blindfair_dot_v1_dot_coordinator__pb2.ListRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RefreshModelers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.CoordinatorService/RefreshModelers',
+            blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersRequest.SerializeToString,
+            blindfair_dot_v1_dot_coordinator__pb2.RefreshModelersResponse.FromString,
             options,
             channel_credentials,
             insecure,

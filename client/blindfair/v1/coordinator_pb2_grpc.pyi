@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CoordinatorServiceStub:
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else."""
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -37,19 +37,23 @@ class CoordinatorServiceStub:
     """A party asks for a job that both parties already hold to be stepped through its rounds."""
     ListRuns: _grpc.UnaryUnaryMultiCallable[_coordinator_pb2.ListRunsRequest, _coordinator_pb2.ListRunsResponse]
     """For the coordinator's operator."""
+    RefreshModelers: _grpc.UnaryUnaryMultiCallable[_coordinator_pb2.RefreshModelersRequest, _coordinator_pb2.RefreshModelersResponse]
+    """For the regulator: its list of modelers has changed. Returns once that list has been fetched."""
 
 @_typing.type_check_only
 class CoordinatorServiceAsyncStub(CoordinatorServiceStub):
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else."""
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     RunJob: _aio.UnaryStreamMultiCallable[_coordinator_pb2.RunJobRequest, _coordinator_pb2.RunJobResponse]  # type: ignore[assignment]
     """A party asks for a job that both parties already hold to be stepped through its rounds."""
     ListRuns: _aio.UnaryUnaryMultiCallable[_coordinator_pb2.ListRunsRequest, _coordinator_pb2.ListRunsResponse]  # type: ignore[assignment]
     """For the coordinator's operator."""
+    RefreshModelers: _aio.UnaryUnaryMultiCallable[_coordinator_pb2.RefreshModelersRequest, _coordinator_pb2.RefreshModelersResponse]  # type: ignore[assignment]
+    """For the regulator: its list of modelers has changed. Returns once that list has been fetched."""
 
 class CoordinatorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Served by the coordinator, which learns a job's id, kind and timing and nothing else."""
+    """Served by the coordinator, which learns a job's id, modeler, kind and timing and nothing else."""
 
     @_abc_1.abstractmethod
     def RunJob(
@@ -66,6 +70,14 @@ class CoordinatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_coordinator_pb2.ListRunsResponse, _abc.Awaitable[_coordinator_pb2.ListRunsResponse]]:
         """For the coordinator's operator."""
+
+    @_abc_1.abstractmethod
+    def RefreshModelers(
+        self,
+        request: _coordinator_pb2.RefreshModelersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_coordinator_pb2.RefreshModelersResponse, _abc.Awaitable[_coordinator_pb2.RefreshModelersResponse]]:
+        """For the regulator: its list of modelers has changed. Returns once that list has been fetched."""
 
 def add_CoordinatorServiceServicer_to_server(servicer: CoordinatorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x62lindfair/v1/governance.proto\x12\x0c\x62lindfair.v1\"D\n\nKindStatus\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\t\x12\x14\n\x0csuspended_by\x18\x03 \x01(\t\"\x12\n\x10ListKindsRequest\"<\n\x11ListKindsResponse\x12\'\n\x05kinds\x18\x01 \x03(\x0b\x32\x18.blindfair.v1.KindStatus\"1\n\rGovernRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\"8\n\x0eGovernResponse\x12&\n\x04kind\x18\x01 \x01(\x0b\x32\x18.blindfair.v1.KindStatus\"\"\n\x0bLiftRequest\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\"6\n\x0cLiftResponse\x12&\n\x04kind\x18\x01 \x01(\x0b\x32\x18.blindfair.v1.KindStatus\".\n\x16\x45xchangeRulingsRequest\x12\x14\n\x0crulings_json\x18\x01 \x03(\t\"/\n\x17\x45xchangeRulingsResponse\x12\x14\n\x0crulings_json\x18\x01 \x03(\t2\xc5\x02\n\x11GovernanceService\x12L\n\tListKinds\x12\x1e.blindfair.v1.ListKindsRequest\x1a\x1f.blindfair.v1.ListKindsResponse\x12\x43\n\x06Govern\x12\x1b.blindfair.v1.GovernRequest\x1a\x1c.blindfair.v1.GovernResponse\x12=\n\x04Lift\x12\x19.blindfair.v1.LiftRequest\x1a\x1a.blindfair.v1.LiftResponse\x12^\n\x0f\x45xchangeRulings\x12$.blindfair.v1.ExchangeRulingsRequest\x1a%.blindfair.v1.ExchangeRulingsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x62lindfair/v1/governance.proto\x12\x0c\x62lindfair.v1\"U\n\nKindStatus\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\t\x12\x14\n\x0csuspended_by\x18\x03 \x01(\t\x12\x0f\n\x07modeler\x18Z \x01(\t\"#\n\x10ListKindsRequest\x12\x0f\n\x07modeler\x18Z \x01(\t\"<\n\x11ListKindsResponse\x12\'\n\x05kinds\x18\x01 \x03(\x0b\x32\x18.blindfair.v1.KindStatus\"1\n\rGovernRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\"8\n\x0eGovernResponse\x12&\n\x04kind\x18\x01 \x01(\x0b\x32\x18.blindfair.v1.KindStatus\"\"\n\x0bLiftRequest\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\"6\n\x0cLiftResponse\x12&\n\x04kind\x18\x01 \x01(\x0b\x32\x18.blindfair.v1.KindStatus\".\n\x16\x45xchangeRulingsRequest\x12\x14\n\x0crulings_json\x18\x01 \x03(\t\"/\n\x17\x45xchangeRulingsResponse\x12\x14\n\x0crulings_json\x18\x01 \x03(\t2\xc5\x02\n\x11GovernanceService\x12L\n\tListKinds\x12\x1e.blindfair.v1.ListKindsRequest\x1a\x1f.blindfair.v1.ListKindsResponse\x12\x43\n\x06Govern\x12\x1b.blindfair.v1.GovernRequest\x1a\x1c.blindfair.v1.GovernResponse\x12=\n\x04Lift\x12\x19.blindfair.v1.LiftRequest\x1a\x1a.blindfair.v1.LiftResponse\x12^\n\x0f\x45xchangeRulings\x12$.blindfair.v1.ExchangeRulingsRequest\x1a%.blindfair.v1.ExchangeRulingsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,23 +32,23 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'blindfair.v1.governance_pb2
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_KINDSTATUS']._serialized_start=47
-  _globals['_KINDSTATUS']._serialized_end=115
-  _globals['_LISTKINDSREQUEST']._serialized_start=117
-  _globals['_LISTKINDSREQUEST']._serialized_end=135
-  _globals['_LISTKINDSRESPONSE']._serialized_start=137
-  _globals['_LISTKINDSRESPONSE']._serialized_end=197
-  _globals['_GOVERNREQUEST']._serialized_start=199
-  _globals['_GOVERNREQUEST']._serialized_end=248
-  _globals['_GOVERNRESPONSE']._serialized_start=250
-  _globals['_GOVERNRESPONSE']._serialized_end=306
-  _globals['_LIFTREQUEST']._serialized_start=308
-  _globals['_LIFTREQUEST']._serialized_end=342
-  _globals['_LIFTRESPONSE']._serialized_start=344
-  _globals['_LIFTRESPONSE']._serialized_end=398
-  _globals['_EXCHANGERULINGSREQUEST']._serialized_start=400
-  _globals['_EXCHANGERULINGSREQUEST']._serialized_end=446
-  _globals['_EXCHANGERULINGSRESPONSE']._serialized_start=448
-  _globals['_EXCHANGERULINGSRESPONSE']._serialized_end=495
-  _globals['_GOVERNANCESERVICE']._serialized_start=498
-  _globals['_GOVERNANCESERVICE']._serialized_end=823
+  _globals['_KINDSTATUS']._serialized_end=132
+  _globals['_LISTKINDSREQUEST']._serialized_start=134
+  _globals['_LISTKINDSREQUEST']._serialized_end=169
+  _globals['_LISTKINDSRESPONSE']._serialized_start=171
+  _globals['_LISTKINDSRESPONSE']._serialized_end=231
+  _globals['_GOVERNREQUEST']._serialized_start=233
+  _globals['_GOVERNREQUEST']._serialized_end=282
+  _globals['_GOVERNRESPONSE']._serialized_start=284
+  _globals['_GOVERNRESPONSE']._serialized_end=340
+  _globals['_LIFTREQUEST']._serialized_start=342
+  _globals['_LIFTREQUEST']._serialized_end=376
+  _globals['_LIFTRESPONSE']._serialized_start=378
+  _globals['_LIFTRESPONSE']._serialized_end=432
+  _globals['_EXCHANGERULINGSREQUEST']._serialized_start=434
+  _globals['_EXCHANGERULINGSREQUEST']._serialized_end=480
+  _globals['_EXCHANGERULINGSRESPONSE']._serialized_start=482
+  _globals['_EXCHANGERULINGSRESPONSE']._serialized_end=529
+  _globals['_GOVERNANCESERVICE']._serialized_start=532
+  _globals['_GOVERNANCESERVICE']._serialized_end=857
 # @@protoc_insertion_point(module_scope)

@@ -25,21 +25,25 @@ class KindStatus(_message.Message):
     DECISION_FIELD_NUMBER: _builtins.int
     COHORT_FIELD_NUMBER: _builtins.int
     SUSPENDED_BY_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     decision: _builtins.str
     cohort: _builtins.str
     """The name of the cohort that governs it. Empty: none does."""
     suspended_by: _builtins.str
     """The id of the revoked certificate that suspends it, if one does."""
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     def __init__(
         self,
         *,
         decision: _builtins.str = ...,
         cohort: _builtins.str = ...,
         suspended_by: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "decision", b"decision", "suspended_by", b"suspended_by"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "decision", b"decision", "modeler", b"modeler", "suspended_by", b"suspended_by"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -49,12 +53,17 @@ Global___KindStatus: _TypeAlias = KindStatus  # noqa: Y015
 class ListKindsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -224,6 +224,7 @@ class JobStatus(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     ERROR_TYPE_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     kind: _builtins.str
     """"train", "certify" or "audit"."""
@@ -236,6 +237,8 @@ class JobStatus(_message.Message):
     error: _builtins.str
     error_type: _builtins.str
     """The name of the SDK's exception for the error."""
+    modeler: _builtins.str
+    """At the regulator and the coordinator: the key of its modeler."""
     @_builtins.property
     def created(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -253,10 +256,11 @@ class JobStatus(_message.Message):
         error: _builtins.str = ...,
         error_type: _builtins.str = ...,
         result: Global___JobResult | None = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["created", b"created", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "created", b"created", "error", b"error", "error_type", b"error_type", "id", b"id", "kind", b"kind", "progress", b"progress", "result", b"result", "round", b"round", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "created", b"created", "error", b"error", "error_type", b"error_type", "id", b"id", "kind", b"kind", "modeler", b"modeler", "progress", b"progress", "result", b"result", "round", b"round", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

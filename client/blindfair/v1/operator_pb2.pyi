@@ -128,6 +128,7 @@ class CohortStatus(_message.Message):
     SUSPENSION_FIELD_NUMBER: _builtins.int
     MOST_SPENT_FIELD_NUMBER: _builtins.int
     MOST_ATTEMPTS_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     proposal_json: _builtins.str
     state: _builtins.str
     """"proposed", "open", "suspended" or "expired"."""
@@ -137,6 +138,8 @@ class CohortStatus(_message.Message):
     most_spent: _builtins.int
     """The most that any one person has used: billionths of their budget, and certification attempts."""
     most_attempts: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     @_builtins.property
     def ledger(self) -> _containers.RepeatedCompositeFieldContainer[Global___LedgerEntry]: ...
     @_builtins.property
@@ -154,10 +157,11 @@ class CohortStatus(_message.Message):
         suspension: _builtins.str = ...,
         most_spent: _builtins.int = ...,
         most_attempts: _builtins.int = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "most_attempts", b"most_attempts", "most_spent", b"most_spent", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "suspension", b"suspension", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ledger", b"ledger", "modeler", b"modeler", "most_attempts", b"most_attempts", "most_spent", b"most_spent", "proposal_json", b"proposal_json", "state", b"state", "submissions", b"submissions", "suspension", b"suspension", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -202,16 +206,20 @@ class ListCohortsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Empty: all of them."""
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -436,12 +444,17 @@ Global___StartJobRequest: _TypeAlias = StartJobRequest  # noqa: Y015
 class StartJobResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -452,15 +465,19 @@ class FollowJobRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     job: _builtins.str
+    modeler: _builtins.str
+    """At the regulator: the key of the job's modeler, if several have a job with this id."""
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -491,16 +508,20 @@ class ListJobsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     LIMIT_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     limit: _builtins.int
     """The latest so many. Unset: 100."""
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
         *,
         limit: _builtins.int = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -531,15 +552,19 @@ class CancelJobRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     job: _builtins.str
+    modeler: _builtins.str
+    """At the regulator: the key of the job's modeler, if several have a job with this id."""
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -565,15 +590,19 @@ class RetryJobRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     job: _builtins.str
+    modeler: _builtins.str
+    """At the regulator: the key of the job's modeler, if several have a job with this id."""
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -598,12 +627,17 @@ Global___RetryJobResponse: _TypeAlias = RetryJobResponse  # noqa: Y015
 class ListCertificatesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -614,15 +648,19 @@ class ListCertificatesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     certificate_json: _builtins.str
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     def __init__(
         self,
         *,
         certificate_json: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -632,12 +670,17 @@ Global___ListCertificatesResponse: _TypeAlias = ListCertificatesResponse  # noqa
 class ReadLogRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -671,8 +714,11 @@ class ReadLogResponse(_message.Message):
     ACTOR_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     actor: _builtins.str
     action: _builtins.str
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -684,10 +730,11 @@ class ReadLogResponse(_message.Message):
         actor: _builtins.str = ...,
         action: _builtins.str = ...,
         details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "at", b"at", "details", b"details"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "at", b"at", "details", b"details", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1104,6 +1151,7 @@ class ChallengeState(_message.Message):
     REFUSED_FIELD_NUMBER: _builtins.int
     APPROVED_FIELD_NUMBER: _builtins.int
     SUSPENSION_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     certificate: _builtins.str
     decision: _builtins.str
     ration: _builtins.int
@@ -1114,6 +1162,8 @@ class ChallengeState(_message.Message):
     """Claims that may still be answered past the ration."""
     suspension: _builtins.str
     """Why this party runs no challenge."""
+    modeler: _builtins.str
+    """At the regulator: the key of its modeler."""
     def __init__(
         self,
         *,
@@ -1124,10 +1174,11 @@ class ChallengeState(_message.Message):
         refused: _builtins.int = ...,
         approved: _builtins.int = ...,
         suspension: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "approved", b"approved", "certificate", b"certificate", "decision", b"decision", "ration", b"ration", "refused", b"refused", "suspension", b"suspension"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered", "approved", b"approved", "certificate", b"certificate", "decision", b"decision", "modeler", b"modeler", "ration", b"ration", "refused", b"refused", "suspension", b"suspension"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1137,12 +1188,17 @@ Global___ChallengeState: _TypeAlias = ChallengeState  # noqa: Y015
 class ListChallengesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """At the regulator: only those of the modeler with this key."""
     def __init__(
         self,
+        *,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1254,15 +1310,19 @@ class ProposeCohortRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TERMS_JSON_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     terms_json: _builtins.str
+    modeler: _builtins.str
+    """The modeler's key. It may be empty if there is only one."""
     def __init__(
         self,
         *,
         terms_json: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["terms_json", b"terms_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["modeler", b"modeler", "terms_json", b"terms_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1376,16 +1436,20 @@ class FileChallengeRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DISPUTE_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
+    modeler: _builtins.str
+    """For a claim: the modeler's key, if several have a certificate for its kind of decision."""
     @_builtins.property
     def dispute(self) -> _public_pb2.Dispute: ...
     def __init__(
         self,
         *,
         dispute: _public_pb2.Dispute | None = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispute", b"dispute"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispute", b"dispute"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispute", b"dispute", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -299,18 +299,22 @@ class GetCertificateRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     DECISION_FIELD_NUMBER: _builtins.int
+    MODELER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """A certificate's id. If it is empty, the latest certificate for the kind of decision."""
     decision: _builtins.str
+    modeler: _builtins.str
+    """A modeler's key, or its root's fingerprint. Needed if several have that kind of decision."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         decision: _builtins.str = ...,
+        modeler: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "id", b"id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "id", b"id", "modeler", b"modeler"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

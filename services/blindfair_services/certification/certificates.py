@@ -1,5 +1,6 @@
 """Every certificate that was ever issued, each as it stands now."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import FIRST_MODELER, certificates
+from blindfair_services.runtime.schema import FIRST_MODELER, certificates, modelers
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
 
@@ -102,6 +103,16 @@ def holders_for(database: Database, decision: str) -> list[str]:
     alike = certificates.c.decision == cells.key(decision) if decision else sa.true()
     with database.read() as db:
         return list(db.scalars(sa.select(certificates.c.modeler).where(alike).distinct()))
+
+
+def issued(database: Database, modeler: str) -> Sequence[tuple[str, bool, str]]:
+    """The latest first, of one modeler or of all: its key, whether it was removed, the document."""
+    query = sa.select(modelers.c.key, modelers.c.removed, certificates.c.document).where(
+        certificates.c.modeler == modelers.c.key,
+        modelers.c.key == modeler if modeler else sa.true(),
+    )
+    with database.read() as db:
+        return db.execute(query.order_by(certificates.c.valid_from.desc())).all()
 
 
 def _named(name: str) -> sa.ColumnElement[bool]:

@@ -14,6 +14,7 @@ from blindfair.documents.outside import OutsideOutcome, OutsideReceipt, OutsideR
 from blindfair.documents.unanswered import Unanswered
 from blindfair.errors import BlindfairError, InputError, RefusedError
 from blindfair.receipt import Receipt
+from blindfair.receipt.case import concern
 from blindfair.receipt.disputed import DisputedReceipt, UnreadableReceipt, postdated, read_disputed
 from blindfair.receipt.outcome import Flaw, Outcome, proved_by
 from blindfair.record import now
@@ -103,6 +104,8 @@ class Challenges:
             filed.opened.CopyFrom(earlier.opened)
             filed.outcome_json = earlier.outcome_json
         judged = self._judge(disputed._replace(past_ration=not covered), filed, actor)
+        if _awaits_answer(judged.outcome) and self.modeler.refusal:  # it was not asked, so no blame
+            raise RefusedError(f"This needs the modeler's answer. {self.modeler.refusal}")
         if judged.outcome.unanswered and not covered:  # the modeler owes no answer, so no blame
             raise RefusedError(
                 "This certificate's challenges without a receipt are used up. Ask the modeler for "
@@ -117,7 +120,7 @@ class Challenges:
 
     def retry(self) -> float:
         """Ask again about one unanswered case. Returns the seconds to wait before the next."""
-        case = self.cases.take_due()
+        case = None if self.modeler.refusal else self.cases.take_due()
         if case is None:
             return _RETRY_ROUND_SECONDS
         dispute, certificate_id = deepcopy(case.dispute), ""
@@ -264,6 +267,11 @@ class Challenges:
             certificate = outcome.certificate or "unknown"
             self.log.count(actor, "challenge", 1, certificate=certificate, result=outcome.result)
         return public_pb2.ChallengeResponse(outcome_json=outcome.to_json(), bytes=judged.bytes)
+
+
+def _awaits_answer(outcome: Outcome | OutsideOutcome) -> bool:
+    """True unless it has proof of a mismatch already, or needs nothing from the modeler."""
+    return concern(outcome) in ("pending", "no-answer")
 
 
 def _result_of(audits: tuple[AuditFinding, ...]) -> OutsideResult:

@@ -21,6 +21,7 @@ from blindfair_services.cli import (
     importing,
     invitations,
     jobs,
+    modelers,
     page,
     people,
     recovery,
@@ -36,7 +37,7 @@ from blindfair_services.cli.outputs import guard_commands
 CLOSED_PIPE = 141  # as a shell reports SIGPIPE; 1 would read as a verdict
 SECTIONS = {
     "Try it": "demo sandbox",
-    "Set up a party": "init trust serve health",
+    "Set up a party": "init trust serve health modeler",
     "Gather answers": "cohort invite page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
     "Decide and check": "decide sign receipt challenge challenges certificate verify show",
@@ -89,6 +90,7 @@ for part in (
     importing,
     invitations,
     jobs,
+    modelers,
     page,
     people,
     recovery,

@@ -11,8 +11,9 @@ from blindfair_services.cli.common import (
     HomeOption,
     Json,
     Kind,
+    Modeler,
     Trust,
-    columns,
+    by_modeler,
     group,
     show,
 )
@@ -26,11 +27,17 @@ app.add_typer(certificates, name="certificate")
 
 
 @certificates.command("list")
-def list_certificates(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def list_certificates(
+    home: HomeOption, modeler: Modeler = "", address: Address = None, as_json: Json = False
+) -> None:
     """Every certificate that was issued, and whether it is in force."""
-    found = bf.Operator(home, address).certificates()
+    operator = bf.Operator(home, address)
+    found = operator.certificates(modeler=modeler)
+    known = bf.Regulator(home, address).modelers() if operator.party == "regulator" else []
+    keys = {one.fingerprint: one.key for one in known}
     rows = [(one.id, one.decision, one.cohort.name, _standing(one)) for one in found]
-    show(as_json, found, *columns(["certificate", "kind", "cohort", "standing"], rows))
+    holders = [keys.get(one.modeler.fingerprint) for one in found]
+    show(as_json, found, *by_modeler(["certificate", "kind", "cohort", "standing"], rows, holders))
 
 
 @certificates.command()
@@ -40,10 +47,11 @@ def fetch(
     out: Annotated[Path, Option(help="The file to write.")] = Path("certificate.json"),
     id: Annotated[str, Option(help="Its id, or the digest in a receipt. [the latest]")] = "",
     kind: Kind = "",
+    modeler: Modeler = "",
     as_json: Json = False,
 ) -> None:
     """Anyone: get a certificate as it stands now, with its end if it has one."""
-    found = bf.Registry(address, trust).certificate(id, decision=kind)
+    found = bf.Registry(address, trust).certificate(id, decision=kind, modeler=modeler)
     found.save(out)
     show(as_json, found, f"Wrote {out}: certificate {found.id}, {_standing(found)}.")
 
@@ -79,13 +87,21 @@ def lift(
 
 
 @certificates.command()
-def kinds(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def kinds(
+    home: HomeOption, modeler: Modeler = "", address: Address = None, as_json: Json = False
+) -> None:
     """Each kind of decision: the cohort that governs it, and whether it is suspended."""
     from blindfair.operators.certification import PartyCertification
 
-    found = PartyCertification(home, address).kinds()
+    found = PartyCertification(home, address).kinds(modeler=modeler)
     rows = [(one.decision, one.cohort or "none", one.suspended_by or "") for one in found]
-    show(as_json, found, *columns(["kind", "governed by", "suspended by revoking"], rows))
+    show(
+        as_json,
+        found,
+        *by_modeler(
+            ["kind", "governed by", "suspended by revoking"], rows, [one.modeler for one in found]
+        ),
+    )
 
 
 def _standing(certificate: "Certificate") -> str:

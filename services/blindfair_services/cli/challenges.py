@@ -7,7 +7,16 @@ from typer import Argument, Option
 
 import blindfair as bf
 from blindfair import files
-from blindfair_services.cli.common import Address, HomeOption, Json, columns, group, show
+from blindfair_services.cli.common import (
+    Address,
+    HomeOption,
+    Json,
+    Modeler,
+    by_modeler,
+    columns,
+    group,
+    show,
+)
 
 app = group("")
 challenges = group("See cases and the ration of claims, approve more, or resume.")
@@ -17,13 +26,16 @@ CertificateId = Annotated[str, Argument(help="The certificate's id.")]
 
 
 @challenges.command("list")
-def list_challenges(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def list_challenges(
+    home: HomeOption, modeler: Modeler = "", address: Address = None, as_json: Json = False
+) -> None:
     """For each certificate: its challenges without a receipt, and any suspension."""
     from blindfair.operators.decisions import ChallengeKeeper
 
-    states = ChallengeKeeper(home, address).challenges()
+    states = ChallengeKeeper(home, address).challenges(modeler=modeler)
     header = ["certificate", "kind", "ration", "answered", "refused", "approved", "suspended"]
-    table = columns(header, [list(dict(state).values()) for state in states])
+    rows = [list(state.model_dump(exclude={"modeler"}).values()) for state in states]
+    table = by_modeler(header, rows, [state.modeler for state in states])
     note = "Half of a ration is for people, and half for the regulator's operator."
     show(as_json, states, *table, "", note)
 
@@ -32,16 +44,18 @@ def list_challenges(home: HomeOption, address: Address = None, as_json: Json = F
 def cases(
     home: HomeOption,
     out: Annotated[Path | None, Option(help="A folder for each outcome and receipt.")] = None,
+    modeler: Modeler = "",
     address: Address = None,
     as_json: Json = False,
 ) -> None:
     """Regulator: the challenged decisions that did not match, or that wait for an answer."""
     if out:
         files.check_writable(out, folder=True)
-    found = bf.Regulator(home, address).cases()
+    found = bf.Regulator(home, address).cases(modeler=modeler)
     listed = [
         {
             "case": case.id,
+            "modeler": case.modeler,
             "opened": case.opened.isoformat(timespec="seconds"),
             "result": case.result,
             "kind": case.outcome.kind

@@ -14,6 +14,8 @@ from blindfair_services.cli.common import (
     HomeOption,
     Json,
     Kind,
+    Modeler,
+    by_modeler,
     columns,
     given,
     group,
@@ -77,10 +79,11 @@ def propose(
     page_host: Annotated[str | None, Option(help="Who serves the page. [the regulator]")] = None,
     page_url: Annotated[str | None, Option(help="Where that host serves it.")] = None,
     exact: Annotated[bool, Option("--exact", help="Allow results without noise.")] = False,
+    modeler: Modeler = "",
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: propose a cohort to the modeler.
+    """Regulator: propose a cohort to a modeler.
 
     Its terms can never change. Defaults are in brackets.
     """
@@ -123,7 +126,7 @@ def propose(
     if min_refused is not None and not terms.policy.needs_labels:
         raise InputError("--min-refused applies only with --equal-opportunity or --equalised-odds.")
     regulator = bf.Regulator(home, address)
-    status = regulator.propose(terms)
+    status = regulator.propose(terms, modeler=modeler)
     lines = [f"Proposed {cohort}. It opens when the modeler accepts it.", *_needs(terms)]
     if template_of(terms) == "local-law-144" and not terms.privacy.exact:
         cure = "For every rate, propose another cohort with --exact before you invite anyone."
@@ -134,7 +137,10 @@ def propose(
             "people as an exact cohort's does. Lower --epsilon or --attempts to avoid that."
         )
     if "certification" in terms.purposes:
-        governed = {cells.key(kind.decision): kind.cohort for kind in regulator.kinds()}
+        governed = {
+            cells.key(kind.decision): kind.cohort
+            for kind in regulator.kinds(modeler=status.modeler or "")
+        }
         lines += [
             f"It does not govern {kind}, which another cohort names too. To certify on it, run "
             f"`blindfair cohort govern {cohort}` once it is open."
@@ -176,17 +182,19 @@ def resume(
 
 
 @cohorts.command("list")
-def list_cohorts(home: HomeOption, address: Address = None, as_json: Json = False) -> None:
+def list_cohorts(
+    home: HomeOption, modeler: Modeler = "", address: Address = None, as_json: Json = False
+) -> None:
     """Every cohort, with the least that any of its people has left."""
     from blindfair.operators.common import Operator
 
-    found = Operator(home, address).cohorts()
+    found = Operator(home, address).cohorts(modeler=modeler)
     rows = [
         (one.terms.name, one.state, one.submissions, f"{one.budget_left:.0%}", one.attempts_left)
         for one in found
     ]
     header = ["cohort", "state", "submissions", "least budget left", "least attempts left"]
-    show(as_json, found, *columns(header, rows))
+    show(as_json, found, *by_modeler(header, rows, [one.modeler for one in found]))
 
 
 @cohorts.command("show")
@@ -230,6 +238,7 @@ def _described(status: "CohortStatus") -> list[str]:
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
     rules = ", ".join(rule.name for rule in policy.rules)
     facts = [
+        *([("modeler", status.modeler)] if status.modeler else []),
         ("state", f"suspended. {status.suspension}" if status.suspension else status.state),
         *((attribute.name, ", ".join(attribute.categories)) for attribute in terms.attributes),
         ("decisions", ", ".join(terms.decisions)),

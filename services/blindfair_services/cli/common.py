@@ -42,6 +42,7 @@ Cohort = Annotated[str, typer.Argument(help="The cohort's name.")]
 IdColumn = Annotated[str, Option("--id", help="The column of subject ids.")]
 Job = Annotated[str, typer.Argument(help="The job's id.")]
 Kind = Annotated[str, Option(help="The kind of decision, where there are several.")]
+Modeler = Annotated[str, Option(metavar="KEY", help="The modeler, where there are several.")]
 Trust = Annotated[Path, Option(help="The regulator's root certificate, regulator.pem.")]
 
 
@@ -75,6 +76,16 @@ def columns(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
     lines = [["" if cell is None else one_line(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+
+
+def by_modeler(
+    header: Sequence[str], rows: Iterable[Sequence[object]], keys: Sequence[str | None]
+) -> list[str]:
+    """As `columns`, with each row's modeler second. A modeler's own daemon names none."""
+    if not any(keys):
+        return columns(header, rows)
+    keyed = [(row[0], key, *row[1:]) for row, key in zip(rows, keys, strict=True)]
+    return columns([header[0], "modeler", *header[1:]], keyed)
 
 
 def notice_lines(whole: str, written: str) -> list[str]:

@@ -19,6 +19,7 @@ from blindfair_services.cli.common import (
     HomeOption,
     Json,
     Kind,
+    Modeler,
     group,
     pairs,
     progress,
@@ -125,6 +126,7 @@ def challenge(
     home: Annotated[Path | None, Option(help="The regulator's operator, for a person.")] = None,
     subject: Annotated[str, Option(help="With --home: that person's id.")] = "",
     out: Annotated[Path | None, Option(help="The signed outcome to write.")] = None,
+    modeler: Modeler = "",
     as_json: Json = False,
 ) -> None:
     """Have the regulator check a decision.
@@ -140,7 +142,7 @@ def challenge(
         files.check_distinct([out], [receipt, trust, home, invitation])
     evidence: bf.Receipt | OutsideReceipt | UnreadableReceipt | bf.Claim
     if receipt and not claimed:
-        _refuse("--decision", feature=feature, decided=decided, subject=subject)
+        _refuse("--decision", feature=feature, decided=decided, subject=subject, modeler=modeler)
         evidence = disputed_receipt(receipt)
         if not isinstance(evidence, bf.Receipt):
             _refuse("--decision", kind=kind)
@@ -159,11 +161,12 @@ def challenge(
             trust=trust,
             address=address,
             subject=subject,
+            modeler=modeler,
         )
         outcome = user_of(invitation).challenge(evidence).outcome
     elif home:
         _refuse("a challenge without --home", trust=trust)
-        outcome = bf.Regulator(home, address).challenge(evidence, subject).outcome
+        outcome = bf.Regulator(home, address).challenge(evidence, subject, modeler=modeler).outcome
     elif trust and address and not isinstance(evidence, bf.Claim):
         outcome = bf.Registry(address, trust).challenge(evidence).outcome
     else:

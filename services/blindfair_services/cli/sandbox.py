@@ -1,10 +1,10 @@
-"""Three daemons on this machine, to practise on."""
+"""All parties' daemons on this machine, to practise on."""
 
 import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import blindfair as bf
 from blindfair import files
@@ -14,8 +14,11 @@ app = group("")
 
 
 @app.command()
-def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
-    """Run three daemons to practise on, with samples and a link.
+def sandbox(
+    folder: Annotated[Path, Argument(help="A new folder.")],
+    modelers: Annotated[int, Option(min=1, max=20, help="How many, each with a daemon.")] = 1,
+) -> None:
+    """Run the daemons to practise on, with samples and a link.
 
     They run until Ctrl-C. One folder holds both parties' homes, so it protects nobody.
     """
@@ -35,8 +38,10 @@ def sandbox(folder: Annotated[Path, Argument(help="A new folder.")]) -> None:
             bf.Modeler(local.home("modeler")) as modeler,
         ):
             link = samples.open_cohort(regulator, modeler).link
+        keys = ["modeler", *(local.add_modeler() for _ in range(modelers - 1))]
+        local.wait()
         say(
-            f"Homes in {folder}: modeler, regulator, coordinator.",
+            f"Homes in {folder}: {', '.join(keys)}, regulator, coordinator.",
             f"Samples: {', '.join(written)}.",
             f"The regulator's public port is {local.public_address}.",
             f"To answer as a person in the cohort {samples.COHORT}, open this link:",

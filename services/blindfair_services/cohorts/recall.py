@@ -25,10 +25,12 @@ class RecallService:
     peer: Connection
     store: Callable[[Sequence[peer_pb2.Delivery]], object]
     done: threading.Event
+    peer_is_back: Callable[[], None]
 
     def Recall(
         self, request: peer_pb2.RecallRequest, context: Context
     ) -> Iterator[peer_pb2.RecallResponse]:
+        self.peer_is_back()
         is_regulator, known = self.identity.party == "regulator", set(request.runs)
         for cohort in list(self.cohorts):
             if cohort.state != "expired":

@@ -1,130 +1,22 @@
-"""The coordinator steps both parties through a job's rounds. It holds no secret of theirs.
+"""The coordinator's daemon."""
 
-A job that has been paid for goes on without it. So if the coordinator stops during a job, it does
-not know how that ended.
-"""
-
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
-import sqlalchemy as sa
-from grpc import ServicerContext as Context
-
-from blindfair.errors import InputError, UnavailableError
-from blindfair.rpc.connection import Connection
-from blindfair.rpc.jobs import JOB_ID, KINDS
-from blindfair.v1 import coordinator_pb2 as pb
-from blindfair.v1 import coordinator_pb2_grpc, job_pb2
-from blindfair_services.runtime import clock, schema
-from blindfair_services.runtime.database import Database
+from blindfair.v1 import coordinator_pb2_grpc
+from blindfair_services.coordinator.modelers import Modelers
+from blindfair_services.coordinator.service import Coordinator
+from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.server import Daemon
-
-ROUNDS = (job_pb2.ROUND_AGREE, job_pb2.ROUND_RESERVE, job_pb2.ROUND_COMPUTE, job_pb2.ROUND_COMMIT)
-
-metadata = sa.MetaData()
-schema.modelers.to_metadata(metadata)
-runs = sa.Table(
-    "runs",
-    metadata,
-    schema.modeler_column(primary_key=True),
-    sa.Column("job", sa.Text, primary_key=True),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("created", sa.BigInteger, nullable=False),
-    sa.Column("round", sa.Integer, nullable=False),
-    sa.Column("state", sa.Text, nullable=False),
-)
 
 
 @contextmanager
 def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
-    database = daemon.database
-    with database.write() as db:
-        db.execute(sa.update(runs).where(runs.c.state == "running").values(state="unknown"))
-    parties = [daemon.connect("modeler"), daemon.connect("regulator")]
-    coordinator = Coordinator(database, parties)
+    regulator = daemon.connect("regulator")
+    modelers = Modelers(daemon, regulator)
+    coordinator = Coordinator(daemon.database, regulator, modelers)
     daemon.private.add(coordinator, coordinator_pb2_grpc.add_CoordinatorServiceServicer_to_server)
-    yield lambda: coordinator.drain(daemon.settings.grace_seconds)
-    for party in parties:  # or a step that is still waiting would keep the process alive
-        party.close()
-    database.close()
-
-
-class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
-    def __init__(self, database: Database, parties: list[Connection]) -> None:
-        self._database, self._parties = database, parties
-        self._upsert = database.upsert(runs)
-        self._steppers = ThreadPoolExecutor(64)
-        self._changed = threading.Condition()
-        self._running, self._stopping, self._stopped = 0, False, False
-
-    def drain(self, seconds: float) -> None:
-        """Take no more jobs, and give the running ones this long before the daemon stops."""
-        with self._changed:
-            self._stopping = True
-            self._changed.wait_for(lambda: not self._running, seconds)
-            self._stopped = True
-
-    def RunJob(self, request: pb.RunJobRequest, context: Context) -> Iterator[pb.RunJobResponse]:
-        if not JOB_ID.fullmatch(request.job) or request.kind not in KINDS:
-            raise InputError("That is not a job's id and kind.")
-        with self._changed:
-            if self._stopping:
-                raise UnavailableError(
-                    "The coordinator is shutting down. Retry the job when it is back."
-                )
-            self._running += 1
-        try:
-            yield from self._run(request)
-        finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify_all()
-
-    def _run(self, request: pb.RunJobRequest) -> Iterator[pb.RunJobResponse]:
-        run = {
-            "modeler": schema.FIRST_MODELER,
-            "job": request.job,
-            "kind": request.kind,
-            "created": clock.stamp(),
-        }
-        state = "failed"
-        try:
-            for round_ in ROUNDS:
-                run["round"] = round_
-                step = pb.StepRequest(job=request.job, round=round_)
-                steps = [self._steppers.submit(_step, party, step) for party in self._parties]
-                self._store(run, "running")
-                yield pb.RunJobResponse(round=round_)
-                for ended in as_completed(steps):
-                    ended.result()
-            state = "done"
-        finally:
-            if not self._stopped:  # else the next start marks it
-                self._store(run, state)
-
-    def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
-        with self._database.read() as db:
-            rows = db.execute(sa.select(runs).order_by(runs.c.created.desc()).limit(100)).all()
-        return pb.ListRunsResponse(
-            jobs=[
-                job_pb2.JobStatus(
-                    id=row.job,
-                    kind=row.kind,
-                    state=row.state,
-                    round=row.round,
-                    created=clock.timestamp(row.created),
-                )
-                for row in rows
-            ]
-        )
-
-    def _store(self, run: dict[str, object], state: str) -> None:
-        with self._database.write() as db:
-            db.execute(self._upsert, run | {"state": state})
-
-
-def _step(party: Connection, request: pb.StepRequest) -> None:
-    with party.call(coordinator_pb2_grpc.RoundServiceStub) as rounds:
-        rounds.Step(request, timeout=None)  # keepalive pings find a party that has gone
+    # Unless the connections are closed, a step that is still waiting keeps the process alive.
+    with BackgroundTask("modelers", modelers.fetch), closing(regulator), closing(modelers):
+        yield lambda: coordinator.drain(daemon.settings.grace_seconds)
+    daemon.database.close()

@@ -15,7 +15,7 @@ from blindfair_services.runtime.access import DAEMON, Caller
 from blindfair_services.runtime.codes import CancelledError
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
-from blindfair_services.runtime.schema import jobs
+from blindfair_services.runtime.schema import jobs, modelers
 
 _UPDATE_SECONDS = 0.1
 
@@ -148,3 +148,10 @@ class JobHistory:
         telemetry.log.info(
             "job ended", job=status.id, kind=status.kind, state=status.state, modeler=self.modeler
         )
+
+
+def modelers_with_job(database: Database, job: str) -> list[str]:
+    # By the list of modelers, so that the search can use the table's key.
+    known = jobs.c.modeler.in_(sa.select(modelers.c.key))
+    with database.read() as db:
+        return list(db.scalars(sa.select(jobs.c.modeler).where(known, jobs.c.id == job)))

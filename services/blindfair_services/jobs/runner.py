@@ -63,7 +63,7 @@ class Runner:
     def retry(self, job: str, actor: Caller) -> None:
         with self._lock:
             status, spec = self._history.status(job), self._history.spec(job)
-            if spec is None or self._handlers[status.kind].kind.started_by != self._party:
+            if spec is None or not self.started_here(job):
                 raise RefusedError(f"Only the {self._peer.party}, who started it, can retry it.")
             if status.state in ("failed", "cancelled"):
                 self._enqueue(job, spec, actor, None)
@@ -78,6 +78,13 @@ class Runner:
                     self._history.fail(attempt.status, error)
                     del self._attempts[job]
                     self.recovery.background.wake()
+
+    def cancel_all(self, error: BlindfairError) -> None:
+        for job in list(self._attempts):
+            self.cancel(job, error)
+
+    def started_here(self, job: str) -> bool:
+        return self._handlers[self._history.status(job).kind].kind.started_by == self._party
 
     def step(self, job: str, round_: int) -> None:
         attempt = self._attempts.get(job) or next(
@@ -103,8 +110,7 @@ class Runner:
         for attempt in list(self._queue):
             self.cancel(attempt.status.id, _stopping())
         self._wait_until_idle(self._settings.grace_seconds)
-        for job in list(self._attempts):
-            self.cancel(job, _stopping())
+        self.cancel_all(_stopping())
         self._wait_until_idle(2)
 
     def answer(
@@ -227,7 +233,9 @@ class Runner:
         self.recovery.background.wake()
 
     def _coordinate(self, attempt: Attempt) -> None:
-        request = coordinator_pb2.RunJobRequest(job=attempt.status.id, kind=attempt.status.kind)
+        request = coordinator_pb2.RunJobRequest(
+            job=attempt.status.id, kind=attempt.status.kind, modeler=self._history.modeler
+        )
         try:
             with self._coordinator.call(coordinator_pb2_grpc.CoordinatorServiceStub) as coordinator:
                 for _ in coordinator.RunJob(request):

@@ -13,6 +13,10 @@ from blindfair_services.runtime.codes import CancelledError
 from blindfair_services.runtime.guard import caller
 
 
+def listed_jobs(request: pb.ListJobsRequest) -> int:
+    return min(request.limit or 100, 10_000)
+
+
 @dataclass
 class JobService:
     history: JobHistory
@@ -29,7 +33,7 @@ class JobService:
             yield pb.FollowJobResponse(status=status)
 
     def ListJobs(self, request: pb.ListJobsRequest, context: Context) -> pb.ListJobsResponse:
-        return pb.ListJobsResponse(jobs=self.history.latest(min(request.limit or 100, 10_000)))
+        return pb.ListJobsResponse(jobs=self.history.latest(listed_jobs(request)))
 
     def CancelJob(self, request: pb.CancelJobRequest, context: Context) -> pb.CancelJobResponse:
         self.runner.cancel(request.job, CancelledError(f"{caller.get()} cancelled the job."))

@@ -1,7 +1,8 @@
 """Who may make which call. A call that is not in the table is refused."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import grpc
 from cryptography import x509
@@ -48,11 +49,14 @@ ROLES: dict[Party, dict[str, set[str]]] = {
         "blindfair.v1.RegulatorPeerService": {"modeler"},
         "blindfair.v1.RoundService": {"coordinator"},
         "blindfair.v1.CaseService": {"regulator-operator"},
+        "blindfair.v1.SupervisionService": {"regulator-operator"},
+        "blindfair.v1.SupervisionService/ListModelers": {"regulator-operator", "coordinator"},
         "blindfair.v1.InvitationService": {"regulator-operator"},
         "blindfair.v1.PublicService": {PUBLIC},
     },
     "coordinator": {
         "blindfair.v1.CoordinatorService/RunJob": {"modeler", "regulator"},
+        "blindfair.v1.CoordinatorService/RefreshModelers": {"regulator"},
         "blindfair.v1.CoordinatorService/ListRuns": {"coordinator-operator"},
     },
 }
@@ -62,6 +66,7 @@ ROLES: dict[Party, dict[str, set[str]]] = {
 class Caller:
     role: str
     name: str = ""
+    modeler: str = ""  # at the regulator and the coordinator: the key of a modeler that calls
 
     def __str__(self) -> str:
         return f"{self.role} {self.name}" if self.role.endswith("-operator") else self.role
@@ -83,8 +88,16 @@ class CallerIdentifier:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self.roots = {party: home.trusted(party) for party in PARTIES}
-        self._read = lru_cache(maxsize=64)(self._read_certificate)
+        parties = [party for party in PARTIES if party != "modeler" or party == home.party]
+        self.roots = {party: home.trusted(party) for party in parties}
+        self.admit({})
+
+    def admit(self, modelers: Mapping[str, x509.Certificate]) -> None:
+        """From now on, also on connections that are open, know these modelers' roots by key."""
+        authorities = [(party, "", root) for party, root in self.roots.items()]
+        authorities += [("modeler", key, root) for key, root in modelers.items()]
+        self.pem = b"".join(identity.to_pem(root) for *_, root in authorities)
+        self._read = lru_cache(maxsize=1024)(partial(_read_certificate, authorities))
 
     def identify(self, context: grpc.ServicerContext) -> Caller:
         (pem,) = context.auth_context()["x509_pem_cert"]
@@ -98,14 +111,18 @@ class CallerIdentifier:
             )
         return caller
 
-    def _read_certificate(self, pem: bytes) -> tuple[x509.Certificate, Caller]:
-        certificate = x509.load_pem_x509_certificate(pem)
-        role = identity.role_of(certificate) or ""
-        # TLS accepts all three roots, but each vouches only for its own party's roles.
-        for party, root in self.roots.items():
-            if role in (party, f"{party}-operator") and identity.issued_by(certificate, root):
-                return certificate, Caller(role, identity.name_of(certificate))
-        raise RefusedError(
-            "Your certificate names a role that its authority cannot grant. "
-            "Use the credential that your own party issued."
-        )
+
+def _read_certificate(
+    authorities: list[tuple[Party, str, x509.Certificate]], pem: bytes
+) -> tuple[x509.Certificate, Caller]:
+    """A caller is the party whose root signed its certificate, whatever names that holds."""
+    certificate = x509.load_pem_x509_certificate(pem)
+    role = identity.role_of(certificate) or ""
+    # TLS accepts all the roots, but each vouches only for its own party's roles.
+    for party, modeler, root in authorities:
+        if role in (party, f"{party}-operator") and identity.issued_by(certificate, root):
+            return certificate, Caller(role, identity.name_of(certificate), modeler)
+    raise RefusedError(
+        "Your certificate names a role that its authority cannot grant, or that authority was "
+        "removed. Use the credential that your own party issued."
+    )

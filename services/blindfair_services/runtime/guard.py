@@ -14,13 +14,14 @@ from typing import Any
 import grpc
 
 from blindfair import errors
-from blindfair.crypto.identity import Party
+from blindfair.crypto.identity import PARTIES, Party
 from blindfair.rpc.connection import ERROR_HEADER, PROTOCOL_VERSION, VERSION_HEADER
 from blindfair_services.runtime import access, telemetry
 from blindfair_services.runtime.access import Caller
 
 caller: ContextVar[Caller] = ContextVar("caller")
 
+_CLIENT_VERSIONS = ["2", PROTOCOL_VERSION]  # only the calls between daemons differ
 _MESSAGE_CHARACTERS = 1000
 _CODES = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -57,8 +58,8 @@ class Rejection(Exception):
 class RateLimit:
     """Names a caller of the public API, and lets one address make `rate` calls a second."""
 
-    def __init__(self, rate: int) -> None:
-        self._rate = rate
+    def __init__(self, rate: int, who: str = "address") -> None:
+        self._rate, self._who = rate, who
         self._lock = threading.Lock()
         self._second = 0
         self._calls: dict[str, int] = {}
@@ -70,7 +71,8 @@ class RateLimit:
             calls = self._calls[address] = self._calls.get(address, 0) + 1
         if calls > self._rate:
             raise TooFastError(
-                f"One address may make {self._rate:,} calls a second. Slow down, or send batches."
+                f"One {self._who} may make {self._rate:,} calls a second. "
+                "Slow down, or send batches."
             )
         return Caller(access.PUBLIC)
 
@@ -96,7 +98,8 @@ def checked(
     try:
         _admit(party, method, identify())
         admitted = True
-        if version not in (None, PROTOCOL_VERSION):
+        spoken = [PROTOCOL_VERSION] if caller.get().role in PARTIES else _CLIENT_VERSIONS
+        if version is not None and version not in spoken:
             raise errors.RefusedError(
                 f"The {party} speaks protocol version {PROTOCOL_VERSION}, and its caller "
                 "another. Run releases of the same protocol version."

@@ -7,20 +7,28 @@ and shows as a service of its own, such as `suspensions.cohorts`, which is then 
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import grpc
 from grpc_health.v1.health import OVERALL_HEALTH, HealthServicer
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
+from blindfair.errors import RefusedError
 from blindfair_services.runtime import telemetry
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.guard import caller
 
 _PROBE_SECONDS = 2
 _STALLED_SECONDS = 10
 _STATUS = {True: HealthCheckResponse.SERVING, False: HealthCheckResponse.NOT_SERVING}
 
 SuspensionCounts = Mapping[str, Mapping[str, Callable[[], int]]]  # by what, then by modeler
+
+
+def _refuse_modelers() -> None:
+    if caller.get().modeler:
+        raise RefusedError("Suspensions concern other modelers too. Ask the regulator about yours.")
 
 
 class _SuspensionServicer(HealthServicer):
@@ -32,8 +40,14 @@ class _SuspensionServicer(HealthServicer):
         self, request: HealthCheckRequest, context: grpc.ServicerContext
     ) -> HealthCheckResponse:
         if request.service.startswith("suspensions."):
+            _refuse_modelers()
             self.count_suspensions()
         return super().Check(request, context)
+
+    def Watch(self, request: HealthCheckRequest, context: grpc.ServicerContext, *more: Any) -> Any:
+        if request.service.startswith("suspensions."):
+            _refuse_modelers()
+        return super().Watch(request, context, *more)
 
     def count_suspensions(self) -> None:
         with self._counting:

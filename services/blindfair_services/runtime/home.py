@@ -131,6 +131,12 @@ class Home:
                 raise InputError(f"{source} is another {party}. Trust the other two parties.")
             return root
         if self._trust_file(party).exists() and self.trusted(party) != root:
+            if party == "modeler":
+                raise RefusedError(
+                    "This home already trusts another modeler. To serve this one too, have the "
+                    "regulator's operator run `blindfair modeler add`, which tells the coordinator "
+                    f"as well. To replace the other, delete {self._trust_file(party)} first."
+                )
             raise RefusedError(
                 f"This home already trusts another {party}, and its cohorts are bound to that "
                 f"one. If that was a mistake, delete {self._trust_file(party)} first."
@@ -151,6 +157,10 @@ class Home:
         if identity.role_of(root) != f"{party}-root":
             raise InputError(f"{path} is for the wrong role. Replace it with the {party}'s root.")
         return root
+
+    def trusted_modeler(self) -> x509.Certificate | None:
+        """The regulator and the coordinator can start without one, and be given modelers later."""
+        return self.trusted("modeler") if self._trust_file("modeler").exists() else None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -52,18 +52,27 @@ class Log:
     def ReadLog(
         self, request: operator_pb2.ReadLogRequest, context: Context
     ) -> Iterator[operator_pb2.ReadLogResponse]:
-        last = 0
-        while True:
-            with self._database.read() as db:
-                query = sa.select(events).where(events.c.id > last).order_by(events.c.id)
-                rows = db.execute(query.limit(1000)).all()
-            if not rows:
-                return
-            last = rows[-1].id
-            for row in rows:
-                yield operator_pb2.ReadLogResponse(
-                    at=clock.timestamp(row.at),
-                    actor=row.actor,
-                    action=row.action,
-                    details=row.details,
-                )
+        for event in read_log(self._database):
+            event.ClearField("modeler")  # a modeler's daemon knows no other
+            yield event
+
+
+def read_log(database: Database, modeler: str = "") -> Iterator[operator_pb2.ReadLogResponse]:
+    """The oldest entry first: those about the modeler with this key, or all."""
+    chosen = sa.select(events).where(events.c.modeler == modeler if modeler else sa.true())
+    last = 0
+    while True:
+        with database.read() as db:
+            query = chosen.where(events.c.id > last).order_by(events.c.id)
+            rows = db.execute(query.limit(1000)).all()
+        if not rows:
+            return
+        last = rows[-1].id
+        for row in rows:
+            yield operator_pb2.ReadLogResponse(
+                at=clock.timestamp(row.at),
+                actor=row.actor,
+                action=row.action,
+                details=row.details,
+                modeler=row.modeler,
+            )

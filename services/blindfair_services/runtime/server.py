@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
@@ -17,7 +17,6 @@ from cryptography import x509
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from blindfair.crypto import identity
 from blindfair.crypto.identity import Party
 from blindfair.documents.signing import Signer
 from blindfair.errors import InputError
@@ -27,7 +26,9 @@ from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.guard import Guard, RateLimit
 from blindfair_services.runtime.health import Health
 from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.modelers import KnownModeler
 from blindfair_services.runtime.public_requests import BoundedRequests
+from blindfair_services.runtime.rations import ModelerRations
 from blindfair_services.runtime.waiting_room import WaitingRoom
 
 MAX_CALLS = 512  # at once, on one port
@@ -90,12 +91,16 @@ class Daemon:
     def __init__(self, home: Home) -> None:
         self.home, self.party, self.settings = home, home.party, home.settings
         self._key = home.key("daemon")
-        identifier = access.CallerIdentifier(home)
-        self.roots = identifier.roots
+        self._callers = access.CallerIdentifier(home)
+        self.roots = self._callers.roots  # a modeler's is here only at its own daemon
         self.ports: list[Port] = []
-        roots = b"".join(map(identity.to_pem, self.roots.values()))
-        guard = Guard(self.party, identifier.identify)
-        self.private = self._bind(self.settings.listen, [guard], roots, LINK_OPTIONS)
+        checks: list[grpc.ServerInterceptor] = [Guard(self.party, self._callers.identify)]
+        if self.party != "modeler":
+            checks.append(ModelerRations())
+        # No limit on calls, since one modeler could use it up. Each has a ration instead.
+        self.private = self._bind(
+            self.settings.listen, checks, self._mutual_tls(), LINK_OPTIONS, None
+        )
         self.rate_limit = RateLimit(self.settings.public_rate)
         # Further servers. Each is entered before the ports serve, and left when they have stopped.
         self.alongside: list[AbstractContextManager[object]] = []
@@ -107,7 +112,11 @@ class Daemon:
     def public(self) -> Port:
         guard = Guard(self.party, self.rate_limit.identify)
         checks = [WaitingRoom(MAX_WAITING_CALLS), guard, BoundedRequests()]
-        return self._bind(self.settings.public_listen, checks, None, _PUBLIC_OPTIONS)
+        pem = self._key.to_pem()
+        credentials = grpc.ssl_server_credentials([(pem, pem)])
+        return self._bind(
+            self.settings.public_listen, checks, credentials, _PUBLIC_OPTIONS, MAX_CALLS
+        )
 
     @cached_property
     def database(self) -> Database:
@@ -121,21 +130,43 @@ class Daemon:
         address = self.settings.address_of(party)
         return Connection(self.roots[party], address, self._key.to_pem(), LINK_OPTIONS)
 
+    def connect_modeler(self, modeler: KnownModeler) -> Connection:
+        """With its own root alone, since every modeler has the same name in TLS."""
+        address = self.address_of(modeler)
+        connection = Connection(modeler.root, address, self._key.to_pem(), LINK_OPTIONS)
+        connection.redirect(address, modeler.refusal)
+        return connection
+
+    def address_of(self, modeler: KnownModeler) -> str:
+        return modeler.address or self.settings.modeler_address
+
+    def admit(self, modelers: Iterable[KnownModeler]) -> None:
+        """Take calls from these modelers, unless they were removed, and from no other."""
+        self._callers.admit({one.key: one.root for one in modelers if not one.removed})
+
+    def _mutual_tls(self) -> grpc.ServerCredentials:
+        pem = self._key.to_pem()
+
+        def current() -> grpc.ServerCertificateConfiguration:
+            """gRPC asks before each handshake, and for each of a port's sockets by itself."""
+            return grpc.ssl_server_certificate_configuration([(pem, pem)], self._callers.pem)
+
+        return grpc.dynamic_ssl_server_credentials(current(), current, True)
+
     def _bind(
         self,
         address: str,
         interceptors: list[grpc.ServerInterceptor],
-        roots: bytes | None,
+        credentials: grpc.ServerCredentials,
         options: list[tuple[str, Any]],
+        most_calls: int | None,
     ) -> Port:
         server = grpc.server(
             ThreadPoolExecutor(MAX_CALLS),  # or those who follow jobs could hold up their rounds
             interceptors=interceptors,
             options=list(dict([*CHANNEL_OPTIONS, *options, ("grpc.so_reuseport", 0)]).items()),
-            maximum_concurrent_rpcs=MAX_CALLS,
+            maximum_concurrent_rpcs=most_calls,
         )
-        pem = self._key.to_pem()
-        credentials = grpc.ssl_server_credentials([(pem, pem)], roots, roots is not None)
         try:
             port = Port(server, server.add_secure_port(address, credentials))
         except RuntimeError:

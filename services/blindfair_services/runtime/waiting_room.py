@@ -13,6 +13,7 @@ from typing import Any
 
 import grpc
 
+from blindfair.errors import InputError
 from blindfair_services.runtime.guard import address_of, kind_of
 
 Cancel = Callable[[], object]
@@ -51,20 +52,14 @@ class WaitingRoom(grpc.ServerInterceptor):
             return None
         behaviour = getattr(handler, kind_of(handler))
 
-        def receive(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
-            request = requests if handler.request_streaming else next(requests, None)
-            if request is None:
-                context.abort(grpc.StatusCode.INVALID_ARGUMENT, "The call has no request.")
-            return request
-
         def answer(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
             with self.place(address_of(context), context.cancel):
-                request = receive(requests, context)
+                request = _arrived(handler, requests, context)
             return behaviour(request, context)
 
         def stream(requests: Iterator[Any], context: grpc.ServicerContext) -> Iterator[Any]:
             with self.place(address_of(context), context.cancel):
-                yield from behaviour(receive(requests, context), context)
+                yield from behaviour(_arrived(handler, requests, context), context)
 
         return handler._replace(request_streaming=True, stream_unary=answer, stream_stream=stream)
 
@@ -73,3 +68,18 @@ class WaitingRoom(grpc.ServerInterceptor):
         self._free += 1
         if not self._waiting[address]:
             del self._waiting[address]
+
+
+def request_of(handler: Any, requests: Iterator[Any]) -> Any:
+    """What a handler takes, from a call that was received as a stream."""
+    request = requests if handler.request_streaming else next(requests, None)
+    if request is None:
+        raise InputError("The call has no request.")
+    return request
+
+
+def _arrived(handler: Any, requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+    try:
+        return request_of(handler, requests)
+    except InputError as error:
+        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))

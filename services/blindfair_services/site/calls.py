@@ -2,9 +2,10 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -19,12 +20,11 @@ from blindfair.errors import InputError, JobError
 from blindfair.record import parse_json
 from blindfair.v1 import public_pb2 as pb
 from blindfair_services.cohorts.shares import last_change
-from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.cohorts.store import StoredCohort
 from blindfair_services.runtime import guard
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.server import Identity
-from blindfair_services.site.public_service import PublicService
 
 SERVICE = pb.DESCRIPTOR.services_by_name["PublicService"]
 METHODS = {
@@ -38,7 +38,11 @@ _MAX_VALUES = 50_000  # a full batch of submissions has a third as many
 
 class SealedCalls:
     def __init__(
-        self, identity: Identity, database: Database, cohorts: Cohorts, service: PublicService
+        self,
+        identity: Identity,
+        database: Database,
+        cohorts: Callable[[], Iterable[StoredCohort]],
+        service: Any,
     ) -> None:
         self._identity, self._database = identity, database
         self._cohorts, self._service = cohorts, service
@@ -47,8 +51,8 @@ class SealedCalls:
         self._brief = cache(self._sign_briefing)
 
     def briefing(self, digest: bytes) -> bytes | None:
-        signed = (self._brief(one.countersigned) for one in self._cohorts if one.countersigned)
-        return next((briefing for its, briefing in signed if its == digest), None)
+        cohort = next((one for one in self._cohorts() if one.digest == digest), None)
+        return self._brief(cohort.countersigned) if cohort else None
 
     def answer(self, method: str, sealed: bytes, identify: Callable[[], Caller]) -> bytes:
         """The sealed reply. Raises a `Rejection` if the call ends before its envelope is open."""
@@ -81,13 +85,13 @@ class SealedCalls:
 
     def _last_change(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> int:
         """When any of these people last submitted or withdrew. Only they may learn it."""
-        stored = self._cohorts.get(cohort)
+        stored = next((one for one in self._cohorts() if one.id == cohort), None)
         if not tickets or stored is None or stored.state == "expired":
             return 0  # the service answers these, and changes nothing
-        self._service.check_tickets(cohort, tickets)
+        self._service.CheckTickets(pb.CheckTicketsRequest(cohort=cohort, tickets=tickets), None)
         return last_change(self._database, cohort, [ticket.subject for ticket in tickets])
 
-    def _sign_briefing(self, countersigned: str) -> tuple[bytes, bytes]:
+    def _sign_briefing(self, countersigned: str) -> bytes:
         cohort = Cohort.from_json(countersigned)
         terms = cohort.proposal.terms
         briefing = Briefing(
@@ -98,7 +102,7 @@ class SealedCalls:
             call_key=self._key.public_key().public_bytes_raw(),
             explanation=None if terms.explanation else earlier_notice.explain(terms.exposure),
         )
-        return cohort.digest, briefing.sign(self._identity.signer).model_dump_json().encode()
+        return briefing.sign(self._identity.signer).model_dump_json().encode()
 
 
 def _changes(message: Message) -> tuple[bytes, list[pb.Ticket]]:

@@ -1,6 +1,5 @@
 """What the regulator offers to people, and to anyone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grpc import ServicerContext as Context
@@ -32,7 +31,7 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
     def CheckTickets(
         self, request: pb.CheckTicketsRequest, context: Context
     ) -> pb.CheckTicketsResponse:
-        self.check_tickets(request.cohort, request.tickets)
+        check_tickets(self._cohort(request.cohort), request.tickets)
         return pb.CheckTicketsResponse()
 
     def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
@@ -63,9 +62,6 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
                 request.dispute, caller.get(), ClaimInvitation(cohort.id, handle)
             )
         return self.challenges.settle(request.dispute, caller.get())
-
-    def check_tickets(self, cohort: bytes, tickets: Sequence[pb.Ticket]) -> None:
-        check_tickets(self._cohort(cohort), tickets)
 
     def _cohort(self, id: bytes) -> StoredCohort:
         if cohort := self.cohorts.get(id):

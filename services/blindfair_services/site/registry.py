@@ -12,7 +12,8 @@ from blindfair.cells import printable
 from blindfair.crypto import identity
 from blindfair.documents.certificate import Certificate, Ended, Holder, Period
 from blindfair.record import Record, now
-from blindfair_services.certification.certificates import Certificates
+from blindfair_services.certification.certificates import Certificates, holder_of, issued
+from blindfair_services.runtime.database import Database
 
 # No script runs here. A certificate's page carries its own style.
 POLICY = (
@@ -39,14 +40,18 @@ class _Listed(Record, extra="ignore"):
 @dataclass
 class RegistryPages:
     root: x509.Certificate
-    certificates: Certificates
+    database: Database
 
-    def index(self) -> str:
-        """The latest first."""
+    def index(self, modeler: str) -> str:
+        """The latest first: those of the modeler with this key, or all."""
         html = self._template.render(
             regulator=identity.name_of(self.root),
             fingerprint=identity.fingerprint(self.root),
-            certificates=map(_Listed.model_validate_json, reversed(self.certificates.documents())),
+            certificates=(
+                (key, removed, _Listed.model_validate_json(document))
+                for key, removed, document in issued(self.database, modeler)
+            ),
+            only=modeler,
             now=now(),
         )
         return printable(html)
@@ -55,7 +60,7 @@ class RegistryPages:
         return pages.to_html(self.document(id))
 
     def document(self, id: str) -> Certificate:
-        return self.certificates.get(id)
+        return Certificates(self.database, holder_of(self.database, id) or "").get(id)
 
     @cached_property
     def _template(self) -> Template:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from blindfair.cells import printable
 from blindfair.crypto import identity
 from blindfair.errors import InputError
 from blindfair_services.runtime import guard
@@ -96,7 +97,8 @@ class Routes:
         return web.Response(body=reply, content_type="application/octet-stream")
 
     async def _registry(self, request: web.Request) -> web.Response:
-        return _registry_page(await self._read(request, "GetCertificate", self._pages.index))
+        index = partial(self._pages.index, printable(request.query.get("modeler", "")))
+        return _registry_page(await self._read(request, "GetCertificate", index))
 
     async def _certificate_page(self, request: web.Request) -> web.Response:
         return _registry_page(await self._certificate(request, self._pages.page))
