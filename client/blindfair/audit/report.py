@@ -167,7 +167,7 @@ class AuditReport(SignedDocument):
     has_outcomes: bool
     people: int  # applications that were counted
     unmatched: int  # applications of people who gave no answers for audits
-    without_decision: int  # people in the cohort for whom the modeler gave no decision
+    without_decision: int  # people of the cohort, of any period, who answered and are not in it
     over_budget: int = 0  # people left out of every figure, as they had too little budget left
     rho: float | None  # None: exact
     noise: float  # that of the first table
@@ -199,6 +199,14 @@ class AuditReport(SignedDocument):
                 noise=self.noise,
             )
             for grouping, declined in self.undisclosed.items()
+        )
+
+    def describe_others(self) -> str:
+        """What `without_decision` shows, and what it does not."""
+        return (
+            f"People who have answered but are not in this audit: {self.without_decision:,}. They "
+            "may have applied in another period or for something else, or be waiting for a "
+            "decision. If any belong here, leaving them out can change every ratio."
         )
 
     def table(self, grouping: str, job_category: str | None = None) -> list[Row]:

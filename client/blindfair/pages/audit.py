@@ -41,7 +41,8 @@ def framed(
         statements=_given(_statements(report)),
         sections=sections,
         notes=[
-            _others(report) if note.startswith(_EARLIER_NOTE) else note for note in report.notes
+            report.describe_others() if note.startswith(_EARLIER_NOTE) else note
+            for note in report.notes
         ],
         glossary=glossary,
         identifiers=_given(identifiers),
@@ -77,14 +78,6 @@ def favourable(report: AuditReport) -> str:
 
 def _either(*values: str | None) -> str:
     return " or ".join(f"'{value}'" for value in values)
-
-
-def _others(report: AuditReport) -> str:
-    return (
-        f"People who have answered but are not in this audit: {report.without_decision:,}. They "
-        "may have applied in another period or for something else, or be waiting for a decision. "
-        "If any belong here, leaving them out can change every ratio."
-    )
 
 
 def _flags(report: AuditReport) -> Table | None:

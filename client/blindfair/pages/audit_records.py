@@ -36,7 +36,7 @@ def _about(report: AuditReport) -> Line:
         "organisation": report.modeler,
         "auditor": report.regulator,
         "period": audit.period(report),
-        "distribution_date": plan.distribution_date and plan.distribution_date.isoformat(),
+        "distribution_date": str(plan.distribution_date or ""),
         "counts": "exact" if report.rho is None else "with privacy noise",
         "answers_from": report.answers_from or "not recorded",
         "cohort": report.cohort,
@@ -60,7 +60,7 @@ def _record(row: Row, report: AuditReport) -> Line:
     if audit_tables.is_hidden(row, report):
         record |= {"people": None, "selected": None, "share": None}
     flag = row_flags(row, report).get("Impact ratio")
-    return record | {"finding": flag and flag.describe(report)}
+    return record | {"finding": flag.describe(report) if flag else None}
 
 
 def _why_missing(figure: str, row: Row, report: AuditReport) -> str:

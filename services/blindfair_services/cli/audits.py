@@ -85,7 +85,7 @@ def audit(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: get rates and impact ratios, or mean amounts, per group.
+    """Regulator: get rates or mean amounts per group.
 
     It writes the signed report, and beside it a CSV file and a web page. Write days as 2027-01-31
     and times as 2027-01-31T09:00, which is local time unless an offset follows.

@@ -78,10 +78,7 @@ def _counting(report: AuditReport) -> Iterator[str]:
     if not report.plan.by_job_category:
         yield "The audit asked only for overall tables, which can hide a gap in one job category."
     if report.without_decision:
-        yield (
-            f"People who answered, but for whom the {report.parties.modeler} gave no decision: "
-            f"{report.without_decision:,}. Leaving people out can change every ratio."
-        )
+        yield report.describe_others()
     if report.plan.max_applications > 1:
         yield (
             f"A person counts once for each application, up to {report.plan.max_applications}. "
@@ -95,7 +92,7 @@ def _counting(report: AuditReport) -> Iterator[str]:
             f"selected and {MIN_EXACT_CELL} rejected{outcomes}."
         )
     if report.rho is None:
-        yield "The counts are exact. The cohort's notice told people that they could be."
+        yield "The counts are exact, as the terms agreed for this audit allow."
     else:
         yield (
             "Counts carry random noise to protect people's answers, so they need not add up. "
