@@ -11,7 +11,6 @@ _LABELS: dict[Mark, str] = {
     "reference": "reference",
     "small": "under 2% of people",
     "excluded": "left out of the gaps",
-    "hidden_by_noise": "too few to measure through the noise",
 }
 
 
@@ -38,13 +37,13 @@ def _record(row: Row, gap: Gap | None, report: AuditReport) -> Line:
     record |= row.model_dump(include={"standardised_difference", "z", "z_p", "adjusted_p"})
     for place, level in enumerate(report.plan.amount_levels):
         record[f"band_{level:.12g}"] = row.bands[place].proportion if row.bands else None
-    return record | {"marks": " ".join(row.marks), "finding": gap and gap.words}
+    return record | {"marks": " ".join(row.marks), "finding": gap.words if gap else None}
 
 
 def _ends(name: str, interval: Interval | None) -> Line:
     return {
-        f"{name}_interval_low": interval and interval.low,
-        f"{name}_interval_high": interval and interval.high,
+        f"{name}_interval_low": interval.low if interval else None,
+        f"{name}_interval_high": interval.high if interval else None,
     }
 
 
@@ -68,10 +67,10 @@ def _section(report: AuditReport, table: Coverage, gaps: dict[Row, Gap]) -> Sect
 
 
 def _line(row: Row, gap: Gap | None, report: AuditReport) -> list[Cell]:
+    if row.mean is None:
+        return [Cell(row.group, "too few to measure through the noise"), *[Cell(NO_FIGURE)] * 3]
     labels = [_LABELS[mark] for mark in row.marks if mark in _LABELS]
     name = Cell(row.group, "; ".join([*labels, gap.words] if gap else labels))
-    if row.mean is None:
-        return [name, *[Cell(NO_FIGURE)] * 3]
     mean = Cell(amount_text(row.mean, report), _span(row.mean_interval, report))
     cells = [name, Cell(f"{row.people:,}"), mean]
     if row.gap is None:
@@ -117,7 +116,8 @@ def _glossary(report: AuditReport) -> dict[str, str]:
         "request named, or else the one that is most clearly best off.",
         "Interval": "The small figures beside a mean or a gap. They are the range that fits "
         "the counts, allowing for chance, noise and rounding.",
-        "Beyond chance or noise": "Equal treatment would seldom give so large a gap in any table of this report.",
+        "Beyond chance or noise": "Equal treatment would seldom give so large a gap in any table "
+        "of this report.",
         "Standardised difference": "The gap, divided by the standard deviation of all the amounts "
         f"in its table. One under {amount_findings.SMALL_DIFFERENCE:g} is called small.",
         "Band": "The people whose amount was rounded to one level. An amount between two levels "
