@@ -125,6 +125,11 @@ def test_the_integer_model_is_as_accurate_as_scikit_learn(name):
     )
 
 
+def test_an_operators_client_loads_no_numpy():
+    code = "import sys; from blindfair import Modeler, Regulator; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_deciding_and_verifying_load_no_heavy_library():
     code = (
         "import sys, blindfair.receipt; assert 'numpy' not in sys.modules; "

@@ -1,11 +1,12 @@
 """Asking for certificates, ending them, and ruling on who may ask."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from blindfair.documents.certificate import Certificate, Verdict
 from blindfair.errors import InputError
-from blindfair.model import Model
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.record import Record
@@ -13,6 +14,9 @@ from blindfair.v1 import governance_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.model import Model
 
 
 class Certification(Job, kind="certify"):
@@ -39,7 +43,7 @@ class KindStatus(Record):
     modeler: str | None = None  # its key, at the regulator
 
     @classmethod
-    def of(cls, status: governance_pb2.KindStatus) -> "KindStatus":
+    def of(cls, status: governance_pb2.KindStatus) -> KindStatus:
         return cls(
             decision=status.decision,
             cohort=status.cohort or None,
@@ -89,6 +93,8 @@ class ModelerCertification(PartyCertification):
         Returns:
             The job, whose results are its `verdict` and, for a pass, its `certificate`.
         """
+        from blindfair.model import Model  # noqa: PLC0415
+
         if not isinstance(model, Model):
             raise InputError("Certify a blindfair Model. See Model.load and Model.from_sklearn.")
         spec = job_pb2.JobSpec(cohort=cohort, certify=job_pb2.CertifySpec(decision=decision))

@@ -1,25 +1,30 @@
 """What the operators of both parties can do."""
 
+from __future__ import annotations
+
 import time
 import uuid
 from collections.abc import Iterator
 from datetime import UTC
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from blindfair import files, tables
+from blindfair import files
 from blindfair.documents.certificate import Certificate
 from blindfair.errors import InputError, UnavailableError
 from blindfair.operators import credentials
 from blindfair.operators.job import Job, Progress
-from blindfair.operators.upload import Upload
 from blindfair.operators.views import CohortStatus, Event
 from blindfair.record import now
 from blindfair.v1 import coordinator_pb2, job_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
+
+if TYPE_CHECKING:
+    from blindfair.operators.upload import Upload
+
 
 Table = Any  # a file's path, a polars or pandas frame, a mapping of columns or a list of rows
 Kind = TypeVar("Kind", bound=Job)
@@ -205,6 +210,9 @@ class Operator:
         return [CohortStatus.of(status) for status in listed.cohorts]
 
     def _upload(self, cohort: str, table: Table, id: str) -> Upload:
+        from blindfair import tables  # noqa: PLC0415
+        from blindfair.operators.upload import Upload  # noqa: PLC0415
+
         return Upload(self.cohort(cohort), tables.read_table(table, id=id), id)
 
     def _run(

@@ -1,22 +1,21 @@
 """Making, proving and challenging decisions."""
 
+from __future__ import annotations
+
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import polars as pl
-
-from blindfair import cells, tables
+from blindfair import cells
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.encoding import Column, readings, rows_as_text
 from blindfair.encoding.columns import Numeric
 from blindfair.encoding.schema import Schema
-from blindfair.encoding.survey import SchemaExceptions, survey
 from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.delivery import ReceiptDelivery, check_subjects
@@ -32,6 +31,12 @@ from blindfair.v1.operator_pb2_grpc import (
     ModelerServiceStub,
     RegulatorServiceStub,
 )
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from blindfair.encoding.survey import SchemaExceptions
+
 
 _BATCH_CELLS = 20_000
 _BATCH_ROWS = 1000
@@ -57,6 +62,8 @@ class Decisions(list[Decision]):
     """One for each row. `survey` counts, by column, the values that drew a remark."""
 
     def __init__(self, survey: SchemaExceptions) -> None:
+        from blindfair.encoding.survey import survey  # noqa: PLC0415
+
         self.survey = survey
 
 
@@ -164,6 +171,11 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
         Returns:
             The decisions with their receipts, in the table's order.
         """
+        import polars as pl  # noqa: PLC0415
+
+        from blindfair import tables  # noqa: PLC0415
+        from blindfair.encoding.survey import survey  # noqa: PLC0415
+
         frame = tables.read_table(table, id=id)
         subjects = tables.subject_ids(frame, id)
         check_subjects(subjects, id)

@@ -74,7 +74,7 @@ def propose(
     epsilon: Annotated[float | None, Option(help="Each person's privacy budget. [3]")] = None,
     delta: Annotated[float | None, Option(help="[1e-6]")] = None,
     audit_reserve: Annotated[
-        float | None, Option(help="The share of the budget that training must leave. [0.4]")
+        float | None, Option(help="The fraction of the budget that training must leave. [0.4]")
     ] = None,
     page_host: Annotated[str | None, Option(help="Who serves the page. [the regulator]")] = None,
     page_url: Annotated[str | None, Option(help="Where that host serves it.")] = None,
@@ -176,9 +176,7 @@ def resume(
     cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
     """Lift a suspension. Read its reason first with `cohort show`."""
-    from blindfair.operators.common import Operator
-
-    show(as_json, Operator(home, address).resume(cohort), f"Cohort {cohort} is open again here.")
+    show(as_json, bf.Operator(home, address).resume(cohort), f"Cohort {cohort} is open again here.")
 
 
 @cohorts.command("list")
@@ -186,9 +184,7 @@ def list_cohorts(
     home: HomeOption, modeler: Modeler = "", address: Address = None, as_json: Json = False
 ) -> None:
     """Every cohort, with the least that any of its people has left."""
-    from blindfair.operators.common import Operator
-
-    found = Operator(home, address).cohorts(modeler=modeler)
+    found = bf.Operator(home, address).cohorts(modeler=modeler)
     rows = [
         (one.terms.name, one.state, one.submissions, f"{one.budget_left:.0%}", one.attempts_left)
         for one in found
@@ -202,9 +198,7 @@ def show_cohort(
     cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
     """A cohort's terms, tables and ledger."""
-    from blindfair.operators.common import Operator
-
-    status = Operator(home, address).cohort(cohort)
+    status = bf.Operator(home, address).cohort(cohort)
     show(as_json, status, *_described(status))
 
 
