@@ -89,7 +89,8 @@ def _counting(report: AuditReport) -> Iterator[str]:
         yield (
             f"These job categories are counted together: {'; '.join(report.pooled)}. Exact counts "
             f"could reveal people's answers unless each table has at least {MIN_EXACT_CELL} "
-            f"selected and {MIN_EXACT_CELL} rejected{outcomes}."
+            f"selected and {MIN_EXACT_CELL} rejected{outcomes}. That these were too "
+            f"small is the {report.parties.modeler}'s own word."
         )
     if report.rho is None:
         yield "The counts are exact, as the terms agreed for this audit allow."
