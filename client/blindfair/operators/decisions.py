@@ -62,8 +62,6 @@ class Decisions(list[Decision]):
     """One for each row. `survey` counts, by column, the values that drew a remark."""
 
     def __init__(self, survey: SchemaExceptions) -> None:
-        from blindfair.encoding.survey import survey  # noqa: PLC0415
-
         self.survey = survey
 
 
