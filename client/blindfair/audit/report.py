@@ -72,7 +72,7 @@ class Row(Record):
     false_positive_interval: Interval | None = None
     false_positive_ratio: float | None = None
     false_positive_ratio_interval: Interval | None = None
-    precision: float | None = None  # the share with a positive outcome, of those selected
+    precision: float | None = None  # the proportion with a positive outcome, of those selected
     precision_interval: Interval | None = None
     # An audit of amounts has these in place of `selected`, the rates and the ratios.
     mean: float | None = None
@@ -210,5 +210,14 @@ class AuditReport(SignedDocument):
         )
 
     def table(self, grouping: str, job_category: str | None = None) -> list[Row]:
+        """Pick one table out of the report.
+
+        Args:
+            grouping: An attribute's name, or an intersection's, such as "sex × race".
+            job_category: A job category, or None for all applications together.
+
+        Returns:
+            One row for each group, or none if the report has no such table.
+        """
         wanted = (grouping, job_category)
         return [row for row in self.rows if (row.grouping, row.job_category) == wanted]

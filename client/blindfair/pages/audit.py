@@ -233,7 +233,7 @@ def _glossary(report: AuditReport) -> dict[str, str]:
         )
     if report.has_outcomes:
         glossary["Error rates"] = (
-            "The true-positive rate is the share selected among those whose outcome was positive, "
+            "The true-positive rate is the part selected among those whose outcome was positive, "
             "and the false-positive rate that among those whose outcome was negative. Each ratio "
             "is to the highest such rate."
         )
