@@ -22,7 +22,7 @@ blindfair submit invitations.csv --table answers.csv
 blindfair load loans history.csv --home modeler --decision repaid
 blindfair audit loans --tool "Sample decisions" --out audit.json
 """
-HEIGHT = 600
+HEIGHT = 556
 
 
 def take(browser, url, ready, width, name):
