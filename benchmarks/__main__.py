@@ -21,6 +21,7 @@ from benchmarks.workloads import Options
 SECTIONS = (
     "certify",
     "trees",
+    "neural",
     "train",
     "audit",
     "importing",

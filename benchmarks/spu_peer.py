@@ -7,6 +7,7 @@
     uv run benchmarks/spu_peer.py certify --n 16384 --d 51 --p 1
     uv run benchmarks/spu_peer.py train --n 16384 --d 51 --p 1 --batch 1024 --steps 160
     uv run benchmarks/spu_peer.py trees --n 2048 --d 14 --trees 100 --depth 4
+    uv run benchmarks/spu_peer.py network --n 2048 --d 50 --first 64 --second 32
 
 The modeler and the regulator are two threads joined by SPU's in-memory link. Prints one JSON line
 of medians over both parties. `cold` has key and OT set-up, without compiling or sharing the inputs.
@@ -88,6 +89,25 @@ def trees(x: Array, z: Array, count: int, depth: int) -> Workload:
     inputs = [z.astype(np.int32), levels, picks, cuts, leaves]
     owners = [SHARED, REGULATOR, MODELER, MODELER, MODELER]
     return Workload(program, owners, [(inputs, np.asarray(program(*inputs)))])
+
+
+def network(x: Array, z: Array, units: list[int]) -> Workload:
+    """Acceptances, in one group and in all, under a secret network of ReLU layers."""
+    rng, secrets = np.random.default_rng(1), []
+    for inputs, outputs in zip([x.shape[1], *units], [*units, 1], strict=True):
+        weights = rng.normal(0, (2 / inputs) ** 0.5, (inputs, outputs))
+        secrets += [weights, rng.normal(0, 0.1, outputs)]
+
+    def program(z: Array, x: Array, *secrets: Array) -> Array:
+        sums = x @ secrets[0] + secrets[1]
+        for weights, biases in zip(secrets[2::2], secrets[3::2], strict=True):
+            sums = (sums * (sums > 0)) @ weights + biases
+        accepted = (sums[:, 0] >= 0).astype(np.int32)
+        return jnp.stack([accepted @ z[:, 0], accepted.sum()])
+
+    inputs = [z.astype(np.int32), *(each.astype(np.float32) for each in (x, *secrets))]
+    owners = [SHARED, REGULATOR, *[MODELER] * len(secrets)]
+    return Workload(program, owners, [(inputs, np.asarray(program(*inputs)))], len(x) / 500)
 
 
 def train(x: Array, z: Array, y: Array, batch: int, steps: int) -> Workload:
@@ -194,7 +214,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("workload", choices=["certify", "train", "trees"])
+    parser.add_argument("workload", choices=["certify", "train", "trees", "network"])
     parser.add_argument("--n", type=int, default=16384, help="rows")
     parser.add_argument("--d", type=int, default=51, help="features")
     parser.add_argument("--p", type=int, default=1, help="sensitive attributes")
@@ -202,10 +222,12 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=16)
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--depth", type=int, default=4)
+    parser.add_argument("--first", type=int, default=64, help="units in a hidden layer")
+    parser.add_argument("--second", type=int, default=32, help="units in the next")
     parser.add_argument("--ferret", type=int, choices=[0, 1], default=0, help="fewer bytes, slower")
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
-    training, narrow = args.workload == "train", args.workload == "trees"
+    training, narrow = args.workload == "train", args.workload in ("trees", "network")
     if training and args.n % args.batch:
         parser.error("--batch must divide --n")
 
@@ -219,6 +241,8 @@ def main() -> None:
 
     if args.workload == "trees":
         work = trees(x, z, args.trees, args.depth)
+    elif args.workload == "network":
+        work = network(x, z, [args.first, args.second])
     else:
         work = train(x, z, y, args.batch, args.steps) if training else certify(x, z, theta)
     settings = {
@@ -229,6 +253,8 @@ def main() -> None:
             "disable_matmul_pack": training,  # packing ciphertexts slows only training down
         },
     }
+    if args.workload == "network":
+        settings["fxp_fraction_bits"] = 12
     with tempfile.TemporaryDirectory() as folder:
         repeats = measure(work, settings, args.repeats, Path(folder, "spu.log"))
     medians = {

@@ -17,7 +17,7 @@ from blindfair.families.trees.plain import Cut, Node, build_ensemble
 
 FEATURES, DEPTH = 14, 4
 _CUTS = (np.arange(64, 192) - 128.5) / 40  # those of spu_peer.py, on unrounded numbers
-_LENIENT = 0.03  # the share that a model rejects, so that it passes and gets a certificate
+LENIENT = 0.03  # the share that a model rejects, so that it passes and gets a certificate
 _SCORECARD_FEATURES, _SCORECARD_BINS = 20, 15
 
 
@@ -25,10 +25,10 @@ def run(options: Options, report: Report) -> None:
     few, many = options.size(2048, quick=256), options.size(16_384)
     trees, most_trees = options.size(100, quick=10), options.size(500, quick=10)
     with deployed() as daemons:
-        small, large = _cohort(daemons, few, FEATURES), _cohort(daemons, many, FEATURES)
+        small, large = random_cohort(daemons, few, FEATURES), random_cohort(daemons, many, FEATURES)
         model = ensemble(large.people.table, [_complete(DEPTH)] * trees)
         biggest = ensemble(large.people.table, [_ragged(64, seed) for seed in range(most_trees)])
-        wide = _cohort(daemons, many, _SCORECARD_FEATURES)
+        wide = random_cohort(daemons, many, _SCORECARD_FEATURES)
         first = daemons.certify(small, model)
         cases = [
             (f"{trees} trees of depth {DEPTH}", small, model, options.repeats),
@@ -37,8 +37,8 @@ def run(options: Options, report: Report) -> None:
             ("scorecard of 300 bins", wide, scorecard(wide), options.repeats),
         ]
         costs = [daemons.certify(*case) for _, *case in cases]
-        challenges = [_challenge(daemons, cohort, options.repeats) for cohort in (small, large)]
-        rate = _decide(daemons, small, large.table, options.repeats)
+        challenges = [challenge(daemons, cohort, options.repeats) for cohort in (small, large)]
+        rate = decide(daemons, small, large.table, options.repeats)
     rows: list[Row] = [{"model": f"{cases[0][0]}, first job", "n": few, **first.row()}]
     rows += [
         {"model": name, "n": len(cohort.people), **cost.row()}
@@ -89,7 +89,7 @@ def ensemble(table: pl.DataFrame, outlines: Sequence[Outline]) -> bf.Model:
 
     trees = [grown(outline) for outline in outlines]
     raw = bf.Model.of(build_ensemble(trees, table)).decision_function(table)
-    return bf.Model.of(build_ensemble(trees, table, cutoff=float(np.quantile(raw, _LENIENT))))
+    return bf.Model.of(build_ensemble(trees, table, cutoff=float(np.quantile(raw, LENIENT))))
 
 
 def scorecard(cohort: Cohort) -> bf.Model:
@@ -97,7 +97,7 @@ def scorecard(cohort: Cohort) -> bf.Model:
     encoding = Encoding(columns=fit_bins(table, max_bins=_SCORECARD_BINS))
     design = encoding.design(encoding.levels(table[:4096]))
     theta = logistic.fit(design, cohort.people.labels[:4096])
-    theta[0] -= np.quantile(design @ theta, _LENIENT)
+    theta[0] -= np.quantile(design @ theta, LENIENT)
     return bf.Model.from_logits(encoding, theta)
 
 
@@ -118,14 +118,14 @@ def _ragged(leaves: int, seed: int) -> Outline:
     return split(leaves)
 
 
-def _cohort(daemons: Deployment, rows: int, features: int) -> Cohort:
+def random_cohort(daemons: Deployment, rows: int, features: int) -> Cohort:
     data = workloads.random_set("random", rows, features, [workloads.attribute("z", 2)])
     cohort = daemons.gather(data.terms, data.people)
     daemons.load_features(cohort)
     return cohort
 
 
-def _challenge(daemons: Deployment, cohort: Cohort, repeats: int) -> tuple[float, int]:
+def challenge(daemons: Deployment, cohort: Cohort, repeats: int) -> tuple[float, int]:
     """The median seconds, and the bytes."""
     person, times, rulings = bf.User(cohort.invitations[0]), [], []
     for one in daemons.modeler.decide_all(cohort.table[:repeats], id="id", decision=cohort.name):
@@ -135,11 +135,11 @@ def _challenge(daemons: Deployment, cohort: Cohort, repeats: int) -> tuple[float
     return median(times), rulings[0].bytes
 
 
-def _decide(daemons: Deployment, cohort: Cohort, table: pl.DataFrame, repeats: int) -> float:
-    def decide() -> None:
+def decide(daemons: Deployment, cohort: Cohort, table: pl.DataFrame, repeats: int) -> float:
+    def decide_all() -> None:
         daemons.modeler.decide_all(table, id="id", decision=cohort.name)
 
-    return table.height / timed(decide, repeats)
+    return table.height / timed(decide_all, repeats)
 
 
 def _against_spu(options: Options, report: Report, shape: Shape, trees: int, ours: Cost) -> None:

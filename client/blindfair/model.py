@@ -17,6 +17,7 @@ from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family, Link
 from blindfair.families.linear.model import Linear
+from blindfair.families.networks.architecture import HiddenLayers
 from blindfair.families.opened import family_of
 from blindfair.families.registry import architecture_of
 from blindfair.families.trees.architecture import Forest
@@ -33,6 +34,7 @@ class Model(Document):
     version: Literal[1, 2, 3] = 3
     encoding: Encoding
     trees: Forest | None = Field(default=None, repr=False)
+    network: HiddenLayers | None = Field(default=None, repr=False)
     tests: tuple[int, ...] = Field(default=(), repr=False, description="at the trees' splits")
     weights: tuple[int, ...] = Field(repr=False)
     scale: float = Field(default=1, gt=0, repr=False, description="raw output per unit of score")
@@ -76,7 +78,7 @@ class Model(Document):
         weight_bits: int | None = None,
         number_bits: int | None = None,
     ) -> Model:
-        """The integer form of a fitted linear model, scorecard or tree ensemble.
+        """The integer form of a fitted linear model, scorecard, tree ensemble or network.
 
         `table` is its training table. `favourable` is the class that is good for the person; it
         may be left out if it is the 1 of 0 and 1. A decision is favourable if that class's

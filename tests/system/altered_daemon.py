@@ -30,6 +30,7 @@ from blindfair_services.jobs.runner import Runner
 from blindfair_services.training.search import fair_model
 from tests.cheaters import CHEATERS
 from tests.families.cheaters import TREE_CHEATERS
+from tests.families.network_cheaters import NETWORK_CHEATERS
 
 ORDERS = Path(sys.argv[sys.argv.index("--home") + 1] + ".alteration")
 
@@ -172,8 +173,9 @@ def answer(original, *args):
 
 @around(families, "modeler_scores")
 def scores(original, *args, **kwargs):
-    name = order("cheat with trees")
-    return TREE_CHEATERS[name][0](*args, **kwargs) if name else original(*args, **kwargs)
+    name = order("cheat with trees") or order("cheat with network")
+    cheaters = TREE_CHEATERS | NETWORK_CHEATERS
+    return cheaters[name][0](*args, **kwargs) if name else original(*args, **kwargs)
 
 
 @around(challenge, "modeler")

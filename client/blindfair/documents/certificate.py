@@ -25,6 +25,7 @@ from blindfair.documents.terms import Grouping, Policy, Terms
 from blindfair.encoding import Encoding
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError, VerificationError
+from blindfair.families.networks.architecture import HiddenLayers
 from blindfair.families.public import Committed
 from blindfair.families.registry import architecture_of
 from blindfair.families.trees.architecture import Forest
@@ -121,6 +122,7 @@ class Certificate(SignedDocument):
     model_signature: Hex
     encoding: Encoding
     trees: Forest | None = None
+    network: HiddenLayers | None = None
     commitments: tuple[Binary, ...]
 
     @field_validator("policy")

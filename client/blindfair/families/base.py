@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -86,6 +87,12 @@ class Family(ABC):
         return np.array(
             list(map(self.architecture.read_row, reference_rows(self.encoding))), np.uint16
         )
+
+    @cached_property
+    def _terms(self) -> list[slice]:
+        """Of each column, among the levels that `Architecture.read` gives by default."""
+        ends = accumulate((column.width for column in self.encoding.columns), initial=1)
+        return [slice(start, end) for start, end in pairwise(ends)]
 
     @property
     def _reason_methods(self) -> list[ReasonMethod]:

@@ -90,6 +90,3 @@ class Committed(Record):
     @property
     def secret_numbers(self) -> int:
         return self.architecture.secret_numbers
-
-    def read_row(self, features: Mapping[str, str]) -> list[int]:
-        return self.architecture.read_row(features)

@@ -5,6 +5,7 @@ from typing import Any
 
 from blindfair.errors import InputError
 from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.networks.architecture import NetworkArchitecture
 from blindfair.families.public import Architecture
 from blindfair.families.trees.architecture import TreeArchitecture
 
@@ -12,6 +13,7 @@ from blindfair.families.trees.architecture import TreeArchitecture
 FAMILIES: dict[type[Architecture], str] = {
     LinearArchitecture: "blindfair.families.linear.model:Linear",
     TreeArchitecture: "blindfair.families.trees.model:Ensemble",
+    NetworkArchitecture: "blindfair.families.networks.model:Network",
 }
 PARTS: dict[str, Any] = {  # each field of any architecture, with its type
     name: field.annotation for kind in FAMILIES for name, field in kind.model_fields.items()

@@ -10,7 +10,7 @@ In the order of an import:
     comparison.py, isolated.py    what a file's library or a column of the table says it decides
     pipeline.py, sample.py     what the steps say about the table, and the table as they take it
     probe.py, readings.py, steps.py    what the steps do to each column, measured
-    additive.py, ensemble.py   the same model over the table's own columns
+    additive.py, ensemble.py, network.py    the same model over the table's own columns
     conversion.py              the cut-off, and the check of agreement
 """
 

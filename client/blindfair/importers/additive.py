@@ -94,6 +94,48 @@ class _Slope:
         return (low, high) if low < high else (self.low, self.high)
 
 
+@dataclass(frozen=True)
+class Effects:
+    """What each of the table's columns adds to a weighted sum of the model's features."""
+
+    readings: Mapping[str, Categories | Numbers]
+    constant: float
+    varying: Mapping[str, _Part | _Slope]
+
+    @classmethod
+    def of(cls, probe: Probe, line: Floats) -> "Effects":
+        """`line` holds a weight for each feature."""
+        weights = {name: line[own] for name, own in probe.own.items()}
+        fixed = np.setdiff1d(np.arange(len(line)), [at for own in probe.own.values() for at in own])
+        categories, numbers = readings.read(probe, plain_signature, _is_finite)
+        steps = find_steps(probe, numbers, plain_signature, MAX_TERMS)
+        effects: dict[str, _Part | _Slope | float] = {}
+        effects |= {name: _categories(own, weights[name]) for name, own in categories.items()}
+        effects |= {name: _bins(numbers[name], own, weights[name]) for name, own in steps.items()}
+        effects |= _slopes(probe, {n: own for n, own in numbers.items() if n not in steps}, weights)
+        constant = sum(effect for effect in effects.values() if isinstance(effect, float))
+        return cls(
+            {**categories, **numbers},
+            float(probe.first_row[fixed] @ line[fixed]) + constant,
+            {name: own for name in probe.own if not isinstance(own := effects[name], float)},
+        )
+
+    def parts(self, bits: int, reach: Reach) -> list[_Part]:
+        """For each column that varies. A number is rounded to `bits`, within its `reach`."""
+        effects = self.varying.values()
+        parts = [own.part(bits, reach) if isinstance(own, _Slope) else own for own in effects]
+        if (terms := 1 + sum(part.column.width for part in parts)) > MAX_TERMS:
+            raise InputError(
+                f"The model needs {terms:,} terms, and at most {MAX_TERMS:,} can be "
+                "certified. Pool rare categories, or use fewer bins or columns."
+            )
+        return parts
+
+    @property
+    def most_number_bits(self) -> int:
+        return MAX_SCORE_BITS - WEIGHT_BITS - (2 * len(self.varying) + 1).bit_length()
+
+
 def candidates(
     source: SourceModel,
     line: Line,
@@ -105,31 +147,13 @@ def candidates(
 ) -> Iterator[Family]:
     """Integer forms of the model, the cheapest and the safest on fresh rows first."""
     sign = 1 if source.second_is_favourable else -1
-    weights = {name: sign * line.weights[own] for name, own in probe.own.items()}
-    fixed = np.setdiff1d(line.features, [feature for own in probe.own.values() for feature in own])
-    base = sign * (line.base + probe.first_row[fixed] @ line.weights[fixed])
-
-    categories, numbers = readings.read(probe, plain_signature, _is_finite)
-    steps = find_steps(probe, numbers, plain_signature, MAX_TERMS)
-    effects: dict[str, _Part | _Slope | float] = {}
-    effects |= {name: _categories(own, weights[name]) for name, own in categories.items()}
-    effects |= {name: _bins(numbers[name], own, weights[name]) for name, own in steps.items()}
-    effects |= _slopes(probe, {n: own for n, own in numbers.items() if n not in steps}, weights)
-    ordered = [effects[name] for name in probe.own]
-    base += sum(effect for effect in ordered if isinstance(effect, float))
-    varying = [effect for effect in ordered if not isinstance(effect, float)]
-
-    sloped = any(isinstance(effect, _Slope) for effect in varying)
+    effects = Effects.of(probe, sign * line.weights)
+    sloped = any(isinstance(effect, _Slope) for effect in effects.varying.values())
     unsloped: list[tuple[int, Reach]] = [(number_bits or 1, "wide")]
-    for bits, reach in _attempts(number_bits, len(varying)) if sloped else unsloped:
-        parts = [own.part(bits, reach) if isinstance(own, _Slope) else own for own in varying]
-        theta = [base + sum(part.offset for part in parts)]
+    for bits, reach in _attempts(number_bits, effects.most_number_bits) if sloped else unsloped:
+        parts = effects.parts(bits, reach)
+        theta = [sign * line.base + effects.constant + sum(part.offset for part in parts)]
         theta += [coefficient for part in parts for coefficient in part.coefficients]
-        if len(theta) > MAX_TERMS:
-            raise InputError(
-                f"The model needs {len(theta):,} terms, and at most {MAX_TERMS:,} can be "
-                "certified. Pool rare categories, or use fewer bins or columns."
-            )
         encoding = Encoding(
             weight_bits=weight_bits or WEIGHT_BITS,
             number_bits=bits,
@@ -161,8 +185,7 @@ def _rounded(encoding: Encoding, theta: Floats, cutoff: float, table: pl.DataFra
     )
 
 
-def _attempts(number_bits: int | None, columns: int) -> list[tuple[int, Reach]]:
-    room = MAX_SCORE_BITS - WEIGHT_BITS - (2 * columns + 1).bit_length()
+def _attempts(number_bits: int | None, room: int) -> list[tuple[int, Reach]]:
     choices = [number_bits] if number_bits else sorted({min(bits, room) for bits in NUMBER_BITS})
     narrower: list[tuple[int, Reach]] = [(choices[-1], "table"), (choices[-1], "bulk")]
     return [*((bits, "wide") for bits in choices), *narrower]

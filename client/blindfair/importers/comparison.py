@@ -29,6 +29,8 @@ def with_library(
     """Raises `CannotAskError` if no release that knows the file is installed."""
     both = frames.stack(rows.given, rows.mixed().given)
     name, output = isolated.predict(model, _for_library(both, source))
+    if len(output) == 2 * len(both):  # a network may give a value for each class
+        output = output[1::2] - output[::2] if source.learner.raw else output[1::2]
     read = _of_second(source, source.scores(both))
     if not np.allclose(read if source.learner.raw else expit(read), output, rtol=0, atol=_SAME):
         raise InputError(

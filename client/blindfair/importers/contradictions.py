@@ -20,6 +20,7 @@ _OTHER_UNITS = (
     "so the model was fitted on other units or other columns. Give its training table, or "
     "import the whole pipeline with Model.from_sklearn."
 )
+_CERTAIN = 20  # a logit
 
 
 def find(
@@ -31,13 +32,25 @@ def find(
 ) -> Iterator[str]:
     """Each as a cause and its cure. `ranges` are those of training, if the file has them."""
     forest, names = source.learner.scorer, rows.table.columns
-    assert isinstance(forest, SourceForest)
+    if not isinstance(forest, SourceForest):
+        yield from _saturated(source, rows)
+        return
     features = source.features(rows.given, {})
     yield from _unknown_categories(source, forest, rows)
     yield from _cuts_outside(forest, features, names)
     yield from _outside_training(forest, features, names, ranges)
     if source.learner.absent_is_missing and not missing_given:  # which only XGBoost does
         yield from _missing_codes(forest, features, names)
+
+
+def _saturated(source: SourceModel, rows: Sample) -> Iterator[str]:
+    """An ONNX file says nothing of its training data, but a wrong scale shows in the scores."""
+    scores = source.scores(rows.given)
+    if np.median(np.abs(scores)) > _CERTAIN or len(np.unique(source.cutoffs[0].decide(scores))) < 2:
+        yield (
+            "The network is all but certain of most rows, or decides them all alike, as if it had "
+            "been fitted on scaled columns. Export it with its scaling as the first layer."
+        )
 
 
 def _unknown_categories(source: SourceModel, forest: SourceForest, rows: Sample) -> Iterator[str]:

@@ -8,8 +8,10 @@ import numpy as np
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family
-from blindfair.importers import additive, ensemble
+from blindfair.families.networks.model import Network
+from blindfair.importers import additive, ensemble, network
 from blindfair.importers.forest import Flags, Floats, SourceForest
+from blindfair.importers.learner import SourceNetwork
 from blindfair.importers.probe import Probe
 from blindfair.importers.readings import NEGLIGIBLE
 from blindfair.importers.sample import MIXED_ROWS, Sample
@@ -165,6 +167,10 @@ def _candidates(
     scorer = source.learner.scorer
     if isinstance(scorer, SourceForest):
         return ensemble.candidates(source, scorer, probe, sample.table, cutoff)
+    if isinstance(scorer, SourceNetwork):
+        return network.candidates(
+            source, scorer, probe, sample.table, cutoff, weight_bits, number_bits
+        )
     return additive.candidates(
         source, scorer, probe, sample.table, cutoff, weight_bits, number_bits
     )
@@ -219,6 +225,11 @@ def _why_not(family: Family) -> str:
         return (
             "Its steps read some cells otherwise than a table holds them, or too many rows score "
             "almost exactly the cut-off. Give it clean columns, or move the threshold a little."
+        )
+    if isinstance(family, Network):
+        return (
+            "Sixteen bits are too coarse for this network, as when a column has far-off values or "
+            "is not scaled. Clip and scale the columns, and fit it again."
         )
     # The largest weight sets how finely all the others are rounded.
     terms = zip(family.encoding.terms[1:], family.weights[1:], strict=True)

@@ -20,7 +20,7 @@ from blindfair.errors import InputError
 from blindfair.importers import boosters
 from blindfair.importers.forest import Floats
 
-Library = Literal["LightGBM", "XGBoost", "CatBoost"]
+Library = Literal["LightGBM", "XGBoost", "CatBoost", "onnxruntime"]
 _SECONDS = 300
 
 
@@ -101,6 +101,8 @@ def _library(model: SavedModel) -> Any:
 
 
 def _loaded(library: Any, model: SavedModel) -> object:
+    if model.library == "onnxruntime":
+        return library.InferenceSession(model.content, providers=["CPUExecutionProvider"])
     if model.library == "LightGBM":
         # The sizes are in bytes, and no longer hold once line ends have been changed.
         return library.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", model.content.decode()))
@@ -113,7 +115,19 @@ def _loaded(library: Any, model: SavedModel) -> object:
 
 
 def _output(booster: object, model: SavedModel, table: object) -> bytes:
+    if model.library == "onnxruntime":
+        return _network_output(booster, np.asarray(table)).tobytes()
     try:
         return boosters.output(booster, table, model.rounds, model.missing).tobytes()
     except Exception:  # each library has its own kinds
         raise CannotAskError(f"{model.library} does not take this table's types.") from None
+
+
+def _network_output(session: Any, rows: Floats) -> Floats:
+    """One value for each row, or one for each of its two classes."""
+    (given,) = session.get_inputs()
+    size = given.shape[0] if isinstance(given.shape[0], int) else len(rows)  # an export may fix it
+    dtype = np.float64 if given.type == "tensor(double)" else np.float32
+    batches = np.resize(rows.astype(dtype), (-(-len(rows) // size), size, rows.shape[1]))
+    outputs = [session.run(None, {given.name: batch})[0].reshape(size, -1) for batch in batches]
+    return np.concatenate(outputs)[: len(rows)].astype(np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from blindfair.errors import InputError
+from blindfair.families.networks.plain import Dense, check_size
 from blindfair.families.trees.grid import midway
 from blindfair.importers import frames
 from blindfair.importers.forest import Floats, SourceForest
@@ -30,6 +31,31 @@ class Line:
 
     def scores(self, features: Floats) -> Floats:
         return features @ self.weights + self.base
+
+
+@dataclass(frozen=True)
+class SourceNetwork:
+    """Dense layers with a ReLU between each two. The last gives the second class's logit."""
+
+    layers: tuple[Dense, ...]
+    logit: bool = True
+
+    @classmethod
+    def of(cls, layers: tuple[Dense, ...]) -> "SourceNetwork | Line":
+        """Without a hidden layer, it is a linear model."""
+        if len(layers) == 1:
+            return Line(layers[0].weights[:, 0], float(layers[0].biases[0]))
+        check_size([len(layer.weights) for layer in layers])
+        return cls(layers)
+
+    @property
+    def features(self) -> tuple[int, ...]:
+        return tuple(range(len(self.layers[0].weights)))
+
+    def scores(self, features: Floats) -> Floats:
+        for weights, biases in self.layers[:-1]:
+            features = np.maximum(features @ weights + biases, 0)
+        return features @ self.layers[-1].weights[:, 0] + float(self.layers[-1].biases[0])
 
 
 @dataclass(frozen=True)
@@ -57,7 +83,7 @@ class Hashed:
 
 @dataclass(frozen=True)
 class SourceScorer:
-    scorer: SourceForest | Line
+    scorer: SourceForest | SourceNetwork | Line
     width: int
     steps: tuple[object, ...] = ()  # transformers that it applies by itself
     raw: bool = False  # its library predicts the score itself, and no probability

@@ -1,4 +1,4 @@
-"""A model in a file as a source: the trees that a library saved, or a points table."""
+"""A model in a file as a source: a library's trees, an ONNX network or a points table."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,7 @@ from blindfair.importers import (
     frames,
     isolated,
     lightgbm_format,
+    onnx_format,
     parsing,
     points_table,
     sample,
@@ -27,6 +28,7 @@ from blindfair.importers import (
 from blindfair.importers.catboost_format import SavedCatBoost
 from blindfair.importers.comparison import Recorded
 from blindfair.importers.conversion import Converted, convert
+from blindfair.importers.forest import SourceForest
 from blindfair.importers.isolated import CannotAskError, SavedModel
 from blindfair.importers.learner import Line, SourceScorer
 from blindfair.importers.pipeline import Stated
@@ -48,7 +50,7 @@ _MAX_CARD_BYTES = 4 << 20  # of text; a workbook may hold much else
 
 
 @dataclass(frozen=True)
-class _Trees:
+class _Saved:
     learner: SourceScorer
     names: list[str]  # none if it was fitted on an array
     model: SavedModel | None  # for its library, which cannot load LightGBM's JSON
@@ -74,14 +76,14 @@ def from_file(
     """Import a model from its library's own file, or from a table of points.
 
     Args:
-        path: The file of XGBoost, LightGBM or CatBoost, or the table of points.
+        path: A file of XGBoost, LightGBM, CatBoost or ONNX, or the table of points.
         table: The model's training table.
-        favourable: For trees, the class that is good for the person: 0, 1 or CatBoost's own label.
-        threshold: For trees, the least probability of that class that is a favourable decision.
+        favourable: The class that is good for the person: 0, 1 or CatBoost's own label.
+        threshold: The least probability of that class that is a favourable decision.
         rounds: For XGBoost, how many rounds decide.
         missing: For XGBoost, the value that it reads as missing, or NaN for none.
-        cutoff: For a table of points, the least favourable score. For trees that give raw scores,
-            the score above which they choose class 1.
+        cutoff: For a table of points, the least favourable score. For a model of raw scores,
+            the score above which it chooses class 1.
         special: For a table of points, the codes of its bin Special.
         scores: A column of `table` with the original model's scores, to compare with.
         decisions: A column of `table` with its decisions, to compare with.
@@ -110,7 +112,7 @@ def from_file(
             decisions=decisions,
             positive=positive,
         )
-    _refuse("trees", special=special)
+    _refuse("a fitted model", special=special)
     cut = _cutoff(held, favourable, threshold, cutoff)
     recorded, people = Recorded.taken_from(tables.read_table(table), scores, decisions, positive)
     learner = held.learner
@@ -120,6 +122,8 @@ def from_file(
     source = SourceModel(
         learner, None, categories, statements.columns, cut.second, [cut.on_score], None
     )
+    if not isinstance(learner.scorer, SourceForest):
+        _check_numbers(rows)
     doubts = contradictions.find(source, rows, held.ranges, missing_given=missing is not None)
     references = recorded.references(source, rows, next(doubts, None), favourable=favourable)
     try:
@@ -132,6 +136,15 @@ def from_file(
     return convert(source, rows, references=references)
 
 
+def _check_numbers(rows: Sample) -> None:
+    for name in rows.table.columns:
+        if np.isnan(tables.parse_numbers(rows.table, name)[0]).any():
+            raise InputError(
+                f"Column {name!r} holds a blank or text, and an ONNX network reads only numbers. "
+                "Give the table just as the network was given it."
+            )
+
+
 def _refuse(what: str, **options: object) -> None:
     if given := [name for name, value in options.items() if value is not None]:
         raise InputError(
@@ -139,9 +152,13 @@ def _refuse(what: str, **options: object) -> None:
         )
 
 
-def _opened(path: Path, rounds: int | None, missing: float | None) -> _Trees | pl.DataFrame:
-    """Trees, or the rows of a points table."""
+def _opened(path: Path, rounds: int | None, missing: float | None) -> _Saved | pl.DataFrame:
+    """Trees, a network, or the rows of a points table."""
     content = parsing.content(path)
+    if onnx_format.is_onnx(path, content):
+        _refuse("a neural network", rounds=rounds, missing=missing)
+        network = onnx_format.read(path, content)
+        return _Saved(network.learner, [], SavedModel("onnxruntime", network.content, ()))
     if not _TREES.match(content):
         is_workbook = content.startswith((workbooks.ZIP, workbooks.OLD_EXCEL))
         if len(content) > _MAX_CARD_BYTES and not is_workbook:
@@ -164,7 +181,7 @@ def _opened(path: Path, rounds: int | None, missing: float | None) -> _Trees | p
     light = lightgbm_format.read_text(text) if is_text else lightgbm_format.read_json(document)
     _refuse("LightGBM's trees", rounds=rounds, missing=missing)
     model = SavedModel("LightGBM", text.encode(), light.version) if is_text else None
-    return _Trees(
+    return _Saved(
         boosters.lightgbm_learner(light), boosters.lightgbm_names(light), model, light.ranges
     )
 
@@ -179,18 +196,18 @@ def _as_json(model: SavedModel) -> bytes:
         ) from None
 
 
-def _xgboost(saved: SavedXGBoost, text: str, rounds: int | None, missing: float | None) -> _Trees:
+def _xgboost(saved: SavedXGBoost, text: str, rounds: int | None, missing: float | None) -> _Saved:
     rounds = _rounds(saved, rounds)
     learner = boosters.xgboost_learner(saved, rounds, missing)
     model = SavedModel("XGBoost", text.encode(), saved.version, rounds, learner.missing)
     # XGBClassifier takes a raw score for a probability.
     raw_cutoff = 0.5 if saved.raw and saved.saved_by_classifier else None
-    return _Trees(learner, saved.names, model, raw_cutoff=raw_cutoff)
+    return _Saved(learner, saved.names, model, raw_cutoff=raw_cutoff)
 
 
-def _catboost(saved: SavedCatBoost, content: bytes) -> _Trees:
+def _catboost(saved: SavedCatBoost, content: bytes) -> _Saved:
     model = SavedModel("CatBoost", content, catboost_format.version(content))
-    return _Trees(boosters.catboost_learner(saved), saved.names, model, classes=saved.classes)
+    return _Saved(boosters.catboost_learner(saved), saved.names, model, classes=saved.classes)
 
 
 def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
@@ -209,24 +226,24 @@ def _rounds(saved: SavedXGBoost, rounds: int | None) -> int:
 
 
 def _cutoff(
-    trees: _Trees, favourable: object, threshold: float | None, cutoff: float | None
+    saved: _Saved, favourable: object, threshold: float | None, cutoff: float | None
 ) -> BoosterCutoff:
     check_threshold(threshold)
     if favourable is None:
-        choices = " or ".join(str(label)[:60] for label in trees.classes[:2])
+        choices = " or ".join(str(label)[:60] for label in saved.classes[:2])
         raise InputError(
             f"Name the favourable class, {choices}: a saved model does not say which is good for "
             "the person. If a label 1 was a default, it is 0."
         )
-    if trees.raw_cutoff is not None and threshold is not None:
+    if saved.raw_cutoff is not None and threshold is not None:
         raise InputError(
             "With the objective 'binary:logitraw', XGBClassifier's predict_proba gives raw scores, "
             "so a threshold could mean two things. Give cutoff instead: the raw score above which "
             "the class is 1."
         )
-    second = favours_second(trees.classes, favourable)
-    cutoff = trees.raw_cutoff if cutoff is None else cutoff
-    return BoosterCutoff(trees.learner.raw, second, threshold, cutoff, trees.learner.threshold)
+    second = favours_second(saved.classes, favourable)
+    cutoff = saved.raw_cutoff if cutoff is None else cutoff
+    return BoosterCutoff(saved.learner.raw, second, threshold, cutoff, saved.learner.threshold)
 
 
 def _card(card: TableSource) -> pl.DataFrame:
@@ -240,8 +257,8 @@ def _card(card: TableSource) -> pl.DataFrame:
 
 def _neither(cause: str) -> InputError:
     return InputError(
-        f"The file is neither a model of {parsing.LIBRARIES} nor a points table, which is best "
-        f"saved as CSV in UTF-8. {cause}"
+        f"The file is neither a model of {parsing.LIBRARIES}, nor ONNX, nor a points table, which "
+        f"is best saved as CSV in UTF-8. {cause}"
     )
 
 

@@ -1,4 +1,4 @@
-"""scikit-learn's classifiers: linear ones, trees, forests and boosters.
+"""scikit-learn's classifiers: linear ones, trees, forests, boosters and neural networks.
 
 A number goes left if it is at most the threshold. `HistGradientBoostingClassifier` compares in
 64 bits, and the others round the number to 32 first. Early stopping drops the rounds after it.
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindfair.errors import InputError
+from blindfair.families.networks.plain import Dense
 from blindfair.importers.forest import (
     AtMost,
     Floats,
@@ -23,7 +24,7 @@ from blindfair.importers.forest import (
     grow,
     logit,
 )
-from blindfair.importers.learner import Line, SourceScorer
+from blindfair.importers.learner import Line, SourceNetwork, SourceScorer
 
 
 class _Nodes(Protocol):
@@ -42,6 +43,13 @@ class _Member(Protocol):
     tree_: _Nodes
 
 
+class _Perceptron(Protocol):
+    activation: str
+    n_outputs_: int
+    coefs_: list[Floats]
+    intercepts_: list[Floats]
+
+
 class _Predictor(Protocol):
     """One tree of a `HistGradientBoostingClassifier`."""
 
@@ -50,8 +58,10 @@ class _Predictor(Protocol):
 
 
 def read(model: object) -> SourceScorer:
-    from sklearn import ensemble, tree
+    from sklearn import ensemble, neural_network, tree
 
+    if isinstance(model, neural_network.MLPClassifier):
+        return SourceScorer(_perceptron(model), model.n_features_in_)
     if isinstance(model, ensemble.HistGradientBoostingClassifier):
         predictors = [predictor for (predictor,) in model._predictors]
         check_size(len(predictors), sum(len(predictor.nodes) // 2 for predictor in predictors))
@@ -75,6 +85,24 @@ def read(model: object) -> SourceScorer:
         line = _line(model)
         return SourceScorer(line, len(line.weights))
     return SourceScorer(forest, model.n_features_in_, float32=True)
+
+
+def _perceptron(model: _Perceptron) -> SourceNetwork | Line:
+    if model.n_outputs_ != 1:
+        raise InputError(
+            f"The MLPClassifier gives {model.n_outputs_} labels to a row, and a decision is one. "
+            "Fit it to a single column of labels."
+        )
+    parameters = zip(model.coefs_, model.intercepts_, strict=True)
+    layers = tuple(
+        Dense(weights.astype(float), biases.astype(float)) for weights, biases in parameters
+    )
+    if len(layers) > 1 and model.activation != "relu":
+        raise InputError(
+            f"The MLPClassifier's activation is {model.activation!r}, and only 'relu' can be "
+            "certified. Fit it with activation='relu', or audit its decisions instead."
+        )
+    return SourceNetwork.of(layers)
 
 
 def _plain_trees(members: list[_Member]) -> list[_Member]:
@@ -167,8 +195,8 @@ def _line(model: object) -> Line:
             return line
     raise InputError(
         f"A {type(model).__name__} cannot be imported: its score is not additive, and it is not "
-        "made of trees. Import a linear model, a scorecard or a tree ensemble, or audit this "
-        "model's decisions instead."
+        "made of trees. Import a linear model, a scorecard, a tree ensemble or an MLPClassifier, "
+        "or audit this model's decisions instead."
     )
 
 

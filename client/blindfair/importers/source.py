@@ -102,12 +102,12 @@ class BoosterCutoff:
             check_cutoff(self.raw_cutoff)
             if not self.raw:
                 raise InputError(
-                    "The trees give probabilities, to which cutoff cannot apply. Give threshold, "
+                    "The model gives probabilities, to which cutoff cannot apply. Give threshold, "
                     "the favourable class's least probability."
                 )
         if self.raw and (self.threshold is None) == (self.raw_cutoff is None):
             raise InputError(
-                "The model's objective gives raw scores, and does not say where they are cut. "
+                "The model gives raw scores, and does not say where they are cut. "
                 "Give either cutoff, the score above which the class is 1 (0 for log-odds; "
                 "XGBClassifier uses 0.5), or threshold, which reads them as log-odds."
             )

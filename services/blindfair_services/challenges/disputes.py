@@ -40,7 +40,8 @@ class Disputes:
         else:
             certificate = self.certificates.latest(claim.decision, date)
         features = certificate.encoding.select(dict(claim.features))
-        certificate.model.read_row(features)  # a faulty value costs none of the ration
+        # A faulty value costs none of the ration.
+        certificate.model.architecture.read_row(features)
         readings.check_rows(certificate.encoding.columns, certificate.table_schema, [features])
         statement = Receipt(
             certificate=certificate.digest,

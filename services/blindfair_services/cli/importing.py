@@ -20,7 +20,7 @@ Number = float | None
 @reads_table
 def import_model(
     file: Annotated[
-        Path, Argument(help="A model of LightGBM, XGBoost or CatBoost, or a points table.")
+        Path, Argument(help="A model of LightGBM, XGBoost or CatBoost, ONNX, or a points table.")
     ],
     table: Annotated[Path, Option(help="The table that the model was fitted on.")],
     scores: Annotated[
@@ -33,9 +33,11 @@ def import_model(
         Text, Option(help="The favourable value of --decisions. [--favourable, or 1]")
     ] = None,
     out: Annotated[Path, Option(help="The model file to write.")] = Path("model.json"),
-    favourable: Annotated[Text, Option(help="Trees: the class that is good, such as 1.")] = None,
+    favourable: Annotated[
+        Text, Option(help="Trees, ONNX: the class that is good, such as 1.")
+    ] = None,
     threshold: Annotated[
-        Number, Option(help="Trees: that class's least probability. [0.5]")
+        Number, Option(help="Trees, ONNX: that class's least probability. [0.5]")
     ] = None,
     rounds: Annotated[int | None, Option(help="XGBoost: how many rounds decide.")] = None,
     missing: Annotated[Number, Option(help="XGBoost: its missing value, or nan.")] = None,
@@ -46,7 +48,7 @@ def import_model(
     reading: Reading = PLAIN,
     as_json: Json = False,
 ) -> None:
-    """Modeler: turn saved trees or a scorecard into a model.
+    """Modeler: turn saved trees, an ONNX network or a scorecard into a model.
 
     It is compared with the model's library, if that is installed, and with --scores and
     --decisions. It is refused unless it decides as they do on 99.9% of rows. The options for

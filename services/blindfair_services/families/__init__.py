@@ -9,16 +9,19 @@ from collections.abc import Callable
 from blindfair.crypto.commitment import Opening
 from blindfair.families.base import Inputs
 from blindfair.families.linear.architecture import LinearArchitecture
+from blindfair.families.networks.architecture import NetworkArchitecture
 from blindfair.families.public import Committed
 from blindfair.families.trees.architecture import TreeArchitecture
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.families.linear.protocol import LinearProver, LinearVerifier
+from blindfair_services.families.networks.protocol import NetworkProver, NetworkVerifier
 from blindfair_services.families.scores import ScoreProver, ScoreVerifier
 from blindfair_services.families.trees.protocol import TreeProver, TreeVerifier
 
 PROTOCOLS: dict[type, tuple[Callable[..., ScoreProver], Callable[..., ScoreVerifier]]] = {
     LinearArchitecture: (LinearProver, LinearVerifier),
     TreeArchitecture: (TreeProver, TreeVerifier),
+    NetworkArchitecture: (NetworkProver, NetworkVerifier),
 }
 
 

@@ -12,12 +12,16 @@ A wrong score leaves Σ ρ·error, which the modeler cannot guess, whatever the 
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from blindfair.families.base import Inputs
 from blindfair_services.engine.arithmetic import add, from_shares, to_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import Words
-from blindfair_services.engine.products import WIDE, product_modulo_prime
+from blindfair_services.engine.products import WIDE, Field, product_modulo_prime
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.wires import Wires
 from blindfair_services.families.link import LinkProver, LinkVerifier
@@ -29,6 +33,27 @@ class Evidence(NamedTuple):
     link: bytes
     product: bytes
     intermediate: bytes = b""  # of a family's own check on the steps before the score
+
+
+class FoldedLevels:
+    """Σ ρ·(level << shift) for each term, over the regulator's rows, modulo the field's prime."""
+
+    MOST_ROWS = 1 << 16  # at once: limbs of ρ times 16-bit levels then add up exactly in float64
+    _LIMB_BITS = 21
+
+    def __init__(self, field: Field, shifts: Sequence[int]) -> None:
+        self._prime, self._shifts = field.prime, np.array(shifts, object)
+        self._limbs = np.arange(0, field.bits, self._LIMB_BITS, dtype=np.uint64)[:, None]
+        self._sums = np.zeros((len(self._limbs), len(shifts)), np.uint64)
+
+    def add(self, levels: Inputs, rho: Words) -> None:
+        limbs = rho >> self._limbs & np.uint64((1 << self._LIMB_BITS) - 1)
+        sums = limbs.astype(np.float64) @ levels.astype(np.float64)
+        self._sums = (self._sums + sums.astype(np.uint64)) % np.uint64(self._prime)
+
+    def total(self) -> Words:
+        by_limb = self._sums.astype(object) << self._limbs.astype(object) + self._shifts
+        return np.asarray(by_limb.sum(axis=0) % self._prime, np.uint64)
 
 
 class ScoreProver(ABC):

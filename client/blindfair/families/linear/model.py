@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -73,12 +72,6 @@ class Linear(Family):
     def _points(self) -> NDArray[np.int64]:
         """What one level of each term adds to the score."""
         return np.array(self.weights, np.int64) << [term.shift for term in self.encoding.terms]
-
-    @cached_property
-    def _terms(self) -> list[slice]:
-        """Of each column."""
-        ends = accumulate((column.width for column in self.encoding.columns), initial=1)
-        return [slice(start, end) for start, end in pairwise(ends)]
 
     @cached_property
     def _average_points(self) -> NDArray[np.float64]:

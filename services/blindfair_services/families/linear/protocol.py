@@ -16,19 +16,14 @@ from blindfair_services.engine.kernels import Words
 from blindfair_services.engine.products import NARROW
 from blindfair_services.engine.ring import Shares
 from blindfair_services.families.link import LinkProver, LinkVerifier
-from blindfair_services.families.scores import ScoreProver, ScoreVerifier
+from blindfair_services.families.scores import FoldedLevels, ScoreProver, ScoreVerifier
 
 _CHUNK_LEVELS = 1 << 21
 _ROWS_AHEAD = 16384  # enough traffic to fill a long link; under 10 MB of it is the modeler's
 
-# Limbs of ρ times 16-bit levels add up exactly in float64, for chunks of up to 2^16 rows.
-_MOST_ROWS = 1 << 16
-_LIMB_BITS = 21
-_LIMBS = np.arange(0, NARROW.bits, _LIMB_BITS, dtype=np.uint64)[:, None]
-
 
 def chunk_rows(encoding: Encoding) -> int:
-    return min(_MOST_ROWS, _CHUNK_LEVELS // len(encoding.terms))
+    return min(FoldedLevels.MOST_ROWS, _CHUNK_LEVELS // len(encoding.terms))
 
 
 class LinearProver(ScoreProver):
@@ -62,17 +57,13 @@ class LinearVerifier(ScoreVerifier):
         weights = garbler.evaluator_input(np.zeros((encoding.weight_bits, len(encoding.terms))))
         link = LinkVerifier(garbler, weights, commitments, signed=True)
         super().__init__(garbler, link, weights, width)
-        self._levels, self._shifts = levels, [term.shift for term in encoding.terms]
-        self._product = digit_product.Sender(garbler, weights, self._shifts, width)
-        self._folded = np.zeros((len(_LIMBS), len(self._shifts)), np.uint64)  # ρᵀ·levels
+        shifts = [term.shift for term in encoding.terms]
+        self._levels, self._folded = levels, FoldedLevels(NARROW, shifts)
+        self._product = digit_product.Sender(garbler, weights, shifts, width)
 
     def score_shares(self, rows: slice, rho: Words) -> Shares:
-        limbs = rho >> _LIMBS & np.uint64((1 << _LIMB_BITS) - 1)
-        folded = limbs.astype(np.float64) @ self._levels[rows].astype(np.float64)
-        self._folded = (self._folded + folded.astype(np.uint64)) % np.uint64(NARROW.prime)
+        self._folded.add(self._levels[rows], rho)
         return self._product.multiply(self._levels[rows])
 
     def folded(self) -> Words:
-        shifts = _LIMBS.astype(object) + np.array(self._shifts, object)
-        factors = (self._folded.astype(object) << shifts).sum(axis=0) % NARROW.prime
-        return np.asarray(factors, np.uint64)
+        return self._folded.total()

@@ -1,0 +1,1 @@
+"""Neural networks of dense ReLU layers, whose sizes are public and whose weights are secret."""

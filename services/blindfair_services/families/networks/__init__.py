@@ -1,0 +1,1 @@
+"""The secure score of a neural network."""
