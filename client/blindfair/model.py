@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 
 
 class Model(Document):
-    """Also a fitted classifier in scikit-learn's style, whose class 1 is the favourable one."""
+    """A model of any family.
+
+    It is also a fitted classifier in scikit-learn's style, whose class 1 is the favourable one.
+    """
 
     format: Literal["blindfair.model"] = "blindfair.model"
     version: Literal[1, 2, 3] = 3
@@ -59,12 +62,28 @@ class Model(Document):
 
     @classmethod
     def of(cls, family: Family) -> Self:
+        """Wrap an imported model, so that it can be saved and certified.
+
+        Args:
+            family: The `family` of what `blindfair.importers.from_file` returned.
+
+        Returns:
+            The model.
+        """
         secrets = {name: getattr(family, name) for name in _secret_fields(type(family))}
         return cls(**family.architecture.parts(), **secrets)
 
     @classmethod
     def from_logits(cls, encoding: Encoding, theta: ArrayLike) -> Self:
-        """Round `theta`, the coefficients of `encoding.design`, so the largest fills its bits."""
+        """Round a logistic regression's coefficients, so that the largest fills its bits.
+
+        Args:
+            encoding: How the model reads each column.
+            theta: One coefficient for each column of `encoding.design`.
+
+        Returns:
+            A linear model.
+        """
         return cls.of(Linear.from_logits(encoding, theta))
 
     @staticmethod
@@ -78,12 +97,22 @@ class Model(Document):
         weight_bits: int | None = None,
         number_bits: int | None = None,
     ) -> Model:
-        """The integer form of a fitted linear model, scorecard, tree ensemble or network.
+        """Import a fitted linear model, scorecard, tree ensemble or network.
 
-        `table` is its training table. `favourable` is the class that is good for the person; it
-        may be left out if it is the 1 of 0 and 1. A decision is favourable if that class's
-        probability is at least `threshold`, or an optbinning Scorecard's points at least `cutoff`.
-        For a booster that gives raw scores, `cutoff` is where it starts to choose the later class.
+        Args:
+            estimator: A fitted classifier of two classes, or a pipeline that ends in one.
+            table: The estimator's training table.
+            favourable: The class that is good for the person. Leave it out if it is the 1 of 0 and
+                1.
+            threshold: The least probability of that class that is a favourable decision. By default
+                the estimator's `predict` decides.
+            cutoff: For an optbinning Scorecard, the least points that are favourable. For a booster
+                that gives raw scores, the score above which it chooses the later class.
+            weight_bits: For a linear model, the precision of a weight, in bits.
+            number_bits: For a linear model, the precision of a number, in bits.
+
+        Returns:
+            The model in whole numbers, as it is certified.
         """
         from blindfair.importers import from_estimator  # it loads polars and scipy
 
@@ -99,20 +128,41 @@ class Model(Document):
         return Model.of(converted.family)
 
     def save(self, path: files.PathLike) -> None:
+        """Write the model as JSON that only its owner can read.
+
+        Args:
+            path: The file to write.
+        """
         files.write(path, self.to_json(), private=True)
 
     def scores(self, levels: NDArray[np.uint16]) -> NDArray[np.int64]:
-        """`levels` come from `family.architecture.read`; for a linear model, `encoding.levels`."""
+        """Internal: the whole-number score of each row that `family.architecture.read` has read."""
         return self.family.scores(levels)
 
     def decide_levels(self, levels: NDArray[np.uint16]) -> NDArray[np.bool_]:
+        """Internal: whether each of those scores is favourable."""
         return self.scores(levels) >= 0
 
     def decide(self, table: TableSource) -> NDArray[np.bool_]:
-        """True for each row whose decision is favourable."""
+        """Decide locally, with no receipt.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+
+        Returns:
+            For each row, whether the decision is favourable.
+        """
         return self.family.decide(table)
 
     def decide_row(self, row: Mapping[str, str]) -> bool:
+        """Decide for one person locally, with no receipt.
+
+        Args:
+            row: The person's values as text, by column.
+
+        Returns:
+            Whether the decision is favourable.
+        """
         inputs = self.family.architecture.read_row(self.encoding.select(row))
         return bool(self.decide_levels(np.array([inputs], np.uint16))[0])
 
@@ -127,13 +177,36 @@ class Model(Document):
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def predict(self, table: TableSource) -> NDArray[np.int64]:
+        """Decide as a scikit-learn classifier does.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+
+        Returns:
+            For each row, 1 if the decision is favourable and 0 if not.
+        """
         return self.decide(table).astype(np.int64)
 
     def decision_function(self, table: TableSource) -> NDArray[np.float64]:
-        """The raw output less the cut-off. Half a unit puts a favourable score above zero."""
+        """Score each row, such that a score above zero is a favourable decision.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+
+        Returns:
+            The raw output less the cut-off, plus half a unit of the whole-number score.
+        """
         return (self.scores(self.family.architecture.read(table)) + 0.5) * self.scale
 
     def predict_proba(self, table: TableSource) -> NDArray[np.float64]:
+        """Estimate the probability of each class.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+
+        Returns:
+            Two columns: for the unfavourable class, and then for the favourable one.
+        """
         raw = self.decision_function(table) + self.cutoff
         favourable = 0.5 + 0.5 * np.tanh(raw / 2) if self.link == "logit" else raw.clip(0, 1)
         return np.column_stack([1 - favourable, favourable])
@@ -141,7 +214,16 @@ class Model(Document):
     def score(
         self, table: TableSource, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Accuracy against `y`, in which 1 or True is the favourable outcome."""
+        """Measure the model's accuracy.
+
+        Args:
+            table: A path, a polars or pandas frame, a mapping of columns or a list of rows.
+            y: For each row, 1 or True if the true outcome is favourable.
+            sample_weight: A weight for each row. By default they are equal.
+
+        Returns:
+            The proportion of decisions that equal `y`.
+        """
         decisions, truth = self.decide(table), np.asarray(y)
         if truth.shape != decisions.shape or not np.isin(truth, (0, 1)).all():
             raise InputError("Give one label for each row: 1 or True if favourable, else 0.")

@@ -202,7 +202,7 @@ class AuditReport(SignedDocument):
         )
 
     def describe_others(self) -> str:
-        """What `without_decision` shows, and what it does not."""
+        """Internal: what `without_decision` shows, and what it does not."""
         return (
             f"People who have answered but are not in this audit: {self.without_decision:,}. They "
             "may have applied in another period or for something else, or be waiting for a "

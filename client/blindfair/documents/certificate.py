@@ -165,7 +165,7 @@ class Certificate(SignedDocument):
         valid_from: datetime | None = None,
         id: str | None = None,
     ) -> Self:
-        """Sign for a model that passed. Its scale is published only if the policy tested it."""
+        """Internal: sign for a model that passed. Its scale is included only if it was tested."""
         policy = terms.policy
         groupings = [Tested.of(grouping) for grouping in terms.groupings(policy.groupings)]
         start = valid_from or now()
@@ -197,7 +197,7 @@ class Certificate(SignedDocument):
     def end(
         self, signer: Signer, reason: EndReason, *, at: datetime | None = None, note: str = ""
     ) -> Self:
-        """The same certificate, signed again as ended. Earlier decisions still verify."""
+        """Internal: the certificate, signed again as ended. Earlier decisions still verify."""
         ended = Ended(at=at or now(), reason=reason, note=note)
         if self.ended and ended.at > self.ended.at:  # a later end would bring it back into force
             raise InputError(f"Certificate {self.id} was already {self.ended.reason}.")
@@ -205,7 +205,7 @@ class Certificate(SignedDocument):
 
     @cached_property
     def digest(self) -> str:
-        """Of the part that never changes, which is what receipts name."""
+        """The hash of all but the end and the signature. Receipts name a certificate by it."""
         content = self.canonical("ended", "signature")
         return hashlib.sha256(b"blindfair certificate\0" + content).hexdigest()
 
@@ -217,13 +217,33 @@ class Certificate(SignedDocument):
             raise VerificationError("The certificate's modeler root cannot be read.") from None
 
     def in_force(self, at: datetime | None = None) -> bool:
+        """Check the certificate's dates. Only a copy that is up to date shows a revocation.
+
+        Args:
+            at: A time with a time zone. By default it is now.
+
+        Returns:
+            Whether it had begun by then, and was neither expired, superseded nor revoked.
+        """
         return self.why_not_in_force(at or now()) is None
 
     def why_not_in_force(self, at: datetime) -> str | None:
+        """Say why `in_force` is false.
+
+        Args:
+            at: A time with a time zone.
+
+        Returns:
+            A clause such as "it expired on …", or None if the certificate was in force.
+        """
         return Period(self.valid_from, self.valid_until, self.ended).why_not_in_force(at)
 
     def verify(self, root: x509.Certificate) -> None:
-        """Raise unless the regulator whose root this is issued it. For dates, see `in_force`."""
+        """Raise `VerificationError` unless the regulator issued this. For dates, see `in_force`.
+
+        Args:
+            root: The regulator's root certificate, from `load_root`.
+        """
         self.check_signature(root, "regulator")
         if self.regulator != Organisation.of(root):
             raise VerificationError("The certificate names another regulator than its signer.")

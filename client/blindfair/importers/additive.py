@@ -163,7 +163,7 @@ def candidates(
 
 
 def _rounded(encoding: Encoding, theta: Floats, cutoff: float, table: pl.DataFrame) -> Linear:
-    """In the unit, of several that nearly fill the bits, which moves the table's scores least."""
+    """Round `theta` in whichever of several scales changes the table's scores least."""
     design = encoding.design(encoding.levels(table[sample_places(table.height, len(theta))]))
     exact = design @ theta - cutoff
     top = (1 << (encoding.weight_bits - 1)) - 1
@@ -263,7 +263,7 @@ def _slopes(
 
 
 def _points_to_try(column: Numbers) -> Floats:
-    """Across the table's range and beyond it, where a fresh row may well lie."""
+    """Numbers across the table's range and beyond it, where a new row may well lie."""
     known = column.values[~np.isnan(column.values)]
     low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
     if not np.array_equal(np.unique(known), [0, 1]):

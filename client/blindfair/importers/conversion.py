@@ -76,7 +76,10 @@ def convert(
     *,
     references: Sequence[Reference] = (),
 ) -> Converted:
-    """Only the estimator itself and `references` count as agreement."""
+    """Find the best whole-number form, and measure its agreement with the original.
+
+    Only the estimator itself and `references` count as the original.
+    """
     best = _best_form(source, sample, weight_bits, number_bits)
     names = ["the estimator"] if source.own_decisions else []
     on_table = [best.agreement] if source.own_decisions else []
@@ -202,7 +205,7 @@ def _cutoff(source: SourceModel, scores: Floats, wanted: Flags) -> Cutoff:
 
 
 def _observed(scores: Floats, wanted: Flags) -> Cutoff:
-    """Midway between the two neighbouring scores that part the decisions best."""
+    """The cut-off that best separates the decisions, midway between two neighbouring scores."""
     distinct, places = np.unique(scores, return_inverse=True)
     lost = np.cumsum(np.bincount(places, np.where(wanted, 1, -1)))
     edges = np.concatenate([[distinct[0] - 1], distinct, [distinct[-1] + 1]])
@@ -211,7 +214,7 @@ def _observed(scores: Floats, wanted: Flags) -> Cutoff:
 
 
 def _clear_of_ties(cutoff: Cutoff, scores: Floats) -> Cutoff:
-    """Moved towards the next score, so that rounding cannot change what becomes of a tie."""
+    """Move the cut-off towards the next score, so that rounding cannot change a tie's result."""
     direction = -1 if cutoff.ties_favourable else 1
     distances = direction * (scores[~cutoff.ties(scores)] - cutoff.score)
     most = _ROUNDING * float(np.abs(distances).max(initial=0))

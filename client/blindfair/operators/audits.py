@@ -231,6 +231,14 @@ class RegulatorAudits(Operator):
         """Who `audit` would count with these arguments, at what budget and with how much noise.
 
         It reads no answer and spends nothing. It raises if the audit would be refused.
+
+        Args:
+            cohort: The cohort's name.
+            plan: What to count and compare. By default it is `AuditPlan()`.
+            table: The modeler's name for its table, by default "decisions".
+
+        Returns:
+            The preview.
         """
         plan_json = plan.to_json() if plan else ""
         audit = job_pb2.AuditSpec(table=table, plan_json=plan_json, preview=True)

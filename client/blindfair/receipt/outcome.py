@@ -129,7 +129,7 @@ class Outcome(SignedDocument):
 
     @classmethod
     def of_unreadable(cls, signer: Signer, digest: str) -> Self:
-        """For a receipt with a valid signature. `digest` is the SHA-256 of what that covers."""
+        """Internal: for a validly signed receipt. `digest` is the SHA-256 of what was signed."""
         return cls(
             result="invalid-receipt",
             summary="The modeler signed this receipt, but it is not valid. One of its fields "

@@ -29,7 +29,7 @@ from blindfair_services.cli.common import (
     say,
     show,
 )
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan
@@ -151,7 +151,7 @@ def sign(
         "receipts.jsonl"
     ),
     id_column: IdColumn = "id",
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     address: Address = None,
     as_json: Json = False,
 ) -> None:

@@ -26,7 +26,7 @@ from blindfair_services.cli.common import (
     show,
 )
 from blindfair_services.cli.people import INVITATION_HELP, user_of
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 from blindfair_services.cli.receipts import disputed_receipt
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def decide(
     feature: Features = None,
     table: Annotated[Path | None, Option(help="Many people's features.")] = None,
     id_column: Annotated[str | None, Option("--id", help="The table's column of ids. [id]")] = None,
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     kind: Kind = "",
     proof: Annotated[bool, Option(help="Without it, proofs are made on demand.")] = True,
     address: Address = None,

@@ -20,7 +20,7 @@ from blindfair_services.cli.common import (
     unwinding_on_signals,
 )
 from blindfair_services.cli.decisions import write_decisions
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 from blindfair_services.cli.training import (
     ApprovalRate,
     Batch,
@@ -51,7 +51,7 @@ def demo(
     positive: Annotated[Text, Option(help="Its favourable value.")] = None,
     sensitive: Annotated[Text, Option(help="The attributes, as A,B.")] = None,
     ignore: Annotated[Text, Option(help="Columns that are not features, as A,B.")] = None,
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     rows: Annotated[int | None, Option(min=1, help="To train on. [half, up to 16,384]")] = None,
     rule: Annotated[float, Option(help="p of the p%-rule.")] = 80,
     family: Family = None,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from blindfair import files
 from blindfair_services.cli.common import Json, Text, group, names, progress, show
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair.importers import Converted
@@ -45,7 +45,7 @@ def import_model(
         Number, Option(help="Points: the least favourable score. Raw scores: above it, class 1.")
     ] = None,
     special: Annotated[Text, Option(help="Points: the codes of the bin Special, as A,B.")] = None,
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     as_json: Json = False,
 ) -> None:
     """Modeler: turn saved trees, an ONNX network or a scorecard into a model.

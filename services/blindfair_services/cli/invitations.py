@@ -26,7 +26,7 @@ from blindfair_services.cli.common import (
     say,
     show,
 )
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair import Invitation, Letter, MailServer
@@ -46,7 +46,7 @@ def invite(
     subject: Annotated[Text, Option(help="One person's id.")] = None,
     table: Annotated[Path | None, Option(help="A table of people.")] = None,
     id_column: IdColumn = "id",
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     out: Annotated[Path | None, Option(help="The file to write; with --table, as CSV.")] = None,
     link: Annotated[bool, Option("--link", help="With --subject: give the link.")] = False,
     qr: Annotated[
@@ -130,7 +130,7 @@ def _mail_options(
 
 
 def _read_people(
-    table: Path, reading: Reading, id_column: str, email: Text
+    table: Path, reading: TableOptions, id_column: str, email: Text
 ) -> dict[str, str | None]:
     """Each id's email address, if they are asked for."""
     from blindfair import tables

@@ -22,7 +22,7 @@ from blindfair_services.cli.common import (
     say,
     show,
 )
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair import Attribute, Invitation, Terms, User
@@ -72,7 +72,7 @@ def submit(
         list[str] | None, Option(help="ATTRIBUTE=COLUMN, if the table names it otherwise.")
     ] = None,
     id_column: IdColumn = "id",
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     pin_regulator: Pin = "",
     pin_modeler: Pin = "",
     as_json: Json = False,
@@ -185,7 +185,7 @@ def _answer_columns(terms: "Terms", named: dict[str, str], present: list[str]) -
 def _submit_table(
     invitations: Path,
     table: Path,
-    reading: Reading,
+    reading: TableOptions,
     id: str,
     columns: dict[str, str],
     purposes: Any,

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableOptions:
     """Each field is an option, and an argument of `read_table`."""
 
     sheet: Annotated[str | None, Option(help="The sheet of an Excel workbook.")] = None
@@ -39,17 +39,17 @@ class Reading:
             raise InputError(f"--{given[0].replace('_', '-')} applies only to a table's file.")
 
 
-PLAIN = Reading()
+PLAIN = TableOptions()
 
 
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns a command's parameter `reading: Reading = PLAIN` into the options of `Reading`."""
+    """Turns a command's parameter `reading: TableOptions = PLAIN` into one option a field."""
     signature = inspect.signature(command)
-    options = inspect.signature(Reading).parameters
+    options = inspect.signature(TableOptions).parameters
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in options})
+        reading = TableOptions(**{name: arguments.pop(name) for name in options})
         command(**arguments, reading=reading)
 
     parameters = [

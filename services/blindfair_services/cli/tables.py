@@ -24,7 +24,7 @@ from blindfair_services.cli.common import (
     progress,
     show,
 )
-from blindfair_services.cli.reading import PLAIN, Reading, reads_table
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair.encoding.schema import Schema
@@ -93,7 +93,7 @@ def load(
         bool, Option("--complete", help="End collection, though few answered.")
     ] = False,
     preview: Annotated[bool, Option("--preview", help="Show the schema; store nothing.")] = False,
-    reading: Reading = PLAIN,
+    reading: TableOptions = PLAIN,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
