@@ -17,6 +17,9 @@ import pytest
 
 from benchmarks import pair
 from benchmarks.pair import run_pair, share_answers
+from blindfair.encoding import fit_encoding
+from blindfair.families.networks.architecture import HiddenLayers, NetworkArchitecture
+from blindfair.families.networks.model import Network
 from blindfair.families.opened import commit
 from blindfair_services.audit import protocol as audit
 from blindfair_services.challenges import protocol as challenge
@@ -94,6 +97,14 @@ def tree_scores():
     assert not secure_scores(*commit(family), family.architecture.read(APPLICANTS))[1]
 
 
+def network_scores():
+    """Of fixed bits, since the rounding of real weights follows the machine's floating point."""
+    hidden = HiddenLayers(activation_bits=6, units=(3, 2), shifts=(12, 10))
+    model = NetworkArchitecture(encoding=fit_encoding(APPLICANTS, ["skill"]), network=hidden)
+    family = Network.from_committed(model, [3**150] * model.commitment_count)
+    assert not secure_scores(*commit(family), model.read(APPLICANTS))[1]
+
+
 def tree_challenge():
     model, opening = commit(example(APPLICANTS))
     run_pair(
@@ -134,6 +145,7 @@ PROTOCOLS = [
     certification,
     tree_scores,
     tree_challenge,
+    network_scores,
     dual_execution,
     training_sums,
     sealed_training,
