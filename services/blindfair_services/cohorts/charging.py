@@ -66,6 +66,9 @@ def _default_budget(terms: Terms, accounts: Accounts, cost: Cost) -> float:
 
 
 def _who_can_pay(terms: Terms, match: Match, accounts: Accounts, cost: Cost) -> Mask:
+    # Runs are limited over the whole list, since the other party can say that it lacks anyone.
+    if _are_many(~limits.has_runs_left(terms, accounts, cost)):
+        raise _refusal(terms, accounts, cost)
     able = limits.can_pay(terms, accounts, cost)
     # A verdict also speaks of the people whom the modeler lacks.
     needed = np.ones_like(able) if cost.kind == "certify" else match.held
