@@ -51,7 +51,8 @@ def _measure(before: int, month: int, repeats: int) -> Row:
         for party in ("modeler", "regulator"):
             daemons.stop(party)
             _store_history(daemons, party, before)
-        daemons.restart()
+            daemons.start(party)
+        daemons.wait()
         costs = [_audit_month(daemons, number, month) for number in range(repeats)]
     return {"people before": before, "people audited": month, **Cost.of(costs).row()}
 
@@ -80,6 +81,8 @@ def _store_history(daemons: Deployment, party: Party, people: int) -> None:
         cost, entered = accounts.Cost("audit", 0.75), np.ones(len(listed), np.bool_)
         charge = Charge.of(f"month-{number}", cost, listed, entered)
         ledger.reserve(cohort, charge, os.urandom(32), repeat=False)
+        while ledger.post(cohort.id):
+            pass
     database.close()
 
 

@@ -90,7 +90,7 @@ class Stores:
             log=log,
             cohorts=cohorts,
             shares=Shares(database, keys_per_bit=1 if daemon.party == "modeler" else 2),
-            ledger=Ledger(database, log),
+            ledger=Ledger(database, log, cohorts),
             suspensions=Suspensions(database, log),
             certificates=certificates,
             claims=Claims(database, log, daemon.settings.claim_limit),
@@ -150,6 +150,7 @@ class CommonFeatures:
         ]
         self.tasks = [
             stores.eraser.background,
+            stores.ledger.background,
             suspensions.background,
             stores.challenge_suspensions.background,
             self.runner.worker,

@@ -23,7 +23,7 @@ from blindfair.rpc.jobs import WHOLE_BUDGET
 from blindfair.v1.job_pb2 import JobSpec, JobStatus
 from blindfair.v1.peer_pb2 import LedgerPart, ShareUpdate
 from blindfair_services.cohorts import accounts as limits
-from blindfair_services.cohorts import matching
+from blindfair_services.cohorts import ledger, matching
 from blindfair_services.cohorts.accounts import Cost
 from blindfair_services.cohorts.ledger import Ledger
 from blindfair_services.cohorts.shares import Share, Shares
@@ -94,6 +94,7 @@ class Party:
             match = matching.follow(run.channel, load)
         bill = attempt.bill(self.name, self.cohort, match, job.cost)
         paid = attempt.reserve(self.cohort, bill)
+        self.ledger.post(self.cohort.id)
         if self.name in exposes:
             paid.expose()
         return bill
@@ -150,6 +151,13 @@ def databases(tmp_path_factory):
     yield opened
     for database in opened.values():
         database.close()
+
+
+@pytest.fixture(autouse=True)
+def slow_posting(monkeypatch):
+    """So that entries are in every state: unposted, partly posted and posted."""
+    monkeypatch.setattr(ledger, "_UNPOSTED_PEOPLE", 25)
+    monkeypatch.setattr(ledger, "_ROWS_AT_ONCE", 16)
 
 
 @pytest.fixture

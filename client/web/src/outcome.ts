@@ -4,7 +4,7 @@ import { checking } from "./errors.js";
 import { checkDocument, type SignedDocument } from "./signing.js";
 
 const SOUND_RESULTS = ["matches", "counted", "not-audited"];
-const SOUND_FINDINGS = ["counted", "not-in-cohort", "erased", "not-on-record"];
+const SOUND_FINDINGS = ["counted", "over-budget", "not-in-cohort", "erased", "not-on-record"];
 const UNDECIDED = ["pending", "cannot-check"];
 
 /** Both are null if the modeler signed a receipt that cannot be read. */

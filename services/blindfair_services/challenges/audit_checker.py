@@ -150,7 +150,7 @@ def _finding(
         "over-budget": "left this decision out to protect its person's answers, which earlier "
         "results had already used as much as the notice allows. That is in order.",
         "not-in-cohort": "holds no answers under this receipt's id. If you had answered by then "
-        "and have not withdrawn, compare that id with the one in your invitation.",
+        "and those answers have not been erased, compare that id with the one in your invitation.",
     }[result]
     if checked.others:
         ending += (
@@ -176,7 +176,7 @@ def _excuse(audit: BoundAudit, signed: SignedDecision) -> str:
             return f"The modeler says that it lost its log {gap.describe()}, as the report shows."
     if signed.date < audit.logged_since:
         return f"The modeler says that its log begins later, on {audit.logged_since:%Y-%m-%d}."
-    reasons = "had withdrawn and then answered again"
+    reasons = "had withdrawn, or their answers had lapsed, and then answered again"
     if audit.over_cap:
         reasons += f", or had already had {audit.slots} other decision{'s' * (audit.slots > 1)}"
     return f"That is in order only if they {reasons}."

@@ -6,13 +6,17 @@ could deliver an old upload again.
 
 Once a party has paid, it gives the other a *voucher*: the entry's id and time, and a MAC over all
 of the entry. After a restore it takes back only entries that come with its own voucher.
+
+A person's account is their row in `accounts`, plus the entries that are not yet *posted* to it. A
+few sorted lists are read far sooner than rows are written, so a job writes only its list, and older
+lists are posted in the background.
 """
 
 import hashlib
 import hmac
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,16 +24,19 @@ import sqlalchemy as sa
 
 from blindfair.crypto.shares import KEY
 from blindfair.errors import CheckFailedError
+from blindfair.record import now
 from blindfair.rpc.jobs import KINDS, WHOLE_BUDGET
 from blindfair.tables.limits import MAX_ROWS
 from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair.v1.peer_pb2 import LedgerPart
 from blindfair_services.cohorts import accounts as limits
 from blindfair_services.cohorts.accounts import ACCOUNT, Accounts, Cost, Mask
+from blindfair_services.cohorts.matching import find
 from blindfair_services.cohorts.shares import Bytes, locate
 from blindfair_services.cohorts.store import StoredCohort
 from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.access import Caller
+from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.log import Log
@@ -39,8 +46,11 @@ _RUN_BYTES, _TIME_BYTES, _MAC_BYTES = 32, 8, 32
 VOUCHER_BYTES = _RUN_BYTES + _TIME_BYTES + _MAC_BYTES
 _REPEATS = 2  # each shows again how long the other party takes to read its table
 _LISTED = np.dtype([("subject", np.uint8, (KEY,)), ("entered", "?")])
-_ROWS_AT_ONCE = 1 << 15
+_ROWS_AT_ONCE = 1 << 14
+_UNPOSTED_PEOPLE, _UNPOSTED_LISTS = 1 << 17, 16  # what a job should have to read at most
 _PART_BYTES = 1 << 20
+_SETTLING_SECONDS = 60  # so that posting an entry does not slow its own job
+_BETWEEN_PARTS_SECONDS = 0.05  # gives other writers their turn
 _HIGHEST = b""  # in place of a person: the account that holds the highest of each figure
 _UNUSED = bytes(ACCOUNT.itemsize)
 _ACCOUNTS = "SELECT person, account FROM accounts WHERE cohort = {} AND person"
@@ -48,7 +58,7 @@ _ACCOUNTS = "SELECT person, account FROM accounts WHERE cohort = {} AND person"
 
 @dataclass(frozen=True, repr=False)
 class Charge:
-    """One job's cost, and its list: each person's subject, and whether their shares enter."""
+    """One job's cost, and its sorted list: each subject, and whether that person's shares enter."""
 
     job: str
     cost: Cost
@@ -75,7 +85,9 @@ class Charge:
 
 
 class Ledger:
-    def __init__(self, database: Database, log: Log) -> None:
+    def __init__(self, database: Database, log: Log, cohorts: Iterable[StoredCohort] = ()) -> None:
+        """`background` posts the entries of `cohorts`."""
+        self.background = BackgroundTask("accounts", partial(self._post_all, cohorts))
         self._database, self._vault, self._log = database, database.vault, log
         self._put_accounts = database.bulk(database.upsert(schema.accounts))
 
@@ -92,10 +104,8 @@ class Ledger:
 
     def accounts(self, cohort: bytes, listed: Bytes, repeating: str | None = None) -> Accounts:
         """Of the `listed` people. They leave out what a run of the job `repeating` may reuse."""
-        accounts = np.empty(len(listed), ACCOUNT)
         with self._database.read() as db:
-            for part, people in self._parts(cohort, listed):
-                accounts[part] = self._read(db, cohort, people)
+            accounts = self._accounts(db, cohort, listed)
             if repeating and (row := _repeatable(db, cohort, repeating)):
                 paid = self._charge(db, row)
                 if np.array_equal(paid.listed, listed):
@@ -126,7 +136,7 @@ class Ledger:
                 return self._voucher(cohort.id, charge, row.run, row.at)
             at = clock.stamp()
             self._add(db, cohort, charge, run, at, check=True)
-            return self._voucher(cohort.id, charge, run, at)
+        return self._voucher(cohort.id, charge, run, at)
 
     def keep_voucher(self, cohort: bytes, ours: bytes, theirs: bytes) -> None:
         """Store the other party's voucher with the entry for which we gave `ours`."""
@@ -159,6 +169,33 @@ class Ledger:
                 self._take_back(cohort, charge, part.your_voucher, part.my_voucher)
                 people.clear()
 
+    def post(self, cohort: bytes, before: int = 2**62) -> bool:
+        """Post a part of the oldest unposted entry, if it is from `before` that stamp.
+
+        False if there is none, or so few are unposted that they can stay.
+        """
+        with self._database.read() as db:
+            rows = _unposted(db, cohort)
+            people = sum(row.unposted for row in rows)
+            are_few = people <= _UNPOSTED_PEOPLE and len(rows) <= _UNPOSTED_LISTS
+            if are_few or rows[0].at >= before:
+                return False
+            charge, end = self._charge(db, rows[0]), rows[0].unposted
+        part = slice(max(end - _ROWS_AT_ONCE, 0), end)
+        still = sa.update(ledger).where(_at(cohort, rows[0].run), ledger.c.unposted == end)
+        with self._database.write() as db:
+            keys = locate(self._vault, cohort, charge.listed[part])  # raises once it is erased
+            if db.execute(still.values(unposted=part.start)).rowcount:
+                accounts = self._read(db, cohort, keys)
+                limits.add(accounts, charge.cost, charge.entered[part])
+                self._write(db, cohort, keys, accounts)
+        return True
+
+    def _post_all(self, cohorts: Iterable[StoredCohort]) -> float:
+        settled = clock.micros(now()) - _SETTLING_SECONDS * 10**6
+        posted = [self.post(one.id, settled) for one in list(cohorts) if one.state != "expired"]
+        return _BETWEEN_PARTS_SECONDS if any(posted) else _SETTLING_SECONDS
+
     def _take_back(self, cohort: StoredCohort, charge: Charge, ours: bytes, theirs: bytes) -> None:
         run = ours[:_RUN_BYTES]
         at = int.from_bytes(ours[_RUN_BYTES : _RUN_BYTES + _TIME_BYTES])
@@ -185,31 +222,45 @@ class Ledger:
         *,
         check: bool,
     ) -> None:
-        cost, highest = charge.cost, self._read(db, cohort.id, [_HIGHEST])
-        for part, people in self._parts(cohort.id, charge.listed):
-            accounts, entered = self._read(db, cohort.id, people), charge.entered[part]
-            if check and not limits.can_pay(cohort.terms, accounts, cost)[entered].all():
-                raise Refusal(
-                    "budget",
-                    f"Another run has used privacy budget or attempts in cohort "
-                    f"{cohort.terms.name} that this one needs. Start a new job.",
-                )
-            limits.add(accounts, cost, entered)
-            self._write(db, cohort.id, people, accounts)
-            figures = highest.view("<u4")
-            np.maximum(figures, accounts.view("<u4").reshape(len(people), -1).max(0), out=figures)
+        cost, accounts = charge.cost, self._accounts(db, cohort.id, charge.listed)
+        if check and not limits.can_pay(cohort.terms, accounts, cost)[charge.entered].all():
+            raise Refusal(
+                "budget",
+                f"Another run has used privacy budget or attempts in cohort {cohort.terms.name} "
+                "that this one needs. Start a new job.",
+            )
+        limits.add(accounts, cost, charge.entered)
+        highest = self._read(db, cohort.id, [_HIGHEST])
+        for name in ACCOUNT.names or ():
+            highest[name] = accounts[name].max(initial=highest[name][0])
         self._write(db, cohort.id, [_HIGHEST], highest)
         row = {"cohort": cohort.id, "run": run}
         paid = {"kind": cost.kind, "share": cost.amount, "exact": cost.exact, "exposed": False}
         entry = {"job": charge.job, "at": at, "people": int(charge.entered.sum()), "repeats": 0}
+        entry["unposted"] = len(accounts)
         db.execute(sa.insert(ledger), row | paid | entry)
         box = self._vault.cohort_key(cohort.id).seal(charge.people, run)
         db.execute(sa.insert(ledger_lists), row | {"box": box})
 
-    def _parts(self, cohort: bytes, listed: Bytes) -> Iterator[tuple[slice, list[bytes]]]:
-        for start in range(0, len(listed), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            yield part, locate(self._vault, cohort, listed[part])
+    def _accounts(self, db: sa.Connection, cohort: bytes, listed: Bytes) -> Accounts:
+        accounts, stored = np.zeros(len(listed), ACCOUNT), schema.accounts.c
+        if db.scalar(
+            sa.select(sa.exists().where(stored.cohort == cohort, stored.person > _HIGHEST))
+        ):
+            for start in range(0, len(listed), _ROWS_AT_ONCE):
+                part = slice(start, start + _ROWS_AT_ONCE)
+                accounts[part] = self._read(db, cohort, locate(self._vault, cohort, listed[part]))
+        for row in _unposted(db, cohort):
+            paid = self._charge(db, row)
+            theirs, entered = paid.listed[: row.unposted], paid.entered[: row.unposted]
+            if np.array_equal(theirs, listed):
+                limits.add(accounts, paid.cost, entered)
+            else:
+                places = find(listed, theirs)
+                found = accounts[places >= 0]
+                limits.add(found, paid.cost, entered[places[places >= 0]])
+                accounts[places >= 0] = found
+        return accounts
 
     def _read(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Accounts:
         found = self._database.look_up(db, _ACCOUNTS, cohort, people)
@@ -242,6 +293,11 @@ def _at(cohort: bytes, run: bytes) -> sa.ColumnElement[bool]:
 
 def _of(cohort: bytes, job: str) -> sa.ColumnElement[bool]:
     return (ledger.c.cohort == cohort) & (ledger.c.job == job)
+
+
+def _unposted(db: sa.Connection, cohort: bytes) -> Sequence[Any]:
+    query = sa.select(ledger).where(ledger.c.cohort == cohort, ledger.c.unposted > 0)
+    return db.execute(query.order_by(ledger.c.at)).all()
 
 
 def _repeatable(db: sa.Connection, cohort: bytes, job: str) -> Any:

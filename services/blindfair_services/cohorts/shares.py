@@ -205,9 +205,12 @@ class Shares:
 
     def count(self, cohort: bytes, purpose: Purpose | None = None, until: int = 2**62) -> int:
         """How many people's answers are here, for any `purpose` or one, up to the stamp `until`."""
-        query = sa.select(sa.func.count()).where(*_answers(cohort), shares.c.stamp <= until)
-        if purpose:
-            query = query.where(shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0)
+        query = sa.select(sa.func.count()).where(shares.c.stamp <= until)
+        if purpose:  # the index alone answers this
+            agreed = shares.c.purposes.bitwise_and(purpose_mask([purpose])) != 0
+            query = query.where(*_answers(cohort), agreed)
+        else:
+            query = query.where(shares.c.cohort == cohort, shares.c.box.is_not(None))
         with self._database.read() as db:
             return db.scalar(query) or 0
 
@@ -309,7 +312,8 @@ def auditable_since(database: Database, cohort: bytes, subject: bytes) -> int | 
     (person,) = _locate(database.vault, cohort, [subject])
     here = (shares.c.cohort == cohort, shares.c.person == person)
     with database.read() as db:
-        return db.scalar(sa.select(shares.c.auditable_since).where(*here))
+        since: int | None = db.scalar(sa.select(shares.c.auditable_since).where(*here))
+    return since
 
 
 def locate(vault: Vault, cohort: bytes, subjects: Bytes) -> list[bytes]:
@@ -343,8 +347,8 @@ def _blank_row(cohort: bytes, person: bytes) -> dict[str, object]:
 
 
 def _answers(cohort: bytes) -> tuple[sa.ColumnElement[bool], ...]:
-    """The rows that the index by time holds."""
-    return shares.c.cohort == cohort, shares.c.box.is_not(None)
+    """The rows that the index by time holds: uploads, whether or not they opened."""
+    return shares.c.cohort == cohort, shares.c.notice.is_not(None)
 
 
 def _kept_from(cohort: StoredCohort) -> int:

@@ -38,7 +38,7 @@ cohorts = sa.Table(
     sa.Column("answers_from", sa.Text),  # only the regulator sees how they come
     modeler_column(),
 )
-_ANSWERED = sa.text("box IS NOT NULL")
+_ANSWERED = sa.text("notice IS NOT NULL")
 _WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(
     "shares",
@@ -55,7 +55,7 @@ shares = sa.Table(
     sa.Column("auditable_since", sa.BigInteger),  # the stamp from which audits may count them
     sa.Index(
         "answers_by_time",
-        *("cohort", "stamp", "purposes"),
+        *("cohort", "stamp", "purposes", "notice"),
         sqlite_where=_ANSWERED,
         postgresql_where=_ANSWERED,
     ),
@@ -120,6 +120,8 @@ ledger = sa.Table(
     sa.Column("voucher", sa.LargeBinary),  # the other party's
     sa.Column("exposed", sa.Boolean, nullable=False, server_default=sa.true()),
     sa.Column("repeats", sa.Integer, nullable=False, server_default="0"),
+    # So many people at the start of its list do not have this entry in `accounts` yet.
+    sa.Column("unposted", sa.BigInteger, nullable=False, server_default="0"),
 )
 ledger_lists = sa.Table(
     "ledger_lists",

@@ -61,7 +61,10 @@ def _signed(report: AuditReport, live: Live) -> Iterator[str]:
             f"Later ones that were left out: {live.over_cap:,}."
         )
     if live.withdrawn:
-        yield f"Decisions that were left out because their person withdrew: {live.withdrawn:,}."
+        yield (
+            "Decisions that were left out because their person withdrew, or the time to keep "
+            f"their answers had ended: {live.withdrawn:,}."
+        )
     if live.outside_schema:
         yield (
             f"Decisions with a value outside the certificate's schema, by the {modeler}'s count: "

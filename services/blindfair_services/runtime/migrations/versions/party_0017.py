@@ -37,15 +37,18 @@ def upgrade() -> None:
         "ledger", sa.Column("exposed", sa.Boolean, nullable=False, server_default=sa.true())
     )
     op.add_column("ledger", sa.Column("repeats", sa.Integer, nullable=False, server_default="0"))
+    op.add_column(
+        "ledger", sa.Column("unposted", sa.BigInteger, nullable=False, server_default="0")
+    )
     _charge_earlier_entries(op.get_bind())
 
     op.add_column("shares", sa.Column("auditable_since", sa.BigInteger))
     op.execute(f"UPDATE shares SET auditable_since = stamp WHERE purposes & {_AUDIT} != 0")
-    held = sa.text("box IS NOT NULL")
+    held = sa.text("notice IS NOT NULL")
     op.create_index(
         "answers_by_time",
         "shares",
-        ["cohort", "stamp", "purposes"],
+        ["cohort", "stamp", "purposes", "notice"],
         sqlite_where=held,
         postgresql_where=held,
     )
