@@ -299,6 +299,35 @@ def test_a_modeler_cannot_hand_back_anothers_certificate(world, lenders):
         world.query(copycat.key, "DELETE FROM certificates WHERE id = ?", row[0])
 
 
+def test_a_modeler_cannot_pass_off_anothers_ruling_as_its_own(world, lenders):
+    victim, copycat = lenders[:2]
+    world.regulator.govern(victim.cohort.name)  # later than the copycat's on the same kind
+    ((ruling,),) = world.query(victim.key, "SELECT document FROM rulings WHERE matter = 'loan'")
+    request = governance_pb2.ExchangeRulingsRequest(rulings_json=[ruling])
+    with pytest.raises(bf.VerificationError, match="about another modeler"):
+        ask(copycat.calling("regulator"), GovernanceServiceStub, "ExchangeRulings", request)
+    assert [one.cohort for one in world.regulator.kinds(modeler=copycat.key)] == [
+        copycat.cohort.name
+    ]
+
+
+def test_a_modeler_cannot_fill_the_disk_with_jobs_that_are_refused(world, lenders):
+    flooder, other = lenders[1], lenders[0]
+    spec = job_pb2.JobSpec(cohort="none", train=job_pb2.TrainSpec(table="x" * (22 << 20)))
+
+    def refusal():
+        with pytest.raises(bf.RefusedError) as refused, offering(flooder, "large", spec) as link:
+            link.channel.receive_up_to("anything", 1)
+        return str(refused.value)
+
+    try:
+        # Five fit an hour, and a new hour may begin.
+        assert any("too many jobs" in refusal() for _ in range(12))
+        assert other.certify().verdict == "pass"
+    finally:
+        world.query("regulator", "DELETE FROM jobs WHERE id = 'large'")
+
+
 def test_a_root_that_could_be_taken_for_anothers_is_refused(world, lenders):
     first, key = lenders[0].home.root, pki.make_root("modeler", "Mimic").key
     mimic = x509.CertificateBuilder(
@@ -409,6 +438,38 @@ def test_a_modeler_moves_with_no_restart_of_the_others(world, lenders):
     mover.operator = bf.Modeler(world.home(mover.key))
     assert address in command(world, "modeler", "move", mover.key, address)
     assert mover.certify().verdict == "pass"
+
+
+def test_a_move_breaks_off_no_job(world, lenders):
+    mover = lenders[2]
+    mover.operator.load_decisions(mover.cohort.name, mover.cohort.table, id="id", decision="repaid")
+    port = world.regulator.modelers()[2].address.rpartition(":")[2]
+    hosts = itertools.cycle(["localhost", "127.0.0.1"])
+    audit = world.regulator.audit(mover.cohort.name, wait=False)
+    while (state := world.regulator.job(audit.id).state) in ("queued", "running"):
+        world.regulator.move_modeler(mover.key, f"{next(hosts)}:{port}")
+    assert state == "done"
+
+
+def test_a_link_from_before_a_removal_starts_no_job(world, lenders):
+    gone = lenders[0]
+    spec, link, regulator = spec_of(gone), PeerLink("regulator", 60), gone.calling("regulator")
+    with regulator.call(PeerServiceStub) as peer:
+        call = peer.Link(link.outgoing(peer_pb2.LinkRequest))
+        link.listen(call, regulator.explain)
+        peer.GetResult(peer_pb2.GetResultRequest())  # sent later on the same connection
+    world.regulator.remove_modeler(gone.key)
+    try:
+        link.channel.send("offer", peer_pb2.Offer(job="late", spec=spec).SerializeToString())
+        with pytest.raises(bf.RefusedError):
+            link.channel.receive_up_to("offer reply", 1 << 20)
+        assert "late" not in {job.id for job in world.regulator.jobs(modeler=gone.key)}
+        with pytest.raises(bf.InputError, match="no cohort 'mistyped'"):
+            world.regulator.invite("mistyped", ["a"])
+    finally:
+        link.close()
+        call.cancel()
+        world.regulator.add_modeler(gone.key, gone.home.root, world.addresses[gone.key])
 
 
 def test_a_removed_modeler_is_shut_out_and_what_it_was_given_still_verifies(world, lenders):

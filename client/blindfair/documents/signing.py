@@ -14,6 +14,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from nacl import bindings as sodium
+from pydantic import Field
 from pydantic_core import PydanticSerializationError, to_json
 
 from blindfair import files
@@ -39,7 +40,7 @@ class Signer:
 
 
 class Signature(Record):
-    signer: Binary
+    signer: Binary = Field(max_length=8192)  # a certificate, which verifiers keep in memory
     value: Binary
 
 

@@ -50,7 +50,7 @@ class RegulatorModelers(Operator):
             return list(map(_read, regulator.ListModelers(pb.ListModelersRequest()).modelers))
 
     def move_modeler(self, key: str, address: str) -> SupervisedModeler:
-        """Reach a modeler at another address. This breaks off any job that it is running.
+        """Reach a modeler at another address. A job that is running goes on.
 
         Args:
             key: The modeler's key.

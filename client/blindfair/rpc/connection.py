@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from cryptography import x509
 
@@ -79,13 +80,14 @@ class Connection:
         self._credential, self._options = credential, options or []
         self._certificate = x509.load_pem_x509_certificate(credential) if credential else None
         self._open: tuple[grpc.Channel, dict[object, Any]] | None = None
+        self._channels: WeakSet[grpc.Channel] = WeakSet()  # also earlier ones that are still in use
         self.redirect(address)
 
     def redirect(self, address: str, refusal: str | None = None) -> None:
-        """End open calls, and dial `address` from now on, or refuse every call with `refusal`."""
+        """From now on dial `address`, or refuse every call with `refusal`. Open calls go on."""
         self.address, self.refusal = check_address(address), refusal
         self._proxy = proxy_variable(address, anonymous=self._credential is None)
-        self.close()
+        self._open = None
 
     @contextmanager
     def call(self, service: Callable[[grpc.Channel], Stub]) -> Iterator[Stub]:
@@ -104,6 +106,9 @@ class Connection:
         was_open, self._open = self._open, None
         if was_open:
             was_open[0].close()
+        with suppress(KeyError):  # unlike a loop over the set, this lets another thread dial
+            while True:
+                self._channels.pop().close()
 
     def explain(self, error: grpc.RpcError) -> errors.BlindfairError:
         details = error.details() or ""
@@ -143,7 +148,7 @@ class Connection:
 
     def _dial(self) -> grpc.Channel:
         own = self._credential
-        return grpc.secure_channel(
+        channel = grpc.secure_channel(
             f"dns:///{self.address}",
             grpc.ssl_channel_credentials(identity.to_pem(self.root), own, own),
             [
@@ -154,6 +159,8 @@ class Connection:
                 ("grpc.enable_http_proxy", int(self._proxy is not None)),
             ],
         )
+        self._channels.add(channel)
+        return channel
 
     def _certificate_fault(self, details: str) -> str | None:
         if self._certificate and self._certificate.not_valid_after_utc < now():

@@ -7,9 +7,10 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from blindfair.documents.ruling import Governs, Lifted, Order, Ruling
+from blindfair.errors import VerificationError
 from blindfair.record import now
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import metadata, modeler_column
+from blindfair_services.runtime.schema import certificates, cohorts, metadata, modeler_column
 from blindfair_services.runtime.server import Identity
 
 rulings = sa.Table(
@@ -41,10 +42,12 @@ class Rulings:
     def recall(self, ruling: Ruling) -> None:
         """Store a ruling from the other party.
 
-        The modeler may keep some back, but cannot invent any.
+        The modeler may keep some back, but cannot invent any or pass off another's as its own.
         """
         ruling.check_signature(self.identity.roots["regulator"], "regulator")
         with self.database.write() as db:
+            if self._is_anothers(db, ruling.order):
+                raise VerificationError("The ruling is about another modeler.")
             stored = self._stored(db, ruling.order.action, ruling.order.matter)
             if stored is None or stored.at < ruling.at:
                 self._put(db, ruling)
@@ -56,6 +59,15 @@ class Rulings:
     def documents(self) -> list[str]:
         with self.database.read() as db:
             return list(db.scalars(self._documents()))
+
+    def _is_anothers(self, db: sa.Connection, order: Order) -> bool:
+        """A ruling names no modeler. One about something that a restore has lost may be ours."""
+        if isinstance(order, Governs):
+            cohort = bytes.fromhex(order.cohort.id)
+            owner = sa.select(cohorts.c.modeler).where(cohorts.c.id == cohort)
+        else:
+            owner = sa.select(certificates.c.modeler).where(certificates.c.id == order.certificate)
+        return db.scalar(owner) not in (None, self.modeler)
 
     def _put(self, db: sa.Connection, ruling: Ruling) -> None:
         row = {

@@ -53,7 +53,7 @@ def list_modelers(home: HomeOption, address: Address = None, as_json: Json = Fal
 def move(
     key: Key, host_port: HostPort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
-    """Reach a modeler at another address. This breaks off any job that it is running."""
+    """Reach a modeler at another address. A job that is running goes on."""
     moved = bf.Regulator(home, address).move_modeler(key, host_port)
     show(as_json, moved, f"{key} is now reached at {moved.address}.")
 

@@ -58,10 +58,12 @@ class Modelers:
             connection.close()
 
     def _serve(self, listed: list[KnownModeler]) -> None:
-        before = self._connections
-        self._connections = {
-            one: before.get(one) or self._daemon.connect_modeler(one) for one in listed
-        }
+        kept = {one.root: connection for one, connection in self._connections.items()}
+        connections = {}
+        for one in listed:
+            connections[one] = kept.pop(one.root, None) or self._daemon.connect_modeler(one)
+            connections[one].redirect(self._daemon.address_of(one), one.refusal)
+        self._connections = connections
         self._daemon.admit(listed)
-        for outdated in before.keys() - self._connections.keys():
-            before[outdated].close()
+        for outdated in [*kept.values(), *(connections[one] for one in listed if one.removed)]:
+            outdated.close()

@@ -7,7 +7,7 @@ not know how that ended.
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 import sqlalchemy as sa
 from grpc import ServicerContext as Context
@@ -20,7 +20,8 @@ from blindfair.v1 import coordinator_pb2_grpc, job_pb2
 from blindfair_services.coordinator.modelers import Modelers
 from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.guard import caller
+from blindfair_services.runtime.guard import TooFastError, caller
+from blindfair_services.runtime.rations import CALLS_AT_ONCE
 
 ROUNDS = (job_pb2.ROUND_AGREE, job_pb2.ROUND_RESERVE, job_pb2.ROUND_COMPUTE, job_pb2.ROUND_COMMIT)
 
@@ -38,6 +39,21 @@ runs = sa.Table(
 )
 
 
+class Steppers:
+    """One modeler's threads. Steps never queue, or one that ends none could fill our memory."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(CALLS_AT_ONCE)
+        self._free = threading.Semaphore(CALLS_AT_ONCE)
+
+    def submit(self, party: Connection, request: pb.StepRequest) -> Future[None]:
+        if not self._free.acquire(blocking=False):
+            raise TooFastError("Too many of this modeler's rounds have not ended. Retry the job.")
+        step = self._pool.submit(_step, party, request)
+        step.add_done_callback(lambda _: self._free.release())
+        return step
+
+
 class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
     def __init__(self, database: Database, regulator: Connection, modelers: Modelers) -> None:
         self._database, self._regulator, self._modelers = database, regulator, modelers
@@ -45,7 +61,7 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
         with database.write() as db:
             db.execute(sa.update(runs).where(runs.c.state == "running").values(state="unknown"))
         # By modeler, or one that never ends a round could hold every thread.
-        self._steppers: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(16))
+        self._steppers: dict[str, Steppers] = defaultdict(Steppers)
         self._changed = threading.Condition()
         self._running, self._stopping, self._stopped = 0, False, False
 
@@ -86,7 +102,7 @@ class Coordinator(coordinator_pb2_grpc.CoordinatorServiceServicer):
             for round_ in ROUNDS:
                 run["round"] = round_
                 step = pb.StepRequest(job=request.job, round=round_, modeler=modeler)
-                steps = [steppers.submit(_step, party, step) for party in parties]
+                steps = [steppers.submit(party, step) for party in parties]
                 self._store(run, "running")
                 yield pb.RunJobResponse(round=round_)
                 for ended in as_completed(steps):

@@ -23,6 +23,7 @@ from blindfair_services.runtime import memory, telemetry
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.codes import Refusal
+from blindfair_services.runtime.rations import OfferRation
 from blindfair_services.runtime.server import Daemon
 
 MAX_QUEUED = 100
@@ -43,6 +44,7 @@ class Runner:
         self._done: deque[Attempt] = deque(maxlen=8)  # the coordinator may lag behind a job
         self.recovery = JobRecovery(peer, stores, self._handlers, self._attempts, self._lock)
         self._answering = threading.Lock()
+        self._offers = OfferRation()
         self._stopping = False
 
     def start(self, request: StartJobRequest, actor: Caller) -> None:
@@ -80,8 +82,9 @@ class Runner:
                     self.recovery.background.wake()
 
     def cancel_all(self, error: BlindfairError) -> None:
-        for job in list(self._attempts):
-            self.cancel(job, error)
+        with self._lock:  # or a job that is just being opened would be missed
+            for job in list(self._attempts):
+                self.cancel(job, error)
 
     def started_here(self, job: str) -> bool:
         return self._handlers[self._history.status(job).kind].kind.started_by == self._party
@@ -193,6 +196,8 @@ class Runner:
                 channel.send("offer reply", reply.SerializeToString())
                 channel.flush()
                 return
+            if self._peer.party == "modeler":
+                self._offers.take(spec.ByteSize())
             attempt = self._open(job, spec, Caller(self._peer.party), link, None)
         with self._running(attempt):
             channel.send("offer reply", b"")
@@ -209,6 +214,8 @@ class Runner:
     ) -> Attempt:
         if self._stopping:
             raise _stopping()
+        if self._peer.refusal:  # a link can be older than the modeler's removal
+            raise RefusedError(self._peer.refusal)
         status = self._history.open(job, spec, actor, also)
         kind = self._handlers[status.kind].kind
         self._attempts[job] = Attempt(kind, status, spec, link, self._stores)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 from grpc import ServicerContext as Context
 
@@ -67,7 +68,8 @@ class Supervisions:
         if len(among) > 1:
             keys = cells.listed([one.modeler.key for one in among])
             raise InputError(f"{of_what}: {keys}. Name one with --modeler.")
-        if not (found := among[0] if among else next(iter(self), None)):
+        served = (one for one in self if not one.modeler.removed)
+        if not (found := next(chain(among, served, self), None)):
             raise InputError(
                 "This regulator has no modeler yet. Its operator adds one with "
                 "`blindfair modeler add`."

@@ -132,9 +132,10 @@ class Supervision:
     def update(self, modeler: KnownModeler) -> None:
         """It has another address, or was removed or brought back."""
         self.modeler = modeler
+        self._connection.redirect(self._daemon.address_of(modeler), modeler.refusal)
         if modeler.removed:
             self._runner.cancel_all(RefusedError(modeler.refusal))
-        self._connection.redirect(self._daemon.address_of(modeler), modeler.refusal)
+            self._connection.close()
         for task in self._tasks:
             task.hurry()
 

@@ -53,6 +53,7 @@ _REFUSALS = {
     "few-outcomes": "too few people had one of the outcomes for an exact audit. Each combination "
     "of decision and outcome needs 30 people or none, or the counts could reveal their answers. "
     "Ask its operator to load the table without outcomes, or ask for a noisy audit.",
+    "offers": "it has been sent too many jobs, or too large ones, within an hour. Retry later.",
     "job-id": "it knows another job by this id. Start a new job.",
     "refused": "its own checks do not allow it. Its operator can see why with `blindfair jobs`.",
 }

@@ -14,6 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from blindfair.errors import UnavailableError
 from blindfair_services.runtime import engines, last_write, restored, upgrade
+from blindfair_services.runtime.fair_lock import FairLock
 from blindfair_services.runtime.home import Home
 from blindfair_services.runtime.last_write import LastWrite, write_counts
 from blindfair_services.runtime.upgrade import OWNER
@@ -55,7 +56,7 @@ class Database:
         elif home.party == "modeler":
             restored.mark(home.vault_folder)
         self._engine = engines.connect(home.database)
-        self._writing = threading.Lock()  # one writer, so a check and its write cannot be parted
+        self._writing = FairLock()  # one writer, so a check and its write cannot be parted
         self._destroying = threading.Lock()
         self._thread = threading.local()
         self.is_sqlite = self._engine.dialect.name == "sqlite"

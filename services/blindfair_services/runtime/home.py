@@ -135,7 +135,8 @@ class Home:
                 raise RefusedError(
                     "This home already trusts another modeler. To serve this one too, have the "
                     "regulator's operator run `blindfair modeler add`, which tells the coordinator "
-                    f"as well. To replace the other, delete {self._trust_file(party)} first."
+                    "as well. If the other was a mistake and has no cohort yet, delete "
+                    f"{self._trust_file(party)} first."
                 )
             raise RefusedError(
                 f"This home already trusts another {party}, and its cohorts are bound to that "

@@ -14,7 +14,7 @@ from blindfair.crypto import identity
 from blindfair.errors import InputError
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.home import Home
-from blindfair_services.runtime.schema import FIRST_MODELER, modelers
+from blindfair_services.runtime.schema import FIRST_MODELER, cohorts, modelers
 
 _KEY = re.compile(r"[a-z0-9][a-z0-9-]{0,31}")
 
@@ -61,7 +61,7 @@ def store_trusted(database: Database, home: Home) -> None:
     if root is None or any(one.root == root for one in known.values()):
         return
     first = known.pop(FIRST_MODELER, KnownModeler(FIRST_MODELER, root))
-    if first.address or first.removed:
+    if first.address or first.removed or (first.root != root and _has_cohorts(database, first)):
         raise InputError(
             f"The key {FIRST_MODELER} is another modeler's than the one in trust/modeler.pem. "
             "Delete that file, and add its modeler with `blindfair modeler add`."
@@ -70,6 +70,11 @@ def store_trusted(database: Database, home: Home) -> None:
     check_new(first, known)
     with database.write() as db:
         store(database, db, first)
+
+
+def _has_cohorts(database: Database, modeler: KnownModeler) -> bool:
+    with database.read() as db:
+        return bool(db.scalar(sa.select(sa.exists().where(cohorts.c.modeler == modeler.key))))
 
 
 def read_root(der: bytes) -> x509.Certificate:

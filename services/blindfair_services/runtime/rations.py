@@ -1,6 +1,7 @@
-"""Each modeler's part of a port that all of them call, so that none can crowd out the others."""
+"""Each modeler's part of the ports and the disk, so that none can crowd out the others."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +9,30 @@ from typing import Any
 
 import grpc
 
+from blindfair_services.runtime.codes import Refusal
 from blindfair_services.runtime.guard import RateLimit, TooFastError, caller, kind_of
 from blindfair_services.runtime.waiting_room import request_of
 
 CALLS_AT_ONCE = 16  # a modeler's daemon needs about four
 CALLS_A_SECOND = 100
+OFFERED_BYTES_AN_HOUR = 128 << 20
+_LEAST_OFFER_BYTES = 16 << 10  # each also leaves entries in the log
+
+
+class OfferRation:
+    """One modeler's. A job is stored before it is checked, so refused ones could fill the disk."""
+
+    def __init__(self) -> None:
+        self._hour = self._bytes = 0
+
+    def take(self, size: int) -> None:
+        """Count a job whose spec has `size` bytes, or refuse it. Call this under a lock."""
+        if (hour := int(time.monotonic() // 3600)) != self._hour:
+            self._hour, self._bytes = hour, 0
+        used = self._bytes + max(size, _LEAST_OFFER_BYTES)
+        if used > OFFERED_BYTES_AN_HOUR:
+            raise Refusal("offers", "The modeler has sent too many jobs within an hour.")
+        self._bytes = used
 
 
 class ModelerRations(grpc.ServerInterceptor):
