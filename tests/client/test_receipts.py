@@ -166,7 +166,19 @@ def test_an_ended_certificate_covers_only_earlier_decisions(reason):
     with pytest.raises(VerificationError, match="altered"):
         ended.model_copy(update={"ended": None}).verify(REGULATOR.root)
     with pytest.raises(InputError, match="already"):
-        ended.end(REGULATOR.signer, "revoked")
+        ended.end(REGULATOR.signer, reason)
+
+
+def test_revoking_a_superseded_certificate_keeps_both_dates_whichever_is_known_first():
+    signer, superseded, revoked = REGULATOR.signer, now() - 2 * DAY, now()
+    one = CERTIFICATE.end(signer, "superseded", at=superseded).end(signer, "revoked", at=revoked)
+    other = CERTIFICATE.end(signer, "revoked", at=revoked).end(signer, "superseded", at=superseded)
+    assert one.ended == other.ended
+    assert (one.ended.at, one.ended.revoked) == (superseded, revoked)
+    assert accepted(issue(date=now() - 3 * DAY), one)
+    rejected(issue(date=now() - DAY), "was superseded on .*, and revoked on", one)
+    with pytest.raises(InputError, match="already revoked"):
+        one.end(signer, "revoked")
 
 
 def test_dates_outside_the_period_or_in_the_future():

@@ -89,6 +89,32 @@ def test_a_revocation_suspends_its_kind_until_it_is_lifted(world):
     assert standing(world.regulator, cohort.name).suspended_by == second.id
 
 
+def test_a_superseded_certificate_can_be_revoked(world):
+    cohort = world.cohort(people(100), privacy=EXACT)
+    first = world.modeler.certify(cohort.name, cohort.fair).certificate
+    receipt = world.modeler.decide("A-1", cohort.features(0), decision=cohort.name).receipt
+    second = world.modeler.certify(cohort.name, cohort.fair).certificate
+    stale = next(one for one in world.regulator.certificates() if one.id == first.id)
+
+    revoked = world.regulator.revoke(first.id, "Its table was invented.")
+    assert (revoked.ended.reason, revoked.ended.at) == ("revoked", second.valid_from)
+    assert world.regulator.challenge(receipt).outcome.revoked == revoked.ended.revoked_later
+    eventually(lambda: revoked in world.modeler.certificates())
+    world.modeler.decide("A-2", cohort.features(0), decision=cohort.name)  # the successor goes on
+    with pytest.raises(bf.RefusedError, match="revocation has suspended"):
+        world.modeler.certify(cohort.name, cohort.fair)
+
+    world.stop("modeler")  # and it hands the regulator its copy from before the revocation
+    world.query(
+        "modeler", "UPDATE certificates SET document=? WHERE id=?", stale.to_json(), first.id
+    )
+    world.revive()
+    world.restart("regulator")
+    eventually(lambda: revoked in world.modeler.certificates())
+    assert revoked in world.regulator.certificates()
+    assert world.regulator.lift(first.id).suspended_by is None
+
+
 def test_rulings_come_back_to_a_regulator_that_lost_them(world):
     sex = world.cohort(privacy=EXACT)
     revoked, age = world.modeler.certify(sex.name, sex.fair).certificate, age_cohort(world, sex)

@@ -80,6 +80,14 @@ class Ended(Record):
     at: AwareDatetime
     reason: EndReason
     note: str = Field(default="", max_length=2_000)
+    revoked_later: AwareDatetime | None = Field(
+        default=None, description="when it was revoked, if it had been superseded at `at`"
+    )
+
+    @property
+    def revoked(self) -> datetime | None:
+        """When the certificate was revoked, if it was."""
+        return (self.revoked_later or self.at) if self.reason == "revoked" else None
 
 
 class Period(NamedTuple):
@@ -92,6 +100,11 @@ class Period(NamedTuple):
         if at < self.valid_from:
             return f"it came into force only on {spelled(self.valid_from)}"
         if self.ended and at >= self.ended.at:
+            if later := self.ended.revoked_later:
+                return (
+                    f"it was superseded on {spelled(self.ended.at)}, "
+                    f"and revoked on {spelled(later)}"
+                )
             return f"it was {self.ended.reason} on {spelled(self.ended.at)}"
         if at >= self.valid_until:
             return f"it expired on {spelled(self.valid_until)}"
@@ -199,8 +212,13 @@ class Certificate(SignedDocument):
     ) -> Self:
         """Internal: the certificate, signed again as ended. Earlier decisions still verify."""
         ended = Ended(at=at or now(), reason=reason, note=note)
-        if self.ended and ended.at > self.ended.at:  # a later end would bring it back into force
-            raise InputError(f"Certificate {self.id} was already {self.ended.reason}.")
+        if self.ended:
+            first, second = sorted([self.ended, ended], key=lambda one: one.at)
+            if (first.reason, second.reason) == ("superseded", "revoked"):
+                # A later `at` would bring it back into force for the time between.
+                ended = second.model_copy(update={"at": first.at, "revoked_later": second.revoked})
+            elif ended.at > self.ended.at:
+                raise InputError(f"Certificate {self.id} was already {self.ended.reason}.")
         return self.model_copy(update={"ended": ended}).sign(signer)
 
     @cached_property

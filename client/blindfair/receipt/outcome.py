@@ -90,8 +90,7 @@ class Outcome(SignedDocument):
             _FINDINGS[result].format(decision=statement.decision, date=spelled(statement.date)),
             detail,
         ]
-        ended = certificate.ended if certificate else None
-        revoked = ended.at if ended and ended.reason == "revoked" else None
+        revoked = certificate.ended.revoked if certificate and certificate.ended else None
         if revoked:
             when = "after" if revoked > statement.date else "before"
             sentences.append(

@@ -7,13 +7,21 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from blindfair import cells
-from blindfair.documents.certificate import Certificate
+from blindfair.documents.certificate import Certificate, Ended
 from blindfair.errors import InputError, RefusedError, VerificationError
+from blindfair.record import Record
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import FIRST_MODELER, certificates, modelers
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
+
+
+class _End(Record, extra="ignore"):
+    """Of a stored certificate, whose model would be far slower to read."""
+
+    id: str
+    ended: Ended | None = None
 
 
 class Certificates:
@@ -24,11 +32,11 @@ class Certificates:
         self._ours = certificates.c.modeler == modeler
 
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
-        """Store a certificate. Returns False if we have it, with the same end or an earlier one."""
+        """Store a certificate. Returns False if it says nothing that our copy does not."""
         stored = self._one(db, certificates.c.id == certificate.id)
         if stored and stored.digest != certificate.digest:
             raise VerificationError("Another certificate has this id already.")
-        if stored and _end(stored) <= _end(certificate):
+        if stored and not _is_news(certificate.ended, stored.ended):
             return False
         row = {"id": certificate.id, "digest": certificate.digest, "modeler": self._modeler}
         row |= {"decision": cells.key(certificate.decision), "document": certificate.to_json()}
@@ -43,6 +51,9 @@ class Certificates:
         if found is None:
             raise InputError("There is no such certificate here. Check the id and the daemon.")
         return found
+
+    def find(self, db: sa.Connection, id: str) -> Certificate | None:
+        return self._one(db, certificates.c.id == id)
 
     def latest(self, decision: str, at: datetime | None = None) -> Certificate:
         """The last one issued by `at`. `decision` may be empty if there is only one kind."""
@@ -65,6 +76,14 @@ class Certificates:
     ) -> Certificate | None:
         issued = certificates.c.valid_from <= clock.micros(at) if at else sa.true()
         return self._one(db, (certificates.c.decision == cells.key(decision)) & issued)
+
+    def revocations(self, db: sa.Connection, decision: str) -> dict[str, datetime]:
+        """When each revoked certificate for this kind of decision was revoked, by its id."""
+        query = sa.select(certificates.c.document).where(
+            self._ours, certificates.c.decision == cells.key(decision)
+        )
+        ends = map(_End.model_validate_json, db.scalars(query.order_by(certificates.c.valid_from)))
+        return {one.id: one.ended.revoked for one in ends if one.ended and one.ended.revoked}
 
     def neighbours(self, db: sa.Connection, certificate: Certificate) -> list[Certificate]:
         """The one before it, itself and the one after it, of those for its kind of decision."""
@@ -119,5 +138,10 @@ def _named(name: str) -> sa.ColumnElement[bool]:
     return (certificates.c.id == name) | (certificates.c.digest == name)
 
 
-def _end(certificate: Certificate) -> float:
-    return certificate.ended.at.timestamp() if certificate.ended else float("inf")
+def _is_news(ended: Ended | None, known: Ended | None) -> bool:
+    """An end only moves to an earlier time, and a revocation is never taken back."""
+    if ended is None or known is None:
+        return ended is not None
+    if known.revoked and not ended.revoked:
+        return False
+    return (ended.at, not ended.revoked) < (known.at, not known.revoked)

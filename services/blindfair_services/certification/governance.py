@@ -42,9 +42,15 @@ class Governance:
             )
 
     def suspended_by(self, db: sa.Connection, decision: str) -> Certificate | None:
+        """Any revocation suspends, or a modeler that saw one coming would certify again first.
+
+        Release 0.1.0 had no rulings. So one that a new certificate followed counts as lifted.
+        """
         last = self.certificates.last_issued(db, decision)
-        if last and last.ended and last.ended.reason == "revoked":
-            return None if self.rulings.ordered(db, Lifted, last.id) else last
+        for id, revoked in self.certificates.revocations(db, decision).items():
+            followed = last and last.id != id and last.valid_from > revoked
+            if not followed and not self.rulings.ordered(db, Lifted, id):
+                return self.certificates.find(db, id)
         return None
 
     def governing(self, db: sa.Connection, decision: str) -> StoredCohort | None:
