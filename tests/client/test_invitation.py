@@ -52,6 +52,12 @@ def test_a_cut_link_is_refused_and_not_quoted():
         assert "a.example" not in str(refused.value)
 
 
+@pytest.mark.parametrize("form", json.loads((VECTORS / "mailed_urls.json").read_text()))
+def test_a_link_survives_what_mail_filters_do(form):
+    page, fragment = str(LINK).split("#")
+    assert parse_invitation(form.format(page=page, fragment=fragment)) == LINK
+
+
 def test_a_link_over_plain_http_is_refused():
     with pytest.raises(bf.InputError, match="needs https"):
         parse_invitation(str(LINK).replace("https", "http"))

@@ -14,6 +14,7 @@ from blindfair.crypto.shares import KEY
 from blindfair.documents.agreement import DIGEST_BYTES
 from blindfair.documents.page_host import check_page_url
 from blindfair.errors import InputError
+from blindfair.people.mailed_url import OPENING_MARKS, split_url
 
 _VERSION = b"\x01"
 _FRAGMENT_BYTES = DIGEST_BYTES + 2 * KEY + len(_VERSION)  # a multiple of 3, so there is no padding
@@ -37,7 +38,7 @@ class Link:
 
     @classmethod
     def parse(cls, text: str) -> "Link":
-        url, _, fragment = text.strip().partition("#")
+        url, fragment = split_url(text)
         try:
             content = base64.b64decode(fragment, altchars=b"-_", validate=True)
         except ValueError:
@@ -60,9 +61,9 @@ class Link:
 
 def is_link(text: str) -> bool:
     """Whether it is meant as one, even if it is broken."""
-    return text.lstrip()[:8].lower().startswith(("http:/", "https:/"))
+    return text.lstrip().lstrip(OPENING_MARKS)[:8].lower().startswith(("http:/", "https:/"))
 
 
 @lru_cache(maxsize=16)
 def _page(url: str, digest: bytes) -> CohortPage:
-    return CohortPage(check_page_url(url.partition("?")[0]), digest)  # mail services add queries
+    return CohortPage(check_page_url(url), digest)

@@ -1,6 +1,7 @@
 // The page: take the link out of the address bar, check it, and show what the person can do.
 import { fetchSite } from "../src/connection.js";
 import { User } from "../src/index.js";
+import { splitUrl } from "../src/mailed-url.js";
 import { phraseFor } from "./activity.js";
 import { Answering } from "./answering.js";
 import { button, type Child, card, element, focusHeading, paragraph } from "./dom.js";
@@ -15,9 +16,9 @@ const WORTH_RETRYING: Phrase[] = [
 ];
 
 function start(): void {
-  const link = location.hash ? location.href : null;
-  history.replaceState(null, "", location.pathname);
-  open(link);
+  const { page, fragment } = splitUrl(location.href);
+  history.replaceState(null, "", page);
+  open(fragment ? `${page}#${fragment}` : null);
 }
 
 async function open(link: string | null): Promise<void> {

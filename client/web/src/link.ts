@@ -1,6 +1,7 @@
 // A link's fragment is base64url of: the cohort's digest ‖ handle ‖ token ‖ version.
 import { fromBase64 } from "./bytes.js";
 import { BlindfairError } from "./errors.js";
+import { splitUrl } from "./mailed-url.js";
 
 export const DIGEST_BYTES = 21;
 const HANDLE_BYTES = 16;
@@ -15,7 +16,7 @@ export interface Link {
 }
 
 export function parseLink(text: string): Link {
-  const [page = "", fragment = ""] = text.trim().split("#");
+  const { page, fragment } = splitUrl(text);
   if (/^https?:\/\/./i.test(page) && FRAGMENT.test(fragment)) {
     const content = fromBase64(fragment.replaceAll("-", "+").replaceAll("_", "/"));
     if (content[content.length - 1] === VERSION) {

@@ -39,7 +39,8 @@ def user_of(invitation: str, **pins: str) -> "User":
     from blindfair.people.invitation import is_invitation
 
     if len(invitation) < 256 and not is_invitation(invitation):
-        if "#" in invitation and not Path(invitation).exists():  # no error may quote a token
+        is_part_of_link = "#" in invitation or "%" in invitation
+        if is_part_of_link and not Path(invitation).exists():  # no error may quote a token
             raise InputError("That is no file and no whole link. Copy the link from its 'http' on.")
         invitation = files.read(invitation).decode("utf-8-sig", "replace")
     return bf.User(invitation, **pins)

@@ -60,6 +60,8 @@ class Routes:
         application.add_routes(
             [
                 web.get("/", partial(self._file, "index.html")),
+                # A link whose '#' a mail filter has escaped. No request's path is ever logged.
+                web.get("/{link:(?:#|%(?:25)*23).*}", partial(self._file, "index.html")),
                 *(web.get(f"/{name}", partial(self._file, name)) for name in self._files),
                 web.get("/api/cohorts/{digest:(?:[0-9a-f]{2}){1,32}}", self._briefing),
                 *(web.post(f"/api/{method}", partial(self._call, method)) for method in METHODS),
