@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan as AuditPlan
     from blindfair.audit import AuditReport as AuditReport
+    from blindfair.credentials import Credentials as Credentials
     from blindfair.crypto.identity import load_root as load_root
     from blindfair.documents.certificate import Certificate as Certificate
     from blindfair.documents.frontier import Frontier as Frontier
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "audit": "AuditPlan AuditReport",
+    "credentials": "Credentials",
     "crypto.identity": "load_root",
     "documents.certificate": "Certificate",
     "documents.frontier": "Frontier",

@@ -13,6 +13,9 @@ from blindfair.errors import InputError
 Party = Literal["modeler", "regulator", "coordinator"]
 PARTIES: tuple[Party, ...] = ("modeler", "regulator", "coordinator")
 ROLE_URI = "urn:blindfair:role:"
+Scope = Literal["decide", "read", "full"]
+SCOPES: tuple[Scope, ...] = ("decide", "read", "full")
+SCOPE_URI = "urn:blindfair:scope:"
 
 
 def tls_name(party: Party) -> str:
@@ -22,12 +25,25 @@ def tls_name(party: Party) -> str:
 
 def role_of(certificate: x509.Certificate) -> str | None:
     """The certificate's role: "modeler", "modeler-operator", "modeler-signer" and so on."""
+    return _named(certificate, ROLE_URI)
+
+
+def scope_of(certificate: x509.Certificate) -> Scope:
+    """What an operator may do. A certificate that names no scope is the full operator's."""
+    named = _named(certificate, SCOPE_URI) or "full"
+    for scope in SCOPES:
+        if scope == named:
+            return scope
+    raise InputError("This certificate has a scope that this release does not know.")
+
+
+def _named(certificate: x509.Certificate, prefix: str) -> str | None:
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except (x509.ExtensionNotFound, ValueError):
         return None
     uris = names.get_values_for_type(x509.UniformResourceIdentifier)
-    return next((uri.removeprefix(ROLE_URI) for uri in uris if uri.startswith(ROLE_URI)), None)
+    return next((uri.removeprefix(prefix) for uri in uris if uri.startswith(prefix)), None)
 
 
 def party_of(root: x509.Certificate) -> Party:

@@ -12,12 +12,23 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+import blindfair as bf
 from blindfair import files
 from blindfair.errors import InputError, UnavailableError
-from blindfair_services.cli.common import Address, HomeOption, Json, given, group, pairs, say, show
+from blindfair_services.cli.common import (
+    Address,
+    HomeOption,
+    Json,
+    columns,
+    given,
+    group,
+    pairs,
+    say,
+    show,
+)
 
 app = group("")
-operators = group("Add or remove an operator.")
+operators = group("Add, list or remove the credentials that may call this party.")
 app.add_typer(operators, name="operator")
 
 OperatorName = Annotated[str, Argument(help="The operator's name.")]
@@ -158,22 +169,43 @@ def add_operator(
     name: OperatorName,
     home: HomeOption,
     out: Annotated[Path, Option(help="The credential file to write.")],
+    scope: Annotated[
+        Literal["decide", "read", "full"] | None,
+        Option(help="What it may do. [as before; else full, or decide for a token]"),
+    ] = None,
+    token: Annotated[
+        bool, Option("--token", help="A bearer token for the modeler's HTTP API.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Issue or renew a credential. The log shows this name for what its holder does."""
     from blindfair_services.runtime.home import Home
 
     files.check_writable(out)
-    Home(home).add_operator(name, out)
-    show(as_json, {"credential": str(out)}, f"Wrote {out}. Use it with --home and --address.")
+    own = Home(home)
+    if token:
+        scope = own.credentials.scope_for(name, "token", scope)
+        files.write(out, own.credentials.add_token(name, scope), private=True)
+        use = "Send it in the header `Authorization: Bearer`."
+    else:
+        scope = own.add_operator(name, out, scope)
+        use = "Use it with --home and --address."
+    text = f"Wrote {out}, with the scope {scope}. {use}"
+    show(as_json, {"credential": str(out), "scope": scope}, text)
+
+
+@operators.command("list")
+def list_operators(home: HomeOption, as_json: Json = False) -> None:
+    """List the certificates and tokens that the daemon accepts."""
+    listed = bf.Credentials(home).list()
+    rows = [(one.name, one.kind, one.scope, one.expires and one.expires.date()) for one in listed]
+    show(as_json, listed, *columns(["name", "kind", "scope", "expires"], rows))
 
 
 @operators.command("remove")
 def remove_operator(name: OperatorName, home: HomeOption, as_json: Json = False) -> None:
-    """Refuse this operator's credential from now on."""
-    from blindfair_services.runtime.home import Home
-
-    Home(home).remove_operator(name)
+    """Refuse this certificate or token from now on, also on connections that are open."""
+    bf.Credentials(home).remove(name)
     show(as_json, {"removed": name}, f"Removed {name}.")
 
 
@@ -200,7 +232,10 @@ def restore(
     from blindfair_services.runtime import backup
 
     party = backup.restore(file, home, lambda note: say(note, err=True)).party
-    lines = [f"Restored the {party}. Start it with `blindfair serve`."]
+    lines = [
+        f"Restored the {party}. Start it with `blindfair serve`.",
+        "Credentials that were removed since then work again. See `blindfair operator list`.",
+    ]
     if party == "modeler":
         lines.append(
             "Then use `blindfair recover` to give it the models that were certified, and the "

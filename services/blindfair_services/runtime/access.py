@@ -1,4 +1,7 @@
-"""Who may make which call. A call that is not in the table is refused."""
+"""Who may make which call.
+
+A call that is not in `ROLES` is refused. One that is not in `SCOPES` needs the full operator.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +11,7 @@ import grpc
 from cryptography import x509
 
 from blindfair.crypto import identity
-from blindfair.crypto.identity import PARTIES, Party
+from blindfair.crypto.identity import PARTIES, Party, Scope
 from blindfair.errors import RefusedError
 from blindfair.record import now
 from blindfair_services.runtime.home import Home
@@ -61,15 +64,55 @@ ROLES: dict[Party, dict[str, set[str]]] = {
     },
 }
 
+# The calls that an operator of a narrower scope may make. Each method is named by itself, so that
+# a new one is closed until it is listed.
+SCOPES: dict[Scope, set[str]] = {
+    "decide": {
+        "OperatorService/ListCohorts",  # signing a table checks it against the cohort's terms
+        "ModelerService/GetEncoding",
+        "ModelerService/Decide",
+        "ModelerService/Prove",
+        "ModelerService/ConfirmDelivery",
+        "SigningService/SignDecisions",
+    },
+    "read": {
+        "OperatorService/ListCohorts",
+        "OperatorService/ListJobs",
+        "OperatorService/FollowJob",
+        "OperatorService/ListCertificates",
+        "OperatorService/ReadLog",
+        "ChallengeService/ListChallenges",
+        "GovernanceService/ListKinds",
+        "ModelerService/GetEncoding",
+        "SchemaService/GetSchema",
+        "CaseService/ListCases",
+        "SupervisionService/ListModelers",
+        "CoordinatorService/ListRuns",
+    },
+}
+
 
 @dataclass(frozen=True)
 class Caller:
     role: str
     name: str = ""
     modeler: str = ""  # at the regulator and the coordinator: the key of a modeler that calls
+    scope: Scope = "full"
+
+    @property
+    def is_operator(self) -> bool:
+        return self.role.endswith("-operator")
 
     def __str__(self) -> str:
-        return f"{self.role} {self.name}" if self.role.endswith("-operator") else self.role
+        return f"{self.role} {self.name}" if self.is_operator else self.role
+
+    def require(self, *scopes: Scope) -> None:
+        """Refuse a caller who has neither one of these scopes nor the full one."""
+        if self.scope not in (*scopes, "full"):
+            raise RefusedError(
+                f"Your credential has the scope {self.scope}, and this call needs "
+                f"{' or '.join([*scopes, 'full'])}. Use another credential."
+            )
 
 
 DAEMON = Caller("daemon")  # in the log, what nobody asked for
@@ -81,6 +124,24 @@ def allowed_roles(party: Party, method: str) -> frozenset[str]:
     if service in _STANDARD:
         return _TRUSTED | {PUBLIC}
     return frozenset(ROLES[party].get(method[1:]) or ROLES[party].get(service) or ())
+
+
+def allowed_scopes(method: str) -> list[Scope]:
+    """Besides the full one. `method` is "/package.Service/Method"."""
+    is_standard, name = method.split("/")[1] in _STANDARD, method.removeprefix("/blindfair.v1.")
+    return [scope for scope, methods in SCOPES.items() if is_standard or name in methods]
+
+
+def token_holder(home: Home, token: str) -> Caller:
+    """Names the caller who sent this bearer token. Ask at every request: it may have ended."""
+    holder = home.credentials.holder_of(token)
+    if holder is None:
+        raise RefusedError(
+            "This token is wrong, or was replaced or removed. "
+            "Get one from `blindfair operator add NAME --token`."
+        )
+    name, scope = holder
+    return Caller(f"{home.party}-operator", name, scope=scope)
 
 
 class CallerIdentifier:
@@ -105,7 +166,7 @@ class CallerIdentifier:
         if certificate.not_valid_after_utc < now():  # a connection can outlive its certificate
             raise RefusedError("Your certificate has expired. Run `blindfair renew`.")
         own_operator = caller.role == f"{self._home.party}-operator"
-        if own_operator and not self._home.is_operator(caller.name, certificate):
+        if own_operator and not self._home.credentials.has_certificate(caller.name, certificate):
             raise RefusedError(
                 "Your operator certificate was replaced or removed. Ask for a new one."
             )
@@ -121,7 +182,8 @@ def _read_certificate(
     # TLS accepts all the roots, but each vouches only for its own party's roles.
     for party, modeler, root in authorities:
         if role in (party, f"{party}-operator") and identity.issued_by(certificate, root):
-            return certificate, Caller(role, identity.name_of(certificate), modeler)
+            name, scope = identity.name_of(certificate), identity.scope_of(certificate)
+            return certificate, Caller(role, name, modeler, scope)
     raise RefusedError(
         "Your certificate names a role that its authority cannot grant, or that authority was "
         "removed. Use the credential that your own party issued."

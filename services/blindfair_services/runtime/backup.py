@@ -29,6 +29,7 @@ def back_up(home: Home, target: Path) -> bool:
     """Returns whether it holds a database. A daemon that has never run has none."""
     files.check_writable(target)
     kept = [*home.path.glob("*.pem"), *home.path.glob("*/*.pem"), home.path / "settings.toml"]
+    kept += home.path.glob("operators/*.token")
     files.check_distinct([target], [*kept, engines.sqlite_file(home.database)])
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:

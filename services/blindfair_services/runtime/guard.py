@@ -1,4 +1,4 @@
-"""What every call passes through: protocol version, role, rate, and errors without secrets.
+"""What every call passes through: protocol version, role, scope, rate, and errors without secrets.
 
 `checked` knows no transport. `Guard` applies it to gRPC.
 """
@@ -123,6 +123,8 @@ def _admit(party: Party, method: str, who: Caller) -> None:
             f"Your certificate is for the wrong role: {who.role}. "
             f"This call needs {' or '.join(sorted(allowed))}."
         )
+    if who.is_operator:
+        who.require(*access.allowed_scopes(method))
     caller.set(who)
 
 
@@ -138,15 +140,31 @@ class Guard(grpc.ServerInterceptor):
         kind = kind_of(handler)
         behaviour = getattr(handler, kind)
 
+        def run(request: Any, context: grpc.ServicerContext) -> Any:
+            if handler.request_streaming:
+                request = self._while_admitted(request, context)
+            return behaviour(request, context)
+
         def answer(request: Any, context: grpc.ServicerContext) -> Any:
             with self._checked(method, version, context):
-                return behaviour(request, context)
+                return run(request, context)
 
         def stream(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
             with self._checked(method, version, context):
-                yield from behaviour(request, context)
+                yield from self._while_admitted(run(request, context), context)
 
         return handler._replace(**{kind: stream if handler.response_streaming else answer})
+
+    def _while_admitted(self, messages: Any, context: grpc.ServicerContext) -> Any:
+        """An operator's stream ends at the first message after their credential was removed."""
+
+        def rechecked() -> Iterator[Any]:
+            for message in messages:
+                self._identify(context)
+                yield message
+            self._identify(context)  # or the end of an upload would still store it
+
+        return rechecked() if caller.get().is_operator else messages
 
     @contextmanager
     def _checked(

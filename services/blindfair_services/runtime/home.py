@@ -3,7 +3,7 @@
 <party>.pem         the root certificate, which is the party's identity
 settings.toml
 operator.pem        the first operator's key and certificate
-operators/          the certificate of each operator who may call the daemon
+operators/          who may call the daemon: see blindfair.credentials
 trust/              the other two parties' root certificates
 keys/               root.pem, daemon.pem and signer.pem, each a key with its certificate
 vault/              the keys that seal what is in the database: see vault.py
@@ -12,7 +12,6 @@ state.db
 
 import fcntl
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,15 +22,15 @@ from typing import Any
 from cryptography import x509
 
 from blindfair import files
+from blindfair.credentials import Credentials
 from blindfair.crypto import identity
-from blindfair.crypto.identity import PARTIES, Party
+from blindfair.crypto.identity import PARTIES, Party, Scope
 from blindfair.errors import InputError, RefusedError
 from blindfair.record import now
 from blindfair_services.runtime import pki, settings
 from blindfair_services.runtime.pki import KeyPair
 
 FIRST_OPERATOR = "operator"
-_OPERATOR_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
 
 class Home:
@@ -42,6 +41,7 @@ class Home:
             raise InputError(f"{path} is not a party's home. Make one with `blindfair init`.")
         self.party: Party = found[0]
         self.root = identity.load_root(self.public_file)
+        self.credentials = Credentials(self.path)
 
     @classmethod
     def create(
@@ -64,8 +64,8 @@ class Home:
             settings.write_values(settings_file, stored | values)
             root = pki.make_root(party, name)
             files.write(folder / "keys/root.pem", root.to_pem(), private=True)
-            _issue_all(folder, root)
             files.write(folder / f"{party}.pem", identity.to_pem(root.certificate))
+            cls(folder).renew()
         return cls(folder)
 
     @property
@@ -106,22 +106,20 @@ class Home:
 
     def renew(self) -> None:
         """New keys for TLS, signing and the first operator, under the same root."""
-        _issue_all(self.path, self.key("root"))
+        root, keys = self.key("root"), self.path / "keys"
+        files.write(keys / "daemon.pem", pki.make_daemon(root).to_pem(), private=True)
+        files.write(keys / "signer.pem", pki.make_signer(root).to_pem(), private=True)
+        self._issue_operator(FIRST_OPERATOR, self.path / "operator.pem", "full")
 
-    def add_operator(self, name: str, credential: files.PathLike) -> None:
-        self._operator_file(name)
-        _issue_operator(self.path, self.key("root"), name, Path(credential))
-
-    def remove_operator(self, name: str) -> None:
-        if not self._operator_file(name).exists():
-            raise InputError(f"There is no operator {name}. See the folder operators/.")
-        self._operator_file(name).unlink()
-
-    def is_operator(self, name: str, certificate: x509.Certificate) -> bool:
-        try:
-            return self._operator_file(name).read_bytes() == identity.to_pem(certificate)
-        except (OSError, InputError):
-            return False
+    def add_operator(
+        self, name: str, credential: files.PathLike, scope: Scope | None = None
+    ) -> Scope:
+        """Returns the scope. By default it is that of the name's earlier certificate, or full."""
+        scope = self.credentials.scope_for(name, "certificate", scope)
+        if name == FIRST_OPERATOR and scope != "full":
+            raise InputError(f"The name {name} is the home's own full operator. Choose another.")
+        self._issue_operator(name, Path(credential), scope)
+        return scope
 
     def trust(self, source: files.PathLike) -> x509.Certificate:
         root = identity.load_root(source)
@@ -178,10 +176,10 @@ class Home:
     def _trust_file(self, party: Party) -> Path:
         return (self.settings.trust_folder or self.path / "trust") / f"{party}.pem"
 
-    def _operator_file(self, name: str) -> Path:
-        if not _OPERATOR_NAME.fullmatch(name):
-            raise InputError("Name an operator with up to 64 letters, digits and . _ @ -")
-        return self.path / "operators" / f"{name}.pem"
+    def _issue_operator(self, name: str, credential: Path, scope: Scope) -> None:
+        pair = pki.make_operator(self.key("root"), name, scope=scope)
+        files.write(credential, pair.to_pem() + identity.to_pem(self.root), private=True)
+        self.credentials.add_certificate(pair.certificate)
 
 
 def claim_folder(folder: Path) -> None:
@@ -213,15 +211,3 @@ def filling(folder: Path) -> Iterator[None]:
             with suppress(OSError):  # another program may have put something there
                 path.rmdir()
         raise
-
-
-def _issue_all(folder: Path, root: KeyPair) -> None:
-    files.write(folder / "keys/daemon.pem", pki.make_daemon(root).to_pem(), private=True)
-    files.write(folder / "keys/signer.pem", pki.make_signer(root).to_pem(), private=True)
-    _issue_operator(folder, root, FIRST_OPERATOR, folder / "operator.pem")
-
-
-def _issue_operator(folder: Path, root: KeyPair, name: str, credential: Path) -> None:
-    pair = pki.make_operator(root, name)
-    files.write(credential, pair.to_pem() + identity.to_pem(root.certificate), private=True)
-    files.write(folder / "operators" / f"{name}.pem", identity.to_pem(pair.certificate))

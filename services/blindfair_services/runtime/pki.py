@@ -69,10 +69,13 @@ def make_daemon(root: KeyPair, days: int = TLS_DAYS) -> KeyPair:
     return _issue(root, key, party, party, days, uses, x509.DNSName(identity.tls_name(party)))
 
 
-def make_operator(root: KeyPair, name: str, days: int = TLS_DAYS) -> KeyPair:
+def make_operator(
+    root: KeyPair, name: str, days: int = TLS_DAYS, scope: identity.Scope = "full"
+) -> KeyPair:
     role = f"{identity.party_of(root.certificate)}-operator"
     key = ec.generate_private_key(ec.SECP256R1())
-    return _issue(root, key, name, role, days, [ExtendedKeyUsageOID.CLIENT_AUTH])
+    scope_name = x509.UniformResourceIdentifier(identity.SCOPE_URI + scope)
+    return _issue(root, key, name, role, days, [ExtendedKeyUsageOID.CLIENT_AUTH], scope_name)
 
 
 def make_signer(root: KeyPair) -> KeyPair:
