@@ -10,6 +10,7 @@ from scipy import stats
 
 from blindfair import InputError, Privacy, Terms
 from blindfair.documents.explanation import best_guess
+from blindfair.documents.monitoring_terms import Monitoring
 from blindfair.rules import margin
 from tests.certification.cases import SEX
 
@@ -79,3 +80,30 @@ def test_a_modeler_would_not_sign_a_calmer_notice_than_the_terms_imply():
         calm = large.model_copy(update={"explanation": explanation})
         with pytest.raises(InputError, match="does not say what its terms imply"):
             Terms.from_json(calm.to_json()).check_notice()
+
+
+def test_new_terms_that_certify_and_audit_are_monitored_and_say_so():
+    monitored = terms(decisions=["loan", "card"], monitoring=Monitoring(systems=["Screener"]))
+    assert [one.name for one in monitored.monitored] == ["loan", "card", "Screener"]
+    assert 0.5 - 1e-8 < 3 * monitored.period_budget <= 0.5
+    assert Terms.from_json(terms().to_json()).monitoring == Monitoring()
+    assert "every month" in terms().full_notice
+    assert terms(retention_days=45).monitoring.wait_days == 13
+    stored = [Terms.from_json(json.dumps(one["terms"])) for one in EARLIER]
+    for other in (terms(monitoring=None), terms(purposes=["audit"]), *stored):
+        assert not other.monitored and "every month" not in other.full_notice
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"purposes": ["certification"], "monitoring": {}}, "needs the purpose audit"),
+        ({"purposes": ["audit"], "monitoring": {}}, "name a kind"),
+        ({"monitoring": {"decisions": ["other"]}}, "that the terms name"),
+        ({"monitoring": {"systems": ["a", "A"]}}, "once"),
+        ({"retention_days": 45, "monitoring": {}}, "erased before their month"),
+    ],
+)
+def test_terms_that_could_not_be_monitored_are_refused(fields, cause):
+    with pytest.raises(InputError, match=cause):
+        terms(**fields).check_new()

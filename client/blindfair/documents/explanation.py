@@ -11,6 +11,10 @@ _USES: dict[Purpose, str] = {
     "shows that for the people tested, as groups. It does not show that any one decision is right.",
     "audit": "Your answers may be counted in a report on how decisions differ between groups.",
 }
+_MONITORED = (
+    "The regulator makes such reports every month, and publishes them. To check a report, it may "
+    "ask which decision was counted for you. That does not show it your answers."
+)
 _RISKS: dict[Purpose, str] = {
     "training": "If the modeler sets out to, it may learn the answers of anyone who agrees to "
     "training.",
@@ -27,6 +31,7 @@ def explain(terms: Exposure) -> Explanation:
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
     facts = [
         *(Fact(topic=purpose, text=_USES[purpose]) for purpose in terms.purposes),
+        *([Fact(topic="audit", text=_MONITORED)] if terms.monitoring_budget else []),
         *_privacy(terms),
         Fact(topic="page", text=page),
         Fact(topic="erasure", text=_erasure(terms)),
@@ -107,4 +112,9 @@ def _budgets(terms: Exposure) -> list[str]:
         )
     if len(deltas) > 1:
         lines.append(f"The total is ε = {terms.total_epsilon:g}, δ = {sum(deltas):.8g}.")
+    if terms.monitoring_budget:
+        lines.append(
+            f"The monthly reports always carry noise. If they count you, they use at most "
+            f"{100 * terms.monitoring_budget:g}% of your budget for reports."
+        )
     return lines

@@ -28,6 +28,7 @@ class Exposure:
     page_host: str
     expires: datetime
     retention_days: int | None
+    monitoring_budget: float  # the fraction of ρ that is set aside; 0 if nothing is monitored
 
     def is_exact(self, purpose: Purpose) -> bool:
         """Whether results for this purpose may go without noise."""

@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 from blindfair import cells
 from blindfair.documents import earlier_notice
 from blindfair.documents.explanation import explain
+from blindfair.documents.monitoring_terms import MONTH_DAYS, Monitored, Monitoring, usual_monitoring
 from blindfair.documents.notice import Explanation, Exposure, Notice
 from blindfair.documents.notice import Purpose as Purpose
 from blindfair.documents.page_host import PageHost
@@ -139,6 +140,9 @@ class Terms(Record):
         privacy: The privacy budget.
         policy: What a model must meet to be certified.
         max_attempts: In how many certifications each person's answers may be used.
+        monitoring: What is audited every month. By default it is every kind of decision, if the
+            cohort is for both certification and audit, and keeps answers for over a month. None
+            turns that off.
         page_host: Who serves the page on which people answer, if the regulator does not. It is
             never the modeler.
         explanation: The rest of the notice. It is derived from the other terms, so leave it out.
@@ -157,13 +161,16 @@ class Terms(Record):
     privacy: Privacy = Field(default_factory=Privacy)
     policy: Policy = Field(default_factory=Policy)
     max_attempts: int = Field(default=5, ge=1, le=1000)
+    monitoring: Monitoring | None = None
 
     page_host: PageHost | None = None
     explanation: Explanation | None = None
 
     def __init__(self, /, **fields: Any) -> None:
-        """New terms get today's explanation. Those that are read from JSON keep their own."""
+        """New terms get today's defaults and explanation. Those read from JSON keep their own."""
         super().__init__(**fields)
+        if "monitoring" not in fields and {"certification", "audit"} <= set(self.purposes):
+            self.__dict__["monitoring"] = usual_monitoring(self.retention_days)
         self.__dict__["explanation"] = explain(self.exposure)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -175,6 +182,37 @@ class Terms(Record):
         self.groupings()
         self.groupings(self.policy.groupings)
         return self
+
+    @model_validator(mode="after")
+    def _can_be_monitored(self) -> Self:
+        if self.monitoring is None:
+            return self
+        named = set(map(cells.key, self.monitoring.decisions or ()))
+        if "audit" not in self.purposes or (named and "certification" not in self.purposes):
+            raise ValueError("monitoring needs the purpose audit, and for a kind certification too")
+        if not named <= set(map(cells.key, self.decisions)):
+            raise ValueError("monitor only kinds of decision that the terms name")
+        if not self.monitored:
+            raise ValueError("name a kind of decision or an outside system to monitor")
+        return self
+
+    @property
+    def monitored(self) -> tuple[Monitored, ...]:
+        """The kinds of decision, and then the outside systems, that are audited every month."""
+        if self.monitoring is None:
+            return ()
+        kinds = self.decisions if "certification" in self.purposes else ()
+        if (named := self.monitoring.decisions) is not None:
+            kinds = tuple(kind for kind in kinds if cells.key(kind) in map(cells.key, named))
+        systems = (Monitored(name, is_system=True) for name in self.monitoring.systems)
+        return tuple({one.key: one for one in (*map(Monitored, kinds), *systems)}.values())
+
+    @property
+    def period_budget(self) -> float:
+        """The fraction of a person's privacy budget that monitoring one kind or system spends."""
+        if self.monitoring is None:
+            return 0
+        return round(self.monitoring.budget * 10**9) // len(self.monitored) / 10**9
 
     @property
     def answer_bits(self) -> int:
@@ -205,6 +243,7 @@ class Terms(Record):
             page_host=self.page_host.name if self.page_host else "the regulator",
             expires=self.expires,
             retention_days=self.retention_days,
+            monitoring_budget=self.monitoring.budget if self.monitoring else 0,
         )
 
     @property
@@ -234,6 +273,12 @@ class Terms(Record):
             raise InputError(
                 "Rules on labels and on disclosure are for certification and training. "
                 "Add that purpose, or leave them out."
+            )
+        kept = self.retention_days
+        if self.monitoring and kept and kept < (needed := self.monitoring.wait_days + MONTH_DAYS):
+            raise InputError(
+                f"Answers would be erased before their month is audited. Keep them for {needed} "
+                "days or more, shorten the wait, or turn monitoring off (--no-monitoring)."
             )
         for rule in self.policy.rules:
             if certifies and rule.needs_exact and not self.privacy.exact:

@@ -76,6 +76,17 @@ def propose(
     audit_reserve: Annotated[
         float | None, Option(help="The fraction of the budget that training must leave. [0.4]")
     ] = None,
+    monitoring: Annotated[
+        bool, Option(help="Audit every month, if the cohort is for certification and audit.")
+    ] = True,
+    monitor_kinds: Annotated[str | None, Option(help="Monitor only these kinds. [all]")] = None,
+    monitor_system: Annotated[Many, Option(help="An outside system to monitor. Repeat it.")] = None,
+    monitor_wait: Annotated[
+        int | None, Option(help="Days from a month's end to its audit. [30]")
+    ] = None,
+    monitor_budget: Annotated[
+        float | None, Option(help="The fraction of the budget that monitoring keeps. [0.5]")
+    ] = None,
     page_host: Annotated[str | None, Option(help="Who serves the page. [the regulator]")] = None,
     page_url: Annotated[str | None, Option(help="Where that host serves it.")] = None,
     exact: Annotated[bool, Option("--exact", help="Allow results without noise.")] = False,
@@ -119,6 +130,16 @@ def propose(
             valid_days=valid_days,
         ),
     )
+    monitored = given(
+        decisions=names(monitor_kinds),
+        systems=monitor_system,
+        wait_days=monitor_wait,
+        budget=monitor_budget,
+    )
+    if monitored and not monitoring:
+        raise InputError("With --no-monitoring, leave out the options that begin with --monitor.")
+    if monitored or not monitoring:
+        fields["monitoring"] = monitored or None
     fields.setdefault("privacy", {})  # or the template would warn in the words of the SDK
     terms = TEMPLATES[template](cohort, **fields) if template else bf.Terms(name=cohort, **fields)
     if audit_reserve is not None and not {"training", "audit"} <= set(terms.purposes):
@@ -136,6 +157,8 @@ def propose(
             f"Its privacy budgets add up to ε = {exposure.total_epsilon:g}, so its notice warns "
             "people as an exact cohort's does. Lower --epsilon or --attempts to avoid that."
         )
+    if monitoring and not terms.monitoring and {"certification", "audit"} <= set(terms.purposes):
+        lines.append("It is not monitored, since answers are erased before their month is over.")
     if "certification" in terms.purposes:
         governed = {
             cells.key(kind.decision): kind.cohort
@@ -227,6 +250,15 @@ def _reserve(terms: "Terms") -> list[tuple[str, str]]:
     )
 
 
+def _monitoring(terms: "Terms") -> str:
+    if terms.monitoring is None:
+        return "nothing"
+    return (
+        f"{', '.join(one.name for one in terms.monitored)}; {terms.monitoring.wait_days} days "
+        f"after each month, with {terms.monitoring.budget:.0%} of each person's budget"
+    )
+
+
 def _described(status: "CohortStatus") -> list[str]:
     terms, policy = status.terms, status.terms.policy
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
@@ -240,6 +272,7 @@ def _described(status: "CohortStatus") -> list[str]:
             "policy",
             f"{rules} by {tested}, groups of {policy.min_group} or more",
         ),
+        ("monitored", _monitoring(terms)),
         ("submissions", f"{status.submissions:,}"),
         *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),
         (
