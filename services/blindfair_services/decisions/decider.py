@@ -18,7 +18,7 @@ from blindfair.receipt.remarks import outside_schema
 from blindfair.receipt.statement import spelled_decision
 from blindfair.record import now
 from blindfair_services.certification.certified_models import CertifiedModels
-from blindfair_services.cohorts.store import Cohorts
+from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.decisions.decision_log import (
     DecisionLog,
     Entry,
@@ -34,6 +34,8 @@ from blindfair_services.runtime.log import Log
 
 Row = TypeVar("Row")
 Signed = TypeVar("Signed", Receipt, OutsideReceipt)
+# A further write, given the new decisions' date and their certificate's digest, or "" without one.
+WithLog = Callable[[sa.Connection, int, str], None]
 
 
 class Applicant(NamedTuple):
@@ -52,7 +54,8 @@ class Decider:
     """Each call decides for all its people or, if one is faulty, for none.
 
     `actor` is who asks, for the operators' log. A caller that may have to repeat a call gives
-    `idempotency`, and calls `confirm_delivery` once it has stored the receipts.
+    `idempotency`, and calls `confirm_delivery` once it has stored the receipts. What `with_log`
+    writes stands or falls with the decisions.
     """
 
     signer: Signer
@@ -71,6 +74,7 @@ class Decider:
         actor: Caller,
         prove: bool = True,
         idempotency: Idempotency | None = None,
+        with_log: WithLog | None = None,
     ) -> list[Receipt]:
         """The certified model's decision on each applicant.
 
@@ -93,6 +97,8 @@ class Decider:
                 entries = [certified_entry(certificate, receipt) for receipt in receipts]
                 self.decision_log.record(db, cohorts, source, entries)
             self.log.count(actor, "decide", len(receipts), certificate=certificate.id)
+            if with_log:
+                with_log(db, clock.micros(receipts[0].date), certificate.digest)
 
         content = ((source, one.subject, sorted(one.features.items())) for one in applicants)
         request = self._request(applicants, idempotency, content)
@@ -108,6 +114,7 @@ class Decider:
         actor: Caller,
         idempotency: Idempotency | None = None,
         job_categories: Sequence[str] = (),
+        with_log: WithLog | None = None,
     ) -> list[OutsideReceipt]:
         """A receipt for each decision that the outside `system` made, for audits in `cohort`.
 
@@ -119,24 +126,15 @@ class Decider:
 
         def issue(made: list[OutsideDecision], date: datetime | None) -> list[OutsideReceipt]:
             date = date or now()
-            return [
-                OutsideReceipt(
-                    cohort=stored.terms.name,
-                    cohort_id=stored.id.hex(),
-                    system=system,
-                    subject=one.subject,
-                    date=date,
-                    decision=spelled_decision(one.favourable),
-                    job_category=one.job_category or None,
-                ).sign(self.signer)
-                for one in made
-            ]
+            return [self._outside_receipt(stored, system, one, date) for one in made]
 
         def record(db: sa.Connection, receipts: list[OutsideReceipt]) -> None:
             jobs = [*job_categories, *(one.job_category for one in decisions)]
             self.decision_log.check_job_categories(db, stored.id, source, jobs)
             self.decision_log.record(db, [stored.id], source, list(map(outside_entry, receipts)))
             self.log.count(actor, "sign", len(receipts), cohort=cohort, system=system)
+            if with_log:
+                with_log(db, clock.micros(receipts[0].date), "")
 
         request = self._request(
             decisions, idempotency, ((cohort, system, *one) for one in decisions)
@@ -144,9 +142,35 @@ class Decider:
         with self.decision_log.deciding():
             return self._once(decisions, request, issue, record)
 
+    def decide_again(
+        self, certificate: Certificate, applicant: Applicant, date: datetime
+    ) -> Receipt:
+        """The receipt, with no proof, of a decision that is logged already."""
+        family = self.models.family(certificate)
+        return Receipt.issue_all(certificate, family, self.signer, [applicant], date)[0]
+
+    def sign_again(
+        self, cohort: str, system: str, decision: OutsideDecision, date: datetime
+    ) -> OutsideReceipt:
+        """The receipt of an outside decision that is logged already."""
+        return self._outside_receipt(self.cohorts.named(cohort), system, decision, date)
+
     def confirm_delivery(self, idempotency_keys: Iterable[bytes]) -> None:
         """Record that the receipts arrived, so the same rows now count as new decisions."""
         self.undelivered.confirm(idempotency_keys)
+
+    def _outside_receipt(
+        self, cohort: StoredCohort, system: str, decision: OutsideDecision, date: datetime
+    ) -> OutsideReceipt:
+        return OutsideReceipt(
+            cohort=cohort.terms.name,
+            cohort_id=cohort.id.hex(),
+            system=system,
+            subject=decision.subject,
+            date=date,
+            decision=spelled_decision(decision.favourable),
+            job_category=decision.job_category or None,
+        ).sign(self.signer)
 
     def _request(
         self, rows: Sized, idempotency: Idempotency | None, content: Iterable[object]
