@@ -179,13 +179,29 @@ def test_undefined_is_spelt_out_and_a_failing_ratio_is_never_rounded_up():
 
 def test_certificates_and_frontiers_say_where_they_stand():
     assert "passed the 80% rule, with 1,200 people" in printed(certify())
-    assert "not in force: it was revoked" in printed(HOSTILE["certificate"]())
+    assert "Not in force: it was revoked" in printed(HOSTILE["certificate"]())
     proxy = to_html(certify(policy=Policy(rule=0, covariance=0.01), scale=0.5))
     assert "passed the covariance bound of 0.01," in proxy
     assert "<figure>" not in proxy
     assert [line["grouping"] for line in lines(certify())] == ["sex", "age"]
     assert "The chosen model might not meet the 80% rule" in printed(frontier(met=False))
     assert [line["model"] for line in lines(frontier()) if line["chosen"] == "1"] == ["10"]
+
+
+def test_a_certificate_opens_with_its_holder_and_state_and_is_never_green():
+    lines = printed(certify()).splitlines()
+    assert lines[0].endswith("Example Bank") and lines[1].startswith("In force until")
+    assert 'class="finding plain"' in to_html(certify())
+    superseded = to_html(certify().end(REGULATOR.signer, "superseded"))
+    assert 'class="finding plain"' in superseded and "a newer certificate superseded" in superseded
+    assert 'class="finding bad"' in to_html(HOSTILE["certificate"]())
+
+
+def test_each_rule_of_a_certificate_is_shaded_up_to_its_own_threshold():
+    page = to_html(certify(policy=Policy(rule=80, equal_opportunity=90)))
+    shaded = re.findall(r'class="under" width="([\d.]+)%"', page)
+    assert shaded == re.findall(r'class="span" x1="([\d.]+)%"', page)
+    assert shaded == ["80.00", "80.00", "90.00", "90.00"]
 
 
 def test_the_page_carries_the_signed_report():

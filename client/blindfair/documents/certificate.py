@@ -254,7 +254,12 @@ class Certificate(SignedDocument):
         Returns:
             A clause such as "it expired on …", or None if the certificate was in force.
         """
-        return Period(self.valid_from, self.valid_until, self.ended).why_not_in_force(at)
+        return self.period.why_not_in_force(at)
+
+    @property
+    def period(self) -> Period:
+        """Internal: the dates that say when it is in force."""
+        return Period(self.valid_from, self.valid_until, self.ended)
 
     def verify(self, root: x509.Certificate) -> None:
         """Raise `VerificationError` unless the regulator issued this. For dates, see `in_force`.

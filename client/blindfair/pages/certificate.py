@@ -1,78 +1,149 @@
-"""A certificate in words and tables."""
+"""A certificate in words and tables, for a reader who has never heard of blindfair."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
-from blindfair.documents.certificate import Certificate, spelled
+from blindfair.documents.certificate import Certificate, Period
 from blindfair.encoding import Column
 from blindfair.pages.charts import Axis, Strip, Strips
-from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone
+from blindfair.pages.layout import Cell, Line, Page, Section, Table, Tone, day
 from blindfair.record import now
 from blindfair.rules import RatioRule
 
-GLOSSARY = {
-    "The p%-rule": "Each group's rate of favourable decisions is at least p% of every other "
-    "group's. At 80, this is the four-fifths rule.",
+_GLOSSARY = {
+    "Model": "The formula or program that makes the decisions. It stays secret.",
+    "Certificate": "The regulator's signed record that one model passed one test. It does not say "
+    "that any one decision is right.",
+    "Favourable decision": "What the person asked for, such as a loan or an interview.",
+    "Model signature": "A code that fits this one model and reveals nothing of it. A receipt for a "
+    "decision is checked against it.",
+}
+_LABELS = {
     "Label": "What really happened, such as whether a loan was repaid. Equal opportunity compares "
     "people with a favourable label. Equalised odds also compares those with an unfavourable one.",
-    "Model signature": "A hash that fits this one model and reveals nothing of it. A receipt or "
-    "a challenge shows that the model with this signature makes a given decision.",
-    "Inputs": "The only columns that the model decides on.",
 }
 
 
 def page(certificate: Certificate) -> Page:
-    policy, today = certificate.policy, now()
-    rules = [rule for rule in policy.rules if not isinstance(rule, RatioRule) or rule.percent]
-    tone: Tone = "good"
-    headline = (
-        f"The model passed the {' and the '.join(rule.name for rule in rules)}, "
-        f"with {certificate.people:,} people taking part"
-    )
-    if reason := certificate.why_not_in_force(today):
-        tone, headline = "bad", f"This certificate is not in force: {reason}"
-    facts = {
-        "Modeler": certificate.modeler.name,
-        "Regulator": certificate.regulator.name,
-        "Valid from": _day(certificate.valid_from),
-        "Valid until": _day(certificate.valid_until),
-        "Cohort": certificate.cohort.name,
-        "People who took part": f"{certificate.people:,}",
-        "Verdict": "Exact" if certificate.exact_verdict else "With noise",
-    }
+    """It is never green: that takes monitoring, which a certificate by itself cannot show."""
+    today = now()
+    tone, headline = state(certificate.period, today)
     notes = [
-        f"This shows the certificate as of {_day(today)}. The regulator can supersede or revoke "
-        "it, so ask the regulator for its present state."
+        f"This copy was read on {day(today)}, and may be out of date. The regulator's registry "
+        "shows whether it is still in force, and whether the rule holds in use."
     ]
-    if counts := certificate.label_counts:
-        facts["Rows with a label"] = f"{counts.labelled:,} of {counts.labelled + counts.blank:,}"
-    elif policy.needs_labels:
-        facts["Rows with a label"] = "Not recorded"
-        notes.append(
+    if certificate.ended and certificate.ended.note:
+        notes.insert(0, f"The regulator's note: {certificate.ended.note}")
+    return Page(
+        f"Certificate for {certificate.decision}",
+        certificate.modeler.name,
+        tone,
+        headline,
+        passed(certificate),
+        facts(certificate),
+        sections(certificate),
+        notes,
+        glossary(certificate),
+        identifiers(certificate),
+        points=limits(certificate),
+        statements={"The signed wording": certificate.summary},
+    )
+
+
+def state(period: Period, at: datetime) -> tuple[Tone, str]:
+    """Whether a certificate is in force, as a headline."""
+    ended, until = period.ended, day(period.valid_until)
+    if ended and ended.revoked:
+        return "bad", f"Not in force: it was revoked on {day(ended.revoked)}"
+    if ended and at >= ended.at:
+        return "plain", f"Not in force: a newer certificate superseded it on {day(ended.at)}"
+    if at >= period.valid_until:
+        return "plain", f"Not in force: it expired on {until}"
+    if period.why_not_in_force(at):
+        return "plain", "Not in force yet"
+    return "plain", f"In force until {until}"
+
+
+def passed(certificate: Certificate) -> str:
+    rules = [
+        rule.name
+        for rule in certificate.policy.rules
+        if not isinstance(rule, RatioRule) or rule.percent
+    ]
+    return (
+        f"The model passed the {' and the '.join(rules)}, with {certificate.people:,} people "
+        "taking part in the test."
+    )
+
+
+def limits(certificate: Certificate) -> list[str]:
+    """What the pass does not show."""
+    policy, counts = certificate.policy, certificate.label_counts
+    about = "" if certificate.exact_verdict else "about "
+    found = [
+        "The organisation may have known who was in the test. So a pass lets it start, and only "
+        "checks of real decisions show whether the rule holds.",
+        f"Groups of fewer than {about}{policy.min_group:,} people were not compared. People who "
+        "did not give their group are in none.",
+    ]
+    if not policy.rule:
+        found.append("Overall rates of favourable decisions were not compared.")
+    if not certificate.exact_verdict:
+        found.append(
+            "The test adds random noise to protect people's answers. A model that misses the rule "
+            "by a few people can pass."
+        )
+    if certificate.missing:
+        found.append(
+            f"The answers of {certificate.missing:,} more people could not be used. The test "
+            "assumed the worst for them."
+        )
+    if certificate.absent:
+        found.append(f"Another {certificate.absent:,} people on the list did not take part.")
+    if counts is None and policy.needs_labels:
+        found.append(
             "This test left out every row with a blank label. If the refused had no labels or no "
             "rows, it shows nothing about true-positive or false-positive rates."
         )
-        if tone == "good":
-            tone = "unsure"
-    if ended := certificate.ended:
-        facts[ended.reason.capitalize()] = spelled(ended.at)
-        notes += [f"The regulator's note: {ended.note}"] if ended.note else []
-    return Page(
-        "Model certificate",
-        certificate.decision,
-        tone,
-        headline,
-        certificate.summary,
-        facts,
-        [_tested(certificate), _inputs(certificate), *_people(certificate)],
-        notes,
-        GLOSSARY,
-        identifiers={
-            "Certificate id": certificate.id,
-            "Model signature": certificate.model_signature,
-            "Modeler's fingerprint": certificate.modeler.fingerprint,
-            "Regulator's fingerprint": certificate.regulator.fingerprint,
-        },
-    )
+    if counts and not policy.min_refused:
+        found.append("The test did not check that it included any refused people.")
+    if counts and counts.without_row:
+        found.append(
+            f"The test left out {counts.without_row:,} people who answered. If that was because "
+            "they had been refused, the true rates may differ by more."
+        )
+    return found
+
+
+def facts(certificate: Certificate) -> dict[str, str]:
+    found = {
+        "Organisation": certificate.modeler.name,
+        "Regulator": certificate.regulator.name,
+        "Issued": day(certificate.valid_from),
+        "Latest end": day(certificate.valid_until),
+        "People who took part": f"{certificate.people:,}",
+    }
+    if counts := certificate.label_counts:
+        found["Rows with a label"] = f"{counts.labelled:,} of {counts.labelled + counts.blank:,}"
+    elif certificate.policy.needs_labels:
+        found["Rows with a label"] = "Not recorded"
+    return found
+
+
+def sections(certificate: Certificate) -> list[Section]:
+    return [_tested(certificate), _inputs(certificate), *_people(certificate)]
+
+
+def glossary(certificate: Certificate) -> dict[str, str]:
+    return _GLOSSARY | (_LABELS if certificate.policy.needs_labels else {})
+
+
+def identifiers(certificate: Certificate) -> dict[str, str]:
+    return {
+        "Certificate id": certificate.id,
+        "Model signature": certificate.model_signature,
+        "Organisation's fingerprint": certificate.modeler.fingerprint,
+        "Regulator's fingerprint": certificate.regulator.fingerprint,
+    }
 
 
 def records(certificate: Certificate) -> list[Line]:
@@ -105,10 +176,6 @@ def records(certificate: Certificate) -> list[Line]:
     ]
 
 
-def _day(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d}"
-
-
 def _tested(certificate: Certificate) -> Section:
     rows = [
         [Cell(tested.name), Cell("; crossed with ".join(map(", ".join, tested.categories)))]
@@ -117,7 +184,8 @@ def _tested(certificate: Certificate) -> Section:
     table = Table("Groups", [Cell("Grouped by"), Cell("Categories")], rows, figures=False)
     rules = [one for one in certificate.policy.rules if isinstance(one, RatioRule) and one.percent]
     chart = _chart(certificate, rules) if rules else None
-    text = "The test gives only a verdict. It opens no group's size or rate to anyone."
+    text = " ".join(rule.sentence for rule in certificate.policy.rules)
+    text += " The test gives only a pass or a fail. It shows nobody a group's size or rate."
     return Section("What was tested", text, table, chart)
 
 
@@ -129,14 +197,15 @@ def _chart(certificate: Certificate, rules: list[RatioRule]) -> Strips:
             f"≥ {rule.percent / 100:g}",
             None,
             (rule.percent / 100, 1),
-            "good",
+            "plain",
+            line=rule.percent / 100,
         )
         for rule in rules
         for grouping in certificate.groupings
     ]
     return Strips(
-        "The lowest ratio between the rates of two compared groups lies somewhere in the "
-        f"bar{allowance}. The shaded area fails the rule.",
+        "In the test, the lowest ratio between the rates of two compared groups lay somewhere in "
+        f"the bar{allowance}. The shaded area fails that bar's rule.",
         Axis.around([0, 1]),
         min(rule.percent for rule in rules) / 100,
         strips,
@@ -149,8 +218,8 @@ def _inputs(certificate: Certificate) -> Section:
         [Cell(column.name), Cell(_reading(column, decoys=model.has_decoys))]
         for column in model.encoding.columns
     ]
-    table = Table("Inputs", [Cell("Column"), Cell("Read as")], rows, figures=False)
-    text = f"The modeler holds {model.describe()}. Nobody else sees them."
+    table = Table("Inputs", [Cell("Input"), Cell("Read as")], rows, figures=False)
+    text = f"The organisation holds {model.describe()}. The model reads only these inputs."
     return Section("What the model decides on", text, table)
 
 
@@ -161,7 +230,7 @@ def _people(certificate: Certificate) -> list[Section]:
         [Cell(name), Cell(profile.summary())]
         for name, profile in certificate.table_schema.columns.items()
     ]
-    table = Table("The regulator's table", [Cell("Column"), Cell("Holds")], rows, figures=False)
+    table = Table("The people in the test", [Cell("Input"), Cell("Values")], rows, figures=False)
     text = "The model was tested on people like these. It may treat other values otherwise."
     return [Section("Whom the certificate speaks of", text, table)]
 

@@ -44,6 +44,7 @@ class Strip:
     value: float | None
     span: tuple[float, float] | None
     style: str
+    line: float | None = None  # in place of the chart's
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a page says, whatever it is shown on. Every string here is plain text."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal
 
 from blindfair.pages.charts import Scatter, Strips
@@ -14,6 +15,12 @@ def percent(proportion: float | None) -> str:
     return UNDEFINED if proportion is None else f"{proportion:.1%}"
 
 
+def day(moment: datetime) -> str:
+    """In UTC, as "4 January 2027"."""
+    moment = moment.astimezone(UTC)
+    return f"{moment.day} {moment:%B %Y}"
+
+
 def counted(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
 
@@ -23,6 +30,7 @@ class Cell:
     text: str
     detail: str = ""  # in small type under the text
     tone: Tone = "plain"
+    link: str = ""  # on a web page, where the text leads
 
 
 @dataclass(frozen=True)

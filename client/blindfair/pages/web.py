@@ -3,7 +3,7 @@
 import base64
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from blindfair.cells import printable
 from blindfair.documents.signing import Document, SignedDocument
@@ -11,19 +11,21 @@ from blindfair.pages.layout import Page
 
 
 @cache
-def _environment() -> Environment:
+def environment(*packages: str) -> Environment:
+    """Finds templates in these packages too, which may use this one's parts."""
     return Environment(
-        loader=PackageLoader("blindfair.pages"),
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "blindfair.pages")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
 
 
 def render(page: Page, document: Document) -> str:
     html = (
-        _environment()
+        environment()
         .get_template("page.html")
         .render(
             page=page,
