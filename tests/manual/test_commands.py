@@ -12,6 +12,7 @@ import pytest
 import typer
 
 import blindfair as bf
+from blindfair.receipt.link import read_link
 from blindfair_services import cli
 from blindfair_services.local import free_ports
 from tests.manual.guides import ROOT
@@ -167,6 +168,9 @@ def test_ids_stay_as_typed_and_run_no_formula(world, modeler, cohort):
     pl.DataFrame({"id": ids, "income": 1, "skill": [9, 0, 9, 0]}).write_csv("new.csv")
     assert modeler(f"decide --kind {cohort.name} --table new.csv --out made").code == 0
     assert Path("made/decisions.csv").read_text() == "id,decision\n007,1\n-5,0\nZoë,1\n'=1+1,0\n"
+    links = pl.read_csv("made/receipts-links.csv", infer_schema=False)
+    assert links["id"].to_list() == [*ids[:3], "'=1+1"] and set(links["attach_receipt"]) == {"0"}
+    assert [bf.Receipt.from_json(read_link(link)).subject for link in links["link"]] == ids
 
 
 def test_a_receipt_cannot_print_lines_of_its_own(world, blindfair):

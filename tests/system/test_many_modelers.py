@@ -240,12 +240,16 @@ def test_no_call_shows_a_modeler_that_anothers_cohort_or_job_exists(world, lende
         assert copycat.cohort.name in said
         assert victim.cohort.name not in said and victim.certificate.id not in said
 
+    assert ask(regulator, peers, "LocatePage", peer_pb2.LocatePageRequest()).url == world.web_url
+
     allowed = {
         method.rpartition("/")[2]
         for party, method in itertools.product(["regulator", "coordinator"], METHODS)
         if "modeler" in access.allowed_roles(party, method)
     }
-    assert allowed == {*probes, *told, "Countersign"}, "a modeler has a call that is not tried here"
+    assert allowed == {*probes, *told, "Countersign", "LocatePage"}, (
+        "a modeler has a call that is not tried here"
+    )
     assert (world.regulator.cohort(victim.cohort.name), victim.operator.certificates()) == before
     assert world.regulator.job(victim.job.id, modeler=victim.key).state == "done"
     runs = bf.Operator(world.home("coordinator")).jobs(modeler=victim.key)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from blindfair.people import disputes
 from blindfair.people.disputes import ChallengeResult, Claim
 from blindfair.receipt import Receipt
 from blindfair.receipt.disputed import UnreadableReceipt
+from blindfair.receipt.link import make_link
 from blindfair.record import Record
 from blindfair.table_source import TableSource
 from blindfair.v1 import operator_pb2 as pb
@@ -52,6 +54,13 @@ class Decision:
     reasons: tuple[str, ...] = ()  # the features that counted most against the person
     # For each feature that was not read as it stands, or lies outside the certificate's schema.
     remarks: dict[str, str] = field(default_factory=dict)
+    web_address: str | None = None  # the regulator's
+
+    @cached_property
+    def link(self) -> str | None:
+        """The receipt as a link for the person's letter, as `Modeler.link` describes it."""
+        url = self.web_address
+        return make_link(url, json.loads(self.receipt_json)) if url else None
 
     @cached_property
     def receipt(self) -> Receipt:
@@ -212,6 +221,29 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
         self._received(key)
         return decisions
 
+    def link(self, receipt: Receipt | OutsideReceipt) -> str | None:
+        """Make the link for a person's letter. The regulator need not be reachable.
+
+        Args:
+            receipt: A certified model's receipt, or an outside system's.
+
+        Returns:
+            The link, or None if the regulator serves no page. If it has no `#`, the receipt is too
+            long for a link, so attach its file: the link opens the page that takes it.
+        """
+        url = self.web_address()
+        return make_link(url, receipt.written()) if url else None
+
+    def web_address(self) -> str | None:
+        """Find where the links of receipts lead.
+
+        Returns:
+            The regulator's web address as your daemon last heard it, or None if it serves no page.
+        """
+        with self.connection.call(ModelerServiceStub) as modeler:
+            url: str = modeler.GetWebAddress(pb.GetWebAddressRequest()).url
+        return url or None
+
     def prove(self, receipt: Receipt) -> Receipt:
         """Add the proof to a receipt that was made with `prove=False`.
 
@@ -241,7 +273,7 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
 
     def _decide(self, request: pb.DecideRequest) -> list[Decision]:
         with self.connection.call(ModelerServiceStub) as modeler:
-            made = modeler.Decide(request).decisions
+            made = modeler.Decide(request)
         return [
             Decision(
                 asked.subject,
@@ -249,8 +281,9 @@ class ModelerDecisions(ChallengeKeeper, ReceiptDelivery):
                 one.receipt_json,
                 tuple(one.reasons),
                 dict(one.remarks),
+                web_address=made.web_address or None,
             )
-            for asked, one in zip(request.applicants, made, strict=True)
+            for asked, one in zip(request.applicants, made.decisions, strict=True)
         ]
 
 

@@ -724,6 +724,11 @@ class ModelerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.DecideRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_operator__pb2.DecideResponse.FromString,
                 _registered_method=True)
+        self.GetWebAddress = channel.unary_unary(
+                '/blindfair.v1.ModelerService/GetWebAddress',
+                request_serializer=blindfair_dot_v1_dot_operator__pb2.GetWebAddressRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_operator__pb2.GetWebAddressResponse.FromString,
+                _registered_method=True)
         self.Prove = channel.unary_unary(
                 '/blindfair.v1.ModelerService/Prove',
                 request_serializer=blindfair_dot_v1_dot_operator__pb2.ProveRequest.SerializeToString,
@@ -765,6 +770,13 @@ class ModelerServiceServicer(object):
 
     def Decide(self, request, context):
         """Decides with the model whose certificate is in force.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWebAddress(self, request, context):
+        """The regulator's web address as this daemon last heard it, for the links of receipts.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -815,6 +827,11 @@ def add_ModelerServiceServicer_to_server(servicer, server):
                     servicer.Decide,
                     request_deserializer=blindfair_dot_v1_dot_operator__pb2.DecideRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_operator__pb2.DecideResponse.SerializeToString,
+            ),
+            'GetWebAddress': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWebAddress,
+                    request_deserializer=blindfair_dot_v1_dot_operator__pb2.GetWebAddressRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_operator__pb2.GetWebAddressResponse.SerializeToString,
             ),
             'Prove': grpc.unary_unary_rpc_method_handler(
                     servicer.Prove,
@@ -919,6 +936,33 @@ class ModelerService(object):
             '/blindfair.v1.ModelerService/Decide',
             blindfair_dot_v1_dot_operator__pb2.DecideRequest.SerializeToString,
             blindfair_dot_v1_dot_operator__pb2.DecideResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWebAddress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.ModelerService/GetWebAddress',
+            blindfair_dot_v1_dot_operator__pb2.GetWebAddressRequest.SerializeToString,
+            blindfair_dot_v1_dot_operator__pb2.GetWebAddressResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -226,6 +226,8 @@ class ModelerServiceStub:
     """The public half of the certified model, which names the features that Decide needs."""
     Decide: _grpc.UnaryUnaryMultiCallable[_operator_pb2.DecideRequest, _operator_pb2.DecideResponse]
     """Decides with the model whose certificate is in force."""
+    GetWebAddress: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetWebAddressRequest, _operator_pb2.GetWebAddressResponse]
+    """The regulator's web address as this daemon last heard it, for the links of receipts."""
     Prove: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]
     """Adds the proof to a receipt that was issued without one."""
     ConfirmDelivery: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ConfirmDeliveryRequest, _operator_pb2.ConfirmDeliveryResponse]
@@ -245,6 +247,8 @@ class ModelerServiceAsyncStub(ModelerServiceStub):
     """The public half of the certified model, which names the features that Decide needs."""
     Decide: _aio.UnaryUnaryMultiCallable[_operator_pb2.DecideRequest, _operator_pb2.DecideResponse]  # type: ignore[assignment]
     """Decides with the model whose certificate is in force."""
+    GetWebAddress: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetWebAddressRequest, _operator_pb2.GetWebAddressResponse]  # type: ignore[assignment]
+    """The regulator's web address as this daemon last heard it, for the links of receipts."""
     Prove: _aio.UnaryUnaryMultiCallable[_operator_pb2.ProveRequest, _operator_pb2.ProveResponse]  # type: ignore[assignment]
     """Adds the proof to a receipt that was issued without one."""
     ConfirmDelivery: _aio.UnaryUnaryMultiCallable[_operator_pb2.ConfirmDeliveryRequest, _operator_pb2.ConfirmDeliveryResponse]  # type: ignore[assignment]
@@ -279,6 +283,14 @@ class ModelerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.DecideResponse, _abc.Awaitable[_operator_pb2.DecideResponse]]:
         """Decides with the model whose certificate is in force."""
+
+    @_abc_1.abstractmethod
+    def GetWebAddress(
+        self,
+        request: _operator_pb2.GetWebAddressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.GetWebAddressResponse, _abc.Awaitable[_operator_pb2.GetWebAddressResponse]]:
+        """The regulator's web address as this daemon last heard it, for the links of receipts."""
 
     @_abc_1.abstractmethod
     def Prove(

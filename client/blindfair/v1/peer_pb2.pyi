@@ -566,6 +566,41 @@ class ReportLostKeyResponse(_message.Message):
 Global___ReportLostKeyResponse: _TypeAlias = ReportLostKeyResponse  # noqa: Y015
 
 @_typing.final
+class LocatePageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocatePageRequest: _TypeAlias = LocatePageRequest  # noqa: Y015
+
+@_typing.final
+class LocatePageResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """Empty if the regulator serves no page."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocatePageResponse: _TypeAlias = LocatePageResponse  # noqa: Y015
+
+@_typing.final
 class CatchUpRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -376,6 +376,11 @@ class RegulatorPeerServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.FromString,
                 _registered_method=True)
+        self.LocatePage = channel.unary_unary(
+                '/blindfair.v1.RegulatorPeerService/LocatePage',
+                request_serializer=blindfair_dot_v1_dot_peer__pb2.LocatePageRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_peer__pb2.LocatePageResponse.FromString,
+                _registered_method=True)
 
 
 class RegulatorPeerServiceServicer(object):
@@ -402,6 +407,13 @@ class RegulatorPeerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LocatePage(self, request, context):
+        """Where people find the regulator's page.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RegulatorPeerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -419,6 +431,11 @@ def add_RegulatorPeerServiceServicer_to_server(servicer, server):
                     servicer.CatchUp,
                     request_deserializer=blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.SerializeToString,
+            ),
+            'LocatePage': grpc.unary_unary_rpc_method_handler(
+                    servicer.LocatePage,
+                    request_deserializer=blindfair_dot_v1_dot_peer__pb2.LocatePageRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_peer__pb2.LocatePageResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -503,6 +520,33 @@ class RegulatorPeerService(object):
             '/blindfair.v1.RegulatorPeerService/CatchUp',
             blindfair_dot_v1_dot_peer__pb2.CatchUpRequest.SerializeToString,
             blindfair_dot_v1_dot_peer__pb2.CatchUpResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LocatePage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.RegulatorPeerService/LocatePage',
+            blindfair_dot_v1_dot_peer__pb2.LocatePageRequest.SerializeToString,
+            blindfair_dot_v1_dot_peer__pb2.LocatePageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -142,6 +142,8 @@ class RegulatorPeerServiceStub:
     """The modeler was restored from a backup without this cohort's key, so it can take no shares."""
     CatchUp: _grpc.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]
     """Returns when all that waits for the modeler has been delivered."""
+    LocatePage: _grpc.UnaryUnaryMultiCallable[_peer_pb2.LocatePageRequest, _peer_pb2.LocatePageResponse]
+    """Where people find the regulator's page."""
 
 @_typing.type_check_only
 class RegulatorPeerServiceAsyncStub(RegulatorPeerServiceStub):
@@ -153,6 +155,8 @@ class RegulatorPeerServiceAsyncStub(RegulatorPeerServiceStub):
     """The modeler was restored from a backup without this cohort's key, so it can take no shares."""
     CatchUp: _aio.UnaryUnaryMultiCallable[_peer_pb2.CatchUpRequest, _peer_pb2.CatchUpResponse]  # type: ignore[assignment]
     """Returns when all that waits for the modeler has been delivered."""
+    LocatePage: _aio.UnaryUnaryMultiCallable[_peer_pb2.LocatePageRequest, _peer_pb2.LocatePageResponse]  # type: ignore[assignment]
+    """Where people find the regulator's page."""
 
 class RegulatorPeerServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the regulator, to the modeler."""
@@ -179,5 +183,13 @@ class RegulatorPeerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_peer_pb2.CatchUpResponse, _abc.Awaitable[_peer_pb2.CatchUpResponse]]:
         """Returns when all that waits for the modeler has been delivered."""
+
+    @_abc_1.abstractmethod
+    def LocatePage(
+        self,
+        request: _peer_pb2.LocatePageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_peer_pb2.LocatePageResponse, _abc.Awaitable[_peer_pb2.LocatePageResponse]]:
+        """Where people find the regulator's page."""
 
 def add_RegulatorPeerServiceServicer_to_server(servicer: RegulatorPeerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -30,6 +30,7 @@ from blindfair_services.cli.common import (
     show,
 )
 from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
+from blindfair_services.cli.receipt_links import link_table, links_file
 
 if TYPE_CHECKING:
     from blindfair.audit import AuditPlan
@@ -161,13 +162,18 @@ def sign(
     challenge their receipt to learn whether it did so truly. If this breaks off, run it again: you
     get the same receipts, and nothing is logged twice.
     """
+    from blindfair.receipt.link import make_link
+
     files.check_writable(out)
+    files.check_writable(links_file(out))
     counts = {"decisions": 0, "favourable": 0}
     modeler = bf.Modeler(home, address)
+    url = modeler.web_address()
     with (
         modeler.delivering(),
         progress("Signing") as update,
         files.writing(out, private=True) as lines,
+        link_table(out) as links,
     ):
         receipts = modeler.iter_signed_decisions(
             cohort,
@@ -181,10 +187,12 @@ def sign(
         )
         for one in receipts:
             lines.write(f"{one.model_dump_json()}\n".encode())
+            links.add(one.subject, one.favourable, url and make_link(url, one.written()))
             counts["decisions"] += 1
             counts["favourable"] += one.favourable
     text = "{favourable:,} of {decisions:,} decisions are favourable.".format(**counts)
-    show(as_json, counts, f"{text} Wrote their receipts to {out}.")
+    wrote = f"Wrote their receipts to {out}, and their links to {links_file(out)}."
+    show(as_json, counts, f"{text} {wrote}", *links.warnings)
 
 
 def finding(job: "Audit", out: Path | None) -> results.JobOutput:

@@ -1,6 +1,5 @@
 """Making decisions, proving them and challenging them."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -27,6 +26,7 @@ from blindfair_services.cli.common import (
 )
 from blindfair_services.cli.people import INVITATION_HELP, user_of
 from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
+from blindfair_services.cli.receipt_links import NEGATIVE_ID, link_lines, link_table, links_file
 from blindfair_services.cli.receipts import disputed_receipt
 
 if TYPE_CHECKING:
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 app = group("")
 
 Features = Annotated[list[str] | None, Option(help="NAME=VALUE. Repeat it.")]
-_NEGATIVE_ID = re.compile(r"-[1-9][0-9]{0,199}")
 _DECISIONS, _RECEIPTS = "decisions.csv", "receipts.jsonl"
 _OUTCOME_CODES = {
     "matches": 0,
@@ -81,13 +80,20 @@ def decide(
         spelled = "favourable" if made.favourable else "unfavourable"
         show(
             as_json,
-            {"decision": spelled, "reasons": made.reasons, "remarks": made.remarks},
+            {
+                "decision": spelled,
+                "link": made.link,
+                "reasons": made.reasons,
+                "remarks": made.remarks,
+            },
             f"{spelled.capitalize()}. Wrote {out}.",
             *([f"Main reasons: {', '.join(made.reasons)}."] if made.reasons else []),
             *_remark_lines(made.remarks),
+            *link_lines(made.link),
         )
     elif table and not subject and not feature:
-        files.check_distinct([out, out / _DECISIONS, out / _RECEIPTS], [table, home])
+        links = links_file(out / _RECEIPTS)
+        files.check_distinct([out, out / _DECISIONS, out / _RECEIPTS, links], [table, home])
         with modeler.delivering(), progress("Deciding") as update:
             decided = modeler.decide_all(
                 reading.table(table, id_column or "id"),
@@ -96,14 +102,15 @@ def decide(
                 prove=proof,
                 progress=update,
             )
-            _save_all(decided, out)
+            warnings = _save_all(decided, out)
         survey, favourable = decided.survey, sum(one.favourable for one in decided)
         counts = {"decisions": len(decided), "favourable": favourable}
         show(
             as_json,
             {**counts, "unread": survey.unread, "outside_schema": survey.outside},
             f"{favourable:,} of {len(decided):,} decisions are favourable. "
-            f"Wrote {_DECISIONS} and {_RECEIPTS} to {out}.",
+            f"Wrote {_DECISIONS}, {_RECEIPTS} and {links.name} to {out}.",
+            *warnings,
             *survey.lines(),
         )
     else:
@@ -186,7 +193,7 @@ def write_decisions(folder: Path, ids: list[str], favourable: list[bool]) -> Non
 
     rows = spreadsheet.render(
         [
-            {"id": int(id) if _NEGATIVE_ID.fullmatch(id) else id, "decision": int(decision)}
+            {"id": int(id) if NEGATIVE_ID.fullmatch(id) else id, "decision": int(decision)}
             for id, decision in zip(ids, favourable, strict=True)
         ]
     )
@@ -203,9 +210,14 @@ def _remark_lines(remarks: Mapping[str, str]) -> list[str]:
     return [f"{name}: {remark}." for name, remark in sorted(remarks.items())]
 
 
-def _save_all(decided: list["Decision"], folder: Path) -> None:
+def _save_all(decided: list["Decision"], folder: Path) -> list[str]:
+    """Returns what to know about the links."""
     files.make_folder(folder)
     with files.writing(folder / _RECEIPTS, private=True) as file:
         # JSON text holds no raw line break, so dropping them puts each receipt on one line.
         file.writelines(one.receipt_json.replace("\n", "").encode() + b"\n" for one in decided)
     write_decisions(folder, [one.subject for one in decided], [one.favourable for one in decided])
+    with link_table(folder / _RECEIPTS) as links:
+        for one in decided:
+            links.add(one.subject, one.favourable, one.link)
+    return links.warnings

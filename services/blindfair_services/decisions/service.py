@@ -12,6 +12,7 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.decisions.decider import Applicant, Decider, OutsideDecision
 from blindfair_services.decisions.recovery import DecisionRecovery
 from blindfair_services.decisions.undelivered import Idempotency
+from blindfair_services.decisions.web_address import WebAddress
 from blindfair_services.runtime.guard import caller
 
 
@@ -19,6 +20,7 @@ from blindfair_services.runtime.guard import caller
 class DecisionService:
     decider: Decider
     recovery: DecisionRecovery
+    web_address: WebAddress
 
     def Decide(self, request: pb.DecideRequest, context: Context) -> pb.DecideResponse:
         receipts = self.decider.decide(
@@ -28,7 +30,7 @@ class DecisionService:
             prove=not request.defer_proof,
             idempotency=_idempotency(request),
         )
-        response = pb.DecideResponse()
+        response = pb.DecideResponse(web_address=self.web_address.url)
         for receipt in receipts:
             response.decisions.add(
                 favourable=receipt.favourable,

@@ -25,6 +25,7 @@ from blindfair_services.decisions.decision_log import DecisionLog
 from blindfair_services.decisions.recovery import DecisionRecovery
 from blindfair_services.decisions.service import DecisionService
 from blindfair_services.decisions.undelivered import Undelivered
+from blindfair_services.decisions.web_address import WebAddress
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.server import Daemon, Servicer
 from blindfair_services.training.job import ModelerTrainingHandler
@@ -76,12 +77,15 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         ),
     ]
     common = party.CommonFeatures(daemon, stores, regulator, handlers, loader, inbox.store)
+    web_address = WebAddress(database, regulator)
+    common.tasks.append(web_address.background)
     daemon.private.add(
         Servicer(
             *common.services,
             ModelerCohortService(identity, database, cohorts, inbox, regulator, log),
             ModelerSchemas(regulator),
-            DecisionService(decider, recovery),
+            DecisionService(decider, recovery, web_address),
+            web_address,
             BindingService(identity, bindings),
             ProofService(respondent, prover),
         ),

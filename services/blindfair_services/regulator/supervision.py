@@ -33,6 +33,7 @@ from blindfair_services.cohorts.intake import Intake
 from blindfair_services.cohorts.opening import Opener
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.table_loading import TableLoader
+from blindfair_services.decisions.web_address import PageLocator
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.modelers import KnownModeler
 from blindfair_services.runtime.server import Daemon, Servicer
@@ -113,6 +114,7 @@ class Supervision:
             RevocationService(issuer),
             FilingService(challenges),
             cases,
+            PageLocator(page_url),
             InvitationService(cohorts, Mailings(database), log, page_url),
             PublicService(cohorts, certificates, intake, challenges),
         )
