@@ -12,7 +12,7 @@ from blindfair_services.runtime.home import Home
 from tests.system.test_access import METHODS, channel, code_of
 
 READ = "ListCohorts ListJobs FollowJob ListCertificates ReadLog ListChallenges ListKinds GetSchema"
-DECIDE = "ListCohorts GetEncoding Decide Prove ConfirmDelivery SignDecisions"
+DECIDE = "ListCohorts GetEncoding Decide GetWebAddress Prove ConfirmDelivery SignDecisions"
 # Written out again, so that a wider scope has to be granted twice.
 ALLOWED = {
     ("modeler", "decide"): DECIDE,

@@ -71,6 +71,7 @@ SCOPES: dict[Scope, set[str]] = {
         "OperatorService/ListCohorts",  # signing a table checks it against the cohort's terms
         "ModelerService/GetEncoding",
         "ModelerService/Decide",
+        "ModelerService/GetWebAddress",
         "ModelerService/Prove",
         "ModelerService/ConfirmDelivery",
         "SigningService/SignDecisions",
