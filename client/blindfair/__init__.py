@@ -31,6 +31,10 @@ if TYPE_CHECKING:
     from blindfair.errors import VerificationError as VerificationError
     from blindfair.logistic import fit_unconstrained as fit_unconstrained
     from blindfair.model import Model as Model
+    from blindfair.monitoring.history import MonitoringHistory as MonitoringHistory
+    from blindfair.monitoring.history import MonitoringReport as MonitoringReport
+    from blindfair.monitoring.judgement import standing_of as standing_of
+    from blindfair.monitoring.standing import Standing as Standing
     from blindfair.operators.audits import Audit as Audit
     from blindfair.operators.certification import Certification as Certification
     from blindfair.operators.common import Operator as Operator
@@ -63,6 +67,9 @@ _NAMES = {
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
     "logistic": "fit_unconstrained",
     "model": "Model",
+    "monitoring.history": "MonitoringHistory MonitoringReport",
+    "monitoring.judgement": "standing_of",
+    "monitoring.standing": "Standing",
     "operators.audits": "Audit",
     "operators.certification": "Certification",
     "operators.common": "Operator",

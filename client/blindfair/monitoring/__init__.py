@@ -1,0 +1,1 @@
+"""Monitoring: what the regulator signs each period, and the standing that follows from it."""

@@ -1,0 +1,132 @@
+"""A standing's sentences. They are for the public, who have never heard our words."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+
+from blindfair.monitoring.pooling import Shortfall
+from blindfair.monitoring.standing import Cause, Finding, Group, Ratio, Reason
+
+_MOST_NAMES = 12
+
+_HEADLINES: dict[Finding, str] = {
+    "broken": "Real decisions break the fairness rule.",
+    "unchecked": "Real decisions have not been checked yet.",
+    "holds": "Real decisions meet the fairness rule.",
+    "unclear": "It is not clear whether real decisions meet the fairness rule.",
+}
+_UNCHECKED: dict[Cause, str] = {
+    "not-monitored": "Real decisions are not checked.",
+    "overdue": "A check of real decisions is overdue.",
+    "ended": "Real decisions are no longer checked.",
+    "not-in-force": "Real decisions are no longer checked against this certificate.",
+    "no-answers": "Recent decisions have not been checked.",
+}
+_SENTENCES: dict[Cause, str] = {
+    "not-monitored": "There are no monthly checks for this kind of decision.",
+    "ended": "The monthly checks have ended.",
+    "not-in-force": "The certificate is no longer in force.",
+    "no-answers": "No new applicant who answered the questions has been counted since {since}.",
+    "rule-not-checkable": "The rule depends on scores, or on how things turned out later, such as "
+    "who repaid a loan. The monthly checks see only decisions, so they cannot confirm it.",
+    "miscounted": "A spot check found that a person was not counted with the decision that they "
+    "were given. So the counts cannot be relied on.",
+    "not-shown": "In a spot check, the lender did not show how it had counted a person. So the "
+    "counts cannot be relied on.",
+    "lost": "A check broke off on {on}, when its result could already have been seen. So the rule "
+    "cannot be confirmed before {until}.",
+    "no-groups": "The checks do not hold the groups that would have to be compared.",
+    "too-close": "The counts do not show beyond doubt that each group is accepted at least {rule} "
+    "as often as every other. They do not show the opposite beyond doubt either.",
+    "few-recent": "Too few people were counted in the latest checks to tell whether the rule is "
+    "still met.",
+    "recent-shortfall": "In the latest checks, one group was accepted less than {rule} as often as "
+    "another. That may still be chance.",
+    "no-decision": "The lender reported no decision for some people. The rule may not be met if "
+    "they were in fact refused, or in fact accepted.",
+    "response-rates": "Refused people answered the questions less often than accepted people. The "
+    "rule may not be met once that is allowed for.",
+    "missing-shares": "The lender says that it lacks the records of some people who answered "
+    "({missing}). The rule may not be met if they were counted.",
+    "own-sample": "The lender handed out the links to the questions itself, so it could choose who "
+    "was asked.",
+    "from-records": "Some or all of the answers were loaded from records, and were not given by "
+    "the applicants themselves.",
+}
+
+
+def headline(finding: Finding, cause: Cause, own_sample: bool) -> str:
+    if finding == "holds" and own_sample:
+        return "Real decisions meet the fairness rule, on the lender's own sample."
+    return _UNCHECKED.get(cause, _HEADLINES[finding])
+
+
+def reason(cause: Cause, **values: str) -> Reason:
+    return Reason(cause=cause, sentence=_SENTENCES[cause].format(**values))
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"
+
+
+def shortfall(pooled: Ratio, found: Shortfall, rule: float) -> Reason:
+    # Rounded down, so that no shortfall reads as the rule's own figure.
+    often = f"less than {rule:g}%" if pooled.ratio is None else f"about {_percent(pooled.ratio)}"
+    return Reason(
+        cause="shortfall",
+        sentence=f"{_among(pooled)}, the group {_named(found.group)} was accepted {often} as often "
+        f"as the group {_named(found.rival)}. The rule asks for at least {rule:g}%. The gap is too "
+        "large to be chance.",
+    )
+
+
+def met(pooled: Ratio, rule: float) -> Reason:
+    return Reason(
+        cause="met",
+        sentence=f"{_among(pooled)}, each group that was compared was accepted at least {rule:g}% "
+        "as often as every other. The margin is too large to be chance.",
+    )
+
+
+def overdue(due: datetime, stale: datetime | None) -> Reason:
+    sentence = f"A check was due by {day(due)}, and has not been done."
+    if stale:
+        sentence = (
+            f"A check was due by {day(due)}, and this copy of the history is from {day(stale)}. "
+            "Get a newer copy."
+        )
+    return Reason(cause="overdue", sentence=sentence)
+
+
+def not_audited(earlier: bool) -> Reason:
+    sentence = "The first monthly check has not been done yet."
+    if earlier:
+        sentence = "No period that began after this certificate was issued has been checked yet."
+    return Reason(cause="not-audited", sentence=sentence)
+
+
+def small_groups(groups: Sequence[Group], share: float) -> Reason:
+    names = [_named(group) for group in groups[:_MOST_NAMES]]
+    if more := len(groups) - len(names):
+        names.append(f"and {more:,} more")
+    return Reason(
+        cause="small-groups",
+        sentence=f"The rule can be confirmed only between groups that each make up more than "
+        f"{share:g}% of the answers. That leaves out {', '.join(names)}. A clear shortfall in any "
+        "of these would still be reported.",
+    )
+
+
+def _among(pooled: Ratio) -> str:
+    return (
+        f"Among the {pooled.people:,} people who answered from {day(pooled.since)} to "
+        f"{day(pooled.until)}"
+    )
+
+
+def _named(group: Group) -> str:
+    return f"“{group.name}” ({group.grouping})"
+
+
+def _percent(ratio: float) -> str:
+    return f"{math.floor(100 * ratio)}%"
