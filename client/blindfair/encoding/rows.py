@@ -16,10 +16,12 @@ def check_names(columns: Sequence[Column]) -> None:
 def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, str]:
     """The cells of `row` that the columns read, as text and under the columns' names."""
     selected = {}
+    by_key: dict[str, list[str]] = {}
     for column in columns:
         name = column.name
         if name not in row:
-            matches = [given for given in row if cells.key(str(given)) == cells.key(name)]
+            by_key = by_key or _names_by_key(row)
+            matches = by_key.get(cells.key(name), [])
             if len(matches) != 1:
                 fault = "is given twice" if matches else "is missing or NaN"
                 raise InputError(f"Feature {name!r} {fault}. Give it once, empty if unknown.")
@@ -31,6 +33,13 @@ def select(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, st
             value = cells.text_of(value)
         selected[column.name] = value
     return selected
+
+
+def _names_by_key(row: Mapping[str, object]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for name in row.keys():  # noqa: SIM118 (a row of pandas iterates over its values)
+        names.setdefault(cells.key(str(name)), []).append(name)
+    return names
 
 
 def remarks(columns: Sequence[Column], row: Mapping[str, object]) -> dict[str, str]:

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from blindfair.errors import BlindfairError
 from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services import party
+from blindfair_services.api import port as api_port
+from blindfair_services.api.operations import Handlers
 from blindfair_services.audit.binding_service import BindingService
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.exact_guard import ExactGuard
@@ -22,8 +24,10 @@ from blindfair_services.cohorts.inbox import Inbox
 from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.decisions.decider import Decider
 from blindfair_services.decisions.decision_log import DecisionLog
+from blindfair_services.decisions.idempotency_keys import IdempotencyKeys
 from blindfair_services.decisions.recovery import DecisionRecovery
 from blindfair_services.decisions.service import DecisionService
+from blindfair_services.decisions.single_decisions import SingleDecisions
 from blindfair_services.decisions.undelivered import Undelivered
 from blindfair_services.decisions.web_address import WebAddress
 from blindfair_services.runtime.background import BackgroundTask
@@ -95,6 +99,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         audit_pb2_grpc.add_SigningServiceServicer_to_server,
         audit_pb2_grpc.add_BindingServiceServicer_to_server,
     )
+    singles = SingleDecisions(decider, certificates, IdempotencyKeys(database))
+    api_port.add_to(daemon, Handlers(singles, models, cohorts, web_address.link))
+    common.tasks.append(BackgroundTask("idempotency keys", singles.keys.forget_old))
     forgetting = BackgroundTask("undelivered receipts", undelivered.forget_old)
     with party.running(daemon, [*common.tasks, decision_log.queue.background, forgetting]):
         yield common.runner.drain

@@ -1,14 +1,15 @@
-"""Where the web port is, and the thread that serves it."""
+"""Where an HTTP port is, and the thread that serves it: the regulator's page, or the API."""
 
 import asyncio
 import logging
 import socket
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 
@@ -25,18 +26,21 @@ _BACKLOG = 1024
 _ACCEPTED_AT_ONCE = 16  # or a flood would keep the loop from closing those that lost their place
 _LAST_PORT = 65_535
 
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
 
 class TlsCertificate:
     """An ordinary TLS certificate. It is read again when it changes, as renewals are frequent."""
 
-    def __init__(self, chain: Path, key: Path) -> None:
+    def __init__(self, chain: Path, key: Path, prefix: str) -> None:
+        """`prefix` begins the names of the two settings."""
         self._files = (chain, key)
         try:
             self._changed, self._latest = self._times(), self._load()
         except OSError:
             raise InputError(
-                f"Cannot use {chain} and {key} for TLS. Set web_certificate to a PEM certificate "
-                "chain, and web_key to its PEM key, without a password."
+                f"Cannot use {chain} and {key} for TLS. Set {prefix}_certificate to a PEM "
+                f"certificate chain, and {prefix}_key to its PEM key, without a password."
             ) from None
         self.context = self._latest
         self.context.sni_callback = self._choose
@@ -58,6 +62,7 @@ class TlsCertificate:
 
 @dataclass(frozen=True)
 class Listener:
+    name: str  # in the log
     socket: socket.socket
     tls: ssl.SSLContext | None
     url: str
@@ -67,32 +72,38 @@ class Listener:
         """Bind the web port. Returns None if none was asked for and the default one is taken."""
         tls = _tls(settings)
         address = settings.web_listen or f"127.0.0.1:{default_port(public_port)}"
-        host, _, port = address.rpartition(":")
-        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
         try:
-            bound = socket.create_server(
-                (host.strip("[]"), int(port)), family=family, backlog=_BACKLOG
-            )
-        except OSError:
+            bound = _bound(address)
+        except InputError:
             if settings.web_listen or settings.web_url:
-                raise cannot_listen(address) from None
+                raise
             telemetry.log.warning("no page, as its port is taken; set web_listen", address=address)
             return None
         url = settings.web_url or _local_url(bound)
-        return cls(BoundedSocket(bound), tls, url)
+        return cls("page", BoundedSocket(bound), tls, url)
+
+    @classmethod
+    def at(cls, name: str, address: str, tls: ssl.SSLContext | None) -> "Listener":
+        scheme = "https" if tls else "http"
+        return cls(name, BoundedSocket(_bound(address)), tls, f"{scheme}://{address}")
 
     @contextmanager
-    def serving(self, application: web.Application) -> Iterator[None]:
+    def serving(self, application: web.Application | Handler) -> Iterator[None]:
+        """A bare handler takes every request, and saves the time of aiohttp's routing."""
         for name in ("aiohttp", "asyncio"):  # their messages quote requests and name addresses
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        runner = web.AppRunner(
-            application,
-            access_log=None,
-            auto_decompress=False,
-            keepalive_timeout=IDLE_SECONDS,
-            shutdown_timeout=2,
-        )
         loop = asyncio.new_event_loop()
+        options: dict[str, Any] = {
+            "access_log": None,
+            "auto_decompress": False,
+            "keepalive_timeout": IDLE_SECONDS,
+        }
+        runner: web.BaseRunner
+        if isinstance(application, web.Application):
+            runner = web.AppRunner(application, shutdown_timeout=2, **options)
+        else:
+            bare = web.Server(application, loop=loop, **options)
+            runner = web.ServerRunner(bare, shutdown_timeout=2)
         loop.run_until_complete(runner.setup())
         assert runner.server is not None
         server = loop.run_until_complete(
@@ -105,9 +116,9 @@ class Listener:
             )
         )
         self.socket.listen(_BACKLOG)  # asyncio takes its `backlog` for the queue's length too
-        thread = threading.Thread(target=loop.run_forever, name="web", daemon=True)
+        thread = threading.Thread(target=loop.run_forever, name=self.name, daemon=True)
         thread.start()
-        telemetry.log.info("page", url=self.url)
+        telemetry.log.info(self.name, url=self.url)
         try:
             yield
         finally:
@@ -123,6 +134,15 @@ def default_port(public_port: int) -> int:
     return above if above <= _LAST_PORT else public_port - PORT_OFFSET
 
 
+def _bound(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), int(port)), family=family, backlog=_BACKLOG)
+    except OSError:
+        raise cannot_listen(address) from None
+
+
 def _tls(settings: Settings) -> ssl.SSLContext | None:
     chain, key = settings.web_certificate, settings.web_key
     if not chain and not key:
@@ -132,7 +152,7 @@ def _tls(settings: Settings) -> ssl.SSLContext | None:
             "To serve the page over TLS, set web_certificate, web_key, web_listen, and web_url "
             "to the https address that the certificate is for."
         )
-    return TlsCertificate(chain, key).context
+    return TlsCertificate(chain, key, "web").context
 
 
 def _local_url(bound: socket.socket) -> str:

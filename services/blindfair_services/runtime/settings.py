@@ -41,6 +41,10 @@ class Settings(BaseSettings):
     web_key: Path | None = None
     web_proxy: Networks = ()  # whose X-Forwarded-For names the caller
     web_wording: Path | None = None  # phrases in place of the page's own
+    api_listen: Address | None = None  # the modeler's HTTP API; unset: off
+    api_certificate: Path | None = None  # with api_key: PEM files; unset: plain HTTP
+    api_key: Path | None = None
+    api_proxy: Networks = ()  # who, besides loopback, may send the API plain HTTP
     metrics_listen: Address | None = None
     trust_folder: Path | None = None  # unset: trust/ in the home
     database_url: str | None = Field(default=None, repr=False)  # unset: state.db in the home

@@ -15,6 +15,12 @@ from blindfair.errors import BlindfairError, JobError
 log = structlog.get_logger()
 
 CALLS = Counter("blindfair_calls", "Calls answered", ["method", "code"])
+API_SECONDS = Histogram(
+    "blindfair_api_seconds",
+    "Requests to the modeler's HTTP API",
+    ["path", "status"],
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
+)
 JOBS = Histogram(
     "blindfair_job_seconds",
     "Attempts at jobs",
