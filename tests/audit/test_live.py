@@ -73,7 +73,8 @@ def test_an_outside_systems_decisions_are_counted_and_bound(daemons):
         assert (outcome.result, finding.audit) == ("counted", report.id)
         told = hiring.table.select(pl.col("offer") == 1, "job").row(row)
         assert (finding.counted_favourable, finding.counted_job_category) == told
-    assert "already had 1 other decision" in hiring.challenge(0, changed).audits[0].sentence
+    (second,) = hiring.challenge(0, changed).audits
+    assert "already had 1 other decision" in second.sentence and second.limit == 1
     assert hiring.challenge(1, late).audits == ()
     assert hiring.challenge(-1).audits[0].result == "not-in-cohort"
 
@@ -100,7 +101,7 @@ def test_a_modeler_that_miscounts_a_person_is_caught(daemons):
         with daemons.alter("modeler", attack=attack, details={"subject": subject, **details}):
             hiring.audit()  # nothing in the audit itself can show it
     outcome = hiring.challenge(0)
-    assert outcome.result == "not-counted"
+    assert outcome.result == "not-counted" and not any(one.limit for one in outcome.audits)
     assert [
         (one.result, one.counted_favourable, one.counted_job_category) for one in outcome.audits
     ] == [

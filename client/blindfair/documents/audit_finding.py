@@ -43,6 +43,9 @@ class AuditFinding(Record):
     counted_favourable: bool | None = None
     counted_job_category: Name | None = None
     other_decisions: int = Field(default=0, description="that it counted for the same person")
+    limit: int | None = Field(
+        default=None, description="of decisions for one person, if that could be why it is left out"
+    )
     unanswered: Unanswered | None = None
     sentence: str = Field(max_length=2000)
 

@@ -1,5 +1,9 @@
 """A receipt, for the person that it is about."""
 
+from contextlib import suppress
+
+from cryptography import x509
+
 from blindfair.documents.certificate import spelled
 from blindfair.families.public import ReasonMethod
 from blindfair.pages.layout import Cell, Line, Page, Section, Table
@@ -12,31 +16,28 @@ METHODS: dict[ReasonMethod | None, str] = {
     "score that the model gives.",
 }
 GLOSSARY = {
+    "Certified model": "A computer model that has passed the regulator's test of fairness.",
     "Modeler": "The organisation that made this decision, such as a lender or an employer.",
-    "Certificate": "The regulator's signed record that one model passed a test of fairness.",
-    "Challenge": "The regulator has the modeler prove that the certified model makes this "
-    "decision on this information. The model stays secret.",
 }
+# A remark that spells out characters as escapes is written for operators.
+_ESCAPE = "\\"
+_LOOK_CLOSELY = "the model may not read this as you would, or was not tested on a value like it"
 
 
 def page(receipt: Receipt) -> Page:
-    check = (
-        "It carries a proof that the certified model makes this decision, which anyone can check "
-        "with `blindfair receipt verify`."
-        if receipt.proof
-        else "To find out whether the certified model makes this decision, challenge it at the "
-        "regulator."
-    )
+    modeler = _modeler(receipt)
     return Page(
         "Receipt for a decision",
         receipt.kind,
         "good" if receipt.favourable else "bad",
         f"The decision is {receipt.decision}",
-        f"This is the modeler's statement of what it decided, and on what information. {check}",
-        {"About": receipt.subject, "Decided": spelled(receipt.date)},
+        f"This is what {modeler} decided about {receipt.subject}, and on what information. The "
+        "regulator can check whether the certified model makes this decision. Open the link that "
+        "came with your decision, and choose this file if the page asks for one.",
+        {"About": receipt.subject, "Decided by": modeler, "Decided": spelled(receipt.date)},
         [*([_reasons(receipt)] if receipt.reasons else []), _features(receipt)],
         [
-            "Check the information below. If any of it is wrong, ask the modeler to decide again.",
+            f"Check the information below. If any of it is wrong, ask {modeler} to decide again.",
             "This page holds personal data. Share it as you would the application itself.",
         ],
         GLOSSARY,
@@ -72,19 +73,25 @@ def _reasons(receipt: Receipt) -> Section:
 
 
 def _features(receipt: Receipt) -> Section:
-    header = [Cell("Feature"), Cell("Your value")]
-    rows = [[Cell(name), _value(value)] for name, value in receipt.features.items()]
-    if receipt.remarks:
-        header.append(Cell("Remark"))
-        for row, name in zip(rows, receipt.features, strict=True):
-            row.append(Cell(receipt.remarks.get(name, ""), tone="unsure"))
-    table = Table("Features", header, rows, figures=False)
-    text = (
-        "The model reads nothing else. Any remarks are the modeler's own: `blindfair receipt "
-        "verify` and a challenge work out for themselves which values the model was not tested on."
-    )
-    return Section("What the decision rests on", text, table)
+    rows = [
+        [Cell(name), _value(value, receipt.remarks.get(name, ""))]
+        for name, value in receipt.features.items()
+    ]
+    table = Table("Information", [Cell("Item"), Cell("Your value")], rows, figures=False)
+    return Section("What the decision rests on", "The model reads nothing else.", table)
 
 
-def _value(text: str) -> Cell:
-    return Cell(text if text.strip() else "(blank)")
+def _value(text: str, remark: str = "") -> Cell:
+    note = f"Note: {_LOOK_CLOSELY if _ESCAPE in remark else remark}." if remark else ""
+    return Cell(text if text.strip() else "(blank)", note)
+
+
+def _modeler(receipt: Receipt) -> str:
+    """The name of the root that certified the signer, as the receipt itself has it."""
+    with suppress(ValueError, x509.InvalidVersion):
+        signer = x509.load_der_x509_certificate(
+            receipt.signature.signer if receipt.signature else b""
+        )
+        for name in signer.issuer.get_attributes_for_oid(x509.NameOID.COMMON_NAME):
+            return str(name.value)
+    return "the modeler"

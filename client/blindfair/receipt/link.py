@@ -8,6 +8,7 @@ is long: the signature does not cover it, and the regulator asks the modeler for
 """
 
 import base64
+import codecs
 import re
 import zlib
 from collections.abc import Mapping
@@ -22,6 +23,10 @@ MAX_LINK = 8_000  # characters, which RFC 9110 asks all software to take
 MAX_RECEIPT_BYTES = 128 << 10  # in a link, once it is decompressed
 _VERSION = "1"
 _FRAGMENT = re.compile(r"(?:#|%23)([A-Za-z0-9_-]*)")  # mail filters escape it, and add to the end
+# Users' text cannot look like this, as a page escapes its quotes.
+_IN_PAGE = re.compile(
+    rb'href="data:application/json;base64,((?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?)"'
+)
 
 
 def make_link(web_url: str, receipt: Mapping[str, Any]) -> str:
@@ -52,4 +57,14 @@ def read_link(link: str) -> bytes:
         raise InputError("This link holds more than a receipt's link can. Use the receipt's file.")
     if not (inflater.eof and fragment.endswith(_VERSION)):
         raise InputError("This link holds no whole receipt. Copy all of it, past the '#'.")
+    return content
+
+
+def receipt_in(content: bytes) -> bytes:
+    """The JSON in a file that holds a receipt's link, its printable page, or that JSON itself."""
+    start = content[:100].removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    if start.startswith(b"http"):
+        return read_link(content.decode(errors="replace"))
+    if start.startswith(b"<") and (found := _IN_PAGE.search(content)):
+        return base64.b64decode(found[1])
     return content

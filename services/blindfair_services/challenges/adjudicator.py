@@ -2,8 +2,9 @@
 
 import json
 import threading
+from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from blindfair_services.challenges.case_service import CaseKeeper
 from blindfair_services.challenges.cases import Person
 from blindfair_services.challenges.disputes import Disputes
 from blindfair_services.challenges.interactive import Answer, DecisionVerifier, cause_of
+from blindfair_services.challenges.repeats import Repeats
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime.access import DAEMON, PUBLIC, Caller
 from blindfair_services.runtime.log import Log
@@ -69,6 +71,7 @@ class Challenges:
     time_to_answer: timedelta
     recalled: threading.Event  # set once the modeler has handed back what we once signed
     lost_cohorts: set[str]  # the ids of those among it that a restore has lost
+    repeats: Repeats = field(default_factory=Repeats)
 
     def settle(
         self, dispute: public_pb2.Dispute, actor: Caller, invited: ClaimInvitation | None = None
@@ -103,7 +106,8 @@ class Challenges:
         if earlier:
             filed.opened.CopyFrom(earlier.opened)
             filed.outcome_json = earlier.outcome_json
-        judged = self._judge(disputed._replace(past_ration=not covered), filed, actor)
+        with self.repeats.limited(about) if statement.signature else nullcontext():
+            judged = self._judge(disputed._replace(past_ration=not covered), filed, actor)
         if _awaits_answer(judged.outcome) and self.modeler.refusal:  # it was not asked, so no blame
             raise RefusedError(f"This needs the modeler's answer. {self.modeler.refusal}")
         if judged.outcome.unanswered and not covered:  # the modeler owes no answer, so no blame

@@ -29,6 +29,7 @@ class AuditCheck(NamedTuple):
     shown: int = 0  # the index that the modeler showed, if any
     others: int = 0  # the person's other slots that it did not show to be empty
     cause: Cause | None = None  # why it showed none
+    limit: int | None = None  # the person's slots, if their earlier decisions may have filled them
 
 
 @dataclass
@@ -100,7 +101,7 @@ class AuditChecker:
         except BlindfairError as error:
             return AuditCheck("no-answer", cause=cause_of(error))
         if not shown.hashes:
-            return AuditCheck("left-out")
+            return AuditCheck("left-out", limit=audit.slots if audit.over_cap else None)
         index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
         if index is None:
             return AuditCheck("no-answer", cause="invalid")
@@ -165,6 +166,7 @@ def _finding(
         counted_favourable=favourable,
         counted_job_category=job_category,
         other_decisions=checked.others,
+        limit=checked.limit,
         unanswered=unanswered,
         sentence=f"The audit of {audit.issued:%Y-%m-%d} in cohort {audit.cohort} {ending}",
     )

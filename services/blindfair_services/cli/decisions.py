@@ -41,6 +41,7 @@ _OUTCOME_CODES = {
     "counted": 0,
     "not-audited": 0,
     "not-in-cohort": 0,
+    "over-budget": 0,
     "erased": 0,
     "not-on-record": 0,
     "pending": INCONCLUSIVE,
@@ -119,7 +120,7 @@ def decide(
 
 @app.command()
 def challenge(
-    receipt: Annotated[Path | None, Option(help="The receipt, if you have one.")] = None,
+    receipt: Annotated[Path | None, Option(help="A file with the receipt or its link.")] = None,
     claimed: Annotated[
         Literal["favourable", "unfavourable"] | None,
         Option("--decision", help="Without a receipt: the decision that you were given."),

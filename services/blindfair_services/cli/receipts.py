@@ -48,11 +48,12 @@ def one_receipt(file: Path) -> "Receipt":
 
 def disputed_receipt(file: Path) -> "Receipt | OutsideReceipt | UnreadableReceipt":
     from blindfair.receipt.disputed import read_disputed
+    from blindfair.receipt.link import receipt_in
 
     _refuse_many(file)
     content = files.read(file)
     try:
-        return read_disputed(content)
+        return read_disputed(receipt_in(content))
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
