@@ -124,7 +124,7 @@ def test_a_mismatch_is_one_case_however_it_is_handed_in(world, certified, tmp_pa
     home = world.home("regulator")
     code, printed = run("challenges", "cases", "--home", home, "--out", tmp_path / "cases")
     (line,) = (one for one in printed.splitlines() if case.id in one)
-    assert (code, line.split()[2:]) == (0, ["does-not-match", cohort.name, "person-0-1", "receipt"])
+    assert (code, line.split()[3:]) == (0, ["does-not-match", cohort.name, "person-0-1", "receipt"])
     assert bf.Outcome.load(tmp_path / "cases" / f"{case.id}.outcome.json") == case.outcome
     kept = bf.Receipt.load(tmp_path / "cases" / f"{case.id}.receipt.json")
     kept.check_statement(certificate)
