@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from blindfair.crypto.identity import load_root as load_root
     from blindfair.documents.certificate import Certificate as Certificate
     from blindfair.documents.frontier import Frontier as Frontier
+    from blindfair.documents.hand_off import HandOff as HandOff
     from blindfair.documents.outside import OutsideOutcome as OutsideOutcome
     from blindfair.documents.outside import OutsideReceipt as OutsideReceipt
     from blindfair.documents.terms import Attribute as Attribute
@@ -62,6 +63,7 @@ _NAMES = {
     "crypto.identity": "load_root",
     "documents.certificate": "Certificate",
     "documents.frontier": "Frontier",
+    "documents.hand_off": "HandOff",
     "documents.outside": "OutsideOutcome OutsideReceipt",
     "documents.terms": "Attribute Policy Privacy Terms",
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",

@@ -29,6 +29,7 @@ from blindfair_services.challenges.service import ChallengeService
 from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.cohorts.erasure import Eraser
 from blindfair_services.cohorts.ledger import Ledger
+from blindfair_services.cohorts.link_records import LinkRecords
 from blindfair_services.cohorts.recall import RecallService
 from blindfair_services.cohorts.service import CohortService
 from blindfair_services.cohorts.shares import Shares
@@ -128,6 +129,7 @@ class CommonFeatures:
             stores.identity,
             cohorts,
             shares,
+            LinkRecords(database),
             ledger,
             certificates.documents,
             peer,

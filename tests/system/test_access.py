@@ -30,19 +30,31 @@ AT_BOTH = ("OperatorService", "ChallengeService", "SchemaService", "GovernanceSe
 RULINGS = "GovernanceService/ExchangeRulings"
 # Written out again, so that a change to the daemon's table has to be made twice.
 ALLOWED = {
-    ("modeler", "modeler-operator"): (*AT_BOTH, "ModelerService", "SigningService"),
+    ("modeler", "modeler-operator"): (
+        *AT_BOTH,
+        "ModelerService",
+        "SigningService",
+        "HandOffService",
+    ),
     ("modeler", "regulator"): ("PeerService", "ModelerPeerService", "BindingService", RULINGS),
     ("modeler", "coordinator"): ("RoundService",),
     ("regulator", "regulator-operator"): (
         *AT_BOTH,
         "RegulatorService",
         "InvitationService",
+        "ReplacementService",
         "CaseService",
         "SupervisionService",
         "GovernanceService/Govern",
         "GovernanceService/Lift",
     ),
-    ("regulator", "modeler"): ("PeerService", "RegulatorPeerService", "SchemaService", RULINGS),
+    ("regulator", "modeler"): (
+        "PeerService",
+        "RegulatorPeerService",
+        "TicketKeyService",
+        "SchemaService",
+        RULINGS,
+    ),
     ("regulator", "coordinator"): ("RoundService", "SupervisionService/ListModelers"),
     ("regulator", "public"): ("PublicService",),
     ("coordinator", "modeler"): ("CoordinatorService/RunJob",),

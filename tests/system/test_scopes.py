@@ -15,7 +15,7 @@ READ = "ListCohorts ListJobs FollowJob ListCertificates ReadLog ListChallenges L
 DECIDE = "ListCohorts GetEncoding Decide GetWebAddress Prove ConfirmDelivery SignDecisions"
 # Written out again, so that a wider scope has to be granted twice.
 ALLOWED = {
-    ("modeler", "decide"): DECIDE,
+    ("modeler", "decide"): f"{DECIDE} MakeHandOffLink",
     ("modeler", "read"): f"{READ} GetEncoding",
     ("regulator", "read"): f"{READ} ListCases ListModelers",
     ("coordinator", "read"): "ListRuns",

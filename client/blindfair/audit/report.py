@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from blindfair.audit.plan import AuditPlan
 from blindfair.audit.source import AnswersFrom, Basis, Source
+from blindfair.documents.hand_off import LinksFrom
 from blindfair.documents.signing import SignedDocument
 from blindfair.record import Record
 
@@ -162,6 +163,7 @@ class AuditReport(SignedDocument):
     basis: Basis
     source: Source = Field(default_factory=Source)
     answers_from: AnswersFrom | None = None  # None: the cohort is older than this record
+    links_from: LinksFrom = "regulator"
     live: Live | None = None
     outside_bounds: OutsideBounds | None = None  # for an audit of amounts
     has_outcomes: bool

@@ -29,6 +29,7 @@ from blindfair.crypto.sealing import SENDER_BYTES, SIGNATURE_BYTES, TAG_BYTES, E
 
 KEY = 16  # bytes of a key, a stored fingerprint, a subject's handle and a token
 MAX_BATCH = 1000  # people in one call
+MAX_SUBJECT = 200  # characters of a subject id
 
 _HASH_BYTES = {1: 16, 2: 32}  # by version
 

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from blindfair.crypto import curve, identity
+from blindfair.documents.hand_off import LinksFrom
 from blindfair.documents.model_signature import model_signature
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.documents.summary import LabelCounts, summary
@@ -129,6 +130,7 @@ class Certificate(SignedDocument):
     people: int = Field(ge=0, description="who took part, whether or not they disclosed")
     missing: int = Field(ge=0, description="rows that the regulator held and the modeler lacked")
     absent: int = Field(ge=0, description="rows of the regulator's table with no submission")
+    links_from: LinksFrom = Field(default="regulator", description="who handed out the links")
     label_counts: LabelCounts | None = Field(default=None, description="for a rule on labels")
     table_schema: Schema | None = Field(default=None, description="of the people who were tested")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
@@ -199,6 +201,7 @@ class Certificate(SignedDocument):
             people=people,
             missing=missing,
             absent=absent,
+            links_from=terms.links_from,
             label_counts=label_counts,
             table_schema=table_schema,
             scale=None if policy.covariance is None else model.scale,

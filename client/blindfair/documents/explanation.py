@@ -15,6 +15,10 @@ _MONITORED = (
     "The regulator makes such reports every month, and publishes them. To check a report, it may "
     "ask which decision was counted for you. That does not show it your answers."
 )
+_HAND_OFF = (
+    "The modeler hands out links to these questions, so it chooses who is asked. It could answer "
+    "before you do, but it cannot read, change or withdraw answers that you send."
+)
 _RISKS: dict[Purpose, str] = {
     "training": "If the modeler sets out to, it may learn the answers of anyone who agrees to "
     "training.",
@@ -34,6 +38,7 @@ def explain(terms: Exposure) -> Explanation:
         *([Fact(topic="audit", text=_MONITORED)] if terms.monitoring_budget else []),
         *_privacy(terms),
         Fact(topic="page", text=page),
+        *([Fact(topic="hand-off", text=_HAND_OFF)] if terms.hand_off else []),
         Fact(topic="erasure", text=_erasure(terms)),
     ]
     return Explanation(facts=facts, technical=_budgets(terms))

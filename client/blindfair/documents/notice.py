@@ -7,7 +7,7 @@ from typing import Literal
 from blindfair.record import Record
 
 Purpose = Literal["training", "certification", "audit"]
-Topic = Literal[Purpose, "privacy", "page", "erasure"]
+Topic = Literal[Purpose, "privacy", "page", "hand-off", "erasure"]
 
 # Past this total, the noise promises too little, and the notice warns as an exact cohort's does.
 LARGE_EPSILON = 10
@@ -26,6 +26,7 @@ class Exposure:
     attempts: int
     verdict_epsilon: float
     page_host: str
+    hand_off: bool
     expires: datetime
     retention_days: int | None
     monitoring_budget: float  # the fraction of ρ that is set aside; 0 if nothing is monitored

@@ -39,6 +39,11 @@ def summary(
         )
     if absent:
         sentences.append(f"Another {absent:,} people in the regulator's table did not take part.")
+    if terms.hand_off:
+        sentences.append(
+            "The modeler handed out the links, so it could choose who was asked, or answer in "
+            "their place."
+        )
     sentences.append(
         "The test speaks of people like these, whom the table's schema describes. It says nothing "
         "about other attributes, or about values and combinations that the table lacks. Only an "

@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 from blindfair import cells
 from blindfair.documents import earlier_notice
 from blindfair.documents.explanation import explain
+from blindfair.documents.hand_off import HandOff, LinksFrom
 from blindfair.documents.monitoring_terms import MONTH_DAYS, Monitored, Monitoring, usual_monitoring
 from blindfair.documents.notice import Explanation, Exposure, Notice
 from blindfair.documents.notice import Purpose as Purpose
@@ -145,6 +146,8 @@ class Terms(Record):
             turns that off.
         page_host: Who serves the page on which people answer, if the regulator does not. It is
             never the modeler.
+        hand_off: Lets the modeler's own site send people to the page. The notice, certificates
+            and reports then say that the modeler handed out the links.
         explanation: The rest of the notice. It is derived from the other terms, so leave it out.
     """
 
@@ -164,6 +167,7 @@ class Terms(Record):
     monitoring: Monitoring | None = None
 
     page_host: PageHost | None = None
+    hand_off: HandOff | None = None
     explanation: Explanation | None = None
 
     def __init__(self, /, **fields: Any) -> None:
@@ -229,6 +233,11 @@ class Terms(Record):
         return self.privacy.exact or self.policy.needs_exact
 
     @property
+    def links_from(self) -> LinksFrom:
+        """Who hands out the links. If it is the modeler, it also chooses who is asked."""
+        return "modeler" if self.hand_off else "regulator"
+
+    @property
     def exposure(self) -> Exposure:
         privacy = self.privacy
         return Exposure(
@@ -241,6 +250,7 @@ class Terms(Record):
             attempts=self.max_attempts,
             verdict_epsilon=privacy.verdict_epsilon,
             page_host=self.page_host.name if self.page_host else "the regulator",
+            hand_off=self.hand_off is not None,
             expires=self.expires,
             retention_days=self.retention_days,
             monitoring_budget=self.monitoring.budget if self.monitoring else 0,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from blindfair import cells
 from blindfair.crypto import shares
-from blindfair.crypto.shares import KEY
+from blindfair.crypto.shares import KEY, MAX_BATCH, MAX_SUBJECT
 from blindfair.errors import InputError
 from blindfair.operators import letters, mailing
 from blindfair.operators.common import Operator
@@ -16,15 +16,16 @@ from blindfair.people.link import CohortPage
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.invitations_pb2 import GetPageRequest
 from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
+from blindfair.v1.links_pb2 import ReplaceLinksRequest
+from blindfair.v1.links_pb2_grpc import ReplacementServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
 
-MAX_SUBJECT = 200  # characters
 _INVITE_BATCH = 20_000
 
 
 class RegulatorInvitations(Operator):
     def invite(self, cohort: str, subjects: Iterable[object]) -> list[Invitation]:
-        """Invite people to a cohort. Inviting someone again gives the same invitation.
+        """Invite people to a cohort. Inviting someone again gives their current invitation again.
 
         Args:
             cohort: The cohort's name.
@@ -61,6 +62,31 @@ class RegulatorInvitations(Operator):
             )
             for place, id in enumerate(batch):
                 yield Invitation(address, id, tokens[KEY * place : KEY * (place + 1)], page)
+
+    def replace_links(
+        self, cohort: str, subjects: Iterable[object], *, withdraw: bool = False
+    ) -> list[Invitation]:
+        """Give people new invitations, and end all that they had. No budget is reset.
+
+        Args:
+            cohort: The cohort's name.
+            subjects: The people's ids, as both parties' tables have them.
+            withdraw: Whether to withdraw their answers too, because someone else may have given
+                them. Otherwise those stay, and the new link says that they came with another.
+
+        Returns:
+            The new invitation for each id, in order. `invite` gives these from now on.
+        """
+        ids = _checked_ids(subjects)
+        cohort_id = bytes.fromhex(self.cohort(cohort).id)
+        for start in range(0, len(ids), MAX_BATCH):
+            handles = b"".join(
+                shares.handle(cohort_id, id) for id in ids[start : start + MAX_BATCH]
+            )
+            request = ReplaceLinksRequest(cohort=cohort, subjects=handles, withdraw=withdraw)
+            with self.connection.call(ReplacementServiceStub) as regulator:
+                regulator.ReplaceLinks(request)
+        return self.invite(cohort, ids)
 
     def send_links(
         self,

@@ -4,6 +4,7 @@ from blindfair.operators.audits import ModelerAudits
 from blindfair.operators.certification import ModelerCertification
 from blindfair.operators.decisions import ModelerDecisions
 from blindfair.operators.features import ModelerFeatures
+from blindfair.operators.hand_off import ModelerHandOffs
 from blindfair.operators.recovery import ModelerRecovery
 from blindfair.operators.training import ModelerTraining
 from blindfair.operators.views import CohortStatus
@@ -18,6 +19,7 @@ class Modeler(
     ModelerDecisions,
     ModelerAudits,
     ModelerRecovery,
+    ModelerHandOffs,
 ):
     _PARTY = "modeler"
 

@@ -154,6 +154,7 @@ def _statements(report: AuditReport) -> dict[str, str | None]:
         "Counted as favourable": favourable(report),
         "Positive outcome": outcome if source.outcome_column else None,
         "How groups are known": _answers(report),
+        "Who invited people": _inviter(report),
         "Exclusions": exclusions,
         "Remarks": plan.remarks,
     }
@@ -176,6 +177,16 @@ def _answers(report: AuditReport) -> str:
     return (
         "From people's answers. This report does not record whether they sent those themselves, "
         "or whether someone loaded them from existing records."
+    )
+
+
+def _inviter(report: AuditReport) -> str:
+    modeler, regulator = report.parties
+    if report.links_from == "regulator":
+        return f"The {regulator} issued every invitation."
+    return (
+        f"The {modeler} handed out links on its own site. So it could choose who was asked, or "
+        "answer in their place."
     )
 
 

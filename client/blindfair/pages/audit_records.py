@@ -39,6 +39,7 @@ def _about(report: AuditReport) -> Line:
         "distribution_date": str(plan.distribution_date or ""),
         "counts": "exact" if report.rho is None else "with privacy noise",
         "answers_from": report.answers_from or "not recorded",
+        "links_from": report.links_from,
         "cohort": report.cohort,
         "audit_id": report.id,
     }

@@ -99,6 +99,11 @@ def limits(certificate: Certificate) -> list[str]:
         )
     if certificate.absent:
         found.append(f"Another {certificate.absent:,} people on the list did not take part.")
+    if certificate.links_from == "modeler":
+        found.append(
+            "The organisation asked people on its own site. So it could choose who was asked, or "
+            "answer in their place."
+        )
     if counts is None and policy.needs_labels:
         found.append(
             "This test left out every row with a blank label. If the refused had no labels or no "
@@ -115,12 +120,14 @@ def limits(certificate: Certificate) -> list[str]:
 
 
 def facts(certificate: Certificate) -> dict[str, str]:
+    inviter = certificate.modeler if certificate.links_from == "modeler" else certificate.regulator
     found = {
         "Organisation": certificate.modeler.name,
         "Regulator": certificate.regulator.name,
         "Issued": day(certificate.valid_from),
         "Latest end": day(certificate.valid_until),
         "People who took part": f"{certificate.people:,}",
+        "People were invited by": inviter.name,
     }
     if counts := certificate.label_counts:
         found["Rows with a label"] = f"{counts.labelled:,} of {counts.labelled + counts.blank:,}"
@@ -171,6 +178,7 @@ def records(certificate: Certificate) -> list[Line]:
             "ended_at": ended.at.isoformat() if ended else None,
             "model_signature": certificate.model_signature,
             "labelled": counts.labelled if counts else None,
+            "links_from": certificate.links_from,
         }
         for grouping in certificate.groupings
     ]

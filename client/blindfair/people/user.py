@@ -1,5 +1,6 @@
 """The client of a person who was invited. Only a client ever sees an answer."""
 
+import secrets
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -12,10 +13,10 @@ from blindfair.documents.outside import OutsideReceipt
 from blindfair.documents.terms import Purpose, Terms, purposes_in
 from blindfair.errors import InputError
 from blindfair.people import disputes
-from blindfair.people.cohort_client import Answers, client_of, ticket
+from blindfair.people.cohort_client import Answers, client_of
 from blindfair.people.disputes import ChallengeResult, Claim
 from blindfair.people.invitation import Invitation, parse_invitation
-from blindfair.people.link import Link
+from blindfair.people.link import HandOffLink, Link, is_hand_off
 from blindfair.receipt import Receipt
 from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.record import Record
@@ -29,25 +30,47 @@ _BATCH_BYTES = 2 << 20
 
 
 class Status(Record):
-    state: Literal["invited", "submitted", "withdrawn", "expired", "unreadable"]
+    state: Literal[
+        "invited",
+        "submitted",
+        "withdrawn",
+        "expired",
+        "unreadable",
+        "ticket-used",  # this and the next are of a hand-off link alone
+        "ticket-expired",
+    ]
     at: datetime | None = None
     purposes: tuple[Purpose, ...] = ()
     notice_version: str | None = None
     pending: bool = False  # the modeler has yet to confirm the change; it will when it is back
+    by_another_link: bool = False  # so someone else may have made the change
 
 
 class User:
     """A person who holds an invitation or a link. Run this on the person's own device.
 
     Args:
-        invitation: The invitation, its line of text, or the link.
+        invitation: The invitation, its line of text, or the link. A hand-off link can make only a
+            first answer, after which `own_link` is the person's way back.
         regulator: The regulator's fingerprint to insist on, if you know it from elsewhere.
         modeler: The same for the modeler.
     """
 
     def __init__(
-        self, invitation: str | Invitation | Link, *, regulator: str = "", modeler: str = ""
+        self,
+        invitation: str | Invitation | Link | HandOffLink,
+        *,
+        regulator: str = "",
+        modeler: str = "",
     ) -> None:
+        if isinstance(invitation, str) and is_hand_off(invitation):
+            invitation = HandOffLink.parse(invitation)
+        self._hand_off = None
+        if isinstance(invitation, HandOffLink):
+            # The first answer makes this token valid, and the modeler never sees it.
+            self._hand_off = pb.HandOffTicket(expires=invitation.expiry, mac=invitation.mac)
+            token = secrets.token_bytes(shares.KEY)
+            invitation = Link(invitation.cohort_address, invitation.handle, token)
         self.invitation = parse_invitation(invitation)
         self._client = client_of(self.invitation.cohort_address)
         self._client.check_fingerprints(regulator, modeler)
@@ -55,6 +78,11 @@ class User:
     @property
     def terms(self) -> Terms:
         return self._client.terms
+
+    @property
+    def own_link(self) -> str | None:
+        """For a person who was handed off: their link to keep. It works once they have answered."""
+        return None if self._hand_off is None else str(self.invitation)
 
     @property
     def notice(self) -> str:
@@ -77,9 +105,9 @@ class User:
             purposes: What the person agrees to. By default it is all the cohort's purposes.
         """
         client = self._client
-        client.send(
-            client.split([self.invitation], [client.encode(answers)], client.mask(purposes))
-        )
+        request = client.split([self.invitation], [client.encode(answers)], client.mask(purposes))
+        request.submissions[0].ticket.CopyFrom(self._ticket)
+        client.send(request)
 
     def status(self) -> Status:
         """Ask the regulator what it holds of this person.
@@ -87,7 +115,7 @@ class User:
         Returns:
             Whether they have answered or withdrawn, when, and for which purposes.
         """
-        request = pb.GetStatusRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
+        request = pb.GetStatusRequest(cohort=self._client.cohort_id, ticket=self._ticket)
         with self._client.connection.call(PublicServiceStub) as public:
             person = public.GetStatus(request)
         return Status(
@@ -96,11 +124,12 @@ class User:
             purposes=purposes_in(person.purposes),
             notice_version=person.notice_version or None,
             pending=person.pending,
+            by_another_link=person.by_another_link,
         )
 
     def withdraw(self) -> None:
         """Have both parties erase their shares of this person's answers."""
-        request = pb.WithdrawRequest(cohort=self._client.cohort_id, ticket=ticket(self.invitation))
+        request = pb.WithdrawRequest(cohort=self._client.cohort_id, ticket=self._ticket)
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
 
@@ -129,6 +158,11 @@ class User:
         )
         with self._client.connection.call(PublicServiceStub) as public:
             return disputes.result_of(public.Challenge(request), self._client.regulator)
+
+    @property
+    def _ticket(self) -> pb.Ticket:
+        person = self.invitation
+        return pb.Ticket(subject=person.handle, token=person.token, hand_off=self._hand_off)
 
 
 def submit_all(

@@ -261,6 +261,41 @@ class ShareUpdate(_message.Message):
 Global___ShareUpdate: _TypeAlias = ShareUpdate  # noqa: Y015
 
 @_typing.final
+class LinkRecord(_message.Message):
+    """Which of a person's links are valid. The modeler only keeps it, to hand back after a restore."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COHORT_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
+    TOKEN_HASH_FIELD_NUMBER: _builtins.int
+    MAC_FIELD_NUMBER: _builtins.int
+    cohort: _builtins.bytes
+    subject: _builtins.bytes
+    rank: _builtins.int
+    """The higher one wins."""
+    token_hash: _builtins.bytes
+    mac: _builtins.bytes
+    """The regulator's, so that the modeler cannot invent a record."""
+    def __init__(
+        self,
+        *,
+        cohort: _builtins.bytes = ...,
+        subject: _builtins.bytes = ...,
+        rank: _builtins.int = ...,
+        token_hash: _builtins.bytes = ...,
+        mac: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "mac", b"mac", "rank", b"rank", "subject", b"subject", "token_hash", b"token_hash"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LinkRecord: _TypeAlias = LinkRecord  # noqa: Y015
+
+@_typing.final
 class Delivery(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -268,12 +303,15 @@ class Delivery(_message.Message):
     PROPOSAL_JSON_FIELD_NUMBER: _builtins.int
     CERTIFICATE_JSON_FIELD_NUMBER: _builtins.int
     COHORT_JSON_FIELD_NUMBER: _builtins.int
+    LINK_RECORD_FIELD_NUMBER: _builtins.int
     proposal_json: _builtins.str
     certificate_json: _builtins.str
     cohort_json: _builtins.str
     """A cohort as the modeler countersigned it."""
     @_builtins.property
     def share(self) -> Global___ShareUpdate: ...
+    @_builtins.property
+    def link_record(self) -> Global___LinkRecord: ...
     def __init__(
         self,
         *,
@@ -281,12 +319,13 @@ class Delivery(_message.Message):
         proposal_json: _builtins.str = ...,
         certificate_json: _builtins.str = ...,
         cohort_json: _builtins.str = ...,
+        link_record: Global___LinkRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "link_record", b"link_record", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_json", b"certificate_json", "cohort_json", b"cohort_json", "item", b"item", "link_record", b"link_record", "proposal_json", b"proposal_json", "share", b"share"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_item: _TypeAlias = _typing.Literal["share", "proposal_json", "certificate_json", "cohort_json"]  # noqa: Y015
+    _WhichOneofReturnType_item: _TypeAlias = _typing.Literal["share", "proposal_json", "certificate_json", "cohort_json", "link_record"]  # noqa: Y015
     _WhichOneofArgType_item: _TypeAlias = _typing.Literal["item", b"item"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_item) -> _WhichOneofReturnType_item | None: ...
 
@@ -367,18 +406,24 @@ class RecallRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUNS_FIELD_NUMBER: _builtins.int
+    LINK_CHECKSUMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """The ids of the ledger entries that the caller still has."""
+
+    @_builtins.property
+    def link_checksums(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """For each of the caller's cohorts, the XOR of its link records' MACs."""
 
     def __init__(
         self,
         *,
         runs: _abc.Iterable[_builtins.bytes] | None = ...,
+        link_checksums: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["link_checksums", b"link_checksums", "runs", b"runs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -427,7 +472,7 @@ class RecallResponse(_message.Message):
     cohort: _builtins.bytes
     @_builtins.property
     def deliveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]:
-        """Cohorts, withdrawals and certificates."""
+        """Cohorts, withdrawals, link records and certificates."""
 
     @_builtins.property
     def ledger(self) -> Global___LedgerPart: ...

@@ -25,22 +25,55 @@ class Ticket(_message.Message):
 
     SUBJECT_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
+    HAND_OFF_FIELD_NUMBER: _builtins.int
     subject: _builtins.bytes
     """The 16-byte hash of the subject id under the cohort's id."""
     token: _builtins.bytes
+    @_builtins.property
+    def hand_off(self) -> Global___HandOffTicket:
+        """With this, `token` is 16 random bytes that the client drew. If this person has never answered
+        or withdrawn, a Submit for them alone makes it the token of their own link.
+        """
+
     def __init__(
         self,
         *,
         subject: _builtins.bytes = ...,
         token: _builtins.bytes = ...,
+        hand_off: Global___HandOffTicket | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hand_off", b"hand_off"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject", b"subject", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hand_off", b"hand_off", "subject", b"subject", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Ticket: _TypeAlias = Ticket  # noqa: Y015
+
+@_typing.final
+class HandOffTicket(_message.Message):
+    """From a link that the modeler made."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXPIRES_FIELD_NUMBER: _builtins.int
+    MAC_FIELD_NUMBER: _builtins.int
+    expires: _builtins.int
+    """Seconds since 1970."""
+    mac: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        expires: _builtins.int = ...,
+        mac: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires", b"expires", "mac", b"mac"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HandOffTicket: _TypeAlias = HandOffTicket  # noqa: Y015
 
 @_typing.final
 class GetCohortRequest(_message.Message):
@@ -228,14 +261,18 @@ class GetStatusResponse(_message.Message):
     PURPOSES_FIELD_NUMBER: _builtins.int
     NOTICE_VERSION_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
+    BY_ANOTHER_LINK_FIELD_NUMBER: _builtins.int
     state: _builtins.str
     """"invited", "submitted", "withdrawn", "expired", or "unreadable": the modeler showed that
-    the upload does not open, and the person should answer again.
+    the upload does not open, and the person should answer again. A hand-off ticket is told
+    only "invited", "ticket-used", "ticket-expired" or "expired".
     """
     purposes: _builtins.int
     notice_version: _builtins.str
     pending: _builtins.bool
     """The modeler has not yet confirmed the latest change."""
+    by_another_link: _builtins.bool
+    """That change was made with another link, so perhaps by someone else."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -246,10 +283,11 @@ class GetStatusResponse(_message.Message):
         purposes: _builtins.int = ...,
         notice_version: _builtins.str = ...,
         pending: _builtins.bool = ...,
+        by_another_link: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "notice_version", b"notice_version", "pending", b"pending", "purposes", b"purposes", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "by_another_link", b"by_another_link", "notice_version", b"notice_version", "pending", b"pending", "purposes", b"purposes", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

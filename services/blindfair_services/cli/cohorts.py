@@ -89,6 +89,9 @@ def propose(
     ] = None,
     page_host: Annotated[str | None, Option(help="Who serves the page. [the regulator]")] = None,
     page_url: Annotated[str | None, Option(help="Where that host serves it.")] = None,
+    return_url: Annotated[
+        str | None, Option(help="Let the modeler's site hand people off, and return them here.")
+    ] = None,
     exact: Annotated[bool, Option("--exact", help="Allow results without noise.")] = False,
     modeler: Modeler = "",
     address: Address = None,
@@ -117,6 +120,7 @@ def propose(
         max_attempts=attempts,
         privacy=given(epsilon=epsilon, delta=delta, exact=exact, audit_reserve=audit_reserve),
         page_host=given(name=page_host, url=page_url),
+        hand_off=None if return_url is None else {"return_url": return_url},
         policy=given(
             rule=rule,
             equal_opportunity=equal_opportunity,
@@ -273,6 +277,7 @@ def _described(status: "CohortStatus") -> list[str]:
             f"{rules} by {tested}, groups of {policy.min_group} or more",
         ),
         ("monitored", _monitoring(terms)),
+        *([("hand-off", f"returns to {terms.hand_off.return_url}")] if terms.hand_off else []),
         ("submissions", f"{status.submissions:,}"),
         *((f"table {name}", f"{rows:,} rows") for name, rows in status.tables.items()),
         (

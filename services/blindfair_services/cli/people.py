@@ -98,14 +98,21 @@ def submit(
     reading.refuse()
     user = user_of(invitation, **pins)
     user.submit(pairs(answer, "--answer") if answer or decline else _ask(user), purposes=agreed)
-    show(as_json, {"submitted": 1}, "Submitted. Neither party can read your answers.")
+    facts: dict[str, object] = {"submitted": 1}
+    lines = ["Submitted. Neither party can read your answers."]
+    if user.own_link:
+        facts["link"] = user.own_link
+        lines += ["Keep this link to yourself. It changes or withdraws them:", user.own_link]
+    show(as_json, facts, *lines)
 
 
 @app.command()
 def status(invitation: InvitationArgument, as_json: Json = False) -> None:
     """Person: see whether you have answered, when and what for."""
     found = user_of(invitation).status()
-    text = found.state.capitalize() + (f" on {found.at:%Y-%m-%d %H:%M} UTC" if found.at else "")
+    text = found.state.capitalize().replace("-", " ")
+    text += f" on {found.at:%Y-%m-%d %H:%M} UTC" if found.at else ""
+    text += ", with another link" if found.by_another_link else ""
     if found.state == "submitted":
         text += f", for {', '.join(found.purposes) or 'no purpose'} (notice {found.notice_version})"
     if found.state == "unreadable":

@@ -1,4 +1,4 @@
-"""Agreeing on a cohort, inviting its people and delivering their shares: each party's calls."""
+"""Agreeing on a cohort and delivering its people's shares: each party's calls."""
 
 import secrets
 from collections.abc import Callable
@@ -10,7 +10,6 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from grpc import ServicerContext as Context
 
 from blindfair.crypto import identity
-from blindfair.crypto.shares import KEY
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
 from blindfair.errors import InputError
@@ -19,8 +18,8 @@ from blindfair.rpc.connection import Connection
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1 import peer_pb2, peer_pb2_grpc
 from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.hand_off import HandOffs
 from blindfair_services.cohorts.inbox import Inbox
-from blindfair_services.cohorts.intake import token
 from blindfair_services.cohorts.opening import Opener
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.store import Cohorts
@@ -39,7 +38,6 @@ class RegulatorCohortService:
     outbox: Outbox
     eraser: Eraser
     log: Log
-    address: str  # of the public port
     admit: Callable[[sa.Connection, Proposal], None]  # writes the rulings for a new cohort
     send_rulings: Callable[[], None]
 
@@ -84,15 +82,6 @@ class RegulatorCohortService:
         self.opener.close(request.cohort)
         return peer_pb2.ReportLostKeyResponse()
 
-    def Invite(self, request: pb.InviteRequest, context: Context) -> pb.InviteResponse:
-        cohort, subjects = self.cohorts.named(request.cohort).require_open(), request.subjects
-        if len(subjects) % KEY:
-            raise InputError(f"A subject takes {KEY} bytes.")
-        tokens = [token(cohort, subjects[at : at + KEY]) for at in range(0, len(subjects), KEY)]
-        with self.database.write() as db:
-            self.log.add(db, caller.get(), "invite", cohort=request.cohort, count=len(tokens))
-        return pb.InviteResponse(address=self.address, tokens=b"".join(tokens))
-
     def CatchUp(
         self, request: peer_pb2.CatchUpRequest, context: Context
     ) -> peer_pb2.CatchUpResponse:
@@ -106,6 +95,7 @@ class ModelerCohortService:
     database: Database
     cohorts: Cohorts
     inbox: Inbox
+    hand_offs: HandOffs
     regulator: Connection
     log: Log
 
@@ -136,6 +126,7 @@ class ModelerCohortService:
                 self.cohorts.update(db, stored.id, state="open")
                 self.log.add(db, caller.get(), "accept cohort", cohort=request.name)
             self.cohorts.reload()
+        self.hand_offs.fetch_key(stored)
         return pb.AcceptCohortResponse()
 
     def Deliver(

@@ -10,10 +10,11 @@ from blindfair.crypto.shares import KEY, Unsealer
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.errors import InputError, RefusedError, UnavailableError
 from blindfair.rpc.connection import Connection
-from blindfair.v1.peer_pb2 import Complaint, Delivery, ReportLostKeyRequest, ShareUpdate
+from blindfair.v1.peer_pb2 import Complaint, Delivery, LinkRecord, ReportLostKeyRequest, ShareUpdate
 from blindfair.v1.peer_pb2_grpc import RegulatorPeerServiceStub
 from blindfair_services.cohorts import complaint
 from blindfair_services.cohorts.erasure import Eraser
+from blindfair_services.cohorts.link_records import LinkRecords
 from blindfair_services.cohorts.shares import Share, Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime import telemetry
@@ -39,26 +40,41 @@ class Inbox:
     def store(self, deliveries: Sequence[Delivery]) -> list[Complaint]:
         """Returns a complaint about each upload that does not open."""
         updates: dict[bytes, list[ShareUpdate]] = {}
+        links: dict[bytes, list[LinkRecord]] = {}
         for delivery in deliveries:
             if delivery.HasField("share"):
                 update = delivery.share
                 if len(update.subject) != KEY:
                     raise InputError(f"A subject takes {KEY} bytes.")
                 updates.setdefault(update.cohort, []).append(update)
+            elif delivery.HasField("link_record"):
+                record = delivery.link_record
+                if len(record.subject) != KEY or len(record.mac) != KEY:
+                    raise InputError(f"A subject and a MAC take {KEY} bytes each.")
+                links.setdefault(record.cohort, []).append(record)
             elif delivery.HasField("proposal_json"):
                 self._store_proposal(Proposal.from_json(delivery.proposal_json))
             elif delivery.HasField("cohort_json"):
                 self._store_cohort(Cohort.from_json(delivery.cohort_json))
             else:
                 self.store_certificate(delivery.certificate_json)
+        for id, records in links.items():
+            cohort = self._agreed(id)
+            with self.database.write() as db:
+                if cohort.state != "expired":
+                    LinkRecords(self.database).put(db, id, records)
         return [one for id, changes in updates.items() for one in self._store_changes(id, changes)]
 
-    def _store_changes(self, id: bytes, updates: list[ShareUpdate]) -> list[Complaint]:
+    def _agreed(self, id: bytes) -> StoredCohort:
         cohort = self.cohorts.get(id)
         if cohort is None or cohort.state == "proposed":
             raise UnavailableError(
                 "The modeler was restored from a backup, and has yet to recall this cohort."
             )
+        return cohort
+
+    def _store_changes(self, id: bytes, updates: list[ShareUpdate]) -> list[Complaint]:
+        cohort = self._agreed(id)
         if cohort.state == "expired":
             return []
         withdrawals = [update for update in updates if update.HasField("withdrawal")]

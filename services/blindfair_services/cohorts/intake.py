@@ -5,12 +5,11 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
 
 import sqlalchemy as sa
 
 from blindfair.crypto import shares
-from blindfair.crypto.shares import KEY, MAX_BATCH, SealedShare
+from blindfair.crypto.shares import SealedShare
 from blindfair.documents.terms import purpose_mask
 from blindfair.errors import BlindfairError, InputError, RefusedError, UnavailableError
 from blindfair.v1 import public_pb2 as pb
@@ -18,28 +17,11 @@ from blindfair.v1.peer_pb2 import ShareUpdate
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.shares import Share, Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.cohorts.tokens import Tokens, by_another_link
 from blindfair_services.runtime import clock, telemetry
 from blindfair_services.runtime.database import Database
 
 _RECALLED_AT_ONCE = 200  # in one write, which holds up every other modeler's
-
-
-def token(cohort: StoredCohort, subject: bytes) -> bytes:
-    return _mac(cohort, b"token", subject)
-
-
-def check_tickets(cohort: StoredCohort, tickets: Sequence[pb.Ticket]) -> None:
-    """Check people's tokens. This works in a closed cohort too, whose people keep their rights."""
-    cohort.require_unexpired()
-    if not 1 <= len(tickets) <= MAX_BATCH:
-        raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")
-    for ticket in tickets:
-        subject = ticket.subject
-        if len(subject) != KEY or not hmac.compare_digest(token(cohort, subject), ticket.token):
-            raise RefusedError(
-                "An invitation's token is not valid, and nothing was stored. "
-                "Use the invitation exactly as the regulator issued it."
-            )
 
 
 @dataclass
@@ -47,6 +29,7 @@ class _Call:
     """One call's submissions, while they wait for their turn at the disk."""
 
     cohort: StoredCohort
+    tickets: list[pb.Ticket]
     ours: list[Share]
     sealed: list[bytes]
     from_records: bool = False
@@ -60,6 +43,7 @@ class Intake:
     cohorts: Cohorts
     shares: Shares
     outbox: Outbox
+    tokens: Tokens
 
     def __post_init__(self) -> None:
         self._waiting: list[_Call] = []
@@ -68,7 +52,8 @@ class Intake:
     def submit(self, cohort: StoredCohort, request: pb.SubmitRequest) -> None:
         """Durable on return. Calls that arrive together share one write to the disk."""
         submissions = request.submissions
-        check_tickets(cohort.require_open(), [one.ticket for one in submissions])
+        tickets = [one.ticket for one in submissions]
+        self.tokens.check(cohort.require_open(), tickets, to_answer=True)
         if request.notice_version != cohort.notice_version:
             raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
         mine = _accept(cohort, submissions)
@@ -87,19 +72,32 @@ class Intake:
         """Our share is erased on return, and the modeler's too if it can be reached."""
         if cohort.state == "expired":
             return
-        check_tickets(cohort, [ticket])
+        self.tokens.check(cohort, [ticket], to_answer=False)  # so no stranger waits for a write
         try:
             with self.database.write() as db:
                 if cohort.state == "expired":
                     return
-                update = ShareUpdate(cohort=cohort.id, subject=ticket.subject, stamp=clock.stamp())
-                update.withdrawal = _withdrawal_mac(cohort, update)
-                self.shares.withdraw(db, cohort, update)
-                self.outbox.put_withdrawal(db, update)
+                self.tokens.admit_change(db, cohort, [ticket], to_answer=False)
+                self._withdraw(db, cohort, ticket.subject)
         except UnavailableError:
             self.outbox.background.wake()  # the write may stand, with only our key left to destroy
             raise
         self.outbox.expedite(ticket.subject, cohort.id)
+
+    def withdraw_answers(
+        self, db: sa.Connection, cohort: StoredCohort, subjects: Sequence[bytes]
+    ) -> None:
+        """On the operator's word, for those of these people who have answers here."""
+        for subject in subjects:
+            change = self.shares.latest(db, cohort.id, subject)
+            if change and change.state in ("submitted", "unreadable"):
+                self._withdraw(db, cohort, subject)
+
+    def _withdraw(self, db: sa.Connection, cohort: StoredCohort, subject: bytes) -> None:
+        update = ShareUpdate(cohort=cohort.id, subject=subject, stamp=clock.stamp())
+        update.withdrawal = _withdrawal_mac(cohort, update)
+        self.shares.withdraw(db, cohort, update)
+        self.outbox.put_withdrawal(db, update)
 
     def recall_withdrawals(self, updates: Sequence[ShareUpdate]) -> None:
         """Those that the modeler remembers and that a restored backup of ours may lack."""
@@ -119,8 +117,10 @@ class Intake:
     def status(self, cohort: StoredCohort, ticket: pb.Ticket) -> pb.GetStatusResponse:
         if cohort.state == "expired":
             return pb.GetStatusResponse(state="expired")
-        check_tickets(cohort, [ticket])
         with self.database.read() as db:
+            ((shown, rank),) = self.tokens.identify(db, cohort, [ticket])
+            if shown not in ("invitation", "own token"):
+                return pb.GetStatusResponse(state="invited" if shown == "ticket" else shown)
             change = self.shares.latest(db, cohort.id, ticket.subject)
             pending = self.outbox.is_pending(db, cohort.id, ticket.subject)
         if change is None:
@@ -132,6 +132,7 @@ class Intake:
             purposes=change.purposes,
             notice_version=change.notice or "",
             pending=pending,
+            by_another_link=by_another_link(shown, rank, change.stamp),
         )
 
     def _write(self, calls: list[_Call]) -> None:
@@ -145,13 +146,23 @@ class Intake:
             except Exception as raw:
                 error = telemetry.safe(raw)
             for call in alike:
-                call.done, call.error = True, error
+                call.done, call.error = True, call.error or error
 
     def _store(self, cohort: StoredCohort, calls: list[_Call]) -> None:
-        ours = [share for call in calls for share in call.ours]
-        sealed = [one for call in calls for one in call.sealed]
+        # Hand-offs go first, or a ticket could replace an answer that is in this same write.
+        calls = sorted(calls, key=lambda call: not call.tickets[0].HasField("hand_off"))
         with self.database.write() as db:
             cohort.require_open()  # it may have been erased meanwhile
+            for call in calls:
+                try:
+                    self.tokens.admit_change(db, cohort, call.tickets, to_answer=True)
+                except RefusedError as error:
+                    call.error = error
+            calls = [call for call in calls if call.error is None]
+            if not calls:
+                return
+            ours = [share for call in calls for share in call.ours]
+            sealed = [one for call in calls for one in call.sealed]
             if any(call.from_records for call in calls):
                 self.cohorts.update(db, cohort.id, answers_from="records")
             stamps = clock.stamps(len(ours))
@@ -162,7 +173,8 @@ class Intake:
 
 def _accept(cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Call:
     bits, allowed = cohort.terms.answer_bits, purpose_mask(cohort.terms.purposes)
-    size, call = shares.regulator_share_size(bits), _Call(cohort, [], [])
+    size = shares.regulator_share_size(bits)
+    call = _Call(cohort, [one.ticket for one in submissions], [], [])
     for submission in submissions:
         subject, purposes = submission.ticket.subject, submission.purposes
         ours, theirs = submission.regulator_share, submission.sealed_share
@@ -180,8 +192,4 @@ def _accept(cohort: StoredCohort, submissions: Sequence[pb.Submission]) -> _Call
 
 
 def _withdrawal_mac(cohort: StoredCohort, update: ShareUpdate) -> bytes:
-    return _mac(cohort, b"withdrawal", update.stamp.to_bytes(8, signed=True) + update.subject)
-
-
-def _mac(cohort: StoredCohort, purpose: bytes, content: bytes) -> bytes:
-    return blake2b(content, digest_size=KEY, key=cohort.secret, person=purpose).digest()
+    return cohort.mac(b"withdrawal", update.stamp.to_bytes(8, signed=True) + update.subject)

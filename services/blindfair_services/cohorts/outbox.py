@@ -1,4 +1,4 @@
-"""What the modeler has yet to receive: sealed shares, withdrawals, cohorts and certificates.
+"""What the modeler has yet to receive: sealed shares, withdrawals, link records and documents.
 
 An item enters in the transaction that makes it true and leaves when the modeler has stored it. A
 later item of the same kind about the same thing replaces an earlier one. The modeler's share is
@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from blindfair.errors import BlindfairError
 from blindfair.rpc.connection import CALL_SECONDS, Connection
 from blindfair.v1 import peer_pb2_grpc
-from blindfair.v1.peer_pb2 import Complaint, DeliverRequest, Delivery, ShareUpdate
+from blindfair.v1.peer_pb2 import Complaint, DeliverRequest, Delivery, LinkRecord, ShareUpdate
 from blindfair_services.cohorts import complaint
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
@@ -34,7 +34,7 @@ _BATCH_BYTES = 4 << 20
 _EXPEDITE_SECONDS = 5
 _MOST_EXPEDITED = 8  # at once: each holds a caller's thread while a modeler is slow
 _GATHER_SECONDS = 0.03  # lets single submissions travel together
-_SHARE, _WITHDRAWAL, _DOCUMENT = "share", "withdrawal", "document"
+_SHARE, _WITHDRAWAL, _LINK, _DOCUMENT = "share", "withdrawal", "link", "document"
 
 
 class Outbox:
@@ -78,6 +78,17 @@ class Outbox:
         row = {"cohort": update.cohort, "item": item, "kind": _WITHDRAWAL}
         self._put(db, [row | {"stamp": update.stamp, "content": update.withdrawal}])
 
+    def put_link_records(
+        self, db: sa.Connection, cohort: bytes, records: Sequence[LinkRecord]
+    ) -> None:
+        items = self._vault.cohort_key(cohort).blind_each([one.subject for one in records])
+        rows = []
+        for item, stamp, one in zip(items, clock.stamps(len(items)), records, strict=True):
+            nameless = LinkRecord(rank=one.rank, token_hash=one.token_hash, mac=one.mac)
+            row = {"cohort": cohort, "item": item, "kind": _LINK, "stamp": stamp}
+            rows.append(row | {"content": nameless.SerializeToString()})
+        self._put(db, rows)
+
     def put_document(self, db: sa.Connection, id: bytes, delivery: Delivery) -> None:
         row = {"cohort": b"", "item": id, "kind": _DOCUMENT, "stamp": clock.stamp()}
         self._put(db, [row | {"content": delivery.SerializeToString()}])
@@ -112,8 +123,9 @@ class Outbox:
         self._upsert(db, rows)
 
     def _about(self, item: bytes, cohort: bytes) -> sa.ColumnElement[bool]:
+        """A document, or a person's answers. Their link record outlasts a withdrawal."""
         stored = self._vault.cohort_key(cohort).blind(item) if cohort else item
-        return (outbox.c.cohort == cohort) & (outbox.c.item == stored)
+        return (outbox.c.cohort == cohort) & (outbox.c.item == stored) & (outbox.c.kind != _LINK)
 
     def _deliver_in_background(self) -> None:
         time.sleep(_GATHER_SECONDS)
@@ -153,6 +165,12 @@ class Outbox:
         if not self._live(cohort):
             return
         subjects = self._vault.cohort_key(cohort).unblind_each(items)
+        if kind == _LINK:
+            for subject, content in zip(subjects, contents, strict=True):
+                record = request.deliveries.add().link_record
+                record.ParseFromString(content)
+                record.cohort, record.subject = cohort, subject
+            return
         opened = self._vault.people(cohort).open_each(contents) if kind == _SHARE else contents
         for subject, stamp, content in zip(subjects, stamps, opened, strict=True):
             if content is not None:  # or the person has just withdrawn

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 
 import sqlalchemy as sa
 
 from blindfair import cells
 from blindfair.audit.source import AnswersFrom
+from blindfair.crypto.shares import KEY
 from blindfair.documents.agreement import Cohort, Proposal
 from blindfair.documents.terms import Terms
 from blindfair.errors import InputError, RefusedError
@@ -53,6 +55,10 @@ class StoredCohort:
     @property
     def state(self) -> str:
         return "expired" if self.terms.expires <= now() else self.stored_state
+
+    def mac(self, purpose: bytes, content: bytes) -> bytes:
+        """At the regulator, whose secret is a key for this alone."""
+        return blake2b(content, digest_size=KEY, key=self.secret, person=purpose).digest()
 
     def require_open(self) -> "StoredCohort":
         name = self.terms.name

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
-from blindfair.v1 import audit_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1 import audit_pb2_grpc, links_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
 from blindfair_services import party
 from blindfair_services.api import port as api_port
 from blindfair_services.api.operations import Handlers
@@ -20,6 +20,7 @@ from blindfair_services.challenges.interactive import DecisionProver
 from blindfair_services.challenges.modeler_service import ProofService
 from blindfair_services.challenges.respondent import Respondent
 from blindfair_services.cohorts.agreement_service import ModelerCohortService
+from blindfair_services.cohorts.hand_off import HandOffs
 from blindfair_services.cohorts.inbox import Inbox
 from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.decisions.decider import Decider
@@ -82,11 +83,13 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     ]
     common = party.CommonFeatures(daemon, stores, regulator, handlers, loader, inbox.store)
     web_address = WebAddress(database, regulator)
-    common.tasks.append(web_address.background)
+    hand_offs = HandOffs(database, cohorts, regulator, lambda: web_address.url)
+    common.tasks += [web_address.background, hand_offs.background]
     daemon.private.add(
         Servicer(
             *common.services,
-            ModelerCohortService(identity, database, cohorts, inbox, regulator, log),
+            ModelerCohortService(identity, database, cohorts, inbox, hand_offs, regulator, log),
+            hand_offs,
             ModelerSchemas(regulator),
             DecisionService(decider, recovery, web_address),
             web_address,
@@ -96,6 +99,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         *party.SERVICES,
         operator_pb2_grpc.add_ModelerServiceServicer_to_server,
         peer_pb2_grpc.add_ModelerPeerServiceServicer_to_server,
+        links_pb2_grpc.add_HandOffServiceServicer_to_server,
         audit_pb2_grpc.add_SigningServiceServicer_to_server,
         audit_pb2_grpc.add_BindingServiceServicer_to_server,
     )

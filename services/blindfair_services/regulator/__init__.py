@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from blindfair.v1 import (
     cases_pb2_grpc,
     invitations_pb2_grpc,
+    links_pb2_grpc,
     modelers_pb2_grpc,
     operator_pb2_grpc,
     peer_pb2_grpc,
@@ -31,6 +32,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         *party.SERVICES,
         operator_pb2_grpc.add_RegulatorServiceServicer_to_server,
         peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
+        links_pb2_grpc.add_ReplacementServiceServicer_to_server,
+        links_pb2_grpc.add_TicketKeyServiceServicer_to_server,
         cases_pb2_grpc.add_CaseServiceServicer_to_server,
         invitations_pb2_grpc.add_InvitationServiceServicer_to_server,
     )

@@ -33,7 +33,15 @@ from blindfair_services.runtime.guard import TooFastError, caller
 from blindfair_services.runtime.log import read_log
 
 # What would ask more of a removed modeler's people, or needs its daemon.
-_NOT_WHEN_REMOVED = {"ProposeCohort", "Invite", "ClaimMailing", "Submit", "StartJob", "RetryJob"}
+_NOT_WHEN_REMOVED = {
+    "ProposeCohort",
+    "Invite",
+    "ReplaceLinks",
+    "ClaimMailing",
+    "Submit",
+    "StartJob",
+    "RetryJob",
+}
 _CHALLENGES_AT_ONCE = 96  # of one modeler: each holds a public thread while the modeler is slow
 
 
@@ -54,7 +62,7 @@ class Router:
         )
         self._signed_by = lru_cache(256)(self._find_signer)
         routes: list[tuple[str, Callable[[Any], Supervision]]] = [
-            ("DeleteTable GetSchema Govern Invite", self._of_cohort),
+            ("DeleteTable GetSchema Govern Invite ReplaceLinks", self._of_cohort),
             ("GetPage ListMailings ClaimMailing SettleMailing", self._of_cohort),
             (
                 "GetCohort CheckTickets Submit GetStatus Withdraw",

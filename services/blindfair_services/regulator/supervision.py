@@ -29,10 +29,14 @@ from blindfair_services.challenges.interactive import DecisionVerifier
 from blindfair_services.challenges.service import FilingService
 from blindfair_services.challenges.store import VerifiedDecisions
 from blindfair_services.cohorts.agreement_service import RegulatorCohortService
+from blindfair_services.cohorts.hand_off import TicketKeyService
 from blindfair_services.cohorts.intake import Intake
+from blindfair_services.cohorts.link_records import LinkRecords
+from blindfair_services.cohorts.link_service import LinkService
 from blindfair_services.cohorts.opening import Opener
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.table_loading import TableLoader
+from blindfair_services.cohorts.tokens import Tokens
 from blindfair_services.decisions.web_address import PageLocator
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.modelers import KnownModeler
@@ -55,7 +59,8 @@ class Supervision:
         disputes = Disputes(certificates, stores.claims)
         outbox = Outbox(database, cohorts, shares, modeler, log)
         opener = Opener(identity, database, cohorts, outbox, log)
-        intake = Intake(database, cohorts, shares, outbox)
+        tokens = Tokens(database, cohorts, shares, LinkRecords(database), outbox)
+        intake = Intake(database, cohorts, shares, outbox, tokens)
         issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
         bindings = Bindings(database)
         verifier = DecisionVerifier(
@@ -85,6 +90,7 @@ class Supervision:
                     opener.recall(Cohort.from_json(delivery.cohort_json))
                 elif delivery.HasField("certificate_json"):
                     issuer.recall(Certificate.from_json(delivery.certificate_json))
+            tokens.recall([one.link_record for one in deliveries if one.HasField("link_record")])
             intake.recall_withdrawals([one.share for one in deliveries if one.HasField("share")])
             outbox.background.wake()
 
@@ -106,10 +112,11 @@ class Supervision:
                 outbox,
                 eraser,
                 log,
-                address,
                 stores.governance.admit,
                 common.rulings.expedite,
             ),
+            LinkService(database, cohorts, tokens, intake, log, address),
+            TicketKeyService(cohorts),
             RegulatorSchemas(database, cohorts),
             RevocationService(issuer),
             FilingService(challenges),

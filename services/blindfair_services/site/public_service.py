@@ -10,7 +10,7 @@ from blindfair.v1 import public_pb2 as pb
 from blindfair.v1 import public_pb2_grpc
 from blindfair_services.certification.certificates import Certificates
 from blindfair_services.challenges.adjudicator import Challenges, ClaimInvitation
-from blindfair_services.cohorts.intake import Intake, check_tickets
+from blindfair_services.cohorts.intake import Intake
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.runtime.guard import caller
 
@@ -31,7 +31,7 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
     def CheckTickets(
         self, request: pb.CheckTicketsRequest, context: Context
     ) -> pb.CheckTicketsResponse:
-        check_tickets(self._cohort(request.cohort), request.tickets)
+        self.intake.tokens.check(self._cohort(request.cohort), request.tickets, to_answer=True)
         return pb.CheckTicketsResponse()
 
     def Submit(self, request: pb.SubmitRequest, context: Context) -> pb.SubmitResponse:
@@ -57,7 +57,8 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
             cohort, named = self._cohort(request.cohort), request.dispute.claim.subject
             by_link = named == request.handle.hex()
             handle = request.handle if by_link else shares.handle(cohort.id, named)
-            check_tickets(cohort, [pb.Ticket(subject=handle, token=request.token)])
+            ticket = pb.Ticket(subject=handle, token=request.token)
+            self.intake.tokens.check(cohort, [ticket], to_answer=False)
             return self.challenges.settle(
                 request.dispute, caller.get(), ClaimInvitation(cohort.id, handle)
             )

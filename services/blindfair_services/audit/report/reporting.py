@@ -53,6 +53,7 @@ def build_report(setting: Setting, layout: CountLayout, tally: Tally) -> AuditRe
         basis=shape.basis,
         source=shape.source,
         answers_from=setting.answers_from,
+        links_from=setting.terms.links_from,
         live=_live(setting, layout, rates[:groupings]),
         outside_bounds=shape.amounts
         and OutsideBounds(below=shape.amounts.below, above=shape.amounts.above),
