@@ -25,6 +25,9 @@ const loaded = [...files.values()].reduce((sum, content) => sum + content.length
 if (loaded > MAX_BYTES) throw new Error(`The page takes ${loaded} bytes, over ${MAX_BYTES}.`);
 
 files.set("wording.json", readFileSync("page/wording.json"));
+for (const name of readdirSync("page/languages")) {
+  files.set(`wording.${name}`, readFileSync(join("page/languages", name)));
+}
 const licences = ["curves", "hashes"].map(
   (name) => `@noble/${name}\n\n${readFileSync(`node_modules/@noble/${name}/LICENSE`, "utf8")}`,
 );

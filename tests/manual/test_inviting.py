@@ -194,6 +194,8 @@ def test_a_letter_of_ones_own_goes_over_tls_with_a_login(invite, monkeypatch):
         ({"notice.quote": "L'autorité écrit :"}, "{regulator}"),
         ({"form.decline": " "}, "needs text"),
         ({"language": "en_GB"}, "a tag"),
+        ({"language": "es-MEX"}, "a tag"),
+        ([{"language": "fr"}, {"language": "FR"}], "a language of its own"),
         (["Envoyer"], "JSON object"),
     ],
 )

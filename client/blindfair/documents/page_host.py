@@ -39,6 +39,7 @@ def check_page_url(url: str) -> str:
     return folder
 
 
+Phrases = dict[str, str]
 PageUrl = Annotated[str, AfterValidator(check_page_url)]
 
 
@@ -68,4 +69,5 @@ class Site(Record):
     # The parties' fingerprints, as a third party that hosts the page states them. The regulator
     # makes the links, and could otherwise invent a modeler of the same name and open both shares.
     pin: Fingerprints | None = None
-    wording: dict[str, str] = Field(default_factory=dict)  # in place of the page's own
+    # Phrases in place of the page's own, for one language or for each of several.
+    wording: Phrases | list[Phrases] = Field(default_factory=dict)

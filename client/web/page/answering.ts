@@ -12,7 +12,11 @@ import { form } from "./form.js";
 import { names, notice } from "./notice.js";
 import { day, say } from "./words.js";
 
+/** What became of a change that the person began and then left. */
+type Left = "unchanged" | "doubtful";
+
 export class Answering {
+  private hasFailedToSend = false;
   readonly element = element("div", {});
 
   constructor(
@@ -22,7 +26,7 @@ export class Answering {
     this.element.append(...this.parts());
   }
 
-  private parts(): HTMLElement[] {
+  private parts(left?: Left): HTMLElement[] {
     const { user, status } = this;
     switch (status.state) {
       case "invited":
@@ -36,7 +40,7 @@ export class Answering {
         ];
       }
       case "submitted":
-        return [this.submitted(), notice(user)];
+        return [this.submitted(left), notice(user)];
       case "withdrawn": {
         const text = paragraph(
           say(status.pending ? "withdrawn.pending" : "withdrawn.text", names(user)),
@@ -51,16 +55,17 @@ export class Answering {
     }
   }
 
-  private submitted(): HTMLElement {
+  private submitted(left?: Left): HTMLElement {
     const { at, purposes } = this.status;
+    const date = day(at ?? new Date(), { timeStyle: "short" });
     const uses: Child[] =
       purposes.length > 0
         ? [paragraph(say("submitted.uses")), list(purposes.map((one) => say(`purpose.${one}`)))]
         : [paragraph(say("submitted.noUse"))];
     return card(
-      "good",
-      say("submitted.heading"),
-      paragraph(say("submitted.text", { ...names(this.user), date: day(at ?? new Date()) })),
+      left === "doubtful" ? "bad" : left ? "plain" : "good",
+      say(`${left ?? "submitted"}.heading`),
+      paragraph(say(`${left ?? "submitted"}.text`, { ...names(this.user), date })),
       ...uses,
       paragraph(say("submitted.later")),
       button(say("submitted.change"), "plain", () => this.answerAgain()),
@@ -74,14 +79,16 @@ export class Answering {
   }
 
   private answerAgain(): void {
-    this.replace([notice(this.user), this.form(() => this.goBack())]);
+    this.replace([notice(this.user), this.form(() => this.goBack("unchanged"))]);
   }
 
   private async submit(answers: Answers, purposes: Purpose[]): Promise<void> {
     try {
       await this.user.submit(answers, purposes);
+      this.hasFailedToSend = false;
       this.show({ state: "submitted", at: new Date(), purposes, pending: true });
     } catch (error) {
+      this.hasFailedToSend = true;
       // The invitation may have ended while the page was open.
       const refused = error instanceof BlindfairError && error.reason === "refused";
       const status = refused ? await this.user.status() : null;
@@ -112,16 +119,16 @@ export class Answering {
   }
 
   /** A change whose reply was lost may have been made, so the state is asked for again. */
-  private goBack(): void {
+  private goBack(left?: Left): void {
     const activity = new Activity("error.offline");
-    const ask = () => activity.run(async () => this.show(await this.user.status()));
+    const ask = () => activity.run(async () => this.show(await this.user.status(), left));
     this.replace([element("div", {}, activity.element, button(say("retry"), "plain", ask))]);
     ask();
   }
 
-  private show(status: Status): void {
+  private show(status: Status, left?: Left): void {
     this.status = status;
-    this.replace(this.parts());
+    this.replace(this.parts(this.hasFailedToSend ? "doubtful" : left));
   }
 
   private replace(parts: HTMLElement[]): void {

@@ -6,6 +6,7 @@ import { phraseFor } from "./activity.js";
 import { Answering } from "./answering.js";
 import { button, type Child, card, element, focusHeading, paragraph } from "./dom.js";
 import { receiptCheck } from "./receipt.js";
+import { languageSwitch, offerLanguages } from "./switch.js";
 import { type Phrase, say, useWording } from "./words.js";
 
 const WORTH_RETRYING: Phrase[] = [
@@ -24,7 +25,7 @@ function start(): void {
 async function open(link: string | null): Promise<void> {
   // Each opening has its own element, so a slow one cannot write over a later link's.
   const main = element("main", {}, element("p", { role: "status" }, say("opening")));
-  document.body.replaceChildren(main);
+  document.body.replaceChildren(languageSwitch, main);
   let parts: Child[];
   try {
     parts = await partsFor(link);
@@ -44,7 +45,8 @@ async function partsFor(link: string | null): Promise<Child[]> {
   // A host that sends no headers cannot forbid framing, so the page does.
   if (!isSecureContext || window.top !== window) return [failure("error.unsafe")];
   const site = await fetchSite(location.href);
-  useWording(site.wording ?? {});
+  useWording(site.wording);
+  await offerLanguages();
   const registryUrl = new URL("registry", site.regulator).href;
   // In a new tab, as leaving this one would lose the link.
   const registry = paragraph(
@@ -54,6 +56,7 @@ async function partsFor(link: string | null): Promise<Child[]> {
     return [card("plain", say("error.noLinkHeading"), paragraph(say("error.no-link"))), registry];
   }
   const user = await User.open(link, { site });
+  await offerLanguages(user.languages);
   const host = new URL(user.terms.page_host?.url ?? site.regulator);
   if (host.origin !== location.origin) return [failure("error.wrong-host")];
   return [new Answering(user, await user.status()).element, receiptCheck(user), registry];

@@ -109,7 +109,8 @@ export interface Site {
   regulator: string;
   /** The only parties whose cohorts this host serves. */
   pin?: Fingerprints | null;
-  wording?: Record<string, string>;
+  /** The host's own phrases, for one language or for several. */
+  wording?: Record<string, string> | Record<string, string>[];
 }
 
 export async function fetchSite(page: string): Promise<Site> {
@@ -120,6 +121,11 @@ export async function fetchSite(page: string): Promise<Site> {
     );
     return { ...site, regulator: new URL(site.regulator ?? ".", page).href };
   });
+}
+
+/** The page's phrases in one of the languages that come with it. */
+export async function fetchWording(page: string, tag: string): Promise<Record<string, string>> {
+  return JSON.parse(toText(contentOf(await fetchBytes(new URL(`wording.${tag}.json`, page)))));
 }
 
 async function fetchCohort(api: URL, digest: Uint8Array): Promise<Cohort> {

@@ -11,14 +11,32 @@ export interface Attribute {
   categories: string[];
 }
 
+/** The words in which an attribute is asked. `labels` and `category_help` go by category. */
+export interface Question {
+  text: string | null;
+  help: string | null;
+  labels: Record<string, string>;
+  category_help: Record<string, string>;
+  /** To ask before `text`. Yes means this category, and only no leads on to the others. */
+  first: { category: string; text: string; help: string | null } | null;
+}
+
+export interface Translation {
+  language: string;
+  notice: string | null;
+  questions: Record<string, Question>;
+}
+
 export interface Fact {
   topic: string;
   text: string;
   /** It tells of a way in which an answer can be learnt. */
   warning: boolean;
+  /** It belongs on the first screen, as every warning does. */
+  brief?: boolean;
 }
 
-/** What the terms imply for a person, in English. */
+/** What the terms imply for a person. */
 export interface Explanation {
   facts: Fact[];
   technical: string[];
@@ -46,7 +64,12 @@ export interface Terms {
   };
   max_attempts: number;
   page_host?: { name: string; url: string } | null;
+  language?: string;
+  questions?: Record<string, Question>;
+  translations?: Translation[];
+  /** In English. `explanations` has it in other languages. */
   explanation?: Explanation | null;
+  explanations?: Record<string, Explanation>;
 }
 
 /** As Terms.notice_version has it. A submission names it, and is refused if it is another. */

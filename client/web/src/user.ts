@@ -2,6 +2,7 @@
 import { toBase64 } from "./bytes.js";
 import { Connection, type Fingerprints, fetchSite, type Site } from "./connection.js";
 import { BlindfairError, trust } from "./errors.js";
+import { languagesOf, type Wording, wordingIn } from "./languages.js";
 import { type Link, parseLink } from "./link.js";
 import { type Outcome, readOutcome } from "./outcome.js";
 import { split } from "./shares.js";
@@ -76,11 +77,28 @@ export class User {
     return this.#connection.cohort.terms;
   }
 
-  /** Show all of it before `submit`. */
+  /** In English, with the parties' names filled in. Show all of it before `submit`. */
   get notice(): Notice {
+    const { facts, technical } = this.wordingIn("en").explanation;
+    const named = (text: string) =>
+      text.replace(/\{(regulator|modeler)\}/g, (_, party: keyof Fingerprints) => this[party].name);
+    return {
+      text: this.terms.notice,
+      facts: facts.map((fact) => ({ ...fact, text: named(fact.text) })),
+      technical: technical.map(named),
+    };
+  }
+
+  /** The notice and the questions, each in this language if the signed terms have it so. */
+  wordingIn(language: string): Wording {
     const { notice } = this.#connection.cohort;
-    if (notice) return notice;
+    if (notice) return wordingIn(this.terms, notice, language);
     throw new BlindfairError("untrusted", "The regulator sent only part of the notice.");
+  }
+
+  /** Those in which the regulator wrote. */
+  get languages(): string[] {
+    return languagesOf(this.terms);
   }
 
   get regulator(): Party {

@@ -8,15 +8,17 @@ from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter, ValidationError
 
-from blindfair import cells, files
-from blindfair.documents.page_host import Fingerprints, Site
+from blindfair import files
+from blindfair.documents import languages
+from blindfair.documents.page_host import Fingerprints, Phrases, Site
 from blindfair.errors import InputError
 
+_TRANSLATIONS = [f"wording.{tag}.json" for tag in languages.SHIPPED if tag != languages.ENGLISH]
 MEDIA_TYPES = {
     "index.html": "text/html",
     "page.js": "text/javascript",
     "page.css": "text/css",
-    "site.json": "application/json",
+    **dict.fromkeys(["site.json", *_TRANSLATIONS], "application/json"),
 }
 # index.html repeats what a page can say itself, for hosts that send no headers.
 POLICY = (
@@ -25,7 +27,6 @@ POLICY = (
     "require-trusted-types-for 'script'"
 )
 _CONNECT = b"connect-src 'self'"
-_PLACEHOLDER = re.compile(r"\{\w+\}")
 # Files that were written for release 0.2.0 translate what is now the signed notice.
 _RETIRED = re.compile(
     r"notice\.(noise|exact|host|erasure)|risk\.(training|certification|audit)"
@@ -48,32 +49,36 @@ def page_files(
         found["index.html"] = found["index.html"].replace(
             _CONNECT, b"%s %s" % (_CONNECT, origin.encode())
         )
+    found |= {name: bundled(name) for name in _TRANSLATIONS}
     return found | {"site.json": site.to_json().encode()}
 
 
-def _read_wording(path: Path) -> dict[str, str]:
-    """A phrase that is misspelt, or that drops a name or a date, would misinform in silence."""
-    own: dict[str, str] = json.loads(bundled("wording.json"))
+def _read_wording(path: Path) -> Phrases | list[Phrases]:
     content = files.read(path)
+    adapter: TypeAdapter[Phrases | list[Phrases]] = TypeAdapter(Phrases | list[Phrases])
     try:
-        given = TypeAdapter(dict[str, str]).validate_python(json.loads(content))
+        given = adapter.validate_python(json.loads(content))
     except (ValidationError, ValueError, RecursionError):
         raise InputError(
-            f"{path} is not a JSON object of phrases. Start from `blindfair page wording`."
+            f"{path} is not a JSON object of phrases, or a list of them. "
+            "Start from `blindfair page wording`."
         ) from None
+    if isinstance(given, dict):
+        return _checked(given, path)
+    wordings = [_checked(phrases, path) for phrases in given]
+    if len({one.get("language", languages.ENGLISH) for one in wordings}) < len(wordings):
+        raise InputError(f"{path}: give each object a language of its own.")
+    return wordings
+
+
+def _checked(given: Phrases, path: Path) -> Phrases:
     given = {name: phrase for name, phrase in given.items() if not _RETIRED.fullmatch(name)}
-    if unknown := sorted(given.keys() - own.keys()):
-        raise InputError(
-            f"{path} has phrases that the page lacks: {cells.listed(unknown)}. "
-            "Compare it with `blindfair page wording`."
-        )
-    for name, phrase in given.items():
-        needed = set(_PLACEHOLDER.findall(own[name]))
-        if not phrase.strip() or set(_PLACEHOLDER.findall(phrase)) != needed:
-            braces = " and ".join(sorted(needed)) or "nothing"
-            raise InputError(f"{path}: the phrase {name!r} needs text, with {braces} in braces.")
+    languages.check_phrases(given, json.loads(bundled("wording.json")), path)
     if given.get("direction", "ltr") not in ("ltr", "rtl"):
         raise InputError(f"{path}: the direction is ltr or rtl.")
-    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*", given.get("language", "en")):
-        raise InputError(f"{path}: the language is a tag such as es or pt-BR.")
+    if "language" in given:
+        try:
+            given["language"] = languages.check_tag(given["language"])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
     return given

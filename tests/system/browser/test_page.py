@@ -299,6 +299,8 @@ def test_a_third_party_hosts_a_translated_page(world, phone, tmp_path):
         _, link = one_link(world, page_host=PageHost(name="Civic Trust", url=f"{url}fair"))
         assert link.startswith(f"{url}fair/#")
         phone.open(link, "you also rely on Civic Trust")
+        phone.press("עברית")
+        phone.sees("שליחה")
         assert phone.page.evaluate("[document.dir, document.documentElement.lang]") == ["rtl", "he"]
         phone.choose({"sex": "Male"})
         phone.press("שליחה")
