@@ -103,7 +103,7 @@ def test_a_ticket_makes_a_first_answer_and_nothing_else(world):
         assert person.invitation.token not in world.stored_bytes(party)
 
     later = bf.User(person.own_link)
-    assert later.status().purposes == ("audit",)
+    assert later.status().purposes == ("audit",) and later.status().link_from_hand_off
     later.withdraw()
     assert_powerless(modeler, "only a first answer")
     later.submit(FEMALE)

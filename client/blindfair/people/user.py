@@ -44,6 +44,7 @@ class Status(Record):
     notice_version: str | None = None
     pending: bool = False  # the modeler has yet to confirm the change; it will when it is back
     by_another_link: bool = False  # so someone else may have made the change
+    link_from_hand_off: bool = False  # whoever sent the first answer has this link too
 
 
 class User:
@@ -125,6 +126,7 @@ class User:
             notice_version=person.notice_version or None,
             pending=person.pending,
             by_another_link=person.by_another_link,
+            link_from_hand_off=person.link_from_hand_off,
         )
 
     def withdraw(self) -> None:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/public.proto\x12\x0c\x62lindfair.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"W\n\x06Ticket\x12\x0f\n\x07subject\x18\x01 \x01(\x0c\x12\r\n\x05token\x18\x02 \x01(\x0c\x12-\n\x08hand_off\x18\x03 \x01(\x0b\x32\x1b.blindfair.v1.HandOffTicket\"-\n\rHandOffTicket\x12\x0f\n\x07\x65xpires\x18\x01 \x01(\x04\x12\x0b\n\x03mac\x18\x02 \x01(\x0c\"\"\n\x10GetCohortRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"(\n\x11GetCohortResponse\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"L\n\x13\x43heckTicketsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12%\n\x07tickets\x18\x02 \x03(\x0b\x32\x14.blindfair.v1.Ticket\"\x16\n\x14\x43heckTicketsResponse\"s\n\nSubmission\x12$\n\x06ticket\x18\x01 \x01(\x0b\x32\x14.blindfair.v1.Ticket\x12\x10\n\x08purposes\x18\x02 \x01(\r\x12\x17\n\x0fregulator_share\x18\x03 \x01(\x0c\x12\x14\n\x0csealed_share\x18\x04 \x01(\x0c\"|\n\rSubmitRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x16\n\x0enotice_version\x18\x02 \x01(\t\x12-\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.blindfair.v1.Submission\x12\x14\n\x0c\x66rom_records\x18\x04 \x01(\x08\"\x10\n\x0eSubmitResponse\"H\n\x10GetStatusRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x9e\x01\n\x11GetStatusResponse\x12\r\n\x05state\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08purposes\x18\x03 \x01(\r\x12\x16\n\x0enotice_version\x18\x04 \x01(\t\x12\x0f\n\x07pending\x18\x05 \x01(\x08\x12\x17\n\x0f\x62y_another_link\x18\x06 \x01(\x08\"G\n\x0fWithdrawRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x12\n\x10WithdrawResponse\"F\n\x15GetCertificateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\x12\x0f\n\x07modeler\x18Z \x01(\t\"2\n\x16GetCertificateResponse\x12\x18\n\x10\x63\x65rtificate_json\x18\x01 \x01(\t\"\xd1\x01\n\x05\x43laim\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x33\n\x08\x66\x65\x61tures\x18\x03 \x03(\x0b\x32!.blindfair.v1.Claim.FeaturesEntry\x12\x12\n\nfavourable\x18\x04 \x01(\x08\x12+\n\x07\x64\x65\x63ided\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x07\x44ispute\x12\x16\n\x0creceipt_json\x18\x01 \x01(\tH\x00\x12$\n\x05\x63laim\x18\x02 \x01(\x0b\x32\x13.blindfair.v1.ClaimH\x00\x42\n\n\x08\x65vidence\"i\n\x10\x43hallengeRequest\x12&\n\x07\x64ispute\x18\x01 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12\r\n\x05token\x18\x03 \x01(\x0c\x12\x0e\n\x06handle\x18\x46 \x01(\x0c\"8\n\x11\x43hallengeResponse\x12\x14\n\x0coutcome_json\x18\x01 \x01(\t\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x32\xbd\x04\n\rPublicService\x12L\n\tGetCohort\x12\x1e.blindfair.v1.GetCohortRequest\x1a\x1f.blindfair.v1.GetCohortResponse\x12U\n\x0c\x43heckTickets\x12!.blindfair.v1.CheckTicketsRequest\x1a\".blindfair.v1.CheckTicketsResponse\x12\x43\n\x06Submit\x12\x1b.blindfair.v1.SubmitRequest\x1a\x1c.blindfair.v1.SubmitResponse\x12L\n\tGetStatus\x12\x1e.blindfair.v1.GetStatusRequest\x1a\x1f.blindfair.v1.GetStatusResponse\x12I\n\x08Withdraw\x12\x1d.blindfair.v1.WithdrawRequest\x1a\x1e.blindfair.v1.WithdrawResponse\x12[\n\x0eGetCertificate\x12#.blindfair.v1.GetCertificateRequest\x1a$.blindfair.v1.GetCertificateResponse\x12L\n\tChallenge\x12\x1e.blindfair.v1.ChallengeRequest\x1a\x1f.blindfair.v1.ChallengeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/public.proto\x12\x0c\x62lindfair.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"W\n\x06Ticket\x12\x0f\n\x07subject\x18\x01 \x01(\x0c\x12\r\n\x05token\x18\x02 \x01(\x0c\x12-\n\x08hand_off\x18\x03 \x01(\x0b\x32\x1b.blindfair.v1.HandOffTicket\"-\n\rHandOffTicket\x12\x0f\n\x07\x65xpires\x18\x01 \x01(\x04\x12\x0b\n\x03mac\x18\x02 \x01(\x0c\"\"\n\x10GetCohortRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\"(\n\x11GetCohortResponse\x12\x13\n\x0b\x63ohort_json\x18\x01 \x01(\t\"L\n\x13\x43heckTicketsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12%\n\x07tickets\x18\x02 \x03(\x0b\x32\x14.blindfair.v1.Ticket\"\x16\n\x14\x43heckTicketsResponse\"s\n\nSubmission\x12$\n\x06ticket\x18\x01 \x01(\x0b\x32\x14.blindfair.v1.Ticket\x12\x10\n\x08purposes\x18\x02 \x01(\r\x12\x17\n\x0fregulator_share\x18\x03 \x01(\x0c\x12\x14\n\x0csealed_share\x18\x04 \x01(\x0c\"|\n\rSubmitRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x16\n\x0enotice_version\x18\x02 \x01(\t\x12-\n\x0bsubmissions\x18\x03 \x03(\x0b\x32\x18.blindfair.v1.Submission\x12\x14\n\x0c\x66rom_records\x18\x04 \x01(\x08\"\x10\n\x0eSubmitResponse\"H\n\x10GetStatusRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\xba\x01\n\x11GetStatusResponse\x12\r\n\x05state\x18\x01 \x01(\t\x12&\n\x02\x61t\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08purposes\x18\x03 \x01(\r\x12\x16\n\x0enotice_version\x18\x04 \x01(\t\x12\x0f\n\x07pending\x18\x05 \x01(\x08\x12\x17\n\x0f\x62y_another_link\x18\x06 \x01(\x08\x12\x1a\n\x12link_from_hand_off\x18\x07 \x01(\x08\"G\n\x0fWithdrawRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12$\n\x06ticket\x18\x02 \x01(\x0b\x32\x14.blindfair.v1.Ticket\"\x12\n\x10WithdrawResponse\"F\n\x15GetCertificateRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64\x65\x63ision\x18\x02 \x01(\t\x12\x0f\n\x07modeler\x18Z \x01(\t\"2\n\x16GetCertificateResponse\x12\x18\n\x10\x63\x65rtificate_json\x18\x01 \x01(\t\"\xd1\x01\n\x05\x43laim\x12\x10\n\x08\x64\x65\x63ision\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x33\n\x08\x66\x65\x61tures\x18\x03 \x03(\x0b\x32!.blindfair.v1.Claim.FeaturesEntry\x12\x12\n\nfavourable\x18\x04 \x01(\x08\x12+\n\x07\x64\x65\x63ided\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"S\n\x07\x44ispute\x12\x16\n\x0creceipt_json\x18\x01 \x01(\tH\x00\x12$\n\x05\x63laim\x18\x02 \x01(\x0b\x32\x13.blindfair.v1.ClaimH\x00\x42\n\n\x08\x65vidence\"i\n\x10\x43hallengeRequest\x12&\n\x07\x64ispute\x18\x01 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x0e\n\x06\x63ohort\x18\x02 \x01(\x0c\x12\r\n\x05token\x18\x03 \x01(\x0c\x12\x0e\n\x06handle\x18\x46 \x01(\x0c\"8\n\x11\x43hallengeResponse\x12\x14\n\x0coutcome_json\x18\x01 \x01(\t\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x32\xbd\x04\n\rPublicService\x12L\n\tGetCohort\x12\x1e.blindfair.v1.GetCohortRequest\x1a\x1f.blindfair.v1.GetCohortResponse\x12U\n\x0c\x43heckTickets\x12!.blindfair.v1.CheckTicketsRequest\x1a\".blindfair.v1.CheckTicketsResponse\x12\x43\n\x06Submit\x12\x1b.blindfair.v1.SubmitRequest\x1a\x1c.blindfair.v1.SubmitResponse\x12L\n\tGetStatus\x12\x1e.blindfair.v1.GetStatusRequest\x1a\x1f.blindfair.v1.GetStatusResponse\x12I\n\x08Withdraw\x12\x1d.blindfair.v1.WithdrawRequest\x1a\x1e.blindfair.v1.WithdrawResponse\x12[\n\x0eGetCertificate\x12#.blindfair.v1.GetCertificateRequest\x1a$.blindfair.v1.GetCertificateResponse\x12L\n\tChallenge\x12\x1e.blindfair.v1.ChallengeRequest\x1a\x1f.blindfair.v1.ChallengeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -55,25 +55,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSTATUSREQUEST']._serialized_start=653
   _globals['_GETSTATUSREQUEST']._serialized_end=725
   _globals['_GETSTATUSRESPONSE']._serialized_start=728
-  _globals['_GETSTATUSRESPONSE']._serialized_end=886
-  _globals['_WITHDRAWREQUEST']._serialized_start=888
-  _globals['_WITHDRAWREQUEST']._serialized_end=959
-  _globals['_WITHDRAWRESPONSE']._serialized_start=961
-  _globals['_WITHDRAWRESPONSE']._serialized_end=979
-  _globals['_GETCERTIFICATEREQUEST']._serialized_start=981
-  _globals['_GETCERTIFICATEREQUEST']._serialized_end=1051
-  _globals['_GETCERTIFICATERESPONSE']._serialized_start=1053
-  _globals['_GETCERTIFICATERESPONSE']._serialized_end=1103
-  _globals['_CLAIM']._serialized_start=1106
-  _globals['_CLAIM']._serialized_end=1315
-  _globals['_CLAIM_FEATURESENTRY']._serialized_start=1268
-  _globals['_CLAIM_FEATURESENTRY']._serialized_end=1315
-  _globals['_DISPUTE']._serialized_start=1317
-  _globals['_DISPUTE']._serialized_end=1400
-  _globals['_CHALLENGEREQUEST']._serialized_start=1402
-  _globals['_CHALLENGEREQUEST']._serialized_end=1507
-  _globals['_CHALLENGERESPONSE']._serialized_start=1509
-  _globals['_CHALLENGERESPONSE']._serialized_end=1565
-  _globals['_PUBLICSERVICE']._serialized_start=1568
-  _globals['_PUBLICSERVICE']._serialized_end=2141
+  _globals['_GETSTATUSRESPONSE']._serialized_end=914
+  _globals['_WITHDRAWREQUEST']._serialized_start=916
+  _globals['_WITHDRAWREQUEST']._serialized_end=987
+  _globals['_WITHDRAWRESPONSE']._serialized_start=989
+  _globals['_WITHDRAWRESPONSE']._serialized_end=1007
+  _globals['_GETCERTIFICATEREQUEST']._serialized_start=1009
+  _globals['_GETCERTIFICATEREQUEST']._serialized_end=1079
+  _globals['_GETCERTIFICATERESPONSE']._serialized_start=1081
+  _globals['_GETCERTIFICATERESPONSE']._serialized_end=1131
+  _globals['_CLAIM']._serialized_start=1134
+  _globals['_CLAIM']._serialized_end=1343
+  _globals['_CLAIM_FEATURESENTRY']._serialized_start=1296
+  _globals['_CLAIM_FEATURESENTRY']._serialized_end=1343
+  _globals['_DISPUTE']._serialized_start=1345
+  _globals['_DISPUTE']._serialized_end=1428
+  _globals['_CHALLENGEREQUEST']._serialized_start=1430
+  _globals['_CHALLENGEREQUEST']._serialized_end=1535
+  _globals['_CHALLENGERESPONSE']._serialized_start=1537
+  _globals['_CHALLENGERESPONSE']._serialized_end=1593
+  _globals['_PUBLICSERVICE']._serialized_start=1596
+  _globals['_PUBLICSERVICE']._serialized_end=2169
 # @@protoc_insertion_point(module_scope)

@@ -262,6 +262,7 @@ class GetStatusResponse(_message.Message):
     NOTICE_VERSION_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
     BY_ANOTHER_LINK_FIELD_NUMBER: _builtins.int
+    LINK_FROM_HAND_OFF_FIELD_NUMBER: _builtins.int
     state: _builtins.str
     """"invited", "submitted", "withdrawn", "expired", or "unreadable": the modeler showed that
     the upload does not open, and the person should answer again. A hand-off ticket is told
@@ -273,6 +274,8 @@ class GetStatusResponse(_message.Message):
     """The modeler has not yet confirmed the latest change."""
     by_another_link: _builtins.bool
     """That change was made with another link, so perhaps by someone else."""
+    link_from_hand_off: _builtins.bool
+    """The caller's link came with a first answer by hand-off, so whoever sent that has it too."""
     @_builtins.property
     def at(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
@@ -284,10 +287,11 @@ class GetStatusResponse(_message.Message):
         notice_version: _builtins.str = ...,
         pending: _builtins.bool = ...,
         by_another_link: _builtins.bool = ...,
+        link_from_hand_off: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "by_another_link", b"by_another_link", "notice_version", b"notice_version", "pending", b"pending", "purposes", b"purposes", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "by_another_link", b"by_another_link", "link_from_hand_off", b"link_from_hand_off", "notice_version", b"notice_version", "pending", b"pending", "purposes", b"purposes", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,6 +49,12 @@ def invite(
     reading: TableOptions = PLAIN,
     out: Annotated[Path | None, Option(help="The file to write; with --table, as CSV.")] = None,
     link: Annotated[bool, Option("--link", help="With --subject: give the link.")] = False,
+    new_link: Annotated[
+        bool, Option("--new-link", help="End the links that these people have, and give new ones.")
+    ] = False,
+    withdraw: Annotated[
+        bool, Option("--withdraw", help="With --new-link: also withdraw their answers.")
+    ] = False,
     qr: Annotated[
         Path | None, Option(help="A folder for QR codes; with --subject, a .png or .svg file.")
     ] = None,
@@ -75,6 +81,10 @@ def invite(
         raise InputError("Give either --subject, or --table and --out.")
     if (link and table) or (subject and id_column != "id"):
         raise InputError("--link goes with --subject, and --id with --table.")
+    if withdraw and not new_link:
+        raise InputError("--withdraw goes with --new-link.")
+    if new_link and table and email:  # going on after a break would end the links just sent
+        raise InputError("Run it with --new-link and --out first, and then with --email alone.")
     if subject:
         reading.refuse()
     mail = _mail_options(email, smtp, sender, message, resend_unsure)
@@ -86,6 +96,10 @@ def invite(
     people = _read_people(table, reading, id_column, email) if table else {subject or "": email}
 
     regulator = bf.Regulator(home, address)
+    if new_link:
+        regulator.replace_links(cohort, people, withdraw=withdraw)
+        answers = "are withdrawn" if withdraw else "stay, unless you add --withdraw"
+        say(f"The old links have ended. Any answers given with them {answers}.", err=True)
     invitations = regulator.iter_invitations(cohort, people)
     first = next(invitations)
     _check_links(first, needed=bool(link or qr or mail))

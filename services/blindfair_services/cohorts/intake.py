@@ -124,7 +124,7 @@ class Intake:
             change = self.shares.latest(db, cohort.id, ticket.subject)
             pending = self.outbox.is_pending(db, cohort.id, ticket.subject)
         if change is None:
-            return pb.GetStatusResponse(state="invited")
+            return pb.GetStatusResponse(state="invited", link_from_hand_off=shown == "own token")
         is_lost = cohort.state == "lost" and change.state == "submitted"
         return pb.GetStatusResponse(
             state="unreadable" if is_lost else change.state,
@@ -133,6 +133,7 @@ class Intake:
             notice_version=change.notice or "",
             pending=pending,
             by_another_link=by_another_link(shown, rank, change.stamp),
+            link_from_hand_off=shown == "own token",
         )
 
     def _write(self, calls: list[_Call]) -> None:
