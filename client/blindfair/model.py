@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
 from blindfair import files
+from blindfair.documents.reasons import ReasonTable
 from blindfair.documents.signing import Document
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
@@ -43,12 +44,15 @@ class Model(Document):
     scale: float = Field(default=1, gt=0, repr=False, description="raw output per unit of score")
     cutoff: float = Field(default=0, repr=False, description="the raw output at a score of 0")
     link: Link = Field(default="logit", description="how a probability gives the raw output")
+    reason_table: ReasonTable | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
         try:
             if not hasattr(self.family, "tests") and self.tests:
                 raise ValueError("only trees have tests")
+            if self.reason_table:
+                self.reason_table.check_fits(self.encoding)
         except InputError as error:
             raise ValueError(str(error).removesuffix(".")) from None
         return self
@@ -126,6 +130,19 @@ class Model(Document):
             number_bits=number_bits,
         )
         return Model.of(converted.family)
+
+    def with_reasons(self, table: TableSource) -> Self:
+        """Give each feature the words that people are told. They are public once certified.
+
+        Args:
+            table: A path, frame, mapping of columns or list of rows, with the columns feature,
+                label, code and sentence. Features with the same code count as one reason.
+
+        Returns:
+            A copy that decides alike, and whose receipts carry these words.
+        """
+        words = ReasonTable.read(table, self.encoding)
+        return self.model_copy(update={"version": 3, "reason_table": words})
 
     def save(self, path: files.PathLike) -> None:
         """Write the model as JSON that only its owner can read.

@@ -20,6 +20,7 @@ from pydantic import (
 from blindfair.crypto import curve, identity
 from blindfair.documents.hand_off import LinksFrom
 from blindfair.documents.model_signature import model_signature
+from blindfair.documents.reasons import ReasonTable
 from blindfair.documents.signing import SignedDocument, Signer
 from blindfair.documents.summary import LabelCounts, summary
 from blindfair.documents.terms import Grouping, Policy, Terms
@@ -133,6 +134,7 @@ class Certificate(SignedDocument):
     links_from: LinksFrom = Field(default="regulator", description="who handed out the links")
     label_counts: LabelCounts | None = Field(default=None, description="for a rule on labels")
     table_schema: Schema | None = Field(default=None, description="of the people who were tested")
+    reason_table: ReasonTable | None = Field(default=None, description="the modeler's own words")
     scale: float | None = Field(default=None, gt=0, description="logit per unit of score")
     model_signature: Hex
     encoding: Encoding
@@ -154,6 +156,8 @@ class Certificate(SignedDocument):
         if (self.scale is None) != (self.policy.covariance is None):
             raise ValueError("a scale goes with a covariance bound, and only with one")
         self.model  # noqa: B018 (it checks that its parts fit together)
+        if self.reason_table:
+            self.reason_table.check_fits(self.encoding)
         return self
 
     @cached_property
@@ -177,6 +181,7 @@ class Certificate(SignedDocument):
         label_counts: LabelCounts | None = None,
         model: Committed,
         table_schema: Schema | None = None,
+        reason_table: ReasonTable | None = None,
         valid_from: datetime | None = None,
         id: str | None = None,
     ) -> Self:
@@ -204,6 +209,7 @@ class Certificate(SignedDocument):
             links_from=terms.links_from,
             label_counts=label_counts,
             table_schema=table_schema,
+            reason_table=reason_table,
             scale=None if policy.covariance is None else model.scale,
             model_signature=model_signature(model),
             commitments=model.commitments,

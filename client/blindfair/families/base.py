@@ -66,15 +66,26 @@ class Family(ABC):
     def decide(self, table: TableSource) -> NDArray[np.bool_]:
         return self.scores(self.architecture.read(table)) >= 0
 
-    def decide_rows(self, rows: Sequence[Mapping[str, str]]) -> list[Decided]:
-        """`rows` come from `encoding.select`."""
+    def decide_rows(
+        self, rows: Sequence[Mapping[str, str]], groups: Sequence[list[int]] = ()
+    ) -> list[Decided]:
+        """`rows` come from `encoding.select`.
+
+        `groups` divide the columns into reasons. Each is ranked by the sum of its columns' points,
+        and named by the column that lost most. By default each column is a reason.
+        """
         inputs = self._read_rows(rows)
         refused = np.flatnonzero(self.scores(inputs) < 0)
         decided = [Decided(True, (), None)] * len(rows)
         names = [column.name for column in self.encoding.columns]
         for method in self._reason_methods:
             lost = self.points_lost(inputs[refused], method)
+            leaders = None
+            if 0 < len(groups) < len(names):
+                lost, leaders = _by_group(lost, groups)
             worst = np.argsort(-lost, axis=1, kind="stable")[:, :MAX_REASONS]
+            if leaders is not None:
+                worst = np.take_along_axis(leaders, worst, axis=1)
             counts = np.count_nonzero(lost >= 1, axis=1)
             for row, columns, count in zip(refused, worst.tolist(), counts, strict=True):
                 decided[row] = Decided(False, tuple(names[at] for at in columns[:count]), method)
@@ -112,6 +123,15 @@ class Family(ABC):
                 for text in texts.filter(texts.cast(pl.Float64, strict=False).is_null()).unique():
                     column.read(text)
         return self.architecture.read(table)
+
+
+def _by_group(
+    lost: NDArray[np.float64], groups: Sequence[list[int]]
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """For each row and group: the points that it lost, and its column that lost most."""
+    totals = [lost[:, group].sum(axis=1) for group in groups]
+    leaders = [np.take(group, lost[:, group].argmax(axis=1)) for group in groups]
+    return np.column_stack(totals), np.column_stack(leaders)
 
 
 def pack(bits: NDArray[np.integer[Any]]) -> tuple[int, ...]:

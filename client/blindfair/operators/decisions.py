@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self
 from blindfair import cells
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt
+from blindfair.documents.reasons import Reason
 from blindfair.encoding import Column, readings, rows_as_text
 from blindfair.encoding.columns import Numeric
 from blindfair.encoding.schema import Schema
@@ -65,6 +66,11 @@ class Decision:
     @cached_property
     def receipt(self) -> Receipt:
         return Receipt.from_json(self.receipt_json)
+
+    @property
+    def reason_words(self) -> tuple[Reason, ...]:
+        """The label, code and sentence of each reason. Empty if the model has no such words."""
+        return self.receipt.reason_words if self.reasons else ()
 
 
 class Decisions(list[Decision]):

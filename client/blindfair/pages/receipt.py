@@ -47,6 +47,7 @@ def page(receipt: Receipt) -> Page:
 
 def records(receipt: Receipt) -> list[Line]:
     rank = {name: place for place, name in enumerate(receipt.reasons, 1)}
+    words = {one.feature: one for one in receipt.reason_words}
     return [
         {
             "subject": receipt.subject,
@@ -55,6 +56,9 @@ def records(receipt: Receipt) -> list[Line]:
             "value": value,
             "reason": rank.get(name),
             "remark": receipt.remarks.get(name),
+            "label": receipt.labels.get(name),
+            "reason_code": words[name].code if name in words else None,
+            "reason_sentence": words[name].sentence if name in words else None,
         }
         for name, value in receipt.features.items()
     ]
@@ -66,6 +70,12 @@ def _reasons(receipt: Receipt) -> Section:
         for place, name in enumerate(receipt.reasons, 1)
     ]
     table = Table("Reasons", [Cell("Reason"), Cell("Your value")], rows, figures=False)
+    if receipt.reason_words:
+        rows = [
+            [Cell(f"{place}. {one.sentence}"), Cell(one.code)]
+            for place, one in enumerate(receipt.reason_words, 1)
+        ]
+        table = Table("Reasons", [Cell("Reason"), Cell("Code")], rows, figures=False)
     text = (
         f"{METHODS[receipt.reason_method]} The modeler signed these reasons. No proof covers them."
     )
@@ -74,7 +84,7 @@ def _reasons(receipt: Receipt) -> Section:
 
 def _features(receipt: Receipt) -> Section:
     rows = [
-        [Cell(name), _value(value, receipt.remarks.get(name, ""))]
+        [Cell(receipt.labels.get(name, name)), _value(value, receipt.remarks.get(name, ""))]
         for name, value in receipt.features.items()
     ]
     table = Table("Information", [Cell("Item"), Cell("Your value")], rows, figures=False)

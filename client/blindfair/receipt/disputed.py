@@ -20,6 +20,8 @@ class DisputedReceipt(Receipt):
     model_config = ConfigDict(extra="ignore")
     reasons: Any = Field(default=(), repr=False)
     reason_method: Any = None
+    reason_words: Any = Field(default=(), repr=False)
+    labels: Any = Field(default_factory=dict, repr=False)
     remarks: Any = Field(default_factory=dict, repr=False)
 
     @model_validator(mode="after")
@@ -58,7 +60,7 @@ class UnreadableReceipt(SignedDocument):
     model_config = ConfigDict(extra="ignore")
     max_values = Receipt.max_values
     format: Literal["blindfair.receipt", "blindfair.outside-receipt"]
-    version: Literal[1, 2] = 2  # a later one may be in order, and only too new for us
+    version: Literal[1, 2, 3] = 2  # a later one may be in order, and only too new for us
 
     @property
     def subject(self) -> str:

@@ -24,6 +24,7 @@ from blindfair import cells
 from blindfair.crypto import curve, range_proof
 from blindfair.crypto.commitment import H, Opening
 from blindfair.documents.certificate import Certificate, Hex, spelled
+from blindfair.documents.reasons import Reason
 from blindfair.documents.signing import SignedDocument, Signer, canonical
 from blindfair.encoding import MAX_TERMS, readings
 from blindfair.errors import InputError, RefusedError, VerificationError
@@ -57,7 +58,7 @@ class UnprovenError(VerificationError):
 class Receipt(SignedDocument):
     max_values = 100_000  # anyone may send one to the regulator
     format: Literal["blindfair.receipt"] = "blindfair.receipt"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     certificate: Hex = Field(description="the certificate's digest")
     kind: Name = Field(description="of decision, as the certificate names it")
     subject: Name = Field(repr=False)
@@ -71,6 +72,10 @@ class Receipt(SignedDocument):
         description="the features that counted most against the person, the weightiest first",
     )
     reason_method: ReasonMethod | None = None
+    reason_words: tuple[Reason, ...] = Field(
+        default=(), max_length=MAX_REASONS, repr=False, description="for each of `reasons`"
+    )
+    labels: dict[Name, Name] = Field(default_factory=dict, max_length=MAX_TERMS, repr=False)
     remarks: Remarks = Field(default_factory=dict)
     proof: Binary | None = Field(default=None, repr=False)
 
@@ -104,9 +109,9 @@ class Receipt(SignedDocument):
         rows = [certificate.encoding.select(features) for _, features in people]
         readings.check_columns(certificate.encoding.columns)
         readings.check_rows(certificate.encoding.columns, certificate.table_schema, rows)
-        judged = zip(
-            people, rows, family.decide_rows(rows), remarks_on_all(certificate, rows), strict=True
-        )
+        words = certificate.reason_table
+        decisions = family.decide_rows(rows, words.groups if words else ())
+        judged = zip(people, rows, decisions, remarks_on_all(certificate, rows), strict=True)
         # The fields that all receipts have in common are written once, for speed.
         shared = cls(
             certificate=certificate.digest,
@@ -115,6 +120,7 @@ class Receipt(SignedDocument):
             date=date,
             features={},
             decision="favourable",
+            labels=words.labels if words else {},
         ).written()
         unsigned = {name: value for name, value in shared.items() if name != "signature"}
         signed_by = b64encode(signer.certificate).decode()
@@ -128,6 +134,8 @@ class Receipt(SignedDocument):
                 "reason_method": decided.method,
                 "remarks": remarks,
             }
+            if words:
+                own["reason_words"] = [dict(one) for one in words.words_for(decided.reasons)]
             value = signer.sign(canonical(unsigned | own, shared["version"]))
             own["signature"] = {"signer": signed_by, "value": b64encode(value).decode()}
             receipts.append(cls.from_written(shared | own))
@@ -194,6 +202,7 @@ class Receipt(SignedDocument):
                 f"The receipt is not as the certificate's modeler signed it. {_first(error)}"
             ) from None
         self._encoded(certificate)
+        self._check_words(certificate)
 
     def check_date(self, certificate: Certificate) -> None:
         """Internal: raise if the date is in the future, or outside the certificate's period."""
@@ -213,6 +222,16 @@ class Receipt(SignedDocument):
             )
         if self.kind != certificate.decision:
             raise VerificationError("The certificate is for another kind of decision.")
+
+    def _check_words(self, certificate: Certificate) -> None:
+        table = certificate.reason_table
+        fixed = (table.labels, table.words_for(self.reasons)) if table else ({}, ())
+        if (self.labels, self.reason_words) != fixed:
+            raise VerificationError(
+                "The receipt's labels or reasons are not worded as the certificate fixes them."
+            )
+        if len({one.code for one in self.reason_words}) < len(self.reason_words):
+            raise VerificationError("The receipt gives one reason twice.")
 
     def _encoded(self, certificate: Certificate) -> list[int]:
         # A feature that the model ignores would be shown to the person as if it had been used.

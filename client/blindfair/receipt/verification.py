@@ -12,6 +12,7 @@ CHECKS = (
     "The receipt names this certificate and its kind of decision.",
     "The certificate's modeler signed the receipt.",
     "The receipt holds exactly the features that the model reads.",
+    "Any labels and reasons are worded as the certificate fixes them.",
     "The receipt's date is not in the future.",
     "The certificate, as this copy has it, was in force on that date.",
     "The proof shows that the certified model makes this decision on these features.",

@@ -155,6 +155,7 @@ class CertifySpec(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     TREES_JSON_FIELD_NUMBER: _builtins.int
     NETWORK_JSON_FIELD_NUMBER: _builtins.int
+    REASON_TABLE_JSON_FIELD_NUMBER: _builtins.int
     decision: _builtins.str
     """One of the cohort's kinds of decision. It may be empty if there is only one."""
     encoding_json: _builtins.str
@@ -165,6 +166,8 @@ class CertifySpec(_message.Message):
     """The public part of a tree ensemble. Empty for any other model."""
     network_json: _builtins.str
     """The same for a neural network."""
+    reason_table_json: _builtins.str
+    """The model's labels, reason codes and sentences, if it has any."""
     @_builtins.property
     def commitments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
@@ -176,10 +179,11 @@ class CertifySpec(_message.Message):
         scale: _builtins.float | None = ...,
         trees_json: _builtins.str = ...,
         network_json: _builtins.str = ...,
+        reason_table_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "commitments", b"commitments", "decision", b"decision", "encoding_json", b"encoding_json", "network_json", b"network_json", "scale", b"scale", "trees_json", b"trees_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "commitments", b"commitments", "decision", b"decision", "encoding_json", b"encoding_json", "network_json", b"network_json", "reason_table_json", b"reason_table_json", "scale", b"scale", "trees_json", b"trees_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
     _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015

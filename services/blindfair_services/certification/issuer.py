@@ -7,6 +7,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from blindfair.documents.certificate import Certificate
+from blindfair.documents.reasons import ReasonTable
 from blindfair.documents.summary import LabelCounts
 from blindfair.encoding.schema import Schema
 from blindfair.errors import InputError, VerificationError
@@ -47,6 +48,8 @@ class Issuer:
         label_counts: LabelCounts | None,
         model: Committed,
         schema: Schema,
+        *,
+        reason_table: ReasonTable | None,
     ) -> Certificate:
         self.governance.check(db, cohort.require_open(), decision)  # it may have changed meanwhile
         start = now()
@@ -65,6 +68,7 @@ class Issuer:
             label_counts=label_counts,
             model=model,
             table_schema=schema,
+            reason_table=reason_table,
             valid_from=start,
         )
         self._publish(db, certificate)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from blindfair import cells
 from blindfair.crypto.shares import KEY
 from blindfair.documents.model_signature import model_signature
+from blindfair.documents.reasons import ReasonTable
 from blindfair.documents.summary import LabelCounts
 from blindfair.documents.terms import Terms
 from blindfair.encoding import fitness
@@ -62,6 +63,7 @@ class CertificationPlan:
     terms: Terms
     decision: str
     model: Committed
+    reason_table: ReasonTable | None
     cost: ClassVar[Cost] = Cost("certify")
 
     def statement(self, people: int, missing: int) -> Statement:
@@ -79,7 +81,10 @@ class CertificationPlan:
 
 def plan_job(terms: Terms, spec: CertifySpec) -> CertificationPlan:
     require_purpose(terms, "certification")
-    plan = CertificationPlan(terms, terms.kind_of_decision(spec.decision), _read_model(spec))
+    words = ReasonTable.from_json(spec.reason_table_json) if spec.reason_table_json else None
+    plan = CertificationPlan(terms, terms.kind_of_decision(spec.decision), _read_model(spec), words)
+    if words:
+        words.check_fits(plan.model.encoding)
     attributes = {cells.key(attribute.name) for attribute in terms.attributes}
     for column in plan.model.encoding.columns:
         if cells.key(column.name) in attributes:
@@ -115,12 +120,15 @@ class ModelerCertificationHandler(JobHandler):
     def admit(self, request: StartJobRequest) -> Write:
         spec, known = request.spec, self.history.spec(request.job)
         terms = self.cohorts.for_job(spec.cohort).terms
+        given = Model.from_json(request.model_json)
         model, opening = self.models.commit(
-            Model.from_json(request.model_json).family,
+            given.family,
             earlier=_read_model(known.certify) if known and known.HasField("certify") else None,
             with_scale=terms.policy.covariance is not None,
         )
         spec.certify.CopyFrom(_describe_model(spec.certify.decision, model))
+        if given.reason_table:
+            spec.certify.reason_table_json = given.reason_table.model_dump_json()
         plan_job(terms, spec.certify)
         return lambda db: self.models.keep(db, model, opening)
 
@@ -215,7 +223,15 @@ class RegulatorCertificationHandler(JobHandler):
                 answered = self.shares.count(cohort.id, "certification", until=delivered)
                 counts = _label_counts(labels, max(answered - used_up, statement.rows))
             certificate = self.issuer.issue(
-                db, cohort, plan.decision, statement, absent, counts, plan.model, schema
+                db,
+                cohort,
+                plan.decision,
+                statement,
+                absent,
+                counts,
+                plan.model,
+                schema,
+                reason_table=plan.reason_table,
             )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.

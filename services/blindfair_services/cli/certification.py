@@ -20,6 +20,7 @@ from blindfair_services.cli.common import (
     Kind,
     group,
 )
+from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
     from blindfair.operators.certification import Certification
@@ -36,11 +37,16 @@ _VERDICTS = {
 
 
 @app.command()
+@reads_table
 def certify(
     cohort: Cohort,
     model: Annotated[Path, Argument(help="The model file.")],
     home: HomeOption,
     out: Annotated[Path, Option(help="The file for a pass.")] = Path("certificate.json"),
+    reasons: Annotated[
+        Path | None, Option(help="A table of each feature's label, code and sentence.")
+    ] = None,
+    reading: TableOptions = PLAIN,
     kind: Kind = "",
     job: JobId = "",
     detach: Detach = False,
@@ -50,7 +56,12 @@ def certify(
     """Modeler: ask for a certificate. Exits 0 on a pass, 1 on a fail, 6 if inconclusive."""
     files.check_writable(out)
     modeler = bf.Modeler(home, address)
-    started = modeler.certify(cohort, bf.Model.load(model), decision=kind, job=job, wait=False)
+    loaded = bf.Model.load(model)
+    if reasons:
+        loaded = loaded.with_reasons(reading.table(reasons, "code"))
+    else:
+        reading.refuse()
+    started = modeler.certify(cohort, loaded, decision=kind, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
 
 

@@ -85,10 +85,11 @@ def decide(
                 "decision": spelled,
                 "link": made.link,
                 "reasons": made.reasons,
+                "reason_words": made.reason_words,
                 "remarks": made.remarks,
             },
             f"{spelled.capitalize()}. Wrote {out}.",
-            *([f"Main reasons: {', '.join(made.reasons)}."] if made.reasons else []),
+            *_reason_lines(made),
             *_remark_lines(made.remarks),
             *link_lines(made.link),
         )
@@ -205,6 +206,12 @@ def _refuse(needed: str, **options: object) -> None:
     for name, value in options.items():
         if value:
             raise InputError(f"--{name} applies only to {needed}. Leave it out.")
+
+
+def _reason_lines(made: "Decision") -> list[str]:
+    if made.reason_words:
+        return ["Main reasons:", *(f"  {one.code}: {one.sentence}" for one in made.reason_words)]
+    return [f"Main reasons: {', '.join(made.reasons)}."] if made.reasons else []
 
 
 def _remark_lines(remarks: Mapping[str, str]) -> list[str]:

@@ -134,7 +134,12 @@ def _show_one(
         ("regulator", certificate.regulator.name),
         ("certificate", certificate.id),
     ]
-    if receipt.reasons:
+    if receipt.reason_words:
+        facts[:0] = [
+            (f"reason {one.code}", f"{one.sentence} (as the modeler chose it)")
+            for one in receipt.reason_words
+        ]
+    elif receipt.reasons:
         facts.insert(0, ("reasons", f"{', '.join(receipt.reasons)} (as the modeler states them)"))
     remarks = remarks_on(certificate, receipt.features)  # not the modeler's own
     used = [(name, value, remarks.get(name)) for name, value in receipt.features.items()]
@@ -148,7 +153,8 @@ def _show_one(
         certificate.summary,
     ]
     statement = receipt.model_dump(
-        mode="json", include={"kind", "subject", "date", "decision", "reasons", "features"}
+        mode="json",
+        include={"kind", "subject", "date", "decision", "reasons", "reason_words", "features"},
     )
     show(as_json, {"valid": True, **statement, "remarks": remarks, "checks": checks}, *lines)
 
