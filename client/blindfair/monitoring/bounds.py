@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
-_STEPS = 24
+_STEPS = 16
 _COSINES = [math.cos(math.pi / 2 * step / _STEPS) for step in range(_STEPS + 1)]
 
 
@@ -35,25 +35,29 @@ class Rate(NamedTuple):
         """The standard deviation of the noise on `people`."""
         return math.sqrt(self.yes_variance + self.no_variance)
 
-    def low(self, z: float) -> float:
-        """The lowest rate within z standard deviations of the counts."""
-        yes, people, square = max(self.yes, 0), self.people, z * z
-        a = people**2 + square * (people - self.yes_variance - self.no_variance)
-        b = 2 * yes * people + square * (people - 2 * self.yes_variance)
-        c = yes**2 - square * self.yes_variance
-        # The smaller root of a·p² - b·p + c, in the form that also holds for a ≤ 0.
-        return 2 * c / (b + math.sqrt(max(b * b - 4 * a * c, 0))) if c > 0 else 0
-
-    def high(self, z: float) -> float:
-        return 1 - Rate(self.no, self.yes, self.no_variance, self.yes_variance).low(z)
-
     def lows(self, z: float) -> list[float]:
         """Its lower bound at each point of the quarter circle, from z down to 0."""
-        return [self.low(z * cosine) for cosine in _COSINES]
+        return self.lowest([z * cosine for cosine in _COSINES])
 
     def highs(self, z: float) -> list[float]:
         """Its upper bound at the same points, from 0 up to z."""
-        return [self.high(z * cosine) for cosine in reversed(_COSINES)]
+        return self.highest([z * cosine for cosine in reversed(_COSINES)])
+
+    def lowest(self, deviations: Iterable[float]) -> list[float]:
+        """The lowest rate within each of so many standard deviations of the counts."""
+        yes, people, rates = max(self.yes, 0), self.people, []
+        on_yes, on_no = self.yes_variance, self.no_variance
+        for z in deviations:
+            a = people * people + z * z * (people - on_yes - on_no)
+            b = 2 * yes * people + z * z * (people - 2 * on_yes)
+            c = yes * yes - z * z * on_yes
+            # The smaller root of a·p² - b·p + c, in the form that also holds for a ≤ 0.
+            rates.append(2 * c / (b + math.sqrt(max(b * b - 4 * a * c, 0))) if c > 0 else 0)
+        return rates
+
+    def highest(self, deviations: Iterable[float]) -> list[float]:
+        refusals = Rate(self.no, self.yes, self.no_variance, self.yes_variance)
+        return [1 - rate for rate in refusals.lowest(deviations)]
 
 
 def critical(tail: float) -> float:
@@ -65,10 +69,11 @@ def least_low(lows: Sequence[Sequence[float]], highs: Sequence[Sequence[float]])
     """The least lower bound on the ratio of any two different groups, given each one's bounds."""
     least, groups = 1.0, range(len(lows))
     for low, high in zip(zip(*lows, strict=True), zip(*highs, strict=True), strict=True):
-        leader, runner_up = sorted(groups, key=high.__getitem__, reverse=True)[:2]
-        for group in groups:
-            best = high[runner_up if group == leader else leader]
-            least = min(least, low[group] / best if best else 0)
+        last, second_last = sorted(groups, key=low.__getitem__)[:2]
+        second, first = sorted(groups, key=high.__getitem__)[-2:]
+        pairs = [(last, first)] if last != first else [(last, second), (second_last, first)]
+        for group, rival in pairs:
+            least = min(least, low[group] / high[rival] if high[rival] else 0)
     return least
 
 

@@ -69,8 +69,13 @@ def judge(
     history: MonitoringHistory | None,
     certificate: Certificate | None = None,
     at: datetime | None = None,
+    *,
+    chart: bool = True,
 ) -> Standing:
-    """As `standing_of`, for documents that are known to be the regulator's."""
+    """As `standing_of`, for documents that are known to be the regulator's.
+
+    Without `chart`, the standing has no `ratios`, which take most of the time.
+    """
     if at and at.tzinfo is None:
         raise InputError("Give the time with a time zone.")
     if history is None:
@@ -125,7 +130,7 @@ def judge(
         own_sample=own_sample,
         covered=large,
         not_covered=rest,
-        ratios=[Pool(reports).ratio(charted) for reports in periods],
+        ratios=[Pool(reports).ratio(charted) for reports in periods if chart],
         pooled=pooled,
         next_due=min((period.due for period in history.periods if period.waiting), default=None),
     )
@@ -181,10 +186,9 @@ def _shortfall(periods: Periods, rule: float, looks: int) -> tuple[Pool, Shortfa
         errors[count] = errors.get(count, 0) + part * YEARLY_ERROR
     for count, error in errors.items():
         pool = _last(periods, count)
-        if pool.ordered_pairs:
-            worst = pool.worst_shortfall(critical(error / looks / pool.ordered_pairs))
-            if worst and worst.high < rule:
-                return pool, worst
+        z = critical(error / looks / max(pool.ordered_pairs, 1))
+        if worst := pool.worst_shortfall(z, rule):
+            return pool, worst
     return None
 
 

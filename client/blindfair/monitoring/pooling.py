@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import permutations
 from typing import Literal, NamedTuple
 
 from blindfair import cells
+from blindfair.audit.report import NoisyTable
 from blindfair.monitoring.bounds import Rate, critical, least_low, upper_bound
 from blindfair.monitoring.history import CASES, MonitoringReport
 from blindfair.monitoring.standing import Group, Ratio
@@ -17,6 +18,7 @@ _INTERVAL_TAIL = 0.025
 _VISIBLE = 2  # a group's rate is estimated if it has so many standard deviations of people
 
 GroupingKey = frozenset[str]
+_GroupKey = frozenset[tuple[str, str]]  # each attribute with its category
 Covered = Mapping[GroupingKey, Sequence[Group]]
 Undecided = Literal["left out", "refused", "accepted"]
 
@@ -27,8 +29,9 @@ class Counts(NamedTuple):
     undecided: float = 0
     variance: float = 0  # of the noise on each of the three
 
-    def plus(self, other: Iterable[float]) -> "Counts":
-        return Counts(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+    @classmethod
+    def total(cls, rows: Iterable[Sequence[float]]) -> "Counts":
+        return cls(*map(sum, zip(*rows, strict=True)))
 
     @property
     def people(self) -> float:
@@ -61,6 +64,26 @@ def grouping_key(attributes: Iterable[str]) -> GroupingKey:
     return frozenset(map(cells.key, attributes))
 
 
+@lru_cache(maxsize=64)
+def _groups(
+    attributes: tuple[str, ...], table_cells: tuple[tuple[str | None, ...], ...]
+) -> list[tuple[_GroupKey, Group] | None]:
+    """The group of each cell of a table. None for people who did not disclose."""
+    groups: list[tuple[_GroupKey, Group] | None] = []
+    for cell in table_cells:
+        answers = [answer for answer in cell if answer is not None]
+        if len(answers) < len(cell):
+            groups.append(None)
+            continue
+        key = frozenset(zip(map(cells.key, attributes), map(cells.key, answers), strict=True))
+        groups.append((key, Group(grouping=" × ".join(attributes), name=" × ".join(answers))))
+    return groups
+
+
+def _overall(report: MonitoringReport) -> list[NoisyTable]:
+    return [table for table in report.noisy_tables if table.job_category is None]
+
+
 @dataclass(frozen=True)
 class Pool:
     """Each person is in one report, and each report's noise is its own, so counts just add."""
@@ -70,25 +93,18 @@ class Pool:
     @cached_property
     def tables(self) -> dict[GroupingKey, dict[Group, Counts]]:
         """Cohorts may spell a group differently. It gets the latest spelling."""
-        tables: dict[GroupingKey, dict[Group, Counts]] = defaultdict(dict)
-        names: dict[frozenset[tuple[str, str]], Group] = {}
+        found: dict[_GroupKey, tuple[Group, list[tuple[float, ...]]]] = {}
         for report in reversed(self.reports):
-            for table in report.noisy_tables:
-                if table.job_category is not None:
-                    continue
-                pooled = tables[grouping_key(table.attributes)]
+            for table in _overall(report):
                 columns = (table.counts[case] for case in CASES)
-                for cell, *counts in zip(table.cells, *columns, strict=True):
-                    answers = [answer for answer in cell if answer is not None]
-                    if len(answers) < len(cell):
-                        continue
-                    keys = map(cells.key, table.attributes), map(cells.key, answers)
-                    key = frozenset(zip(*keys, strict=True))
-                    if key not in names:
-                        grouping, name = " × ".join(table.attributes), " × ".join(answers)
-                        names[key] = Group(grouping=grouping, name=name)
-                    before = pooled.get(names[key], Counts())
-                    pooled[names[key]] = before.plus([*counts, table.variance])
+                groups = _groups(table.attributes, table.cells)
+                for named, *counts in zip(groups, *columns, strict=True):
+                    if named:
+                        key, group = named
+                        found.setdefault(key, (group, []))[1].append((*counts, table.variance))
+        tables: dict[GroupingKey, dict[Group, Counts]] = defaultdict(dict)
+        for key, (group, rows) in found.items():
+            tables[frozenset(attribute for attribute, _ in key)][group] = Counts.total(rows)
         return dict(tables)
 
     @property
@@ -115,18 +131,21 @@ class Pool:
                 covered[key] = large
         return covered
 
-    def worst_shortfall(self, z: float, covered: Covered | None = None) -> Shortfall | None:
-        """The pair whose ratio has the least upper bound, by the counts as they are."""
+    def worst_shortfall(
+        self, z: float, under: float, covered: Covered | None = None
+    ) -> Shortfall | None:
+        """The pair whose ratio has the least upper bound, if that is `under` a value."""
         worst = None
         for key, groups in (self.tables if covered is None else covered).items():
             table = self.tables.get(key, {})
-            rates = {group: table[group].rate() for group in groups if group in table}
-            bounds = [(group, rate.highs(z), rate.lows(z)) for group, rate in rates.items()]
-            for (group, highs, _), (rival, _, lows) in permutations(bounds, 2):
-                limit = worst.high if worst else math.inf
-                may_be_less = lows[0] and all(highs[end] < limit * lows[end] for end in (0, -1))
-                if may_be_less and (high := upper_bound(highs, lows)) < limit:
-                    worst = Shortfall(high, group, rival)
+            rates = [(group, table[group].rate()) for group in groups if group in table]
+            ends = [(*one, one[1].highest([0, z]), one[1].lowest([z, 0])) for one in rates]
+            for (group, ours, highs, _), (rival, theirs, _, lows) in permutations(ends, 2):
+                # The two ends of the circle rule out most pairs at once.
+                if highs[0] >= under * lows[0] or highs[1] >= under * lows[1]:
+                    continue
+                if (high := upper_bound(ours.highs(z), theirs.lows(z))) < under:
+                    under, worst = high, Shortfall(high, group, rival)
         return worst
 
     def least_ratio(self, z: float, covered: Covered, reading: Reading) -> float:
@@ -156,7 +175,7 @@ class Pool:
             ratio, lowest, highest = min(filter(None, estimates), key=lambda found: found[0])
         # The least of many ratios is under its bound if any one is, and over it only if all are.
         pairs = sum(len(groups) * (len(groups) - 1) // 2 for groups in covered.values())
-        worst = self.worst_shortfall(critical(_INTERVAL_TAIL / max(pairs, 1)), covered)
+        worst = self.worst_shortfall(critical(_INTERVAL_TAIL / max(pairs, 1)), 1, covered)
         return Ratio(
             since=min(report.since for report in self.reports),
             until=max(report.until for report in self.reports),
@@ -164,7 +183,7 @@ class Pool:
             reports=[report.id for report in self.reports],
             ratio=ratio,
             low=self.least_ratio(critical(_INTERVAL_TAIL), covered, Reading()),
-            high=min(worst.high, 1) if worst else 1,
+            high=worst.high if worst else 1,
             lowest=lowest,
             highest=highest,
         )
@@ -184,13 +203,15 @@ class Pool:
 
         A weight over 1 would only bring the rates closer, so the modeler gains nothing by one.
         """
-        everyone = Counts()
-        for report in self.reports:
-            overall = [table for table in report.noisy_tables if table.job_category is None]
-            if table := min(overall, key=lambda table: len(table.cells), default=None):
-                sums = (sum(table.counts[case]) for case in CASES)
-                everyone = everyone.plus([*sums, table.variance * len(table.cells)])
-        answered = everyone.rate(undecided)
+        smallest = [
+            min(tables, key=lambda table: len(table.cells))
+            for report in self.reports
+            if (tables := _overall(report))
+        ]
+        answered = Counts.total(
+            [*(sum(table.counts[case]) for case in CASES), table.variance * len(table.cells)]
+            for table in smallest
+        ).rate(undecided)
         accepted = max(answered.yes + z * math.sqrt(answered.yes_variance), 1)
         refused = max(answered.no - z * math.sqrt(answered.no_variance), 1)
         never = [report.never_answered for report in self.reports]
