@@ -24,6 +24,7 @@ SECTIONS = (
     "neural",
     "train",
     "audit",
+    "findings",
     "importing",
     "schema",
     "network",

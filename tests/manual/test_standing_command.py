@@ -19,10 +19,11 @@ def test_saved_documents_give_the_standing_offline(blindfair):
     def standing(ratio):
         report = lender.report(0, Month({"Female": ratio}, people=4000)).sign(REGULATOR.signer)
         lender.history([report]).sign(REGULATOR.signer).save("history.json")
-        return blindfair("standing history.json --trust regulator.pem --certificate certificate.json")
+        return blindfair(
+            "standing history.json --trust regulator.pem --certificate certificate.json"
+        )
 
     broken, stale = standing(0.5), standing(1)
     assert broken.code == 1 and "Broken. Real decisions break the fairness rule." in broken.out
     assert stale.code == 6 and "Unchecked. A check of real decisions is overdue." in stale.out
     assert "Valid" in blindfair("verify history.json --trust regulator.pem").out
-    print(broken.out)

@@ -46,9 +46,13 @@ def summary(
         )
     sentences.append(
         "The test speaks of people like these, whom the table's schema describes. It says nothing "
-        "about other attributes, or about values and combinations that the table lacks. Only an "
-        "audit of live decisions shows how the model is used."
+        "about other attributes, or about values and combinations that the table lacks. The "
+        "modeler may have known these rows, and a model can be made to pass on known rows and yet "
+        "be unfair to the next applicants. So a pass is only a licence to begin. Only the live "
+        "decisions on people who answer later can confirm it."
     )
+    if all(one.is_system for one in terms.monitored):
+        sentences.append("This cohort does not monitor those decisions.")
     return " ".join(sentences)
 
 

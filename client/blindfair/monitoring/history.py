@@ -7,6 +7,7 @@ from typing import Literal, Self
 from cryptography import x509
 from pydantic import AwareDatetime, Field, model_validator
 
+from blindfair import cells
 from blindfair.audit.report import NoisyTable
 from blindfair.audit.source import AnswersFrom
 from blindfair.documents.certificate import CohortName, Organisation
@@ -41,6 +42,14 @@ class _Monitored(SignedDocument):
         if (self.decision is None) == (self.system is None):
             raise ValueError("name either a kind of decision or an outside system")
         return self
+
+    @property
+    def _subject(self) -> tuple[str, str, str]:
+        return (
+            self.modeler.fingerprint,
+            cells.key(self.decision or ""),
+            cells.key(self.system or ""),
+        )
 
     def verify(self, root: x509.Certificate) -> None:
         """Raise `VerificationError` unless the regulator signed this document.
@@ -144,10 +153,7 @@ class MonitoringHistory(_Monitored):
         for periods in by_cohort.values():
             if any(before.until != after.since for before, after in pairwise(periods)):
                 raise ValueError("a cohort's periods must follow one another without a gap")
-        subject = (self.modeler.fingerprint, self.decision, self.system)
-        if any(
-            (one.modeler.fingerprint, one.decision, one.system) != subject for one in self.reports
-        ):
+        if any(report._subject != self._subject for report in self.reports):
             raise ValueError("it holds a report on something else")
         return self
 

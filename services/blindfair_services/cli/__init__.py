@@ -28,6 +28,7 @@ from blindfair_services.cli import (
     recovery,
     sandbox,
     setup,
+    standing,
     tables,
     training,
 )
@@ -41,7 +42,7 @@ SECTIONS = {
     "Set up a party": "init trust serve health modeler",
     "Gather answers": "cohort invite hand-off page notice submit status withdraw",
     "Run jobs": "load unload schema train import certify audit jobs",
-    "Decide and check": "decide sign receipt challenge challenges certificate verify show",
+    "Decide and check": "decide sign receipt challenge challenges certificate standing verify show",
     "Look after a party": "log operator renew backup restore recover accept-loss",
 }
 
@@ -98,6 +99,7 @@ for part in (
     recovery,
     sandbox,
     setup,
+    standing,
     tables,
     training,
 ):

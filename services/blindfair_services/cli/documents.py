@@ -27,6 +27,8 @@ _FORMATS = {
     "blindfair.outside-receipt": "OutsideReceipt",
     "blindfair.outside-outcome": "OutsideOutcome",
     "blindfair.frontier": "Frontier",
+    "blindfair.monitoring-report": "MonitoringReport",
+    "blindfair.monitoring-history": "MonitoringHistory",
 }
 
 
