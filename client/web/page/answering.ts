@@ -9,11 +9,14 @@ import {
 import { Activity } from "./activity.js";
 import { button, type Child, card, element, focusHeading, list, paragraph } from "./dom.js";
 import { form } from "./form.js";
+import { ownLink, wayBack } from "./hand-off.js";
 import { names, notice } from "./notice.js";
 import { day, say } from "./words.js";
 
 /** What became of a change that the person began and then left. */
 type Left = "unchanged" | "doubtful";
+
+const ENDED: Status["state"][] = ["expired", "ticket-used", "ticket-expired"];
 
 export class Answering {
   private hasFailedToSend = false;
@@ -28,13 +31,37 @@ export class Answering {
 
   private parts(left?: Left): HTMLElement[] {
     const { user, status } = this;
+    const parts = this.partsOfState(left);
+    // A modeler that answered first could pass on the link that it got, and keep a copy.
+    const mayBeShared = status.linkFromHandOff && user.ownLink === null;
+    const caution = mayBeShared ? "link.fromHandOff" : status.byAnotherLink && "link.another";
+    if (caution) parts.unshift(paragraph(element("strong", {}, say(caution, names(user)))));
+    return parts;
+  }
+
+  private partsOfState(left?: Left): HTMLElement[] {
+    const { user, status } = this;
     switch (status.state) {
-      case "invited":
-        return [notice(user), this.form()];
+      case "invited": {
+        const back = wayBack(user, "plain");
+        const welcome = paragraph(say("handOff.welcome", names(user)));
+        return [...(back ? [welcome, back] : []), notice(user), this.form()];
+      }
+      case "ticket-used":
+      case "ticket-expired": {
+        const text = paragraph(say(`${status.state}.text`, names(user)));
+        return [card("plain", say(`${status.state}.heading`), text, wayBack(user, "primary"))];
+      }
       case "unreadable": {
         const text = paragraph(say("unreadable.text"));
         return [
-          card("bad", say("unreadable.heading"), text, this.withdrawButton()),
+          card(
+            "bad",
+            say("unreadable.heading"),
+            text,
+            this.withdrawButton(),
+            wayBack(user, "plain"),
+          ),
           notice(user),
           this.form(),
         ];
@@ -46,11 +73,12 @@ export class Answering {
           say(status.pending ? "withdrawn.pending" : "withdrawn.text", names(user)),
         );
         const again = button(say("withdrawn.again"), "plain", () => this.answerAgain());
-        return [card("good", say("withdrawn.heading"), text, again), notice(user)];
+        const back = wayBack(user, "primary");
+        return [card("good", say("withdrawn.heading"), text, back, again), notice(user)];
       }
       case "expired": {
         const text = paragraph(say("expired.text", { date: day(user.terms.expires) }));
-        return [card("plain", say("expired.heading"), text)];
+        return [card("plain", say("expired.heading"), text, wayBack(user, "primary"))];
       }
     }
   }
@@ -67,10 +95,11 @@ export class Answering {
       say(`${left ?? "submitted"}.heading`),
       paragraph(say(`${left ?? "submitted"}.text`, { ...names(this.user), date })),
       ...uses,
-      paragraph(say("submitted.later")),
+      ownLink(this.user) || paragraph(say("submitted.later")),
+      wayBack(this.user, "primary"),
       button(say("submitted.change"), "plain", () => this.answerAgain()),
       this.withdrawButton(),
-      paragraph(say("submitted.shared")),
+      this.user.ownLink === null && paragraph(say("submitted.shared")),
     );
   }
 
@@ -89,10 +118,10 @@ export class Answering {
       this.show({ state: "submitted", at: new Date(), purposes, pending: true });
     } catch (error) {
       this.hasFailedToSend = true;
-      // The invitation may have ended while the page was open.
+      // The invitation or the ticket may have ended while the page was open.
       const refused = error instanceof BlindfairError && error.reason === "refused";
       const status = refused ? await this.user.status() : null;
-      if (status?.state !== "expired") throw error;
+      if (!status || !ENDED.includes(status.state)) throw error;
       this.show(status);
     }
   }

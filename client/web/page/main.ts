@@ -53,7 +53,15 @@ async function partsFor(link: string | null): Promise<Child[]> {
     element("a", { href: registryUrl, target: "_blank" }, say("registry")),
   );
   if (link === null) {
-    return [card("plain", say("error.noLinkHeading"), paragraph(say("error.no-link"))), registry];
+    return [
+      card(
+        "plain",
+        say("error.noLinkHeading"),
+        paragraph(say("error.no-link")),
+        paragraph(say("error.useBack")),
+      ),
+      registry,
+    ];
   }
   const user = await User.open(link, { site });
   await offerLanguages(user.languages);
@@ -63,7 +71,13 @@ async function partsFor(link: string | null): Promise<Child[]> {
 }
 
 function failure(phrase: Phrase, action?: Child): HTMLElement {
-  return card("bad", say("error.heading"), paragraph(say(phrase)), action);
+  return card(
+    "bad",
+    say("error.heading"),
+    paragraph(say(phrase)),
+    action,
+    paragraph(say("error.useBack")),
+  );
 }
 
 let lastTapped: Node | null = null;
@@ -84,4 +98,5 @@ addEventListener("pagehide", (event) => {
   // The next person to press Back must find neither the choices nor the link's powers.
   if (event.persisted) open(null);
 });
+window.opener = null; // for hosts that send no Cross-Origin-Opener-Policy
 start();

@@ -64,6 +64,7 @@ export interface Terms {
   };
   max_attempts: number;
   page_host?: { name: string; url: string } | null;
+  hand_off?: { return_url: string } | null;
   language?: string;
   questions?: Record<string, Question>;
   translations?: Translation[];

@@ -3,7 +3,7 @@ import { toBase64 } from "./bytes.js";
 import { Connection, type Fingerprints, fetchSite, type Site } from "./connection.js";
 import { BlindfairError, trust } from "./errors.js";
 import { languagesOf, type Wording, wordingIn } from "./languages.js";
-import { type Link, parseLink } from "./link.js";
+import { type Link, parseLink, writeLink } from "./link.js";
 import { type Outcome, readOutcome } from "./outcome.js";
 import { split } from "./shares.js";
 import {
@@ -30,12 +30,26 @@ export interface Party {
 }
 
 export interface Status {
-  /** "unreadable": the modeler's share did not open, and the person should answer again. */
-  state: "invited" | "submitted" | "withdrawn" | "expired" | "unreadable";
+  /**
+   * "unreadable": the modeler's share did not open, and the person should answer again.
+   * The last two are of a hand-off link, which can make only a first answer, within an hour.
+   */
+  state:
+    | "invited"
+    | "submitted"
+    | "withdrawn"
+    | "expired"
+    | "unreadable"
+    | "ticket-used"
+    | "ticket-expired";
   at: Date | null;
   purposes: Purpose[];
   /** The modeler has yet to confirm the last change. */
   pending: boolean;
+  /** The last change was made with another link, so perhaps by someone else. */
+  byAnotherLink?: boolean;
+  /** This link came with a first answer by hand-off, so whoever sent that has it too. */
+  linkFromHandOff?: boolean;
 }
 
 /** Protobuf's JSON leaves out fields that are zero. */
@@ -44,6 +58,8 @@ interface StatusResponse {
   at?: string;
   purposes?: number;
   pending?: boolean;
+  byAnotherLink?: boolean;
+  linkFromHandOff?: boolean;
 }
 
 export class User {
@@ -61,7 +77,10 @@ export class User {
     const parsed = parseLink(link);
     const site = options.site ?? (await fetchSite(parsed.page));
     const url = site.regulator.replace(/\/?$/, "/");
-    const user = new User(parsed, await Connection.open(url, parsed.digest));
+    const connection = await Connection.open(url, parsed.digest);
+    // The modeler writes a hand-off link's address, so the person's own link does not copy it.
+    const page = connection.cohort.terms.page_host?.url ?? url;
+    const user = new User({ ...parsed, page }, connection);
     for (const party of ["regulator", "modeler"] as const) {
       for (const pinned of [site.pin?.[party], options.pin?.[party]]) {
         trust(
@@ -101,6 +120,17 @@ export class User {
     return languagesOf(this.terms);
   }
 
+  /** For a person who was handed off: their link to keep. It works once they have answered. */
+  get ownLink(): string | null {
+    return this.#link.handOff ? writeLink(this.#link) : null;
+  }
+
+  /** For a person who was handed off: where they go afterwards. Add nothing to it. */
+  get returnUrl(): string | null {
+    const url = this.terms.hand_off?.return_url ?? "";
+    return this.#link.handOff && /^https?:\/\//.test(url) ? url : null;
+  }
+
   get regulator(): Party {
     return this.#connection.cohort.regulator;
   }
@@ -123,6 +153,8 @@ export class User {
         at: found.at ? new Date(found.at) : null,
         purposes: purposesIn(found.purposes ?? 0),
         pending: found.pending ?? false,
+        byAnotherLink: found.byAnotherLink ?? false,
+        linkFromHandOff: found.linkFromHandOff ?? false,
       };
     } catch (error) {
       const badToken = error instanceof BlindfairError && error.reason === "refused";
@@ -160,7 +192,12 @@ export class User {
   }
 
   get #credentials() {
-    const ticket = { subject: toBase64(this.#link.handle), token: toBase64(this.#link.token) };
+    const { handle, token, handOff } = this.#link;
+    const ticket = {
+      subject: toBase64(handle),
+      token: toBase64(token),
+      handOff: handOff && { expires: handOff.expires, mac: toBase64(handOff.mac) },
+    };
     return { cohort: toBase64(this.#connection.cohort.id), ticket };
   }
 }
