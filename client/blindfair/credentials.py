@@ -9,9 +9,11 @@ The daemon reads the caller's file at every call, so a change here needs no rest
 import base64
 import hashlib
 import hmac
+import os
 import re
 import secrets
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -47,6 +49,9 @@ class _StoredToken(Record):
     sha256: str  # the token is random, so a slow hash would add nothing
 
 
+_parse_token = lru_cache(256)(_StoredToken.model_validate_json)
+
+
 class Credentials:
     """The credentials that a party's daemon accepts. The daemon need not be running.
 
@@ -60,6 +65,7 @@ class Credentials:
         if len(parties) != 1 or not (Path(home) / "settings.toml").is_file():
             raise InputError(f"{home} is not a party's home. Make one with `blindfair init`.")
         self._party = parties[0]
+        self._named_by = lru_cache(256)(self._decode_name)  # every request to the API asks
 
     def list(self) -> tuple[Credential, ...]:
         """List the operators' certificates and the tokens.
@@ -137,11 +143,15 @@ class Credentials:
         if not (parts := _TOKEN.fullmatch(token)):
             return None
         try:
-            name = base64.urlsafe_b64decode(parts[1] + "==").decode()
-            stored = _StoredToken.model_validate_json(self._file(name, "token").read_bytes())
+            name, path = self._named_by(parts[1])
+            stored = _parse_token(_read_small(path))
         except (OSError, ValueError, InputError):
             return None
         return (name, stored.scope) if hmac.compare_digest(stored.sha256, _digest(token)) else None
+
+    def _decode_name(self, encoded: str) -> tuple[str, Path]:
+        name = base64.urlsafe_b64decode(encoded + "==").decode()
+        return name, self._file(name, "token")
 
     def _describe(self, name: str, kind: Kind) -> Credential:
         path = self._file(name, kind)
@@ -159,6 +169,15 @@ class Credentials:
         if not _NAME.fullmatch(name):
             raise InputError("Name an operator with up to 64 letters, digits and . _ @ -")
         return self._folder / (name + _SUFFIXES[kind])
+
+
+def _read_small(path: Path) -> bytes:
+    """In three system calls, where `read_bytes` makes seven."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 4096)
+    finally:
+        os.close(descriptor)
 
 
 def _digest(token: str) -> str:

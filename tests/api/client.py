@@ -55,10 +55,11 @@ class Api:
 
 @contextmanager
 def serving(folder):
-    """A world whose modeler has `api` and `metrics_url`."""
-    api, metrics = addresses = [f"127.0.0.1:{port}" for port in free_ports(2)]
+    """A world whose modeler has `api` and `metrics_url`, and a lender a free `site_address`."""
+    api, metrics, site = addresses = [f"127.0.0.1:{port}" for port in free_ports(3)]
     settings = {"api_listen": api, "metrics_listen": metrics, "log_level": "debug"}
     with holding(addresses), World(folder, modeler=settings) as world:
         world.api = Api(api, bf.Credentials(world.home("modeler")).add_token("loan-system"))
         world.metrics_url = f"http://{metrics}/metrics"
+        world.site_address = site
         yield world

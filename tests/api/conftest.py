@@ -5,6 +5,11 @@ import blindfair as bf
 from tests.api.client import serving
 from tests.system.world import people
 
+REASONS = [
+    {"feature": "skill", "label": "Years of work", "code": "01", "sentence": "Too little work"},
+    {"feature": "home", "label": "Your home <b>", "code": "02", "sentence": "Your <i>housing"},
+]
+
 
 @pytest.fixture(scope="session")
 def api_world(tmp_path_factory):
@@ -29,9 +34,12 @@ def loans(api_world):
     """A cohort whose certified model reads the number `skill` and the category `home`."""
     api_world.revive()
     homes = pl.Series(["own", "rent", "1", "2.5", None]).gather([n // 20 % 5 for n in range(400)])
-    cohort = api_world.cohort(people().with_columns(home=homes))
+    hand_off = bf.HandOff(return_url=f"http://{api_world.site_address}/decision")
+    cohort = api_world.cohort(people().with_columns(home=homes), hand_off=hand_off)
     good = pl.col("skill") + 4 * pl.col("home").is_in(["own", "1"]).fill_null(False) >= 6
     table = cohort.table.with_columns(good=good)
-    cohort.model = bf.fit_unconstrained(table, "good", True, ["skill", "home"])
+    cohort.model = bf.fit_unconstrained(table, "good", True, ["skill", "home"]).with_reasons(
+        REASONS
+    )
     cohort.certificate = api_world.modeler.certify(cohort.name, cohort.model).certificate
     return cohort

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
@@ -9,6 +10,8 @@ import pytest
 
 import blindfair as bf
 from blindfair.receipt.link import read_link
+from blindfair.record import now
+from tests.api.conftest import REASONS
 from tests.system import stored
 from tests.system.world import threshold_model
 
@@ -29,7 +32,7 @@ def test_a_decision_is_the_models_and_a_challenge_proves_it(world, api, loans):
     receipt = reply.receipt
     assert (reply.json["favourable"], receipt.proof) == (False, None)
     assert receipt.features == {"skill": "0", "home": "rent"}
-    assert reply.json["reasons"] == list(receipt.reasons) == ["skill", "home"]
+    assert reply.json["reasons"] == REASONS
     assert reply.json["link"].startswith(f"{world.web_url}receipt#")
     assert bf.Receipt.from_json(read_link(reply.json["link"])) == receipt
     ruling = bf.Registry(world.public_address, world.regulator.root).challenge(receipt)
@@ -110,6 +113,9 @@ def test_a_key_gives_the_first_receipt_after_a_crash_and_a_new_model(world, api)
     world.modeler.certify(cohort.name, threshold_model(cohort.table, "skill", 1))
     assert api.decide(cohort.name, {"skill": 2.0, "income": "30"}, key=key).json == made.json
     assert (made.json["favourable"], logged(world, certificate=first.id)) == (False, 1)
+    assert made.json["reasons"] == [
+        {"feature": "skill", "label": None, "code": None, "sentence": None}
+    ]
     assert api.decide(cohort.name, features).json["favourable"]
 
     api.decide(cohort.name, features | {"skill": 3}, key=key).problem(422, "key-reused")
@@ -160,6 +166,14 @@ def test_it_works_while_the_regulator_is_down(world, api, loans):
     world.restart("modeler")
     assert "#" in api.decide(loans.name, REFUSED).json["link"]
     assert api.call(f"/v1/model?kind={loans.name}").status == 200
+    made = api.call("/v1/hand-offs", {"subject": "A-9"}).json
+    assert now() < datetime.fromisoformat(made["expires"]) <= now() + timedelta(hours=1)
+    assert api.call("/v1/hand-offs", {"subject": "A-9", "cohort": "none"}).problem(
+        422, "invalid"
+    ) == ["/cohort"]
+    world.revive()
+    bf.User(made["link"]).submit({"sex": "Female"})
+    assert bf.User(world.regulator.invite(loans.name, ["A-9"])[0]).status().state == "submitted"
 
 
 def test_logs_metrics_and_the_disk_hold_no_feature_subject_key_or_token(world, api, loans):

@@ -42,19 +42,16 @@ def faults(certificate: Certificate, features: Mapping[str, str]) -> Iterator[Fa
 
 
 def _feature(certificate: Certificate, column: Column) -> Feature:
-    if not isinstance(column, Numeric):
-        listed = sorted(column.listed)
-        return Feature(
-            name=column.name, type="category", categories=listed, codes=[], low=None, high=None
-        )
-    profile = certificate.table_schema.find(column.name) if certificate.table_schema else None
-    tested = [*profile.quantiles, *profile.by_number] if profile else []
-    amounts = [number for number in tested if number not in column.codes]
+    words, schema = certificate.reason_table, certificate.table_schema
+    codes = column.codes if isinstance(column, Numeric) else ()
+    profile = schema.find(column.name) if schema and isinstance(column, Numeric) else None
+    tested = set([*profile.quantiles, *profile.by_number] if profile else []).difference(codes)
     return Feature(
         name=column.name,
-        type="number",
-        categories=[],
-        codes=list(map(cells.text_of, column.codes)),
-        low=min(amounts, default=None),
-        high=max(amounts, default=None),
+        label=words.labels[column.name] if words else None,
+        type="number" if isinstance(column, Numeric) else "category",
+        categories=[] if isinstance(column, Numeric) else sorted(column.listed),
+        codes=list(map(cells.text_of, codes)),
+        low=min(tested, default=None),
+        high=max(tested, default=None),
     )

@@ -93,9 +93,18 @@ class ModelRequest(Request):
     kind: Kind = None
 
 
+class Reason(BaseModel):
+    """All but `feature` come from your table of reasons, and are null if the model has none."""
+
+    feature: str
+    label: str | None
+    code: str | None
+    sentence: str | None = Field(description="What to tell the person.")
+
+
 class Decision(BaseModel):
     favourable: bool
-    reasons: list[str] = Field(description="Why the person was refused, the weightiest first.")
+    reasons: list[Reason] = Field(description="Why the person was refused, the weightiest first.")
     remarks: dict[str, str] = Field(
         description="For each feature that was not read as it stands, or that lies outside what "
         "the model was certified on: in what way."
@@ -116,6 +125,7 @@ class HandOff(BaseModel):
 
 class Feature(BaseModel):
     name: str
+    label: str | None = Field(description="From your table of reasons, if the model has one.")
     type: Literal["number", "category"]
     categories: list[str] = Field(description="Those that the model lists. Others draw a remark.")
     codes: list[str] = Field(description="Values that stand for something other than an amount.")

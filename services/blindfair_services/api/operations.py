@@ -17,6 +17,7 @@ from blindfair_services.api import features, messages, problems
 from blindfair_services.api.batching import Batcher
 from blindfair_services.api.problems import ProblemError
 from blindfair_services.certification.certified_models import CertifiedModels
+from blindfair_services.cohorts.hand_off import HandOffs
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.decisions.decider import Applicant, OutsideDecision
 from blindfair_services.decisions.single_decisions import (
@@ -26,6 +27,7 @@ from blindfair_services.decisions.single_decisions import (
     Request,
     SingleDecisions,
 )
+from blindfair_services.decisions.web_address import WebAddress
 from blindfair_services.runtime.access import Caller
 
 
@@ -41,10 +43,12 @@ class Handlers:
         decisions: SingleDecisions,
         models: CertifiedModels,
         cohorts: Cohorts,
-        receipt_link: Callable[[Receipt | OutsideReceipt], str | None],
+        hand_offs: HandOffs,
+        web_address: WebAddress,
     ) -> None:
         self._keys, self._batcher = decisions.keys, Batcher(decisions.answer)
-        self._models, self._cohorts, self._receipt_link = models, cohorts, receipt_link
+        self._models, self._cohorts = models, cohorts
+        self._hand_offs, self._receipt_link = hand_offs, web_address.link
 
     async def decide(self, asked: messages.DecisionRequest, call: Call) -> messages.Decision:
         """Decide for one person with the certified model.
@@ -65,7 +69,7 @@ class Handlers:
         assert isinstance(receipt, Receipt)
         return messages.Decision(
             favourable=receipt.favourable,
-            reasons=list(receipt.reasons),
+            reasons=_reasons(receipt),
             remarks=receipt.remarks,
             receipt=receipt.written(),
             link=self._receipt_link(receipt),
@@ -93,6 +97,19 @@ class Handlers:
             raise ProblemError.at("cohort", error) from None
         return messages.OutsideDecision(receipt=receipt.written(), link=self._receipt_link(receipt))
 
+    async def hand_off(self, asked: messages.HandOffRequest, call: Call) -> messages.HandOff:
+        """Make a link that takes an applicant to the regulator's questions.
+
+        The regulator's page then sends them back to the address in the cohort's terms. Nothing is
+        stored, so make a new link whenever you need one.
+        """
+        try:
+            link = self._hand_offs.link(asked.cohort or "", asked.subject)
+        except (InputError, RefusedError) as error:
+            field = "cohort" if asked.subject.isprintable() else "subject"
+            raise ProblemError.at(field, error) from None
+        return messages.HandOff(link=str(link), expires=link.expires)
+
     async def describe(self, asked: messages.ModelRequest, call: Call) -> messages.LiveModel:
         """Describe the features that the live model reads."""
         return features.describe(await asyncio.to_thread(self._certificate, asked.kind))
@@ -117,6 +134,13 @@ class Handlers:
             return self._models.latest(kind or "")
         except (InputError, RefusedError) as error:
             raise ProblemError.at("kind", error) from None
+
+
+def _reasons(receipt: Receipt) -> list[messages.Reason]:
+    return [messages.Reason(**vars(words)) for words in receipt.reason_words] or [
+        messages.Reason(feature=name, label=None, code=None, sentence=None)
+        for name in receipt.reasons
+    ]
 
 
 @dataclass(frozen=True)
@@ -146,6 +170,9 @@ OPERATIONS = (
         messages.OutsideDecisionRequest,
         messages.OutsideDecision,
         takes_key=True,
+    ),
+    Operation(
+        "POST", "/v1/hand-offs", Handlers.hand_off, messages.HandOffRequest, messages.HandOff
     ),
     Operation(
         "GET",

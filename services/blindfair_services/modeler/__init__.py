@@ -104,7 +104,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         audit_pb2_grpc.add_BindingServiceServicer_to_server,
     )
     singles = SingleDecisions(decider, certificates, IdempotencyKeys(database))
-    api_port.add_to(daemon, Handlers(singles, models, cohorts, web_address.link))
+    api_port.add_to(daemon, Handlers(singles, models, cohorts, hand_offs, web_address))
     common.tasks.append(BackgroundTask("idempotency keys", singles.keys.forget_old))
     forgetting = BackgroundTask("undelivered receipts", undelivered.forget_old)
     with party.running(daemon, [*common.tasks, decision_log.queue.background, forgetting]):
