@@ -1,6 +1,6 @@
 """Measure blindfair between real daemons, beside its peers, and judge it against its targets.
 
-Needs Linux, and uv for SPU. Run it on an idle machine. A missed target is printed and leaves the
+Needs Linux, uv for the peers, and wrk. Run it on an idle machine. A missed target leaves the
 exit code 0. A wrong result or a section that breaks makes it 1.
 """
 
@@ -30,6 +30,7 @@ SECTIONS = (
     "network",
     "scale",
     "service",
+    "api",
     "storage",
     "web",
     "startup",
