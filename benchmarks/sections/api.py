@@ -138,7 +138,7 @@ def certified_route(daemons: Deployment, people: int) -> tuple[Route, Cohort, bf
 
     adult = pd.read_csv(files("blindfair") / "data/adult.csv.gz")
     table = adult.drop(columns=["id", "sex", "race", "income"], errors="ignore")
-    table = table.astype({name: "category" for name in table.select_dtypes(exclude="number")})
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     labels = (adult["income"] == ">50K").to_numpy()
     trees = LGBMClassifier(max_depth=4, n_jobs=1, verbose=-1).fit(table, labels)
     model = convert(trees, table).model
