@@ -1,18 +1,24 @@
 """Inviting people to a cohort."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import UTC, date, timedelta
+from email.message import EmailMessage
 
 from blindfair import cells
-from blindfair.crypto import shares
+from blindfair.crypto import identity, shares
 from blindfair.crypto.shares import KEY, MAX_BATCH, MAX_SUBJECT
 from blindfair.errors import InputError
-from blindfair.operators import letters, mailing
+from blindfair.operators.addresses import recipients
 from blindfair.operators.common import Operator
+from blindfair.operators.courier import Courier
 from blindfair.operators.letters import Letter
-from blindfair.operators.mailing import Mailed
+from blindfair.operators.mailing import Mailed, Mailing
+from blindfair.operators.pacing import Pace
 from blindfair.operators.smtp import MailServer
 from blindfair.people.invitation import CohortAddress, Invitation
 from blindfair.people.link import CohortPage
+from blindfair.record import now
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.invitations_pb2 import GetPageRequest
 from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
@@ -95,29 +101,90 @@ class RegulatorInvitations(Operator):
         server: MailServer,
         letter: Letter,
         *,
+        reminder: int = 0,
+        again: bool = False,
         resend_unsure: bool = False,
+        per_minute: float = 600,
         progress: Callable[[float], None] = lambda done: None,
+        on_wait: Callable[[float, str], None] = lambda seconds, reply: None,
     ) -> Mailed:
         """Email each person their link. Call it again to go on: nobody gets a second message.
+
+        If a person's link went to another address before, it is ended and they get a new one.
 
         Args:
             cohort: The cohort's name.
             addresses: Each person's email address by id, or None for a person who has none.
             server: The mail server to send through.
             letter: The sender, the subject line and the text.
+            reminder: The number of a reminder, from 1. Each goes once to those who have had the
+                first letter, and have neither answered nor withdrawn.
+            again: Whether to send also to those who have had this message, and lost it.
             resend_unsure: Whether to send again those messages that may or may not have gone out.
+            per_minute: The most messages to send in a minute.
             progress: Called now and then with the fraction that is done.
+            on_wait: Called with the seconds and the server's words, when it asks us to wait.
 
         Returns:
-            How many were sent, and the ids of those that were refused or are unsure.
+            How many were sent, and the ids of those that were refused, put off or are unsure.
         """
-        recipients = letters.recipients(addresses.values())
-        invitations = self.iter_invitations(cohort, addresses)
-        with mailing.Mailing(self.connection, cohort, server, letter, resend_unsure) as run:
-            for done, (invitation, to) in enumerate(zip(invitations, recipients, strict=True), 1):
-                run.send(invitation, to)
-                progress(done / len(recipients))
-            return run.mailed
+        if reminder < 0 or not per_minute > 0:
+            raise InputError("Number reminders from 1, and give a rate above 0.")
+        everyone = recipients(addresses.values())
+        write = self._letter_writer(cohort, letter)
+        with closing(Courier(self.connection, cohort, server)) as courier:
+            mailing = Mailing(
+                self.connection,
+                cohort,
+                courier,
+                Pace(per_minute, on_wait),
+                write,
+                replace_link=lambda subject: self.replace_links(cohort, [subject])[0],
+                reminder=reminder,
+                again=again,
+                resend_unsure=resend_unsure,
+            )
+            invitations = self.iter_invitations(cohort, addresses)
+            for done, (invitation, to) in enumerate(zip(invitations, everyone, strict=True), 1):
+                _check_link(invitation, server)
+                mailing.send(invitation, to)
+                progress(done / len(everyone))
+            return mailing.finish()
+
+    def _letter_writer(
+        self, cohort: str, letter: Letter
+    ) -> Callable[[Invitation, str, bool], EmailMessage]:
+        last_day = self.cohort(cohort).terms.expires.astimezone(UTC).date()
+        deadline = _deadline(letter.deadline, last_day)
+        with self.connection.call(InvitationServiceStub) as regulator:
+            modeler = regulator.GetPage(GetPageRequest(cohort=cohort)).modeler_name
+        facts = {
+            "regulator": identity.name_of(self.root),
+            "modeler": modeler,
+            "deadline": f"{deadline.day} {deadline:%B %Y}",
+        }
+        return lambda invitation, to, is_reminder: letter.message(
+            to, is_reminder, link=invitation.link or "", id=invitation.subject, **facts
+        )
+
+
+def _deadline(given: date | None, last_day: date) -> date:
+    today = now().date()
+    if given is None:
+        return max(last_day - timedelta(days=1), today)
+    if not today - timedelta(days=1) <= given <= last_day:  # it may still be yesterday somewhere
+        raise InputError(f"Give a deadline from today to {last_day}, when the cohort expires.")
+    return given
+
+
+def _check_link(invitation: Invitation, server: MailServer) -> None:
+    if invitation.link is None:
+        raise InputError("The regulator serves no page. Set web_listen, and restart it.")
+    if invitation.link_is_local and not (invitation.is_local and server.is_local):
+        raise InputError(
+            "These links open only on the regulator's own machine, so none was sent. "
+            "Set web_url, and restart the regulator."
+        )
 
 
 def _checked_ids(subjects: Iterable[object]) -> list[str]:

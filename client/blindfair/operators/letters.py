@@ -1,99 +1,98 @@
 """The email that carries a link."""
 
 import re
-from collections.abc import Iterable
+import textwrap
+from datetime import date
 from email import policy, utils
-from email.headerregistry import Address
 from email.message import EmailMessage
 from typing import Self
 
-import idna
 from pydantic import Field, model_validator
 
-from blindfair import cells
-from blindfair.errors import InputError
+from blindfair.operators import addresses
 from blindfair.record import Name, Record
 
-_MAX_ADDRESS = 400  # characters, with a name
-_BARE = re.compile(r"([\w.!#$%&'*+/=?^`{|}~-]+)@([\w-]+(?:\.[\w-]+)*)")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-# A link has a line of its own, which must not be folded: some readers would cut it there.
-_POLICY = policy.SMTP.clone(max_line_length=200, cte_type="7bit")
+_PLACEHOLDERS = {"link", "id", "regulator", "modeler", "deadline"}
+_LINE, _LONGEST_LINE = 76, 998  # RFC 2045 for encoded lines, and RFC 5322 for any
+_POLICY = policy.SMTP.clone(max_line_length=_LINE, cte_type="7bit")
+_SUBJECT = "{modeler}: a few voluntary questions from {regulator}"
+_REMINDER = "Reminder: {subject}"
 _TEXT = """\
-{regulator} invites you to answer a few voluntary questions about yourself.
-They help to check that automated decisions treat groups of people fairly.
+{regulator} checks whether decisions by {modeler} treat groups of people fairly. \
+You are getting this because you are in the records of {modeler}, under the reference {id}.
+
+Please answer a few questions about yourself by {deadline}:
 
 {link}
 
-The page says who is asking and why. You can use the same link later to
-change or withdraw your answers.
+Answering is voluntary. The page says how your answers are protected. \
+It never asks for a password or for money.
 
-Keep the link to yourself: whoever has it can answer in your place.
-
-Your reference: {id}
+You can use the same link later to change or withdraw your answers. \
+Keep it to yourself: whoever has it can answer in your place.
 """
 
 
 class Letter(Record):
     """The email that carries a person's link.
 
+    The subject and the text may hold {regulator}, {modeler}, {deadline} and {id}.
+
     Args:
         sender: An address, perhaps with a name, as in "Authority <survey@authority.example>".
         subject: The subject line.
-        text: The body. It must hold {link}, and may hold {id} and {regulator}.
+        text: The body. It must hold {link}.
+        deadline: The day by which people are asked to answer. By default it is the last whole day
+            before the cohort expires. Later answers still count.
     """
 
     sender: str
-    subject: Name = "A few voluntary questions, to check decisions for fairness"
+    subject: Name = _SUBJECT
     text: str = Field(default=_TEXT, max_length=100_000)
+    deadline: date | None = None
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        names = set(_PLACEHOLDER.findall(self.text))
-        if "link" not in names or not names <= {"link", "id", "regulator"}:
-            raise ValueError("the text needs {link}, and may hold only {id} and {regulator} too")
-        if _parse(self.sender) is None:
+        in_subject, in_text = (set(_PLACEHOLDER.findall(one)) for one in (self.subject, self.text))
+        if "link" not in in_text or "link" in in_subject:
+            raise ValueError("the text needs {link}, and the subject must not hold it")
+        if unknown := (in_subject | in_text) - _PLACEHOLDERS:
+            raise ValueError(
+                f"{{{min(unknown)}}} means nothing. "
+                "Use {link}, {regulator}, {modeler}, {deadline} or {id}"
+            )
+        if addresses.parse(self.sender) is None:
             raise ValueError("write the sender as name@host, or as Name <name@host>")
         return self
 
-    def message(self, recipient: str, **values: str) -> EmailMessage:
+    def message(self, recipient: str, is_reminder: bool, **values: str) -> EmailMessage:
         """Internal: the email to one recipient, with `values` in the placeholders."""
-        sender, to = _parse(self.sender), _parse(recipient)
+
+        def filled(template: str) -> str:
+            return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+        sender, to = addresses.parse(self.sender), addresses.parse(recipient)
         assert sender is not None and to is not None
+        subject = filled(self.subject)
         message = EmailMessage(_POLICY.clone(utf8=not (to.username + sender.username).isascii()))
-        message["From"], message["To"], message["Subject"] = sender, to, self.subject
+        message["From"], message["To"] = sender, to
+        message["Subject"] = _REMINDER.format(subject=subject) if is_reminder else subject
         message["Date"] = utils.formatdate(usegmt=True)
         message["Message-ID"] = utils.make_msgid(domain=sender.domain)
         message["Auto-Submitted"] = "auto-generated"
-        message.set_content(_PLACEHOLDER.sub(lambda found: values[found[1]], self.text))
+        _set_text(message, filled(self.text))
         return message
 
 
-def recipients(given: Iterable[object]) -> list[str | None]:
-    """Each cell as one bare address, or None if it is blank. All are checked before any is used."""
-    found: list[str | None] = []
-    for row, cell in enumerate(given, 1):
-        text = "" if cells.is_nan(cell) else cells.text_of(cell).strip(cells.SPACES)
-        address = _parse(text) if text else None
-        if text and address is None:
-            raise InputError(
-                f"Row {row} does not hold exactly one email address, and nothing was sent. "
-                "Correct it, or leave it blank."
-            )
-        found.append(address.addr_spec if address else None)
-    return found
-
-
-def _parse(text: str) -> Address | None:
-    """name@host, or Name <name@host>."""
-    if not text.isprintable() or len(text) > _MAX_ADDRESS:
-        return None
-    name, bare = utils.parseaddr(text)
-    parts = _BARE.fullmatch(bare)
-    # parseaddr takes the first of several addresses, and mends some broken ones.
-    if not parts or text.count("@") != 1 or not (text == bare or text.endswith(f"<{bare}>")):
-        return None
-    try:
-        return Address(name, parts[1], idna.encode(parts[2], uts46=True).decode())
-    except idna.IDNAError:
-        return None
+def _set_text(message: EmailMessage, text: str) -> None:
+    """Plain ASCII is wrapped and left unencoded, so that the link is whole in any reader."""
+    lines = [
+        textwrap.fill(line, _LINE, break_long_words=False, break_on_hyphens=False)
+        for line in text.splitlines()
+    ]
+    wrapped = "\n".join(lines)
+    if wrapped.isascii() and max(map(len, wrapped.splitlines())) <= _LONGEST_LINE:
+        message.set_content(wrapped, cte="7bit")
+    else:
+        message.set_content(text, cte="quoted-printable")

@@ -1,165 +1,190 @@
-"""Sending links by email, each at most once.
+"""One run of sending links by email: who gets a letter, and what a refusal means."""
 
-SMTP cannot say what became of a message whose last reply was lost. So the regulator's daemon
-records a claim just before a message's text leaves, and the result afterwards. A claim with no
-result is "unsure", and is sent again only on request.
-"""
-
-import smtplib
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import EmailMessage
 from hashlib import blake2b
-from typing import Self
+from typing import NamedTuple
 
-from blindfair.crypto import identity
 from blindfair.crypto.shares import KEY
-from blindfair.errors import InputError, RefusedError, UnavailableError
-from blindfair.operators.letters import Letter
-from blindfair.operators.smtp import MailServer
+from blindfair.errors import RefusedError, UnavailableError
+from blindfair.operators.courier import RUN_AGAIN, Courier
+from blindfair.operators.pacing import PATIENCE_MINUTES, Pace
+from blindfair.operators.smtp import Reply
 from blindfair.people.invitation import Invitation
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import invitations_pb2 as pb
 from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
 
-_ACCEPTED = (250, 251)
-_CLOSING = 421
-_LOGIN_NEEDED = 530
+# So many replies in a row are about the server or its quota, and not about the addresses.
+_PUT_OFF_IN_A_ROW, _REFUSED_IN_A_ROW = 3, 10
+_BAD_ADDRESS = ("5.1.", "5.6.7")  # RFC 3463 and 6531
+_REPLIES_KEPT = 5
 
 
 @dataclass
 class Mailed:
-    """The lists hold subject ids."""
+    """What a run did. The lists hold subject ids, and the next run tries those people again."""
 
     sent: int = 0
     sent_before: int = 0
     no_address: int = 0
-    refused: list[str] = field(default_factory=list)  # by the mail server; a next run tries again
+    answered: int = 0  # or withdrew, and so got no reminder
+    no_first_letter: int = 0  # at this address, and so no reminder
+    replaced: int = 0  # links that had gone to another address, and were ended
+    refused: list[str] = field(default_factory=list)
+    put_off: list[str] = field(default_factory=list)  # the server kept saying "later"
     unsure: list[str] = field(default_factory=list)
+    replies: list[str] = field(default_factory=list)  # the server's words, for the first few
 
 
+class _Outgoing(NamedTuple):
+    subject: str
+    message: EmailMessage
+    item: bytes
+    is_claimed: bool
+
+
+class SentLetters:
+    """What the daemon has recorded. An item is a letter's hash, then a hash of its link alone."""
+
+    def __init__(self, regulator: Connection, cohort: str) -> None:
+        self.sent: set[bytes] = set()
+        self.unsure: dict[bytes, bytes] = {}  # each letter's item
+        self._links: set[bytes] = set()
+        with regulator.call(InvitationServiceStub) as daemon:
+            for listed in daemon.ListMailings(pb.ListMailingsRequest(cohort=cohort)):
+                self.sent.update(item[:KEY] for item in listed.sent)
+                self.unsure.update((item[:KEY], item) for item in listed.unsure)
+                self._links.update(item[KEY:] for item in [*listed.sent, *listed.unsure])
+
+    def went_elsewhere(self, invitation: Invitation, to: str) -> bool:
+        letter = _letter_hash(invitation, to)
+        is_known = letter in self.sent or letter in self.unsure
+        return not is_known and _hash(invitation, "") in self._links
+
+
+@dataclass
 class Mailing:
-    def __init__(
-        self,
-        regulator: Connection,
-        cohort: str,
-        server: MailServer,
-        letter: Letter,
-        resend_unsure: bool,
-    ) -> None:
-        self._regulator, self._cohort = regulator, cohort
-        self._server, self._letter, self._resend_unsure = server, letter, resend_unsure
-        self._smtp: smtplib.SMTP | None = None
-        self._sent: set[bytes] = set()
-        self._unsure: set[bytes] = set()
+    regulator: Connection
+    cohort: str
+    courier: Courier
+    pace: Pace
+    write: Callable[[Invitation, str, bool], EmailMessage]  # to an address; is it a reminder?
+    replace_link: Callable[[str], Invitation]
+    reminder: int
+    again: bool
+    resend_unsure: bool
+
+    def __post_init__(self) -> None:
         self.mailed = Mailed()
-
-    def __enter__(self) -> Self:
-        with self._regulator.call(InvitationServiceStub) as daemon:
-            for listed in daemon.ListMailings(pb.ListMailingsRequest(cohort=self._cohort)):
-                self._sent.update(listed.sent)
-                self._unsure.update(listed.unsure)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._smtp:
-            with suppress(OSError):
-                self._smtp.quit()
-            self._smtp.close()
+        self._before = SentLetters(self.regulator, self.cohort)
+        self._waiting: list[tuple[_Outgoing, Reply]] = []
+        self._put_off_in_a_row = self._refused_in_a_row = 0
 
     def send(self, invitation: Invitation, to: str | None) -> None:
-        link = self._usable_link(invitation)
         if to is None:
             self.mailed.no_address += 1
-            return
-        # By person and address, so that a corrected address gets its message.
-        item = blake2b(to.lower().encode(), digest_size=KEY, key=invitation.token).digest()
-        if item in self._sent:
-            self.mailed.sent_before += 1
-        elif item in self._unsure and not self._resend_unsure:
-            self.mailed.unsure.append(invitation.subject)
+        elif outgoing := self._due(invitation, to):
+            self._try(outgoing)
+            if self._put_off_in_a_row >= _PUT_OFF_IN_A_ROW:
+                self._wait_for_the_server()
         else:
-            regulator = identity.name_of(self._regulator.root)
-            message = self._letter.message(
-                to, link=link, id=invitation.subject, regulator=regulator
-            )
-            self._hand_over(message, item, invitation.subject)
+            self._put_off_in_a_row = self._refused_in_a_row = 0
 
-    def _usable_link(self, invitation: Invitation) -> str:
-        if invitation.link is None:
-            raise InputError("The regulator serves no page. Set web_listen, and restart it.")
-        if invitation.link_is_local and not (invitation.is_local and self._server.is_local):
-            raise InputError(
-                "These links open only on the regulator's own machine, so none was sent. "
-                "Set web_url, and restart the regulator."
-            )
-        return invitation.link
+    def finish(self) -> Mailed:
+        while self._waiting and self._try_again(len(self._waiting)):
+            pass
+        for outgoing, reply in self._waiting:
+            self.mailed.put_off.append(outgoing.subject)
+            self._keep(reply)
+        return self.mailed
 
-    def _hand_over(self, message: EmailMessage, item: bytes, subject: str) -> None:
-        smtp = self._address(message)
-        if smtp is None:
-            self.mailed.refused.append(subject)
-            return
-        if item in self._unsure:
-            self._settle(item, sent=False)
-        if not self._claim(item):  # another run has just taken it
-            self.mailed.sent_before += 1
-            return
-        try:
-            code, _ = smtp.data(message.as_bytes())
-        except smtplib.SMTPDataError as error:
-            code = error.smtp_code
-        except OSError:
-            raise self._broke_off() from None
-        if not 200 <= code < 600:  # smtplib could not read the reply
-            raise self._broke_off()
-        self._settle(item, sent=code in _ACCEPTED)
-        if code in _ACCEPTED:
-            self.mailed.sent += 1
+    def _due(self, invitation: Invitation, to: str) -> _Outgoing | None:
+        subject = invitation.subject
+        if self.reminder:
+            if _letter_hash(invitation, to) not in self._before.sent:
+                self.mailed.no_first_letter += 1
+                return None
+            if self._has_answered(invitation):
+                self.mailed.answered += 1
+                return None
+            letter = _hash(invitation, f"{to.lower()}\n{self.reminder}")
         else:
-            self.mailed.refused.append(subject)
-
-    def _address(self, message: EmailMessage) -> smtplib.SMTP | None:
-        """A connection that waits for the message's text. None if the recipient is refused."""
-        if self._smtp:
-            # Servers close a connection after so many messages. Nothing has left yet.
-            with suppress(OSError, RefusedError):
-                self._smtp.rset()
-                return self._name_parties(self._smtp, message)
-            self._smtp.close()
-        self._smtp = self._server.connect()
-        try:
-            return self._name_parties(self._smtp, message)
-        except OSError:
-            raise self._broke_off() from None
-
-    def _name_parties(self, smtp: smtplib.SMTP, message: EmailMessage) -> smtplib.SMTP | None:
-        sender, to = (message[header].addresses[0].addr_spec for header in ("From", "To"))
-        options = [] if (sender + to).isascii() else ["SMTPUTF8"]
-        if options and not smtp.has_extn("smtputf8"):
+            if self._before.went_elsewhere(invitation, to):
+                invitation = self.replace_link(subject)
+                self.mailed.replaced += 1
+            letter = _letter_hash(invitation, to)
+        is_sent, unsure = letter in self._before.sent, self._before.unsure.get(letter)
+        if is_sent and not self.again:
+            self.mailed.sent_before += 1
             return None
-        code, _ = smtp.mail(sender, options)
-        if code in _ACCEPTED:
-            code, _ = smtp.rcpt(to)
-            if code not in (_CLOSING, _LOGIN_NEEDED):
-                return smtp if code in _ACCEPTED else None
-        raise RefusedError(
-            f"The mail server takes no more from this sender (code {code}), after "
-            f"{self.mailed.sent:,} messages. Check the sender, the login and its limits. "
-            "Running this again sends only the rest."
-        )
+        if unsure and not (self.resend_unsure or self.again):
+            self.mailed.unsure.append(subject)
+            return None
+        item = unsure or letter + _hash(invitation, "")
+        message = self.write(invitation, to, bool(self.reminder))
+        return _Outgoing(subject, message, item, is_claimed=is_sent or bool(unsure))
 
-    def _broke_off(self) -> UnavailableError:
-        return UnavailableError(
-            f"The mail server broke off after {self.mailed.sent:,} messages. "
-            "Running this again sends only the rest."
-        )
+    def _try(self, outgoing: _Outgoing) -> None:
+        self.pace.take_turn()
+        reply = self.courier.deliver(outgoing.message, outgoing.item, outgoing.is_claimed)
+        if reply is None:
+            self.mailed.sent_before += 1
+        elif reply.is_accepted:
+            self.mailed.sent += 1
+            self.pace.accepted()
+            self._put_off_in_a_row = self._refused_in_a_row = 0
+        elif reply.is_temporary:
+            self._waiting.append((outgoing, reply))
+            self._put_off_in_a_row += 1
+        else:
+            self._refuse(outgoing, reply)
 
-    def _claim(self, item: bytes) -> bool:
-        request = pb.ClaimMailingRequest(cohort=self._cohort, item=item)
-        with self._regulator.call(InvitationServiceStub) as daemon:
-            return daemon.ClaimMailing(request).claimed
+    def _refuse(self, outgoing: _Outgoing, reply: Reply) -> None:
+        self.mailed.refused.append(outgoing.subject)
+        self._keep(reply)
+        self._put_off_in_a_row = 0
+        self._refused_in_a_row += not reply.words.startswith(_BAD_ADDRESS)
+        if self._refused_in_a_row >= _REFUSED_IN_A_ROW:
+            raise RefusedError(
+                f"The mail server refused {_REFUSED_IN_A_ROW} messages in a row, after taking "
+                f"{self.mailed.sent:,}. It said {reply}. If that is a quota, wait until it ends. "
+                f"If the addresses are wrong, correct them or leave them blank. {RUN_AGAIN}"
+            )
 
-    def _settle(self, item: bytes, sent: bool) -> None:
-        with self._regulator.call(InvitationServiceStub) as daemon:
-            daemon.SettleMailing(pb.SettleMailingRequest(cohort=self._cohort, item=item, sent=sent))
+    def _wait_for_the_server(self) -> None:
+        while self._put_off_in_a_row >= _PUT_OFF_IN_A_ROW:
+            if not self._try_again(_PUT_OFF_IN_A_ROW):
+                raise UnavailableError(
+                    f"The mail server has taken nothing for {PATIENCE_MINUTES} minutes, after "
+                    f"{self.mailed.sent:,} messages. It said {self._waiting[-1][1]}. {RUN_AGAIN}"
+                )
+
+    def _try_again(self, count: int) -> bool:
+        """Wait, then try the last `count` that were put off. False if we have waited too long."""
+        self.courier.close()
+        if not self.pace.wait(str(self._waiting[-1][1])):
+            return False
+        self._waiting, again = self._waiting[:-count], self._waiting[-count:]
+        self._put_off_in_a_row = 0
+        for outgoing, _ in again:
+            self._try(outgoing)
+        return True
+
+    def _keep(self, reply: Reply) -> None:
+        if len(self.mailed.replies) < _REPLIES_KEPT and str(reply) not in self.mailed.replies:
+            self.mailed.replies.append(str(reply))
+
+    def _has_answered(self, invitation: Invitation) -> bool:
+        request = pb.HasAnsweredRequest(cohort=self.cohort, subject=invitation.handle)
+        with self.regulator.call(InvitationServiceStub) as daemon:
+            return daemon.HasAnswered(request).answered
+
+
+def _letter_hash(invitation: Invitation, to: str) -> bytes:
+    return _hash(invitation, to.lower())
+
+
+def _hash(invitation: Invitation, text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=KEY, key=invitation.token).digest()

@@ -1,8 +1,10 @@
 """The SMTP server that links leave through. They cross no network in the clear."""
 
+import base64
 import smtplib
 import ssl
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from blindfair.documents.page_host import is_loopback
@@ -10,6 +12,39 @@ from blindfair.errors import InputError, RefusedError, UnavailableError
 
 _PORTS = {"smtp": 587, "smtps": 465}
 _SECONDS = 60
+_LOGGED_IN, _GO_ON = 235, 334
+_REPLY_LENGTH = 300
+
+
+class Reply(NamedTuple):
+    """What a mail server said."""
+
+    code: int
+    text: bytes | str
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.code in (250, 251)
+
+    @property
+    def is_temporary(self) -> bool:
+        return 400 <= self.code < 500
+
+    @property
+    def words(self) -> str:
+        text = self.text if isinstance(self.text, str) else self.text.decode(errors="replace")
+        return "".join(one if one.isprintable() else " " for one in text[:_REPLY_LENGTH])
+
+    def __str__(self) -> str:
+        return f'"{self.code} {self.words}"'
+
+
+class BusyError(UnavailableError):
+    """The mail server takes no session now, and asks us to come back."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(f"The mail server is busy. It said {reply}. Try again later.")
+        self.reply = reply
 
 
 @dataclass(frozen=True)
@@ -66,8 +101,17 @@ class MailServer:
         where = f"The mail server at {self.host}:{self.port}"
         try:
             return self._log_in(where)
-        except smtplib.SMTPAuthenticationError:
-            raise RefusedError(f"{where} refused the user or password. Check both.") from None
+        except smtplib.SMTPResponseException as error:
+            reply = Reply(error.smtp_code, error.smtp_error)
+            if reply.is_temporary:
+                raise BusyError(reply) from None
+            if isinstance(error, smtplib.SMTPAuthenticationError):
+                raise RefusedError(
+                    f"{where} refused the user or password. It said {reply}. Check both."
+                ) from None
+            raise RefusedError(
+                f"{where} refused the session. It said {reply}. Check the address and the port."
+            ) from None
         except smtplib.SMTPNotSupportedError:
             raise RefusedError(f"{where} takes no login. Leave the user out.") from None
         except ssl.SSLCertVerificationError:
@@ -92,12 +136,29 @@ class MailServer:
             smtp.ehlo_or_helo_if_needed()
             if not self.implicit_tls:
                 self._start_tls(smtp, tls, where)
-            if self.user:
+            if not (self.user + self.password).isascii():
+                self._log_in_with_utf8(smtp)
+            elif self.user:
                 smtp.login(self.user, self.password)
         except BaseException:
             smtp.close()
             raise
         return smtp
+
+    def _log_in_with_utf8(self, smtp: smtplib.SMTP) -> None:
+        """smtplib sends only ASCII, where RFC 4616 has UTF-8."""
+        if not smtp.has_extn("auth"):
+            raise smtplib.SMTPNotSupportedError
+        if "PLAIN" in smtp.esmtp_features["auth"].upper().split():
+            method, answers = "PLAIN", [f"\0{self.user}\0{self.password}"]
+        else:
+            method, answers = "LOGIN", [self.user, self.password]
+        code, text = smtp.docmd("AUTH", method)
+        for answer in answers:
+            if code == _GO_ON:
+                code, text = smtp.docmd(base64.b64encode(answer.encode()).decode())
+        if code != _LOGGED_IN:
+            raise smtplib.SMTPAuthenticationError(code, text)
 
     def _start_tls(self, smtp: smtplib.SMTP, tls: ssl.SSLContext, where: str) -> None:
         if self.is_local:

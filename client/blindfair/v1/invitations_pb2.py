@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x62lindfair/v1/invitations.proto\x12\x0c\x62lindfair.v1\" \n\x0eGetPageRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\".\n\x0fGetPageResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c\"%\n\x13ListMailingsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\"4\n\x14ListMailingsResponse\x12\x0c\n\x04sent\x18\x01 \x03(\x0c\x12\x0e\n\x06unsure\x18\x02 \x03(\x0c\"3\n\x13\x43laimMailingRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\x0c\"\'\n\x14\x43laimMailingResponse\x12\x0f\n\x07\x63laimed\x18\x01 \x01(\x08\"B\n\x14SettleMailingRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\x0c\x12\x0c\n\x04sent\x18\x03 \x01(\x08\"\x17\n\x15SettleMailingResponse2\xe5\x02\n\x11InvitationService\x12\x46\n\x07GetPage\x12\x1c.blindfair.v1.GetPageRequest\x1a\x1d.blindfair.v1.GetPageResponse\x12W\n\x0cListMailings\x12!.blindfair.v1.ListMailingsRequest\x1a\".blindfair.v1.ListMailingsResponse0\x01\x12U\n\x0c\x43laimMailing\x12!.blindfair.v1.ClaimMailingRequest\x1a\".blindfair.v1.ClaimMailingResponse\x12X\n\rSettleMailing\x12\".blindfair.v1.SettleMailingRequest\x1a#.blindfair.v1.SettleMailingResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x62lindfair/v1/invitations.proto\x12\x0c\x62lindfair.v1\" \n\x0eGetPageRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\"D\n\x0fGetPageResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\x0c\x12\x14\n\x0cmodeler_name\x18\x03 \x01(\t\"%\n\x13ListMailingsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\"4\n\x14ListMailingsResponse\x12\x0c\n\x04sent\x18\x01 \x03(\x0c\x12\x0e\n\x06unsure\x18\x02 \x03(\x0c\"3\n\x13\x43laimMailingRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\x0c\"\'\n\x14\x43laimMailingResponse\x12\x0f\n\x07\x63laimed\x18\x01 \x01(\x08\"B\n\x14SettleMailingRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0c\n\x04item\x18\x02 \x01(\x0c\x12\x0c\n\x04sent\x18\x03 \x01(\x08\"\x17\n\x15SettleMailingResponse\"5\n\x12HasAnsweredRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\x0c\"\'\n\x13HasAnsweredResponse\x12\x10\n\x08\x61nswered\x18\x01 \x01(\x08\x32\xb9\x03\n\x11InvitationService\x12\x46\n\x07GetPage\x12\x1c.blindfair.v1.GetPageRequest\x1a\x1d.blindfair.v1.GetPageResponse\x12W\n\x0cListMailings\x12!.blindfair.v1.ListMailingsRequest\x1a\".blindfair.v1.ListMailingsResponse0\x01\x12U\n\x0c\x43laimMailing\x12!.blindfair.v1.ClaimMailingRequest\x1a\".blindfair.v1.ClaimMailingResponse\x12X\n\rSettleMailing\x12\".blindfair.v1.SettleMailingRequest\x1a#.blindfair.v1.SettleMailingResponse\x12R\n\x0bHasAnswered\x12 .blindfair.v1.HasAnsweredRequest\x1a!.blindfair.v1.HasAnsweredResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,19 +34,23 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETPAGEREQUEST']._serialized_start=48
   _globals['_GETPAGEREQUEST']._serialized_end=80
   _globals['_GETPAGERESPONSE']._serialized_start=82
-  _globals['_GETPAGERESPONSE']._serialized_end=128
-  _globals['_LISTMAILINGSREQUEST']._serialized_start=130
-  _globals['_LISTMAILINGSREQUEST']._serialized_end=167
-  _globals['_LISTMAILINGSRESPONSE']._serialized_start=169
-  _globals['_LISTMAILINGSRESPONSE']._serialized_end=221
-  _globals['_CLAIMMAILINGREQUEST']._serialized_start=223
-  _globals['_CLAIMMAILINGREQUEST']._serialized_end=274
-  _globals['_CLAIMMAILINGRESPONSE']._serialized_start=276
-  _globals['_CLAIMMAILINGRESPONSE']._serialized_end=315
-  _globals['_SETTLEMAILINGREQUEST']._serialized_start=317
-  _globals['_SETTLEMAILINGREQUEST']._serialized_end=383
-  _globals['_SETTLEMAILINGRESPONSE']._serialized_start=385
-  _globals['_SETTLEMAILINGRESPONSE']._serialized_end=408
-  _globals['_INVITATIONSERVICE']._serialized_start=411
-  _globals['_INVITATIONSERVICE']._serialized_end=768
+  _globals['_GETPAGERESPONSE']._serialized_end=150
+  _globals['_LISTMAILINGSREQUEST']._serialized_start=152
+  _globals['_LISTMAILINGSREQUEST']._serialized_end=189
+  _globals['_LISTMAILINGSRESPONSE']._serialized_start=191
+  _globals['_LISTMAILINGSRESPONSE']._serialized_end=243
+  _globals['_CLAIMMAILINGREQUEST']._serialized_start=245
+  _globals['_CLAIMMAILINGREQUEST']._serialized_end=296
+  _globals['_CLAIMMAILINGRESPONSE']._serialized_start=298
+  _globals['_CLAIMMAILINGRESPONSE']._serialized_end=337
+  _globals['_SETTLEMAILINGREQUEST']._serialized_start=339
+  _globals['_SETTLEMAILINGREQUEST']._serialized_end=405
+  _globals['_SETTLEMAILINGRESPONSE']._serialized_start=407
+  _globals['_SETTLEMAILINGRESPONSE']._serialized_end=430
+  _globals['_HASANSWEREDREQUEST']._serialized_start=432
+  _globals['_HASANSWEREDREQUEST']._serialized_end=485
+  _globals['_HASANSWEREDRESPONSE']._serialized_start=487
+  _globals['_HASANSWEREDRESPONSE']._serialized_end=526
+  _globals['_INVITATIONSERVICE']._serialized_start=529
+  _globals['_INVITATIONSERVICE']._serialized_end=970
 # @@protoc_insertion_point(module_scope)

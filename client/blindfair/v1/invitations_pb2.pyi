@@ -43,19 +43,23 @@ class GetPageResponse(_message.Message):
 
     URL_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
+    MODELER_NAME_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     """Empty if the regulator serves no page."""
     digest: _builtins.bytes
     """Of the countersigned cohort."""
+    modeler_name: _builtins.str
+    """The name in the modeler's root."""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         digest: _builtins.bytes = ...,
+        modeler_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "modeler_name", b"modeler_name", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -82,7 +86,9 @@ Global___ListMailingsRequest: _TypeAlias = ListMailingsRequest  # noqa: Y015
 
 @_typing.final
 class ListMailingsResponse(_message.Message):
-    """An item is a keyed hash of one person's email address. The daemon never sees the address."""
+    """An item is a keyed hash of one person's email address, and may go on with a hash of their link.
+    The daemon never sees the address.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -189,3 +195,46 @@ class SettleMailingResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SettleMailingResponse: _TypeAlias = SettleMailingResponse  # noqa: Y015
+
+@_typing.final
+class HasAnsweredRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COHORT_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    cohort: _builtins.str
+    subject: _builtins.bytes
+    """The person's handle."""
+    def __init__(
+        self,
+        *,
+        cohort: _builtins.str = ...,
+        subject: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HasAnsweredRequest: _TypeAlias = HasAnsweredRequest  # noqa: Y015
+
+@_typing.final
+class HasAnsweredResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANSWERED_FIELD_NUMBER: _builtins.int
+    answered: _builtins.bool
+    """Also if they have withdrawn, or their answers have lapsed."""
+    def __init__(
+        self,
+        *,
+        answered: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answered", b"answered"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HasAnsweredResponse: _TypeAlias = HasAnsweredResponse  # noqa: Y015

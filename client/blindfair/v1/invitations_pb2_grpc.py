@@ -55,6 +55,11 @@ class InvitationServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_invitations__pb2.SettleMailingRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_invitations__pb2.SettleMailingResponse.FromString,
                 _registered_method=True)
+        self.HasAnswered = channel.unary_unary(
+                '/blindfair.v1.InvitationService/HasAnswered',
+                request_serializer=blindfair_dot_v1_dot_invitations__pb2.HasAnsweredRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_invitations__pb2.HasAnsweredResponse.FromString,
+                _registered_method=True)
 
 
 class InvitationServiceServicer(object):
@@ -86,6 +91,12 @@ class InvitationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def HasAnswered(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InvitationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -108,6 +119,11 @@ def add_InvitationServiceServicer_to_server(servicer, server):
                     servicer.SettleMailing,
                     request_deserializer=blindfair_dot_v1_dot_invitations__pb2.SettleMailingRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_invitations__pb2.SettleMailingResponse.SerializeToString,
+            ),
+            'HasAnswered': grpc.unary_unary_rpc_method_handler(
+                    servicer.HasAnswered,
+                    request_deserializer=blindfair_dot_v1_dot_invitations__pb2.HasAnsweredRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_invitations__pb2.HasAnsweredResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -219,6 +235,33 @@ class InvitationService(object):
             '/blindfair.v1.InvitationService/SettleMailing',
             blindfair_dot_v1_dot_invitations__pb2.SettleMailingRequest.SerializeToString,
             blindfair_dot_v1_dot_invitations__pb2.SettleMailingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HasAnswered(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.InvitationService/HasAnswered',
+            blindfair_dot_v1_dot_invitations__pb2.HasAnsweredRequest.SerializeToString,
+            blindfair_dot_v1_dot_invitations__pb2.HasAnsweredResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,6 +38,7 @@ class InvitationServiceStub:
     ClaimMailing: _grpc.UnaryUnaryMultiCallable[_invitations_pb2.ClaimMailingRequest, _invitations_pb2.ClaimMailingResponse]
     """Call it just before a message leaves. Of all who claim one item, one succeeds."""
     SettleMailing: _grpc.UnaryUnaryMultiCallable[_invitations_pb2.SettleMailingRequest, _invitations_pb2.SettleMailingResponse]
+    HasAnswered: _grpc.UnaryUnaryMultiCallable[_invitations_pb2.HasAnsweredRequest, _invitations_pb2.HasAnsweredResponse]
 
 @_typing.type_check_only
 class InvitationServiceAsyncStub(InvitationServiceStub):
@@ -49,6 +50,7 @@ class InvitationServiceAsyncStub(InvitationServiceStub):
     ClaimMailing: _aio.UnaryUnaryMultiCallable[_invitations_pb2.ClaimMailingRequest, _invitations_pb2.ClaimMailingResponse]  # type: ignore[assignment]
     """Call it just before a message leaves. Of all who claim one item, one succeeds."""
     SettleMailing: _aio.UnaryUnaryMultiCallable[_invitations_pb2.SettleMailingRequest, _invitations_pb2.SettleMailingResponse]  # type: ignore[assignment]
+    HasAnswered: _aio.UnaryUnaryMultiCallable[_invitations_pb2.HasAnsweredRequest, _invitations_pb2.HasAnsweredResponse]  # type: ignore[assignment]
 
 class InvitationServiceServicer(metaclass=_abc_1.ABCMeta):
     """For the regulator's operator: what links hold, and which of them went out by email."""
@@ -81,5 +83,12 @@ class InvitationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _invitations_pb2.SettleMailingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_invitations_pb2.SettleMailingResponse, _abc.Awaitable[_invitations_pb2.SettleMailingResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def HasAnswered(
+        self,
+        request: _invitations_pb2.HasAnsweredRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_invitations_pb2.HasAnsweredResponse, _abc.Awaitable[_invitations_pb2.HasAnsweredResponse]]: ...
 
 def add_InvitationServiceServicer_to_server(servicer: InvitationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

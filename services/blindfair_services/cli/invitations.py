@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,8 +13,9 @@ import typer
 from typer import Option
 
 import blindfair as bf
-from blindfair import cells, files
+from blindfair import files
 from blindfair.errors import InputError, RefusedError
+from blindfair_services.cli import mail
 from blindfair_services.cli.common import (
     Address,
     Cohort,
@@ -29,8 +31,7 @@ from blindfair_services.cli.common import (
 from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
 if TYPE_CHECKING:
-    from blindfair import Invitation, Letter, MailServer
-    from blindfair.operators.mailing import Mailed
+    from blindfair import Invitation
 
 app = group("")
 
@@ -66,6 +67,17 @@ def invite(
     message: Annotated[
         Path | None, Option(help="A text file: the subject line, then a body with {link}.")
     ] = None,
+    deadline: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], help="The day by which the letter asks people to answer."),
+    ] = None,
+    reminder: Annotated[
+        int, Option(min=0, help="Send the reminder of this number to those who have not answered.")
+    ] = 0,
+    again: Annotated[
+        bool, Option("--again", help="With --subject: send a lost message again.")
+    ] = False,
+    per_minute: Annotated[int, Option(min=1, help="The most messages in a minute.")] = 600,
     resend_unsure: Annotated[
         bool, Option("--resend-unsure", help="Also send those that may have left already.")
     ] = False,
@@ -79,15 +91,20 @@ def invite(
     """
     if bool(subject) == bool(table) or (table and not (out or qr or email)):
         raise InputError("Give either --subject, or --table and --out.")
-    if (link and table) or (subject and id_column != "id"):
-        raise InputError("--link goes with --subject, and --id with --table.")
+    if ((link or again) and table) or (subject and id_column != "id"):
+        raise InputError("--link or --again goes with --subject, and --id with --table.")
     if withdraw and not new_link:
         raise InputError("--withdraw goes with --new-link.")
     if new_link and table and email:  # going on after a break would end the links just sent
         raise InputError("Run it with --new-link and --out first, and then with --email alone.")
     if subject:
         reading.refuse()
-    mail = _mail_options(email, smtp, sender, message, resend_unsure)
+    post = None
+    if any((email, smtp, sender, message, deadline, reminder, again, resend_unsure)):
+        if not (email and smtp and sender):
+            raise InputError("To send the links, give all of --email, --smtp and --from.")
+        server = bf.MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
+        post = server, mail.read_letter(sender, message, deadline.date() if deadline else None)
     files.check_distinct([out, qr], [table, message, home])
     if out:
         files.check_writable(out)
@@ -100,47 +117,36 @@ def invite(
         regulator.replace_links(cohort, people, withdraw=withdraw)
         answers = "are withdrawn" if withdraw else "stay, unless you add --withdraw"
         say(f"The old links have ended. Any answers given with them {answers}.", err=True)
+    mailed = None
+    if post:  # first, since it may replace links
+        with progress("Sending") as update:
+            mailed = regulator.send_links(
+                cohort,
+                people,
+                *post,
+                reminder=reminder,
+                again=again,
+                resend_unsure=resend_unsure,
+                per_minute=per_minute,
+                progress=update,
+                on_wait=mail.announce_wait,
+            )
     invitations = regulator.iter_invitations(cohort, people)
     first = next(invitations)
-    _check_links(first, needed=bool(link or qr or mail))
+    _check_links(first, needed=bool(link or qr))
     if subject:
-        facts, lines = _give_one(first, out, qr, link, quietly=bool(mail))
+        facts, lines = _give_one(first, out, qr, link, quietly=bool(post))
     else:
         _write_all(chain([first], invitations), people, out, qr)
         facts, lines = {"invited": len(people)}, []
         lines += [f"Wrote {len(people):,} invitations to {out}."] if out else []
         lines += [f"Wrote {len(people):,} QR codes to {qr}."] if qr else []
-    if not mail:
+    if mailed is None:
         show(as_json, facts, *lines)
         return
-    with progress("Sending") as update:
-        mailed = regulator.send_links(
-            cohort, people, *mail, resend_unsure=resend_unsure, progress=update
-        )
-    show(as_json, facts | asdict(mailed), *lines, *_mail_report(mailed))
-    if mailed.refused or mailed.unsure:
+    show(as_json, facts | asdict(mailed), *lines, *mail.report(mailed, to_one=bool(subject)))
+    if mailed.refused or mailed.put_off or mailed.unsure:
         raise typer.Exit(RefusedError.exit_code)
-
-
-def _mail_options(
-    email: Text, smtp: Text, sender: Text, message: Path | None, resend_unsure: bool
-) -> "tuple[MailServer, Letter] | None":
-    if not (email or smtp or sender or message or resend_unsure):
-        return None
-    if not (email and smtp and sender):
-        raise InputError("To send the links, give all of --email, --smtp and --from.")
-    server = bf.MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
-    if message is None:
-        return server, bf.Letter(sender=sender)
-    content = files.read(message)
-    try:
-        heading, *body = content.decode("utf-8-sig").splitlines() or [""]
-    except UnicodeDecodeError:
-        raise InputError(f"{message} is not UTF-8 text. Save it as UTF-8.") from None
-    subject = heading.removeprefix("Subject:").strip()
-    if "{" in subject:
-        raise InputError(f"The first line of {message} is the subject. Keep braces out of it.")
-    return server, bf.Letter(sender=sender, subject=subject, text="\n".join(body).strip("\n"))
 
 
 def _read_people(
@@ -223,19 +229,3 @@ def _write_qr(invitation: "Invitation", path: Path) -> None:
     code = segno.make_qr(invitation.link or "", error="m", mask=2)
     with files.writing(path, private=True) as file:
         code.save(file, kind=path.suffix[1:].lower(), scale=8, light="white")
-
-
-def _mail_report(mailed: "Mailed") -> Iterator[str]:
-    yield f"Sent {mailed.sent:,} links. {mailed.sent_before:,} had been sent before."
-    if mailed.no_address:
-        yield f"{mailed.no_address:,} people have no address."
-    if mailed.refused:
-        yield (
-            f"The mail server refused {len(mailed.refused):,}: {cells.listed(mailed.refused)}. "
-            "Check their addresses, and run this again."
-        )
-    if mailed.unsure:
-        yield (
-            f"An earlier run broke off while sending to {cells.listed(mailed.unsure)}. If the mail "
-            "server's log lacks them, run this again with --resend-unsure."
-        )

@@ -63,7 +63,7 @@ class Router:
         self._signed_by = lru_cache(256)(self._find_signer)
         routes: list[tuple[str, Callable[[Any], Supervision]]] = [
             ("DeleteTable GetSchema Govern Invite ReplaceLinks", self._of_cohort),
-            ("GetPage ListMailings ClaimMailing SettleMailing", self._of_cohort),
+            ("GetPage ListMailings ClaimMailing SettleMailing HasAnswered", self._of_cohort),
             (
                 "GetCohort CheckTickets Submit GetStatus Withdraw",
                 lambda request: self._with_cohort(request.cohort),

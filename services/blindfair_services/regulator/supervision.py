@@ -122,7 +122,7 @@ class Supervision:
             FilingService(challenges),
             cases,
             PageLocator(page_url),
-            InvitationService(cohorts, Mailings(database), log, page_url),
+            InvitationService(cohorts, Mailings(database), database, stores.shares, log, page_url),
             PublicService(cohorts, certificates, intake, challenges),
         )
         common.tasks += [outbox.background, BackgroundTask("cases", challenges.retry)]

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 from grpc import ServicerContext as Context
 
+from blindfair.crypto import identity
 from blindfair.crypto.shares import KEY
 from blindfair.documents.agreement import Cohort
 from blindfair.errors import InputError
 from blindfair.v1 import invitations_pb2 as pb
 from blindfair.v1 import invitations_pb2_grpc
+from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.guard import caller
 from blindfair_services.runtime.log import Log
 from blindfair_services.site.mailings import Mailings
@@ -20,6 +23,8 @@ from blindfair_services.site.mailings import Mailings
 class InvitationService(invitations_pb2_grpc.InvitationServiceServicer):
     cohorts: Cohorts
     mailings: Mailings
+    database: Database
+    shares: Shares
     log: Log
     web_url: str | None  # None: we serve no page
 
@@ -27,10 +32,11 @@ class InvitationService(invitations_pb2_grpc.InvitationServiceServicer):
         cohort = self._open(request.cohort)
         if self.web_url is None:
             return pb.GetPageResponse()
-        host = cohort.terms.page_host
+        host, agreed = cohort.terms.page_host, Cohort.from_json(cohort.countersigned)
         return pb.GetPageResponse(
             url=host.url if host else self.web_url,
-            digest=Cohort.from_json(cohort.countersigned).digest,
+            digest=agreed.digest,
+            modeler_name=identity.name_of(agreed.modeler),
         )
 
     def ListMailings(
@@ -45,8 +51,8 @@ class InvitationService(invitations_pb2_grpc.InvitationServiceServicer):
     def ClaimMailing(
         self, request: pb.ClaimMailingRequest, context: Context
     ) -> pb.ClaimMailingResponse:
-        if len(request.item) != KEY:
-            raise InputError(f"An item takes {KEY} bytes.")
+        if len(request.item) not in (KEY, 2 * KEY):
+            raise InputError(f"An item takes {KEY} or {2 * KEY} bytes.")
         claimed = self.mailings.claim(self._open(request.cohort).id, request.item)
         return pb.ClaimMailingResponse(claimed=claimed)
 
@@ -57,6 +63,16 @@ class InvitationService(invitations_pb2_grpc.InvitationServiceServicer):
         if request.sent:
             self.log.count(caller.get(), "send link", 1, cohort=request.cohort)
         return pb.SettleMailingResponse()
+
+    def HasAnswered(
+        self, request: pb.HasAnsweredRequest, context: Context
+    ) -> pb.HasAnsweredResponse:
+        if len(request.subject) != KEY:
+            raise InputError(f"A handle takes {KEY} bytes.")
+        cohort = self._open(request.cohort)
+        with self.database.read() as db:
+            change = self.shares.latest(db, cohort.id, request.subject)
+        return pb.HasAnsweredResponse(answered=change is not None and change.state != "unreadable")
 
     def _open(self, name: str) -> StoredCohort:
         return self.cohorts.named(name).require_open()
