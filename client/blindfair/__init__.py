@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from blindfair.documents.hand_off import HandOff as HandOff
     from blindfair.documents.outside import OutsideOutcome as OutsideOutcome
     from blindfair.documents.outside import OutsideReceipt as OutsideReceipt
+    from blindfair.documents.questions import FirstQuestion as FirstQuestion
+    from blindfair.documents.questions import Question as Question
+    from blindfair.documents.questions import Translation as Translation
     from blindfair.documents.terms import Attribute as Attribute
     from blindfair.documents.terms import Policy as Policy
     from blindfair.documents.terms import Privacy as Privacy
@@ -65,6 +68,7 @@ _NAMES = {
     "documents.frontier": "Frontier",
     "documents.hand_off": "HandOff",
     "documents.outside": "OutsideOutcome OutsideReceipt",
+    "documents.questions": "FirstQuestion Question Translation",
     "documents.terms": "Attribute Policy Privacy Terms",
     "errors": "BlindfairError InputError JobError RefusedError UnavailableError VerificationError",
     "logistic": "fit_unconstrained",

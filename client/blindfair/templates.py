@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from blindfair.documents import languages
+from blindfair.documents.questions import FirstQuestion, Question, Translation
 from blindfair.documents.terms import Attribute, Terms
 
 ONLY_EXACT = (
@@ -11,6 +13,17 @@ ONLY_EXACT = (
     "these terms, noise will hide small groups: by default, those of under about 35 people. Terms "
     "cannot be changed later."
 )
+_HISPANIC = "Hispanic or Latino"
+_RACES = (
+    "White",
+    "Black or African American",
+    "Native Hawaiian or Pacific Islander",
+    "Asian",
+    "Native American or Alaska Native",
+    "Two or More Races",
+)
+_SEX = Attribute(name="sex", categories=("Male", "Female"))
+_RACE = Attribute(name="race/ethnicity", categories=(_HISPANIC, *_RACES))
 
 
 def local_law_144(name: str, **overrides: Any) -> Terms:
@@ -19,6 +32,9 @@ def local_law_144(name: str, **overrides: Any) -> Terms:
     They ask for the EEO-1 categories, so an audit's default plan gives the rule's three tables.
     The rule also asks for every group's rate, which only `privacy=Privacy(exact=True)` gives. So
     this warns unless you choose the `privacy` yourself.
+
+    The notice and the questions come in English, and in Spanish, Chinese and Arabic. A model made
+    those translations, and nobody has reviewed them. What you reword loses its translations.
 
     Args:
         name: The cohort's name.
@@ -30,32 +46,43 @@ def local_law_144(name: str, **overrides: Any) -> Terms:
     if "privacy" not in overrides:
         cure = "Give privacy=Privacy(exact=True), or privacy=Privacy() to keep the noise."
         warnings.warn(f"{ONLY_EXACT} {cure}", stacklevel=2)
-    fields = {
-        "attributes": (
-            Attribute(name="sex", categories=("Male", "Female")),
-            Attribute(
-                name="race/ethnicity",
-                categories=(
-                    "Hispanic or Latino",
-                    "White",
-                    "Black or African American",
-                    "Native Hawaiian or Pacific Islander",
-                    "Asian",
-                    "Native American or Alaska Native",
-                    "Two or More Races",
-                ),
-            ),
-        ),
-        "notice": (
-            "You are asked for your sex and your race or ethnicity so that an automated "
-            "employment decision tool can be audited for bias, as New York City's Local Law 144 "
-            "requires. If you are Hispanic or Latino, choose that, whatever your race. Your "
-            "answers are split between the employer and the auditor, and neither can read them "
-            "alone. Results for groups will be published. You may decline either question."
-        ),
-        "purposes": ("audit",),
+    language = languages.check_tag(overrides.get("language", languages.ENGLISH))
+    own = languages.closest(language, languages.SHIPPED) or languages.ENGLISH
+    reworded = {"notice"} & overrides.keys()
+    if overrides.keys() & {"attributes", "questions"}:
+        reworded.add("questions")
+    wordings = {
+        tag: {part: words for part, words in _city_wording(tag).items() if part not in reworded}
+        for tag in languages.SHIPPED
     }
-    return Terms(name=name, **(fields | overrides))
+    given = [Translation(**dict(one)) for one in overrides.pop("translations", ())]
+    taken = (own, *(one.language for one in given))
+    shipped = [
+        Translation(language=tag, **wording)
+        for tag, wording in wordings.items()
+        if wording and not languages.closest(tag, taken)
+    ]
+    fields = {"attributes": (_SEX, _RACE), "purposes": ("audit",), **wordings[own]}
+    return Terms(name=name, translations=(*shipped, *given), **(fields | overrides))
+
+
+def _city_wording(language: str) -> dict[str, Any]:
+    """As on the federal form, ethnicity comes first, and only those who say no give a race."""
+    words = languages.shipped("local-law-144", language)
+    sex = Question(
+        text=words["sex"],
+        help=words["sex.help"],
+        labels={category: words[category] for category in _SEX.categories},
+    )
+    race = Question(
+        first=FirstQuestion(
+            category=_HISPANIC, text=words["ethnicity"], help=words["ethnicity.help"]
+        ),
+        text=words["race"],
+        labels={category: words[category] for category in _RACES},
+        category_help={category: words[f"{category}.help"] for category in _RACES},
+    )
+    return {"notice": words["notice"], "questions": {_SEX.name: sex, _RACE.name: race}}
 
 
 TEMPLATES: dict[str, Callable[..., Terms]] = {"local-law-144": local_law_144}

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
 
 const BUNDLE = "../../services/blindfair_services/site/bundle";
-const MAX_BYTES = 90_000; // uncompressed, which leaves 10 kB of the page's 100 for the terms
+const MAX_BYTES = 90_000; // uncompressed, in English, and without the cohort's terms
 
 const built = buildSync({
   entryPoints: [

@@ -19,7 +19,7 @@ def stored(**policy):
     fields = json.loads(terms().to_json())
     fields["privacy"] = {"epsilon": 3.0, "delta": 1e-6, "exact": False}
     fields["policy"] = {"rule": 80.0, "groupings": [], "covariance": None} | policy
-    del fields["page_host"], fields["explanation"]
+    del fields["page_host"], fields["explanation"], fields["explanations"]
     return Terms.from_json(json.dumps(fields))
 
 

@@ -24,13 +24,15 @@ def test_the_daemon_explains_the_terms_that_it_signs(world):
     assert "EXACT" in user.notice and user.status().notice_version != calm.notice_version
     briefing = WebConnection(Link.parse(invitation.link).cohort_address).briefing
     signed = json.loads(briefing.signed_cohort)["proposal"]["terms"]["explanation"]
-    assert all(fact["text"] in user.notice for fact in signed["facts"])
+    names = {"regulator": "Demo regulator", "modeler": "Demo modeler"}
+    assert all(fact["text"].format(**names) in user.notice for fact in signed["facts"])
 
 
 @pytest.mark.parametrize("version", [1, 3])
 def test_the_modeler_accepts_no_large_budget_under_a_calm_notice(world, version):
     calm = bf.Terms(name=f"calm-{version}", notice="A test.", attributes=[SEX])
     changes = {"max_attempts": 1000, "explanation": calm.explanation if version == 3 else None}
+    changes["explanations"] = calm.explanations if version == 3 else {}
     regulator, modeler = (Home(world.home(party)) for party in ("regulator", "modeler"))
     proposal = Proposal(
         version=version,

@@ -41,7 +41,7 @@ def explain(terms: Exposure) -> Explanation:
     if terms.exact:
         facts.append(Fact(topic="privacy", text="This cohort is EXACT.", warning=True))
     facts += [Fact(topic="privacy", text=_EXACT_RISKS[one], warning=True) for one in exact]
-    host = terms.page_host
+    host = terms.page_host or "the regulator"
     page = f"If you answer in a browser, you also rely on {host}, which provides the page."
     erasure = f"Answers are erased on {terms.expires:%Y-%m-%d}, or when you withdraw."
     facts += [Fact(topic="page", text=page), Fact(topic="erasure", text=erasure)]

@@ -1,47 +1,83 @@
-"""What a cohort's terms imply for a person, in the words that new terms are signed with."""
+"""What a cohort's terms imply for a person, in the words that new terms are signed with.
+
+The words are in sentences/. Clients put the parties' names in place of {regulator} and {modeler}.
+"""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from blindfair.documents.notice import Explanation, Exposure, Fact, Purpose
+from blindfair import cells
+from blindfair.documents import languages
+from blindfair.documents.languages import ENGLISH, SHIPPED
+from blindfair.documents.notice import Explanation, Exposure, Fact
+from blindfair.documents.questions import Translation
+from blindfair.errors import InputError
 from blindfair.rules import margin
 
-_USES: dict[Purpose, str] = {
-    "training": "Your answers may help to train a model that treats groups more evenly.",
-    "certification": "Your answers may help to test whether a model treats groups evenly. A pass "
-    "shows that for the people tested, as groups. It does not show that any one decision is right.",
-    "audit": "Your answers may be counted in a report on how decisions differ between groups.",
-}
-_MONITORED = (
-    "The regulator makes such reports every month, and publishes them. To check a report, it may "
-    "ask which decision was counted for you. That does not show it your answers."
-)
-_HAND_OFF = (
-    "The modeler hands out links to these questions, so it chooses who is asked. It could answer "
-    "before you do, but it cannot read, change or withdraw answers that you send."
-)
-_RISKS: dict[Purpose, str] = {
-    "training": "If the modeler sets out to, it may learn the answers of anyone who agrees to "
-    "training.",
-    "certification": "If either organisation sets out to, it may learn a chosen person's answers "
-    "from the tests.",
-    "audit": "The counts in a report may give away your answers, above all in a small group.",
-}
-_BUDGETED: dict[Purpose, str] = {"training": "trained models", "audit": "reports"}
+Say = Callable[..., str]  # from a sentence's name and the values of its placeholders
+_BUDGETED = ("training", "audit")
 
 
-def explain(terms: Exposure) -> Explanation:
-    """The notice's facts for these terms. It mentions only the cohort's own purposes."""
-    host = terms.page_host
-    page = f"If you answer in a browser, you also rely on {host}, which provides the page."
+def explain(
+    terms: Exposure, language: str, translations: Sequence[Translation]
+) -> dict[str, Explanation]:
+    """The notice's facts in each language that has sentences. `language` is the terms' own."""
+    sentences = {tag: languages.shipped("notice", tag) for tag in SHIPPED}
+    for translation in translations:
+        if translation.sentences:
+            _check_sentences(translation)
+            sentences[translation.language] = translation.sentences
+    bases = {language: terms.lawful_basis} | {
+        one.language: one.lawful_basis or terms.lawful_basis for one in translations
+    }
+    return {
+        tag: _explain(
+            replace(terms, lawful_basis=bases[languages.closest(tag, bases) or language]), tag, own
+        )
+        for tag, own in sentences.items()
+    }
+
+
+def _check_sentences(translation: Translation) -> None:
+    english, where = languages.shipped("notice", ENGLISH), f"The {translation.language} translation"
+    if languages.closest(translation.language, (ENGLISH,)):
+        raise InputError("The notice's English sentences cannot be reworded. Leave them out.")
+    languages.check_phrases(translation.sentences, english, where)
+    if lacking := [name for name in english if name not in translation.sentences]:
+        raise InputError(f"{where} lacks the sentences {cells.listed(lacking)}. Give all or none.")
+
+
+def _explain(terms: Exposure, language: str, sentences: Mapping[str, str]) -> Explanation:
+    """It mentions only the cohort's own purposes."""
+
+    def say(name: str, /, **values: object) -> str:
+        return languages.fill(sentences[name], values)
+
+    privacy, basis, contact = _privacy(terms, say), terms.lawful_basis, terms.contact
+    unseen = "unseen.exact" if any(fact.warning for fact in privacy) else "unseen"
     facts = [
-        *(Fact(topic=purpose, text=_USES[purpose]) for purpose in terms.purposes),
-        *([Fact(topic="audit", text=_MONITORED)] if terms.monitoring_budget else []),
-        *_privacy(terms),
-        Fact(topic="page", text=page),
-        *([Fact(topic="hand-off", text=_HAND_OFF)] if terms.hand_off else []),
-        Fact(topic="erasure", text=_erasure(terms)),
+        Fact(topic="choice", text=say("voluntary"), brief=True),
+        Fact(topic="privacy", text=say(unseen), brief=True),
+        *(Fact(topic=purpose, text=say(f"use.{purpose}")) for purpose in terms.purposes),
     ]
-    return Explanation(facts=facts, technical=_budgets(terms))
+    if terms.monitoring_budget:
+        facts.append(Fact(topic="audit", text=say("monitored")))
+    facts += [Fact(topic="records", text=say(name)) for name in ("halves", "holds")]
+    if "certification" in terms.purposes:
+        facts.append(Fact(topic="records", text=say("holds.table")))
+    facts += [
+        *privacy,
+        Fact(topic="page", text=say("page", host=terms.page_host or "{regulator}")),
+        *([Fact(topic="hand-off", text=say("handOff"))] if terms.hand_off else []),
+        Fact(topic="erasure", text=_erasure(terms, say)),
+        Fact(topic="erasure", text=say("backups")),
+        Fact(topic="basis", text=say("basis" if basis else "basis.consent", basis=basis)),
+        Fact(topic="contact", text=say("contact" if contact else "contact.none", contact=contact)),
+    ]
+    if language != ENGLISH:
+        facts.append(Fact(topic="translation", text=say("translated")))
+    return Explanation(facts=facts, technical=_budgets(terms, say))
 
 
 def best_guess(terms: Exposure) -> int:
@@ -60,66 +96,44 @@ def best_guess(terms: Exposure) -> int:
     return next(enough, 100)
 
 
-def _erasure(terms: Exposure) -> str:
+def _erasure(terms: Exposure, say: Say) -> str:
     end, days = f"{terms.expires:%Y-%m-%d}", terms.retention_days
     if days is None:
-        return f"Your answers are erased on {end}, or sooner if you withdraw."
-    return (
-        f"Your answers are erased {days:,} day{'s' * (days > 1)} after you last gave them, or "
-        f"sooner if you withdraw. A record that you took part is kept until {end}, when "
-        "everything is erased."
-    )
+        return say("erasure", end=end)
+    return say("erasure.days" if days > 1 else "erasure.day", days=days, end=end)
 
 
-def _privacy(terms: Exposure) -> list[Fact]:
+def _privacy(terms: Exposure, say: Say) -> list[Fact]:
+    times = best_guess(terms)
+    guess = say("guess" if times < 100 else "guess.always", times=times)
     if any(map(terms.is_exact, terms.purposes)):
-        warnings = ["Results may be EXACT, with no noise to hide your answers."]
+        warnings = [say("exact")]
     elif terms.has_large_budget:
-        warnings = [
-            "Treat the results as EXACT. They carry too little noise in all to hide your answers.",
-            _guess(terms),
-        ]
+        warnings = [say("nearlyExact"), guess]
     else:
-        noise = "Results carry random noise, which limits what they show about you."
-        return [Fact(topic="privacy", text=text) for text in (noise, _guess(terms))]
-    warnings += [_RISKS[purpose] for purpose in terms.purposes]
+        return [Fact(topic="privacy", text=text) for text in (say("noise"), guess)]
+    warnings += [say(f"risk.{purpose}") for purpose in terms.purposes]
     return [Fact(topic="privacy", text=text, warning=True) for text in warnings]
 
 
-def _guess(terms: Exposure) -> str:
-    best = best_guess(terms)
-    often = f"up to {best} times in 100" if best < 100 else "nearly every time"
-    return (
-        "Suppose that someone knows everyone else's answers, and must choose between two equally "
-        "likely answers for you. Without the results, they would guess right 50 times in 100. "
-        f"With all of the results, they could guess right {often}."
-    )
-
-
-def _budgets(terms: Exposure) -> list[str]:
+def _budgets(terms: Exposure, say: Say) -> list[str]:
     attempts = terms.attempts
-    results = [_BUDGETED[purpose] for purpose in terms.purposes if purpose in _BUDGETED]
+    results = [purpose for purpose in terms.purposes if purpose in _BUDGETED]
     lines, deltas = [], []
+
+    def state(name: str, epsilon: float, delta: str) -> None:
+        lines.append(say(f"budget.{name}", attempts=attempts, epsilon=f"{epsilon:g}", delta=delta))
+
     if results and not terms.exact:
         deltas.append(terms.delta)
-        lines.append(
-            f"All {' and '.join(results)} together are differentially private "
-            f"(ε = {terms.epsilon:g}, δ = {terms.delta:g})."
-        )
+        state("both" if results[1:] else results[0], terms.epsilon, f"{terms.delta:g}")
     if "certification" in terms.purposes and terms.exact_verdicts:
-        lines.append(f"Up to {attempts} certification verdicts that include you are exact.")
+        lines.append(say("budget.exactVerdicts", attempts=attempts))
     elif "certification" in terms.purposes:
         deltas.append(attempts * margin.DELTA)
-        lines.append(
-            f"Certification verdicts, of which {attempts} at most include you, are differentially "
-            f"private with a budget of their own "
-            f"(ε = {attempts * terms.verdict_epsilon:g}, δ = {deltas[-1]:g})."
-        )
+        state("verdicts", attempts * terms.verdict_epsilon, f"{deltas[-1]:g}")
     if len(deltas) > 1:
-        lines.append(f"The total is ε = {terms.total_epsilon:g}, δ = {sum(deltas):.8g}.")
+        state("total", terms.total_epsilon, f"{sum(deltas):.8g}")
     if terms.monitoring_budget:
-        lines.append(
-            f"The monthly reports always carry noise. If they count you, they use at most "
-            f"{100 * terms.monitoring_budget:g}% of your budget for reports."
-        )
+        lines.append(say("budget.monitored", percent=f"{100 * terms.monitoring_budget:g}"))
     return lines

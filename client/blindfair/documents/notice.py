@@ -1,16 +1,30 @@
 """What people are told before they answer: the regulator's text, then what the terms imply."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
+from blindfair.documents import languages
 from blindfair.record import Record
 
 Purpose = Literal["training", "certification", "audit"]
-Topic = Literal[Purpose, "privacy", "page", "hand-off", "erasure"]
+Topic = Literal[
+    Purpose,
+    "choice",
+    "privacy",
+    "records",
+    "page",
+    "hand-off",
+    "erasure",
+    "basis",
+    "contact",
+    "translation",
+]
 
 # Past this total, the noise promises too little, and the notice warns as an exact cohort's does.
 LARGE_EPSILON = 10
+_STARTING = re.compile(r"(?:^|(?<=\. ))\{(regulator|modeler)\}")
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,9 @@ class Exposure:
     rho: float
     attempts: int
     verdict_epsilon: float
-    page_host: str
+    page_host: str | None  # if it is not the regulator
+    contact: str | None
+    lawful_basis: str | None
     hand_off: bool
     expires: datetime
     retention_days: int | None
@@ -51,6 +67,7 @@ class Fact(Record):
     topic: Topic
     text: str  # whole sentences, with no technical term
     warning: bool = False  # whether it tells of a way in which an answer can be learnt
+    brief: bool = False  # whether it belongs on a first screen, as every warning does
 
 
 class Explanation(Record):
@@ -62,6 +79,20 @@ class Explanation(Record):
 
 class Notice(Explanation):
     text: str  # the regulator's own words, which come first
+
+    def naming(self, regulator: str, modeler: str) -> Self:
+        """With the parties' names, which the signed sentences leave open."""
+        names = {"regulator": regulator, "modeler": modeler}
+        # A role, such as "the modeler", may start a sentence. A name stays as it is written.
+        starting = {key: re.sub("^the ", "The ", name) for key, name in names.items()}
+
+        def named(text: str) -> str:
+            text = _STARTING.sub(lambda found: starting[found[1]], text)
+            return languages.fill(text, names)
+
+        facts = tuple(one.model_copy(update={"text": named(one.text)}) for one in self.facts)
+        technical = tuple(map(named, self.technical))
+        return self.model_copy(update={"facts": facts, "technical": technical})
 
     def __str__(self) -> str:
         parts = [self.text, "\n".join(fact.text for fact in self.facts), "\n".join(self.technical)]

@@ -11,13 +11,22 @@ from typing import Annotated, Any, Self
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from blindfair import cells
-from blindfair.documents import earlier_notice
+from blindfair.documents import earlier_notice, languages
 from blindfair.documents.explanation import explain
 from blindfair.documents.hand_off import HandOff, LinksFrom
+from blindfair.documents.languages import ENGLISH, Language
 from blindfair.documents.monitoring_terms import MONTH_DAYS, Monitored, Monitoring, usual_monitoring
 from blindfair.documents.notice import Explanation, Exposure, Notice
 from blindfair.documents.notice import Purpose as Purpose
 from blindfair.documents.page_host import PageHost
+from blindfair.documents.questions import (
+    MAX_NOTICE,
+    MAX_TRANSLATIONS,
+    Question,
+    Text,
+    Translation,
+    check_wording,
+)
 from blindfair.errors import InputError
 from blindfair.record import Name, Record, now
 from blindfair.rules import Policy as Policy
@@ -26,6 +35,7 @@ from blindfair.rules import Rows, advice, margin
 MAX_ATTRIBUTES = 8
 MAX_CATEGORIES = 255
 MAX_GROUPS = 512
+MAX_TERMS_BYTES = 2 << 20
 UNDISCLOSED = "undisclosed"
 
 PURPOSES: tuple[Purpose, ...] = ("training", "certification", "audit")
@@ -148,12 +158,18 @@ class Terms(Record):
             never the modeler.
         hand_off: Lets the modeler's own site send people to the page. The notice, certificates
             and reports then say that the modeler handed out the links.
+        contact: Where people can ask or complain about their data, such as an email address.
+        lawful_basis: The ground in law for using the answers. By default it is consent.
+        questions: By attribute, the words in which it is asked, and help with them.
+        language: The language of `notice`, `lawful_basis` and `questions`.
+        translations: Those three in other languages.
         explanation: The rest of the notice. It is derived from the other terms, so leave it out.
+        explanations: The same in other languages than English. Leave it out too.
     """
 
     name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     attributes: tuple[Attribute, ...] = Field(min_length=1, max_length=MAX_ATTRIBUTES)
-    notice: str = Field(min_length=1, max_length=20_000)
+    notice: str = Field(min_length=1, max_length=MAX_NOTICE)
 
     decisions: tuple[Name, ...] = Field(default=("application",), min_length=1, max_length=32)
     purposes: tuple[Purpose, ...] = Field(default=PURPOSES, min_length=1, max_length=3)
@@ -168,14 +184,21 @@ class Terms(Record):
 
     page_host: PageHost | None = None
     hand_off: HandOff | None = None
+    contact: Text | None = None
+    lawful_basis: Text | None = None
+    questions: dict[Name, Question] = Field(default_factory=dict)
+    language: Language = ENGLISH
+    translations: tuple[Translation, ...] = Field(default=(), max_length=MAX_TRANSLATIONS)
     explanation: Explanation | None = None
+    explanations: dict[Language, Explanation] = Field(default_factory=dict)
 
     def __init__(self, /, **fields: Any) -> None:
         """New terms get today's defaults and explanation. Those read from JSON keep their own."""
         super().__init__(**fields)
         if "monitoring" not in fields and {"certification", "audit"} <= set(self.purposes):
             self.__dict__["monitoring"] = usual_monitoring(self.retention_days)
-        self.__dict__["explanation"] = explain(self.exposure)
+        explained = explain(self.exposure, self.language, self.translations)
+        self.__dict__.update(explanation=explained.pop(ENGLISH), explanations=explained)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
@@ -183,6 +206,11 @@ class Terms(Record):
     def _consistent(self) -> Self:
         if len({cells.key(attribute.name) for attribute in self.attributes}) < len(self.attributes):
             raise ValueError("attributes need different names")
+        tags = [self.language, *(translation.language for translation in self.translations)]
+        if len(set(tags)) < len(tags):
+            raise ValueError(f"give each language once; the terms' own is {self.language}")
+        counted = {attribute.name: attribute.categories for attribute in self.attributes}
+        check_wording(counted, self.questions, self.translations)
         self.groupings()
         self.groupings(self.policy.groupings)
         return self
@@ -249,7 +277,9 @@ class Terms(Record):
             rho=privacy.rho,
             attempts=self.max_attempts,
             verdict_epsilon=privacy.verdict_epsilon,
-            page_host=self.page_host.name if self.page_host else "the regulator",
+            page_host=self.page_host.name if self.page_host else None,
+            contact=self.contact,
+            lawful_basis=self.lawful_basis,
             hand_off=self.hand_off is not None,
             expires=self.expires,
             retention_days=self.retention_days,
@@ -276,6 +306,11 @@ class Terms(Record):
 
     def check_new(self) -> None:
         """Internal: refuse settings that only older cohorts may have, and rules with no effect."""
+        if len(self.to_json().encode()) > MAX_TERMS_BYTES:
+            raise InputError(
+                f"Terms may take {MAX_TERMS_BYTES >> 20} MiB, as every person loads them. "
+                "Give fewer translations, or less help text."
+            )
         certifies = "certification" in self.purposes
         if set(self.purposes) == {"audit"} and (
             self.policy.needs_labels or self.policy.min_disclosed
@@ -299,8 +334,13 @@ class Terms(Record):
 
     def check_notice(self) -> None:
         """Internal: refuse to countersign a notice that differs from what the terms imply."""
-        signed, exposure = self.explanation, self.exposure
-        if signed != explain(exposure) if signed else exposure.has_large_budget:
+        signed, exposure = self.explanations | {ENGLISH: self.explanation}, self.exposure
+        if self.explanation or self.explanations:
+            is_true = signed == explain(exposure, self.language, self.translations)
+            is_true &= ENGLISH not in self.explanations
+        else:
+            is_true = not exposure.has_large_budget
+        if not is_true:
             raise InputError(
                 f"The notice of cohort {self.name} does not say what its terms imply. The "
                 "regulator must propose the terms again, with the same release as yours."
@@ -318,11 +358,43 @@ class Terms(Record):
         }
         return advice.size_warnings(self.policy, groupings, people)
 
+    def notice_in(self, language: str) -> Notice:
+        """The notice as it was signed, with {regulator} and {modeler} where the names go.
+
+        Args:
+            language: A tag such as "es". What the terms lack in it comes untranslated.
+
+        Returns:
+            The regulator's words, the facts and the technical lines.
+        """
+        english = self.explanation or earlier_notice.explain(self.exposure)
+        explained = {ENGLISH: english} | self.explanations
+        implied = explained[languages.closest(languages.check_tag(language), explained) or ENGLISH]
+        text = self._translation(language).notice or self.notice
+        return Notice(text=text, facts=implied.facts, technical=implied.technical)
+
+    def questions_in(self, language: str) -> dict[str, Question]:
+        """The words in which to ask. Answers always name the attributes' own categories.
+
+        Args:
+            language: A tag such as "es". What the terms lack in it comes untranslated.
+
+        Returns:
+            A question for each attribute's name.
+        """
+        worded = self.questions | self._translation(language).questions
+        return {one.name: worded.get(one.name, Question()) for one in self.attributes}
+
+    def _translation(self, language: str) -> Translation:
+        own = Translation(language=self.language)
+        written = {one.language: one for one in (own, *self.translations)}
+        return written[languages.closest(languages.check_tag(language), written) or self.language]
+
     @property
     def plain_notice(self) -> Notice:
-        """What a client shows."""
-        implied = self.explanation or earlier_notice.explain(self.exposure)
-        return Notice(text=self.notice, facts=implied.facts, technical=implied.technical)
+        """The notice untranslated, with the parties called by their roles."""
+        untranslated = self.notice_in(ENGLISH).model_copy(update={"text": self.notice})
+        return untranslated.naming("the regulator", "the modeler")
 
     @property
     def full_notice(self) -> str:
@@ -330,12 +402,12 @@ class Terms(Record):
 
     @property
     def notice_version(self) -> str:
-        """A hash of the whole notice, or of the regulator's text if there is no explanation.
+        """A hash of the untranslated notice as it was signed.
 
         Terms without an explanation have that of the regulator's text.
         """
-        text = self.full_notice if self.explanation else self.notice
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        signed = Notice(text=self.notice, **dict(self.explanation)) if self.explanation else None
+        return hashlib.sha256(str(signed or self.notice).encode()).hexdigest()[:16]
 
     def groupings(self, names: Iterable[Sequence[str]] = ()) -> tuple[Grouping, ...]:
         """Internal: the named attributes and intersections, or else each attribute by itself."""

@@ -88,6 +88,17 @@ class User:
     @property
     def notice(self) -> str:
         """Show this before `submit`. It ends with both parties' names and fingerprints."""
+        return self.notice_in(self.terms.language)
+
+    def notice_in(self, language: str) -> str:
+        """The notice in another language.
+
+        Args:
+            language: A tag such as "es". What the terms lack in it comes untranslated.
+
+        Returns:
+            The text, which ends with both parties' names and fingerprints.
+        """
         roots = {
             "Regulator": self._client.regulator,
             "Modeler": self._client.cohort.modeler,
@@ -96,7 +107,8 @@ class User:
             f"{party}: {identity.name_of(root)}, fingerprint {identity.fingerprint(root)}"
             for party, root in roots.items()
         ]
-        return "\n".join([self.terms.full_notice, "", *parties])
+        notice = self.terms.notice_in(language).naming(*map(identity.name_of, roots.values()))
+        return "\n".join([str(notice), "", *parties])
 
     def submit(self, answers: Answers, *, purposes: Iterable[Purpose] | None = None) -> None:
         """Split the answers into secret shares and send them. They replace any earlier answers.

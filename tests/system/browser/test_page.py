@@ -37,14 +37,16 @@ def test_the_whole_life_of_an_answer(world, phone):
     assert "Demo regulator is asking" in phone.text and "Demo modeler" in phone.text
     assert "ε" not in phone.text and "verdict" not in phone.text
     assert phone.page.locator("input:checked").count() == 0
-    loaded = sum(len(request.response().body()) for request in phone.requests)
-    assert 50_000 < loaded < 100_000  # and that is before compression
+    loaded = sum(request.sizes()["responseBodySize"] for request in phone.requests)
+    assert 20_000 < loaded < 60_000  # compressed, with the notice in four languages
+    assert "cannot see your answers" in phone.text and "backups" not in phone.text
 
     phone.press("Send my answers")
     phone.sees("Choose one.")
+    phone.page.get_by_text("How your answers are used").click()
     phone.page.get_by_text("Technical details").click()
     assert "The total is ε = 6" in phone.text
-    assert all(line in phone.text for line in user.terms.full_notice.splitlines())
+    assert all(line in phone.text for line in user.notice.splitlines()[:-2])
     assert user.notice.split()[-1] in phone.text  # the modeler's fingerprint
     phone.check_usable("form")
     phone.choose({"sex": "Female"}, purposes=())
@@ -133,7 +135,7 @@ def test_a_keyboard_is_enough(world, phone):
     phone.page.emulate_media(color_scheme="dark")
     phone.open(link)
     assert "computer model" not in phone.text
-    for key in ("Tab", "Tab", "ArrowDown", "Tab", "Space", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "ArrowDown", "Tab", "Space", "Tab", "Enter"):
         phone.page.keyboard.press(key)
     phone.sees("Your answers have arrived")
     assert phone.page.evaluate("document.activeElement.textContent") == "Your answers have arrived"
@@ -298,7 +300,9 @@ def test_a_third_party_hosts_a_translated_page(world, phone, tmp_path):
     with static_host(tmp_path / "www") as url:
         _, link = one_link(world, page_host=PageHost(name="Civic Trust", url=f"{url}fair"))
         assert link.startswith(f"{url}fair/#")
-        phone.open(link, "you also rely on Civic Trust")
+        phone.open(link)
+        phone.page.get_by_text("How your answers are used").click()
+        phone.sees("you also rely on Civic Trust")
         phone.press("עברית")
         phone.sees("שליחה")
         assert phone.page.evaluate("[document.dir, document.documentElement.lang]") == ["rtl", "he"]
