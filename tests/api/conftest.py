@@ -3,6 +3,7 @@ import pytest
 
 import blindfair as bf
 from tests.api.client import serving
+from tests.system.browser.conftest import chromium, phone  # noqa: F401
 from tests.system.world import people
 
 REASONS = [
@@ -31,15 +32,19 @@ def api(world):
 
 @pytest.fixture(scope="session")
 def loans(api_world):
-    """A cohort whose certified model reads the number `skill` and the category `home`."""
     api_world.revive()
+    return certified_loans(api_world)
+
+
+def certified_loans(world):
+    """A cohort whose certified model reads the number `skill` and the category `home`."""
     homes = pl.Series(["own", "rent", "1", "2.5", None]).gather([n // 20 % 5 for n in range(400)])
-    hand_off = bf.HandOff(return_url=f"http://{api_world.site_address}/decision")
-    cohort = api_world.cohort(people().with_columns(home=homes), hand_off=hand_off)
+    hand_off = bf.HandOff(return_url=f"http://{world.site_address}/decision")
+    cohort = world.cohort(people().with_columns(home=homes), hand_off=hand_off)
     good = pl.col("skill") + 4 * pl.col("home").is_in(["own", "1"]).fill_null(False) >= 6
     table = cohort.table.with_columns(good=good)
     cohort.model = bf.fit_unconstrained(table, "good", True, ["skill", "home"]).with_reasons(
         REASONS
     )
-    cohort.certificate = api_world.modeler.certify(cohort.name, cohort.model).certificate
+    cohort.certificate = world.modeler.certify(cohort.name, cohort.model).certificate
     return cohort
