@@ -4,6 +4,7 @@
 #     docker compose run --rm demo
 #
 # The page is at http://127.0.0.1:7404/, and the registry at /registry there.
+# The modeler's HTTP API is at http://127.0.0.1:7405.
 #
 # Whoever runs this machine can read both parties' volumes. For real people's answers, each party
 # runs its own file from deploy/ on its own host. See docs/guides/deployment.md.
@@ -46,7 +47,15 @@ services:
   # Each party makes its own keys, or keeps those it has, and publishes its root certificate.
   modeler-init:
     <<: *once
-    command: [blindfair, init, modeler, --listen=0.0.0.0:7401, --export=/trust]
+    command:
+      - blindfair
+      - init
+      - modeler
+      - --listen=0.0.0.0:7401
+      - --set=api_listen=0.0.0.0:7405
+      # What Docker forwards from the host's loopback comes from one of its own networks.
+      - --set=api_proxy=172.16.0.0/12,192.168.0.0/16
+      - --export=/trust
     volumes: ["modeler:/var/lib/blindfair", "trust:/trust"]
   regulator-init:
     <<: *once
@@ -67,6 +76,7 @@ services:
   modeler:
     <<: *daemon
     volumes: ["modeler:/var/lib/blindfair", "trust:/trust:ro"]
+    ports: ["127.0.0.1:7405:7405"]  # the HTTP API
   regulator:
     <<: *daemon
     volumes: ["regulator:/var/lib/blindfair", "trust:/trust:ro"]

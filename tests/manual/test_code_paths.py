@@ -7,7 +7,17 @@ import pytest
 
 from tests.manual.test_links import MANUAL, ROOT, prose
 
-FOLDERS = [".ci", "benchmarks", "client", "deploy", "docs", "proto", "services", "tests"]
+FOLDERS = [
+    ".ci",
+    "benchmarks",
+    "client",
+    "deploy",
+    "docs",
+    "examples",
+    "proto",
+    "services",
+    "tests",
+]
 SOURCE = {".py", ".proto", ".ts", ".yaml", ".env"}
 IN_A_HOME = ("keys/", "trust/", "vault/", "kernels/")
 NOT_PATHS = {"race/ethnicity", "c/20"}

@@ -5,12 +5,14 @@ import re
 import shutil
 import subprocess
 from ipaddress import ip_address
+from urllib.parse import quote
 
 import pytest
 
 import blindfair as bf
 from blindfair.crypto.identity import PARTIES
 from blindfair_services.runtime import settings
+from tests.api.client import Api
 from tests.manual.guides import PORTS, ROOT, plain_environment, port_mapper
 from tests.manual.stack import Stack, mounts, services_in
 from tests.system.world import SEX, eventually, holding
@@ -106,6 +108,11 @@ def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path, por
         assert "127.0.0.1:7404:7404" in stack.services["regulator"]["ports"]
         assert invitation.link.startswith(ports("http://127.0.0.1:7404/#"))
         assert bf.User(invitation.link).status().state == "invited"
+
+        assert stack.services["modeler"]["ports"] == ["127.0.0.1:7405:7405"]
+        api = Api(ports("127.0.0.1:7405"), bf.Credentials(stack.volume("modeler")).add_token("a"))
+        newest = max(bf.Modeler(stack.volume("modeler")).certificates(), key=lambda c: c.valid_from)
+        assert api.call(f"/v1/model?kind={quote(newest.decision)}").json["certificate"] == newest.id
 
 
 def test_each_party_comes_up_from_its_own_file(tmp_path, ports):
