@@ -1,28 +1,53 @@
 // Builds the page into the Python package. With --check, fails if what is there differs.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
-import { buildSync } from "esbuild";
+import { join } from "node:path";
+import { build } from "esbuild";
 
 const BUNDLE = "../../services/blindfair_services/site/bundle";
 const MAX_BYTES = 90_000; // uncompressed, in English, and without the cohort's terms
 
-const built = buildSync({
-  entryPoints: [
-    { in: "page/main.ts", out: "page" },
-    { in: "page/page.css", out: "page" },
-  ],
-  outdir: BUNDLE,
-  bundle: true,
-  minify: true,
-  format: "iife",
-  target: ["chrome87", "firefox90", "safari15"],
-  write: false,
-});
-const files = new Map(built.outputFiles.map((file) => [basename(file.path), file.contents]));
-files.set("index.html", readFileSync("page/index.html"));
+const RECEIPT_PHRASE = /^(receipt|result|report)\./;
 
-const loaded = [...files.values()].reduce((sum, content) => sum + content.length, 0);
-if (loaded > MAX_BYTES) throw new Error(`The page takes ${loaded} bytes, over ${MAX_BYTES}.`);
+/** The invitation's page is spared the phrases that only the receipt's page says. */
+const withoutReceiptPhrases = {
+  name: "phrases",
+  setup: (bundler) =>
+    bundler.onLoad({ filter: /wording\.json$/ }, ({ path }) => {
+      const phrases = Object.entries(JSON.parse(readFileSync(path, "utf8")));
+      const kept = phrases.filter(([name]) => !RECEIPT_PHRASE.test(name));
+      return { contents: JSON.stringify(Object.fromEntries(kept)), loader: "json" };
+    }),
+};
+
+async function bundled(source, plugins = []) {
+  const built = await build({
+    entryPoints: [source],
+    bundle: true,
+    minify: true,
+    format: "iife",
+    target: ["chrome87", "firefox90", "safari15.4"],
+    write: false,
+    plugins,
+  });
+  return built.outputFiles[0].contents;
+}
+
+const files = new Map([
+  ["page.css", await bundled("page/page.css")],
+  ["index.html", readFileSync("page/index.html")],
+  ["page.js", await bundled("page/main.ts", [withoutReceiptPhrases])],
+  ["receipt.html", readFileSync("page/receipt/receipt.html")],
+  ["receipt.js", await bundled("page/receipt/main.ts")],
+]);
+
+for (const page of [
+  ["index.html", "page.js", "page.css"],
+  ["receipt.html", "receipt.js", "page.css"],
+]) {
+  const loaded = page.reduce((sum, name) => sum + files.get(name).length, 0);
+  if (loaded > MAX_BYTES) throw new Error(`${page[0]} takes ${loaded} bytes, over ${MAX_BYTES}.`);
+  console.log(`${page[0]} takes ${loaded} bytes.`);
+}
 
 files.set("wording.json", readFileSync("page/wording.json"));
 for (const name of readdirSync("page/languages")) {
@@ -45,4 +70,3 @@ if (process.argv.includes("--check")) {
   mkdirSync(BUNDLE);
   for (const [name, content] of files) writeFileSync(join(BUNDLE, name), content);
 }
-console.log(`The page takes ${loaded} bytes.`);

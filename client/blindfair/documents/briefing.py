@@ -48,6 +48,16 @@ class Briefing(SignedDocument):
         self.check_signature(self.regulator, "regulator")
 
 
+class Introduction(SignedDocument):
+    """All that the receipt's page needs: a supervised modeler's root, and the key for calls."""
+
+    format: Literal["blindfair.introduction"] = "blindfair.introduction"
+    version: Literal[1] = 1
+    modeler_root: Binary  # DER
+    regulator_root: Binary
+    call_key: Binary = Field(min_length=32, max_length=32)
+
+
 class Fault(Record):
     kind: str  # the name of an error's family
     message: str

@@ -5,7 +5,7 @@ import { splitUrl } from "../src/mailed-url.js";
 import { phraseFor } from "./activity.js";
 import { Answering } from "./answering.js";
 import { button, type Child, card, element, focusHeading, paragraph } from "./dom.js";
-import { receiptCheck } from "./receipt.js";
+import { holderLink } from "./receipt/holder.js";
 import { languageSwitch, offerLanguages } from "./switch.js";
 import { type Phrase, say, useWording } from "./words.js";
 
@@ -67,7 +67,11 @@ async function partsFor(link: string | null): Promise<Child[]> {
   await offerLanguages(user.languages);
   const host = new URL(user.terms.page_host?.url ?? site.regulator);
   if (host.origin !== location.origin) return [failure("error.wrong-host")];
-  return [new Answering(user, await user.status()).element, receiptCheck(user), registry];
+  const receiptUrl = holderLink(user, site.regulator);
+  const toReceipt = paragraph(
+    element("a", { href: receiptUrl, target: "_blank" }, say("toReceipt")),
+  );
+  return [new Answering(user, await user.status()).element, toReceipt, registry];
 }
 
 function failure(phrase: Phrase, action?: Child): HTMLElement {

@@ -37,17 +37,15 @@ interface Fetched {
   content: Uint8Array;
 }
 
-export class Connection {
-  private constructor(
-    private readonly api: URL,
-    private readonly digest: Uint8Array,
-    public cohort: Cohort,
-  ) {}
+/** What a call needs: whose signature to expect, and the key to seal it to. */
+export type Keys = Pick<Cohort, "regulator" | "callKey">;
 
-  static async open(regulator: string, digest: Uint8Array): Promise<Connection> {
-    const api = new URL("api/", regulator);
-    return new Connection(api, digest, await fetchCohort(api, digest));
-  }
+export class Caller<Known extends Keys> {
+  constructor(
+    private readonly api: URL,
+    private readonly fetchKeys: () => Promise<Known>,
+    public keys: Known,
+  ) {}
 
   /** `request` and the response are messages of public.proto, in protobuf's JSON form. */
   async call<Response>(method: string, request: object): Promise<Response> {
@@ -55,7 +53,7 @@ export class Connection {
     for (let tried = 0; tried < TRIES; tried++) {
       const reply = await this.send<Response>(method, request, seen);
       if (reply === null) {
-        this.cohort = await fetchCohort(this.api, this.digest);
+        this.keys = await this.fetchKeys();
       } else if (reply.fault) {
         throw new BlindfairError(FAULT_REASONS[reply.fault.kind] ?? "busy", reply.fault.message);
       } else if (reply.changed !== null) {
@@ -77,7 +75,7 @@ export class Connection {
     new DataView(seenBytes.buffer).setBigUint64(0, BigInt(seen));
     const { encapsulated, ciphertext } = await seal(
       randomBytes(32),
-      this.cohort.callKey,
+      this.keys.callKey,
       utf8(`blindfair call 1 ${method}`),
       concat(replyKey, seenBytes, utf8(JSON.stringify(request))),
     );
@@ -91,10 +89,22 @@ export class Connection {
       const reply: Acknowledgement<Response> = JSON.parse(
         toText(await aesGcm("decrypt", replyKey, nonce, body)),
       );
-      await checkDocument(reply, "acknowledgement", this.cohort.regulator);
+      await checkDocument(reply, "acknowledgement", this.keys.regulator);
       trust(reply.request === toHex(sha256(sealed)), "The reply is for another call.");
       return reply;
     });
+  }
+}
+
+export class Connection extends Caller<Cohort> {
+  static async open(regulator: string, digest: Uint8Array): Promise<Connection> {
+    const api = new URL("api/", regulator);
+    const fetchKeys = () => fetchCohort(api, digest);
+    return new Connection(api, fetchKeys, await fetchKeys());
+  }
+
+  get cohort(): Cohort {
+    return this.keys;
   }
 }
 
@@ -133,7 +143,11 @@ async function fetchCohort(api: URL, digest: Uint8Array): Promise<Cohort> {
   return readBriefing(toText(contentOf(fetched)), digest);
 }
 
-async function fetchBytes(url: URL, body?: Uint8Array, patience = PATIENCE_MS): Promise<Fetched> {
+export async function fetchBytes(
+  url: URL,
+  body?: Uint8Array,
+  patience = PATIENCE_MS,
+): Promise<Fetched> {
   const giveUp = new AbortController();
   const timer = setTimeout(() => giveUp.abort(), patience);
   try {
@@ -155,7 +169,7 @@ async function fetchBytes(url: URL, body?: Uint8Array, patience = PATIENCE_MS): 
 }
 
 /** An HTTP error is not signed, so its text is never shown. */
-function contentOf({ status, content }: Fetched): Uint8Array {
+export function contentOf({ status, content }: Fetched): Uint8Array {
   if (status === OK) return content;
   throw new BlindfairError(STATUS_REASONS[status] ?? "offline", `The server answered ${status}.`);
 }

@@ -20,12 +20,21 @@ export interface Unanswered {
   due: string;
 }
 
-interface Finding {
+interface Judged {
   result: string;
   unanswered?: Unanswered | null;
 }
 
-interface Findings extends SignedDocument, Finding {
+/** How one audit counted the decision. */
+export interface Finding extends Judged {
+  issued: string;
+  other_decisions: number;
+  /** The audit's limit of decisions for one person, if that could be why it left this one out. */
+  limit?: number | null;
+}
+
+interface Findings extends SignedDocument, Judged {
+  certificate?: string | null;
   summary: string;
   audits?: Finding[];
   revoked?: string | null;
@@ -49,8 +58,11 @@ export interface Outcome extends Decision {
   summary: string;
   /** The decision checks out, and no audit that should have counted it failed to. */
   sound: boolean;
-  /** Something did not match, or went unanswered for too long. */
+  /** Something did not match, or went unanswered for too long. A `limit` may excuse a finding. */
   faulty: boolean;
+  audits: Finding[];
+  /** The certificate's id, if the regulator knows it. */
+  certificate: string | null;
   /** What the regulator is still waiting for. Challenge the receipt again later. */
   pending: Unanswered | null;
   /** When the certificate was revoked, if it was. */
@@ -66,19 +78,26 @@ export function readOutcome(json: string, regulator: Certificate): Promise<Outco
     const signed: ModelOutcome | OutsideOutcome = JSON.parse(json);
     const isOutside = signed.format === "blindfair.outside-outcome";
     await checkDocument(signed, isOutside ? "outside-outcome" : "outcome", regulator);
-    const { result, summary, audits = [], revoked = null } = signed;
+    const { result, summary, audits = [], revoked = null, certificate = null } = signed;
     const { subject, date } = isOutside ? signed.receipt : signed;
     const { features, remarks } = isOutside ? { features: {}, remarks: {} } : signed;
-    const doubts = audits.filter((one) => !SOUND_FINDINGS.includes(one.result));
-    if (!SOUND_RESULTS.includes(result)) doubts.unshift(signed);
+    const doubts: (Judged | Finding)[] = audits.filter(
+      (one) => !SOUND_FINDINGS.includes(one.result),
+    );
+    const sumsUp = isOutside && doubts.length > 0; // then the result says no more than they do
+    if (!SOUND_RESULTS.includes(result) && !sumsUp) doubts.unshift(signed);
     const sound = doubts.length === 0;
-    const faulty = doubts.some((one) => !UNDECIDED.includes(one.result));
+    const faulty = doubts.some(
+      (one) => !UNDECIDED.includes(one.result) && !("limit" in one && one.limit),
+    );
     const waiting = doubts.find((one) => one.result === "pending" && one.unanswered);
     const judged = {
       result,
       summary,
       sound,
       faulty,
+      audits,
+      certificate,
       pending: waiting?.unanswered ?? null,
       revoked,
     };

@@ -61,7 +61,12 @@ export async function splitWith(
   };
 }
 
-function hash(use: string, handle: Uint8Array, content: Uint8Array): Uint8Array {
+/** What the daemons store in place of a subject id. */
+export function handleOf(cohort: Uint8Array, subject: string): Uint8Array {
+  return hash("subject", cohort, utf8(subject), KEY_BYTES);
+}
+
+function hash(use: string, salt: Uint8Array, content: Uint8Array, dkLen = HASH_BYTES): Uint8Array {
   const personalization = utf8(use.padEnd(PERSONALIZATION_BYTES, "\0"));
-  return blake2b(content, { dkLen: HASH_BYTES, salt: handle, personalization });
+  return blake2b(content, { dkLen, salt, personalization });
 }

@@ -139,6 +139,11 @@ export class User {
     return this.#connection.cohort.modeler;
   }
 
+  /** How the daemons know this person. Without the link's token, it gives no power. */
+  get identity(): { cohort: Uint8Array; handle: Uint8Array } {
+    return { cohort: this.#connection.cohort.id, handle: this.#link.handle };
+  }
+
   /** Whether results for this purpose may have no noise or too little, and so reveal an answer. */
   isExact(purpose: Purpose): boolean {
     if (this.terms.explanation?.facts.some((fact) => fact.warning)) return true;

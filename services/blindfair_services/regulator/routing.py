@@ -136,6 +136,12 @@ class Router:
             self._all[request.modeler]  # so that a mistyped key is no empty log
         return read_log(self._database, request.modeler)
 
+    def modeler_of(self, signer: bytes) -> x509.Certificate | None:
+        """The root of the modeler that issued this certificate, if it is one of ours."""
+        with suppress(LookupError):
+            return self._signed_by(signer).modeler.root
+        return None
+
     def _gather(self, method: str, request: Any, context: Context) -> list[Any]:
         chosen = [self._all[request.modeler]] if request.modeler else self._all
         return [_call(supervision, method, request, context) for supervision in chosen]

@@ -47,6 +47,7 @@ class SealedCalls:
         self._identity, self._database = identity, database
         self._cohorts, self._service = cohorts, service
         self._key = X25519PrivateKey.generate()  # so recorded calls cannot be opened later
+        self.call_key = self._key.public_key().public_bytes_raw()
         self._turns = _Turns()
         self._brief = cache(self._sign_briefing)
 
@@ -99,7 +100,7 @@ class SealedCalls:
             countersignature=cohort.signature,
             cohort_id=cohort.proposal.id,
             regulator_root=self._identity.roots["regulator"].public_bytes(Encoding.DER),
-            call_key=self._key.public_key().public_bytes_raw(),
+            call_key=self.call_key,
             explanation=None if terms.explanation else earlier_notice.explain(terms.exposure),
         )
         return briefing.sign(self._identity.signer).model_dump_json().encode()

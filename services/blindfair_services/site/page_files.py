@@ -17,6 +17,8 @@ _TRANSLATIONS = [f"wording.{tag}.json" for tag in languages.SHIPPED if tag != la
 MEDIA_TYPES = {
     "index.html": "text/html",
     "page.js": "text/javascript",
+    "receipt.html": "text/html",
+    "receipt.js": "text/javascript",
     "page.css": "text/css",
     **dict.fromkeys(["site.json", *_TRANSLATIONS], "application/json"),
 }
@@ -31,6 +33,7 @@ _CONNECT = b"connect-src 'self'"
 _RETIRED = re.compile(
     r"notice\.(noise|exact|host|erasure)|risk\.(training|certification|audit)"
     r"|technical\.(training|audit|both|verdicts|exactVerdicts)"
+    r"|receipt\.(heading|text|send|missing)|outcome\..*"  # and the earlier check of a receipt
 )
 
 
@@ -51,6 +54,11 @@ def page_files(
         )
     found |= {name: bundled(name) for name in _TRANSLATIONS}
     return found | {"site.json": site.to_json().encode()}
+
+
+def receipt_files() -> dict[str, bytes]:
+    """Only the regulator serves the receipt's page, which trusts its host to name the modelers."""
+    return {name: bundled(name) for name in ("receipt.html", "receipt.js")}
 
 
 def _read_wording(path: Path) -> Phrases | list[Phrases]:

@@ -21,6 +21,7 @@ from blindfair_services.runtime.settings import Settings
 from blindfair_services.runtime.waiting_room import WaitingRoom
 from blindfair_services.site import page_files, registry
 from blindfair_services.site.calls import METHODS, SERVICE, SealedCalls
+from blindfair_services.site.introductions import Introductions
 
 Result = TypeVar("Result")
 
@@ -42,11 +43,13 @@ class Routes:
         settings: Settings,
         rate_limit: guard.RateLimit,
         calls: SealedCalls,
+        introductions: Introductions,
         pages: registry.RegistryPages,
     ) -> None:
         self._rate_limit, self._calls, self._pages = rate_limit, calls, pages
         self._proxies = settings.web_proxy
-        self._files = page_files.page_files(settings.web_wording)
+        self._introductions = introductions
+        self._files = page_files.page_files(settings.web_wording) | page_files.receipt_files()
         self._compressed = {name: gzip.compress(content) for name, content in self._files.items()}
         self._threads = ThreadPoolExecutor(MAX_CALLS, "web")
         self._running = 0
@@ -62,8 +65,12 @@ class Routes:
                 web.get("/", partial(self._file, "index.html")),
                 # A link whose '#' a mail filter has escaped. No request's path is ever logged.
                 web.get("/{link:(?:#|%(?:25)*23).*}", partial(self._file, "index.html")),
+                web.get(
+                    "/receipt{link:(?:(?:#|%(?:25)*23).*)?}", partial(self._file, "receipt.html")
+                ),
                 *(web.get(f"/{name}", partial(self._file, name)) for name in self._files),
                 web.get("/api/cohorts/{digest:(?:[0-9a-f]{2}){1,32}}", self._briefing),
+                web.get("/api/signers/{signer:(?:[0-9a-f]{2})+}", self._introduction),
                 *(web.post(f"/api/{method}", partial(self._call, method)) for method in METHODS),
                 web.get("/registry", self._registry),
                 web.get("/registry/{id:[0-9a-f]{1,128}}", self._certificate_page),
@@ -92,6 +99,13 @@ class Routes:
         response = web.Response(body=briefing, content_type="application/json")
         response.enable_compression()  # a notice can be long
         return response
+
+    async def _introduction(self, request: web.Request) -> web.Response:
+        signer = bytes.fromhex(request.match_info["signer"])
+        found = await self._read(request, "GetCertificate", lambda: self._introductions.of(signer))
+        if found is None:
+            raise web.HTTPNotFound(text="None of this regulator's modelers has such a signer.")
+        return web.Response(body=found, content_type="application/json")
 
     async def _call(self, method: str, request: web.Request) -> web.Response:
         sealed, identify = await self._body(request), self._identify(request)

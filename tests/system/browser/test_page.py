@@ -217,38 +217,11 @@ def test_the_regulators_text_stays_text(world, phone):
     phone.answer({"__proto__": "<b>bold</b>"})
 
 
-def test_a_receipt_gets_a_signed_outcome_and_the_registry_lists_the_model(world, phone, tmp_path):
+def test_the_registry_lists_the_model(world, phone):
     cohort = world.cohort(people(100))
     certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
-    receipt = world.modeler.decide("A-1", cohort.features(0), decision=cohort.name).receipt
     phone.open(cohort.invitations[0].link)
-    phone.page.get_by_text("Check a decision about you").click()
-    phone.page.get_by_label("Or paste").fill(
-        receipt.to_json().replace("unfavourable", "favourable")
-    )
-    phone.press("Check my receipt")
-    phone.sees("That receipt cannot be checked")
-
-    saved = tmp_path / "receipt.json"
-    saved.write_text(receipt.to_json(), "utf-16")  # as Notepad can
-    phone.page.get_by_label("Choose the receipt").set_input_files(saved)
-    phone.press("Check my receipt")
-    phone.sees("The decision matches the certified model")
-    phone.check_usable("outcome")
-    with phone.page.expect_download() as download:
-        phone.page.get_by_text("Save the signed result").click()
-    outcome = bf.Outcome.load(download.value.path())
-    outcome.verify(world.regulator.root)
-    assert outcome.result == "matches" and outcome.summary in phone.text
-
-    (outside,) = world.modeler.sign_decisions(
-        cohort.name, cohort.table[:1], id="id", decision="repaid", system="vendor"
-    )
-    phone.page.get_by_label("Or paste").fill(outside.to_json())
-    phone.press("Check my receipt")
-    phone.sees("No fairness report on record counted this decision")
-
-    registry = phone.page.get_by_text("See the certified models").get_attribute("href")
+    registry = phone.page.get_by_role("link", name="See the certified models").get_attribute("href")
     entry = phone.page.locator("section", has_text=cohort.name)
     phone.open(registry, cohort.name)
     assert "In force" in entry.inner_text()
