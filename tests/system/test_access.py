@@ -33,6 +33,7 @@ ALLOWED = {
     ("modeler", "modeler-operator"): (
         *AT_BOTH,
         "ModelerService",
+        "ReleaseService",
         "SigningService",
         "HandOffService",
     ),
@@ -51,6 +52,7 @@ ALLOWED = {
     ("regulator", "modeler"): (
         "PeerService",
         "RegulatorPeerService",
+        "ReleasePeerService",
         "TicketKeyService",
         "SchemaService",
         RULINGS,

@@ -16,11 +16,14 @@ from typer.testing import CliRunner
 
 import blindfair as bf
 from blindfair.crypto import identity
+from blindfair.record import now
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import coordinator_pb2, governance_pb2, job_pb2, peer_pb2, schema_pb2
 from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.peer_pb2_grpc import PeerServiceStub, RegulatorPeerServiceStub
+from blindfair.v1.release_pb2 import SignActivationRequest
+from blindfair.v1.release_pb2_grpc import ReleasePeerServiceStub
 from blindfair.v1.schema_pb2_grpc import SchemaServiceStub
 from blindfair_services import cli
 from blindfair_services.jobs.link import PeerLink
@@ -214,6 +217,13 @@ def test_no_call_shows_a_modeler_that_anothers_cohort_or_job_exists(world, lende
             list,
         ),
         "Link": offer,
+        "SignActivation": own(
+            ReleasePeerServiceStub,
+            "SignActivation",
+            lambda name, *_: SignActivationRequest(
+                certificate=victim.certificate.id if name == real[0] else "0" * 32, clock=now()
+            ),
+        ),
     }
     for method, probe in probes.items():
         said = result_of(lambda probe=probe: probe(*real))

@@ -96,11 +96,17 @@ class Period(NamedTuple):
     valid_from: datetime
     valid_until: datetime
     ended: Ended | None
+    held: bool = False
+    activated: datetime | None = None
+
+    @property
+    def starts(self) -> datetime | None:
+        return self.activated if self.held else self.valid_from
 
     def why_not_in_force(self, at: datetime) -> str | None:
         """A period includes its start and not its end, so a successor never overlaps."""
-        if at < self.valid_from:
-            return f"it came into force only on {spelled(self.valid_from)}"
+        if self.starts and at < self.starts:
+            return f"it came into force only on {spelled(self.starts)}"
         if self.ended and at >= self.ended.at:
             if later := self.ended.revoked_later:
                 return (
@@ -110,7 +116,7 @@ class Period(NamedTuple):
             return f"it was {self.ended.reason} on {spelled(self.ended.at)}"
         if at >= self.valid_until:
             return f"it expired on {spelled(self.valid_until)}"
-        return None
+        return None if self.starts else "it is on hold, and has not been activated"
 
 
 class Certificate(SignedDocument):
@@ -119,8 +125,10 @@ class Certificate(SignedDocument):
     id: Hex
     summary: str = Field(max_length=MAX_SUMMARY)
     decision: Name = Field(description="the kind of decision that the model may make")
-    valid_from: AwareDatetime
+    valid_from: AwareDatetime = Field(description="when it was issued")
     valid_until: AwareDatetime
+    held: bool = Field(default=False, description="it is in force only once it is activated")
+    activated: AwareDatetime | None = None
     ended: Ended | None = None
     cohort: CohortName
     modeler: Holder
@@ -153,6 +161,8 @@ class Certificate(SignedDocument):
     def _consistent(self) -> Self:
         if self.valid_until <= self.valid_from:
             raise ValueError("valid_until must be after valid_from")
+        if self.activated and not (self.held and self.valid_from <= self.activated):
+            raise ValueError("only a held certificate is activated, and only after its issue")
         if (self.scale is None) != (self.policy.covariance is None):
             raise ValueError("a scale goes with a covariance bound, and only with one")
         self.model  # noqa: B018 (it checks that its parts fit together)
@@ -182,6 +192,7 @@ class Certificate(SignedDocument):
         model: Committed,
         table_schema: Schema | None = None,
         reason_table: ReasonTable | None = None,
+        held: bool = False,
         valid_from: datetime | None = None,
         id: str | None = None,
     ) -> Self:
@@ -193,6 +204,7 @@ class Certificate(SignedDocument):
             id=id or secrets.token_hex(16),
             summary=summary(terms, people, missing, absent, label_counts),
             decision=decision,
+            held=held,
             valid_from=start,
             valid_until=start + timedelta(days=policy.valid_days),
             cohort=CohortName(name=terms.name, id=cohort_id),
@@ -232,8 +244,8 @@ class Certificate(SignedDocument):
 
     @cached_property
     def digest(self) -> str:
-        """The hash of all but the end and the signature. Receipts name a certificate by it."""
-        content = self.canonical("ended", "signature")
+        """The hash of all that never changes. Receipts name a certificate by it."""
+        content = self.canonical("activated", "ended", "signature")
         return hashlib.sha256(b"blindfair certificate\0" + content).hexdigest()
 
     @cached_property
@@ -242,6 +254,15 @@ class Certificate(SignedDocument):
             return x509.load_der_x509_certificate(self.modeler.root)
         except (ValueError, x509.InvalidVersion):
             raise VerificationError("The certificate's modeler root cannot be read.") from None
+
+    @property
+    def starts(self) -> datetime | None:
+        """When it came into force. None if it is held, and has not been activated."""
+        return self.period.starts
+
+    @property
+    def on_hold(self) -> bool:
+        return self.starts is None
 
     def in_force(self, at: datetime | None = None) -> bool:
         """Check the certificate's dates. Only a copy that is up to date shows a revocation.
@@ -268,7 +289,7 @@ class Certificate(SignedDocument):
     @property
     def period(self) -> Period:
         """Internal: the dates that say when it is in force."""
-        return Period(self.valid_from, self.valid_until, self.ended)
+        return Period(self.valid_from, self.valid_until, self.ended, self.held, self.activated)
 
     def verify(self, root: x509.Certificate) -> None:
         """Raise `VerificationError` unless the regulator issued this. For dates, see `in_force`.

@@ -10,10 +10,11 @@ from blindfair.errors import InputError
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.record import Record
-from blindfair.v1 import governance_pb2, job_pb2
+from blindfair.v1 import governance_pb2, job_pb2, release_pb2
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
+from blindfair.v1.release_pb2_grpc import ReleaseServiceStub
 
 if TYPE_CHECKING:
     from blindfair.model import Model
@@ -74,18 +75,20 @@ class ModelerCertification(PartyCertification):
         model: Model,
         *,
         decision: str = "",
+        hold: bool = False,
         job: str = "",
         wait: bool = True,
         progress: Progress | None = None,
     ) -> Certification:
         """Have a model tested, which uses one attempt of each person in the regulator's table.
 
-        A pass supersedes the certificate in force.
+        A pass supersedes the certificate in force, unless it is held.
 
         Args:
             cohort: The cohort's name.
             model: The model. The regulator does not learn its weights.
             decision: The kind of decision, where there are several.
+            hold: Whether the certificate is to wait for `activate`, while the live model goes on.
             job: An id of your choice. Repeating it returns the earlier job and spends nothing.
             wait: Whether to wait for the job to end.
             progress: Called with the job at each update, while the call waits.
@@ -97,9 +100,24 @@ class ModelerCertification(PartyCertification):
 
         if not isinstance(model, Model):
             raise InputError("Certify a blindfair Model. See Model.load and Model.from_sklearn.")
-        spec = job_pb2.JobSpec(cohort=cohort, certify=job_pb2.CertifySpec(decision=decision))
+        spec = job_pb2.JobSpec(
+            cohort=cohort, certify=job_pb2.CertifySpec(decision=decision, hold=hold)
+        )
         request = pb.StartJobRequest(job=job, spec=spec, model_json=model.model_dump_json())
         return self._run(Certification, request, wait, progress)
+
+    def activate(self, certificate: str) -> Certificate:
+        """Put a held certificate in force now, in place of the live one. It needs the regulator.
+
+        Args:
+            certificate: The certificate's id.
+
+        Returns:
+            The certificate, signed again with the time from which it is in force.
+        """
+        with self.connection.call(ReleaseServiceStub) as modeler:
+            activated = modeler.Activate(release_pb2.ActivateRequest(certificate=certificate))
+        return Certificate.from_json(activated.certificate_json)
 
 
 class RegulatorCertification(PartyCertification):

@@ -102,8 +102,9 @@ class Receipt(SignedDocument):
         """
         if date is None:
             date = now()
-            if date < certificate.valid_from <= date + CLOCK_SKEW:  # the regulator's clock is ahead
-                date = certificate.valid_from
+            starts = certificate.starts or date
+            if date < starts <= date + CLOCK_SKEW:  # the regulator's clock is ahead
+                date = starts
             if reason := certificate.why_not_in_force(date):
                 raise RefusedError(f"The certificate is not in force: {reason}. Certify a model.")
         rows = [certificate.encoding.select(features) for _, features in people]
@@ -209,6 +210,11 @@ class Receipt(SignedDocument):
         if self.date > now() + CLOCK_SKEW:
             raise VerificationError(
                 f"The receipt is dated {spelled(self.date)}, in the future. Check your clock."
+            )
+        if certificate.on_hold and not certificate.ended:
+            raise VerificationError(
+                "This copy of the certificate is on hold. It may have been activated since, so "
+                "fetch it from the regulator again."
             )
         if reason := certificate.why_not_in_force(self.date):
             raise VerificationError(

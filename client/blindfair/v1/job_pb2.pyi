@@ -156,6 +156,7 @@ class CertifySpec(_message.Message):
     TREES_JSON_FIELD_NUMBER: _builtins.int
     NETWORK_JSON_FIELD_NUMBER: _builtins.int
     REASON_TABLE_JSON_FIELD_NUMBER: _builtins.int
+    HOLD_FIELD_NUMBER: _builtins.int
     decision: _builtins.str
     """One of the cohort's kinds of decision. It may be empty if there is only one."""
     encoding_json: _builtins.str
@@ -168,6 +169,8 @@ class CertifySpec(_message.Message):
     """The same for a neural network."""
     reason_table_json: _builtins.str
     """The model's labels, reason codes and sentences, if it has any."""
+    hold: _builtins.bool
+    """A pass gives a certificate that is not in force until it is activated."""
     @_builtins.property
     def commitments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
@@ -180,10 +183,11 @@ class CertifySpec(_message.Message):
         trees_json: _builtins.str = ...,
         network_json: _builtins.str = ...,
         reason_table_json: _builtins.str = ...,
+        hold: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "commitments", b"commitments", "decision", b"decision", "encoding_json", b"encoding_json", "network_json", b"network_json", "reason_table_json", b"reason_table_json", "scale", b"scale", "trees_json", b"trees_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_scale", b"_scale", "commitments", b"commitments", "decision", b"decision", "encoding_json", b"encoding_json", "hold", b"hold", "network_json", b"network_json", "reason_table_json", b"reason_table_json", "scale", b"scale", "trees_json", b"trees_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__scale: _TypeAlias = _typing.Literal["scale"]  # noqa: Y015
     _WhichOneofArgType__scale: _TypeAlias = _typing.Literal["_scale", b"_scale"]  # noqa: Y015

@@ -172,7 +172,7 @@ class ModelerAudit(JobHandler):
     def _from_log(self, plan: AuditJobPlan, until: datetime) -> Applications:
         since = clock.micros(plan.plan.since) if plan.plan.since else 0
         if plan.certificate:  # so that a gap from before its time is not held against it
-            since = max(since, clock.micros(plan.certificate.valid_from))
+            since = max(since, clock.micros(plan.certificate.starts or until))
         period = (since, clock.micros(until))
         logged = self.decision_log.read(plan.cohort.id, plan.source, *period)
         if logged is None and self.decision_log.has_open_gap(plan.cohort.id, *period):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,6 +16,7 @@ from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import FIRST_MODELER, certificates, modelers
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
+_STARTED = ~certificates.c.held
 
 
 class _End(Record, extra="ignore"):
@@ -32,16 +34,17 @@ class Certificates:
         self._ours = certificates.c.modeler == modeler
 
     def put(self, db: sa.Connection, certificate: Certificate) -> bool:
-        """Store a certificate. Returns False if it says nothing that our copy does not."""
+        """Store a certificate. Returns False unless it says all that our copy does, and more."""
         stored = self._one(db, certificates.c.id == certificate.id)
         if stored and stored.digest != certificate.digest:
             raise VerificationError("Another certificate has this id already.")
-        if stored and not _is_news(certificate.ended, stored.ended):
+        if stored and (not news(certificate, stored) or news(stored, certificate)):
             return False
         row = {"id": certificate.id, "digest": certificate.digest, "modeler": self._modeler}
         row |= {"decision": cells.key(certificate.decision), "document": certificate.to_json()}
-        start = clock.micros(certificate.valid_from)
-        db.execute(self._database.upsert(certificates), {**row, "valid_from": start})
+        start = clock.micros(certificate.starts or certificate.valid_from)
+        state = {"valid_from": start, "held": certificate.on_hold}
+        db.execute(self._database.upsert(certificates), {**row, **state})
         return True
 
     def get(self, name: str) -> Certificate:
@@ -56,18 +59,18 @@ class Certificates:
         return self._one(db, certificates.c.id == id)
 
     def latest(self, decision: str, at: datetime | None = None) -> Certificate:
-        """The last one issued by `at`. `decision` may be empty if there is only one kind."""
+        """The last to come into force by `at`. With only one kind, `decision` may be empty."""
         with self._database.read() as db:
             kinds = db.scalars(
-                sa.select(certificates.c.decision).where(self._ours).distinct()
+                sa.select(certificates.c.decision).where(self._ours, _STARTED).distinct()
             ).all()
             if not decision and len(kinds) > 1:
                 raise InputError(f"Name the kind of decision, one of {cells.listed(list(kinds))}.")
             found = self.last_issued(db, decision or "".join(kinds), at)
         if found is None:
             raise RefusedError(
-                "No model was certified for this kind of decision at that time. "
-                "See `blindfair certificate list`."
+                "No model was certified for this kind of decision at that time, or its "
+                "certificate was on hold. See `blindfair certificate list`."
             )
         return found
 
@@ -75,7 +78,7 @@ class Certificates:
         self, db: sa.Connection, decision: str, at: datetime | None = None
     ) -> Certificate | None:
         issued = certificates.c.valid_from <= clock.micros(at) if at else sa.true()
-        return self._one(db, (certificates.c.decision == cells.key(decision)) & issued)
+        return self._one(db, (certificates.c.decision == cells.key(decision)) & issued & _STARTED)
 
     def revocations(self, db: sa.Connection, decision: str) -> dict[str, datetime]:
         """When each revoked certificate for this kind of decision was revoked, by its id."""
@@ -87,8 +90,10 @@ class Certificates:
 
     def neighbours(self, db: sa.Connection, certificate: Certificate) -> list[Certificate]:
         """The one before it, itself and the one after it, of those for its kind of decision."""
-        start, column = clock.micros(certificate.valid_from), certificates.c.valid_from
-        alike = self._ours & (certificates.c.decision == cells.key(certificate.decision))
+        if certificate.starts is None:
+            return [certificate]
+        start, column = clock.micros(certificate.starts), certificates.c.valid_from
+        alike = self._ours & _STARTED & (certificates.c.decision == cells.key(certificate.decision))
         following = sa.select(sa.func.min(column)).where(alike, column > start).scalar_subquery()
         found = [
             self._one(db, alike & (column < start)),
@@ -121,7 +126,7 @@ def holders_for(database: Database, decision: str) -> list[str]:
     """The keys of the modelers with a certificate for this kind of decision, or for any."""
     alike = certificates.c.decision == cells.key(decision) if decision else sa.true()
     with database.read() as db:
-        return list(db.scalars(sa.select(certificates.c.modeler).where(alike).distinct()))
+        return list(db.scalars(sa.select(certificates.c.modeler).where(alike, _STARTED).distinct()))
 
 
 def issued(database: Database, modeler: str) -> Sequence[tuple[str, bool, str]]:
@@ -136,6 +141,19 @@ def issued(database: Database, modeler: str) -> Sequence[tuple[str, bool, str]]:
 
 def _named(name: str) -> sa.ColumnElement[bool]:
     return (certificates.c.id == name) | (certificates.c.digest == name)
+
+
+def news(copy: Certificate, known: Certificate) -> dict[str, Any]:
+    """The fields in which one copy of a certificate says more than another.
+
+    A restored regulator may sign a second activation. The first holds, as receipts rest on it.
+    """
+    found: dict[str, Any] = {}
+    if copy.activated and (known.activated is None or copy.activated < known.activated):
+        found["activated"] = copy.activated
+    if _is_news(copy.ended, known.ended):
+        found["ended"] = copy.ended
+    return found
 
 
 def _is_news(ended: Ended | None, known: Ended | None) -> bool:

@@ -19,11 +19,16 @@ from blindfair.families.base import Family
 from blindfair.families.opened import committed, opened
 from blindfair.families.public import Committed
 from blindfair_services.certification.certificates import Certificates
+from blindfair_services.certification.pauses import Pauses
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import certificates, openings
 from blindfair_services.runtime.server import Identity
 
 _SERIALS = 1024  # restoring a model tries them all
+
+
+class NoLongerLiveError(Exception):
+    """Nothing was logged, so decide again."""
 
 
 class CertifiedModels:
@@ -36,10 +41,22 @@ class CertifiedModels:
         self._family = lru_cache(8)(self._open_family)
         # A certificate comes with its job's result, and again from the outbox.
         self._store_once, self._storing = lru_cache(8)(self._store_certificate), threading.Lock()
+        self.pauses = Pauses(database)
         self.opening = lru_cache(32)(self._load_opening)
 
     def latest(self, decision: str) -> Certificate:
         return self._latest(decision, self._changes)
+
+    def deciding(self, decision: str) -> Certificate:
+        """`latest`, once any activation is over."""
+        self.pauses.wait_out(self.latest(decision).decision)
+        return self.latest(decision)
+
+    def check_still_live(self, certificate: Certificate) -> None:
+        """Call it in the write that logs decisions under a certificate from `deciding`."""
+        kind = certificate.decision
+        if self.pauses.holds(kind) or self.latest(kind).id != certificate.id:
+            raise NoLongerLiveError
 
     def family(self, certificate: Certificate) -> Family:
         """The model as it was committed."""
@@ -85,13 +102,11 @@ class CertifiedModels:
 
     def _spare_attempt(self, family: Family) -> None:
         """Restore a lost opening, so that no attempt is spent on certifying the model again."""
+        started = sa.select(certificates.c.decision).where(~certificates.c.held).distinct()
         with self._database.read() as db:
-            kinds = db.scalars(sa.select(certificates.c.decision).distinct()).all()
-        lost = [
-            latest
-            for latest in map(self.latest, kinds)
-            if latest.in_force() and self._stored(latest.model_signature) is None
-        ]
+            kinds = db.scalars(started).all()
+        live = map(self.latest, kinds)
+        lost = [one for one in live if one.in_force() and self._stored(one.model_signature) is None]
         if found := self._openings_of(family, lost):
             self.restore(family)
             raise RefusedError(

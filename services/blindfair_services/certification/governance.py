@@ -12,6 +12,7 @@ from blindfair import cells
 from blindfair.documents.agreement import Proposal
 from blindfair.documents.certificate import Certificate, CohortName
 from blindfair.documents.ruling import Governs, Lifted
+from blindfair.errors import RefusedError
 from blindfair_services.certification.certificates import Certificates
 from blindfair_services.certification.rulings import Rulings
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
@@ -39,6 +40,19 @@ class Governance:
                 "governed",
                 f"Cohort {name} does not govern {decision!r}. To certify on it from now on, "
                 f"run `blindfair cohort govern {name}`.",
+            )
+
+    def check_activation(self, db: sa.Connection, held: Certificate) -> None:
+        """Or a modeler could keep certificates in store, against a revocation or stricter terms."""
+        if revoked := self.suspended_by(db, held.decision):
+            raise RefusedError(
+                f"Certificate {revoked.id} was revoked, which suspends {held.decision!r}. "
+                "Ask the regulator's operator to lift that."
+            )
+        governs = self.rulings.ordered(db, Governs, cells.key(held.decision))
+        if governs and governs.cohort.id != held.cohort.id:
+            raise RefusedError(
+                f"Cohort {governs.cohort.name} now governs {held.decision!r}. Certify on that one."
             )
 
     def suspended_by(self, db: sa.Connection, decision: str) -> Certificate | None:

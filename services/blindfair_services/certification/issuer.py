@@ -1,7 +1,7 @@
-"""Issuing and ending certificates. For each kind of decision, at most one is in force at a time."""
+"""Issuing, activating and ending certificates. Each kind of decision has at most one in force."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 import sqlalchemy as sa
@@ -10,11 +10,11 @@ from blindfair.documents.certificate import Certificate
 from blindfair.documents.reasons import ReasonTable
 from blindfair.documents.summary import LabelCounts
 from blindfair.encoding.schema import Schema
-from blindfair.errors import InputError, VerificationError
+from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.families.public import Committed
 from blindfair.record import now
 from blindfair.v1.peer_pb2 import Delivery
-from blindfair_services.certification.certificates import Certificates
+from blindfair_services.certification.certificates import Certificates, news
 from blindfair_services.certification.governance import Governance
 from blindfair_services.certification.protocol import Statement
 from blindfair_services.cohorts.outbox import Outbox
@@ -50,11 +50,9 @@ class Issuer:
         schema: Schema,
         *,
         reason_table: ReasonTable | None,
+        held: bool,
     ) -> Certificate:
         self.governance.check(db, cohort.require_open(), decision)  # it may have changed meanwhile
-        start = now()
-        if previous := self.certificates.last_issued(db, decision):
-            start = max(start, previous.valid_from + timedelta(microseconds=1))
         certificate = Certificate.issue(
             self.identity.signer,
             regulator=self.identity.roots["regulator"],
@@ -69,11 +67,32 @@ class Issuer:
             model=model,
             table_schema=schema,
             reason_table=reason_table,
-            valid_from=start,
+            held=held,
+            valid_from=self._next_start(db, decision),
         )
         self._publish(db, certificate)
         self._supersede(db, certificate)
         return certificate
+
+    def check_activation(self, name: str) -> None:
+        with self.database.read() as db:
+            self._check_activation(db, self.certificates.get(name))
+
+    def activate(self, name: str, actor: Caller) -> list[Certificate]:
+        """Put a held certificate in force now. Returns it between its neighbours."""
+        with self.database.write() as db:
+            certificate = self.certificates.get(name)
+            self._check_activation(db, certificate)
+            if certificate.on_hold:
+                start = max(self._next_start(db, certificate.decision), certificate.valid_from)
+                activated = certificate.model_copy(update={"activated": start})
+                certificate = activated.sign(self.identity.signer)
+                self._publish(db, certificate)
+                self._supersede(db, certificate)
+                self.log.add(db, actor, "activate", certificate=certificate.id)
+            around = self.certificates.neighbours(db, certificate)
+        self.outbox.background.wake()
+        return around
 
     def recall(self, certificate: Certificate) -> None:
         """Store a certificate of ours that the modeler sent back after a restore.
@@ -84,8 +103,13 @@ class Issuer:
         if certificate.modeler_root != self.identity.roots["modeler"]:
             raise VerificationError("The certificate was issued to another modeler.")
         with self.database.write() as db:
-            if self.certificates.put(db, certificate):
-                self._supersede(db, certificate)
+            ours = self.certificates.find(db, certificate.id)
+            if ours and news(certificate, ours) and (lacked := news(ours, certificate)):
+                certificate = certificate.model_copy(update=lacked).sign(self.identity.signer)
+                self._publish(db, certificate)
+            elif not self.certificates.put(db, certificate):
+                return
+            self._supersede(db, certificate)
 
     def revoke(self, name: str, reason: str, actor: Caller) -> Certificate:
         if not reason.strip():
@@ -97,14 +121,29 @@ class Issuer:
         self.outbox.expedite(revoked.id.encode())
         return revoked
 
+    def _check_activation(self, db: sa.Connection, certificate: Certificate) -> None:
+        """A repeat passes, and changes nothing."""
+        if certificate.on_hold and not certificate.ended and now() < certificate.valid_until:
+            self.governance.check_activation(db, certificate)
+        elif reason := certificate.why_not_in_force(max(now(), certificate.starts or now())):
+            raise RefusedError(
+                f"Certificate {certificate.id} cannot be activated, as {reason}. "
+                "Certify the model again."
+            )
+
+    def _next_start(self, db: sa.Connection, decision: str) -> datetime:
+        """Now, unless the clock was set back."""
+        previous = self.certificates.last_issued(db, decision)
+        if previous and previous.starts:
+            return max(now(), previous.starts + timedelta(microseconds=1))
+        return now()
+
     def _supersede(self, db: sa.Connection, added: Certificate) -> None:
         """End whichever of this certificate and its two neighbours overlaps the next."""
         around = self.certificates.neighbours(db, added)
         for earlier, later in pairwise(around):
-            if earlier.in_force(later.valid_from):
-                self._publish(
-                    db, earlier.end(self.identity.signer, "superseded", at=later.valid_from)
-                )
+            if earlier.in_force(later.starts):
+                self._publish(db, earlier.end(self.identity.signer, "superseded", at=later.starts))
 
     def _publish(self, db: sa.Connection, certificate: Certificate) -> None:
         self.certificates.put(db, certificate)

@@ -1,5 +1,6 @@
 """Certification: its plan and cost, and each party's side. Both get the verdict."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -103,10 +104,16 @@ def _read_model(spec: CertifySpec) -> Committed:
     )
 
 
-def _describe_model(decision: str, model: Committed) -> CertifySpec:
+def _describe_model(asked: CertifySpec, model: Committed) -> CertifySpec:
     parts = model.architecture.parts().items()
     texts = {f"{name}_json": part.model_dump_json() for name, part in parts}
-    return CertifySpec(decision=decision, commitments=model.commitments, scale=model.scale, **texts)
+    return CertifySpec(
+        decision=asked.decision,
+        hold=asked.hold,
+        commitments=model.commitments,
+        scale=model.scale,
+        **texts,
+    )
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ class ModelerCertificationHandler(JobHandler):
             earlier=_read_model(known.certify) if known and known.HasField("certify") else None,
             with_scale=terms.policy.covariance is not None,
         )
-        spec.certify.CopyFrom(_describe_model(spec.certify.decision, model))
+        spec.certify.CopyFrom(_describe_model(spec.certify, model))
         if given.reason_table:
             spec.certify.reason_table_json = given.reason_table.model_dump_json()
         plan_job(terms, spec.certify)
@@ -153,7 +160,9 @@ class ModelerCertificationHandler(JobHandler):
             partial(families.modeler_scores, model=plan.model, opening=opening),
         )
 
-        self.await_result(attempt)
+        held = attempt.spec.certify.hold
+        with nullcontext() if held else self.models.pauses.awaiting_verdict(plan.decision):
+            self.await_result(attempt)
 
     def accept_result(self, spec: JobSpec, kept: bytes, disclosed: JobResult) -> JobResult:
         if disclosed.certificate_json:
@@ -232,6 +241,7 @@ class RegulatorCertificationHandler(JobHandler):
                 plan.model,
                 schema,
                 reason_table=plan.reason_table,
+                held=attempt.spec.certify.hold,
             )
             result.certificate_json = certificate.to_json()
             # For our operator alone: the modeler must not learn what the table holds.

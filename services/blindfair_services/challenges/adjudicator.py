@@ -183,7 +183,8 @@ class Challenges:
             flaw = statement.flaw(certificate, _received(case))
         if flaw:
             return Judgement(Outcome.issue(signer, certificate, statement, Flaw(flaw)))
-        if certificate is None:  # it may be one that a restore has lost
+        # A restore may have lost the certificate, or its activation.
+        if certificate is None or (certificate.on_hold and not recalled):
             answer = Answer(cause="unreachable")
         elif not certificate.in_force(statement.date):
             answer = None

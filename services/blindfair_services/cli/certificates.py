@@ -1,4 +1,4 @@
-"""Listing, fetching and revoking certificates, and lifting what a revocation suspends."""
+"""Listing, fetching, activating and revoking certificates, and lifting suspensions."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import blindfair as bf
+from blindfair import files
 from blindfair_services.cli.common import (
     Address,
     HomeOption,
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from blindfair import Certificate
 
 app = group("")
-certificates = group("List, fetch and revoke certificates.")
+certificates = group("List, fetch, activate and revoke certificates.")
 app.add_typer(certificates, name="certificate")
 
 
@@ -54,6 +55,25 @@ def fetch(
     found = bf.Registry(address, trust).certificate(id, decision=kind, modeler=modeler)
     found.save(out)
     show(as_json, found, f"Wrote {out}: certificate {found.id}, {_standing(found)}.")
+
+
+@certificates.command()
+def activate(
+    certificate: Annotated[str, Argument(help="The held certificate's id.")],
+    home: HomeOption,
+    out: Annotated[Path, Option(help="The file to write.")] = Path("certificate.json"),
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Modeler: put a held certificate in force now, in place of the live one."""
+    files.check_writable(out)
+    activated = bf.Modeler(home, address).activate(certificate)
+    activated.save(out)
+    show(
+        as_json,
+        activated,
+        f"Certificate {activated.id} now decides {activated.decision}. Wrote {out}.",
+    )
 
 
 @certificates.command()

@@ -43,6 +43,9 @@ def certify(
     model: Annotated[Path, Argument(help="The model file.")],
     home: HomeOption,
     out: Annotated[Path, Option(help="The file for a pass.")] = Path("certificate.json"),
+    hold: Annotated[
+        bool, Option("--hold", help="Keep the live model until `certificate activate`.")
+    ] = False,
     reasons: Annotated[
         Path | None, Option(help="A table of each feature's label, code and sentence.")
     ] = None,
@@ -61,7 +64,7 @@ def certify(
         loaded = loaded.with_reasons(reading.table(reasons, "code"))
     else:
         reading.refuse()
-    started = modeler.certify(cohort, loaded, decision=kind, job=job, wait=False)
+    started = modeler.certify(cohort, loaded, decision=kind, hold=hold, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
 
 
@@ -80,6 +83,11 @@ def finding(job: "Certification", out: Path | None) -> results.JobOutput:
         sentence, code = _VERDICTS[job.verdict]
         return results.JobOutput(fields, [*lines, sentence], exit_code=code)
     lines.append(f"Pass: certificate {certificate.id}. {certificate.summary}")
+    if certificate.held:
+        lines.append(
+            "It was issued on hold. To put it in force, the modeler runs "
+            f"`blindfair certificate activate {certificate.id}`."
+        )
     if out:
         certificate.save(out)
         lines.append(f"Wrote {out}.")

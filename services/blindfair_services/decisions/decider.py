@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, TypeVar
@@ -17,7 +18,7 @@ from blindfair.receipt import Receipt
 from blindfair.receipt.remarks import outside_schema
 from blindfair.receipt.statement import spelled_decision
 from blindfair.record import now
-from blindfair_services.certification.certified_models import CertifiedModels
+from blindfair_services.certification.certified_models import CertifiedModels, NoLongerLiveError
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.decisions.decision_log import (
     DecisionLog,
@@ -81,7 +82,20 @@ class Decider:
         `kind` is the kind of decision, and may be empty if only one has been certified. Without
         `prove`, the proofs are left to be made on demand.
         """
-        certificate = self.models.latest(kind)
+        while True:
+            with suppress(NoLongerLiveError):
+                certificate = self.models.deciding(kind)
+                return self._decide(certificate, applicants, actor, prove, idempotency, with_log)
+
+    def _decide(
+        self,
+        certificate: Certificate,
+        applicants: Sequence[Applicant],
+        actor: Caller,
+        prove: bool,
+        idempotency: Idempotency | None,
+        with_log: WithLog | None,
+    ) -> list[Receipt]:
         family = self.models.family(certificate)
         source = certificate_source(certificate.digest)
 
@@ -93,6 +107,7 @@ class Decider:
             return receipts
 
         def record(db: sa.Connection, receipts: list[Receipt]) -> None:
+            self.models.check_still_live(certificate)
             if cohorts := self.cohorts.auditing(certificate.decision):
                 entries = [certified_entry(certificate, receipt) for receipt in receipts]
                 self.decision_log.record(db, cohorts, source, entries)

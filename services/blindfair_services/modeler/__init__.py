@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from blindfair.errors import BlindfairError
 from blindfair.v1 import audit_pb2_grpc, links_pb2_grpc, operator_pb2_grpc, peer_pb2, peer_pb2_grpc
+from blindfair.v1.release_pb2_grpc import add_ReleaseServiceServicer_to_server
 from blindfair_services import party
 from blindfair_services.api import port as api_port
 from blindfair_services.api.operations import Handlers
@@ -14,6 +15,7 @@ from blindfair_services.audit.exact_guard import ExactGuard
 from blindfair_services.audit.job import ModelerAudit
 from blindfair_services.certification.certified_models import CertifiedModels
 from blindfair_services.certification.job import ModelerCertificationHandler
+from blindfair_services.certification.release import ModelerRelease
 from blindfair_services.certification.schema_service import ModelerSchemas
 from blindfair_services.challenges.disputes import Disputes
 from blindfair_services.challenges.interactive import DecisionProver
@@ -85,6 +87,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     web_address = WebAddress(database, regulator)
     hand_offs = HandOffs(database, cohorts, regulator, lambda: web_address.url)
     common.tasks += [web_address.background, hand_offs.background]
+    release = ModelerRelease(database, certificates, models, regulator, log)
+    common.tasks.append(release.background)
+    daemon.private.add(release, add_ReleaseServiceServicer_to_server)
     daemon.private.add(
         Servicer(
             *common.services,

@@ -11,6 +11,7 @@ from blindfair.v1 import (
     operator_pb2_grpc,
     peer_pb2_grpc,
     public_pb2_grpc,
+    release_pb2_grpc,
 )
 from blindfair_services import party
 from blindfair_services.regulator.modelers import Supervisions
@@ -34,6 +35,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         peer_pb2_grpc.add_RegulatorPeerServiceServicer_to_server,
         links_pb2_grpc.add_ReplacementServiceServicer_to_server,
         links_pb2_grpc.add_TicketKeyServiceServicer_to_server,
+        release_pb2_grpc.add_ReleasePeerServiceServicer_to_server,
         cases_pb2_grpc.add_CaseServiceServicer_to_server,
         invitations_pb2_grpc.add_InvitationServiceServicer_to_server,
     )

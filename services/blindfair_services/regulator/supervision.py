@@ -18,6 +18,7 @@ from blindfair_services.audit.job import RegulatorAudit
 from blindfair_services.audit.unbound_audits import UnboundAudits
 from blindfair_services.certification.issuer import Issuer
 from blindfair_services.certification.job import RegulatorCertificationHandler
+from blindfair_services.certification.release import RegulatorRelease
 from blindfair_services.certification.schema_service import RegulatorSchemas
 from blindfair_services.certification.service import RevocationService
 from blindfair_services.challenges.adjudicator import Challenges
@@ -119,6 +120,7 @@ class Supervision:
             TicketKeyService(cohorts),
             RegulatorSchemas(database, cohorts),
             RevocationService(issuer),
+            RegulatorRelease(issuer),
             FilingService(challenges),
             cases,
             PageLocator(page_url),

@@ -157,7 +157,8 @@ certificates = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("digest", sa.Text, nullable=False, index=True),
     sa.Column("decision", sa.Text, nullable=False),
-    sa.Column("valid_from", sa.BigInteger, nullable=False),
+    sa.Column("valid_from", sa.BigInteger, nullable=False),  # if it was held, its activation
+    sa.Column("held", sa.Boolean, nullable=False, server_default=sa.false()),  # and not activated
     sa.Column("document", sa.Text, nullable=False),
     modeler_column(),
     sa.Index("certificates_by_kind", "modeler", "decision", "valid_from"),
