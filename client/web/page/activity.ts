@@ -9,11 +9,8 @@ export class Activity {
   readonly element = element("div", { class: "activity" }, this.progress, this.alert);
   busy = false;
 
-  /** What to say if no reply comes, and if the regulator declines, before its own reason. */
-  constructor(
-    private readonly ifLost: Phrase = "error.unconfirmed",
-    private readonly ifRefused: Phrase = "error.refused",
-  ) {}
+  /** What to say if no reply comes. */
+  constructor(private readonly ifLost: Phrase = "error.unconfirmed") {}
 
   async run(work: () => Promise<void>): Promise<void> {
     if (this.busy) return;
@@ -35,13 +32,8 @@ export class Activity {
     this.alert.scrollIntoView({ block: "nearest" });
   }
 
+  /** A fixed phrase. What a server says in its own words is written for operators. */
   private explain(error: unknown): Child[] {
-    if (error instanceof BlindfairError && ["input", "refused"].includes(error.reason)) {
-      return [
-        paragraph(say(this.ifRefused)),
-        element("p", { lang: "en", dir: "ltr" }, error.message),
-      ];
-    }
     const phrase = phraseFor(error);
     return [paragraph(say(phrase === "error.offline" ? this.ifLost : phrase))];
   }

@@ -1,15 +1,20 @@
 """The receipt's page, as a person who was refused meets it."""
 
 import json
+from typing import get_args
 
 import pytest
 
 import blindfair as bf
 from blindfair import pages
+from blindfair.documents.audit_finding import AuditResult
+from blindfair.documents.outside import OutsideResult
 from blindfair.receipt.disputed import DisputedReceipt
 from blindfair.receipt.link import MAX_RECEIPT_BYTES, make_link
+from blindfair.receipt.outcome import Result
 from blindfair_services.runtime import pki
 from blindfair_services.runtime.home import Home
+from blindfair_services.site.page_files import bundled
 from tests.client.test_receipt_links import link_of
 from tests.system.test_blame import signed_with
 from tests.system.test_cases import certify, honest, resigned, swapped
@@ -44,7 +49,7 @@ def choose(phone, name, content):
 def test_a_link_shows_the_decision_and_one_tap_checks_it(world, phone, certified):
     cohort, certificate = certified
     made = world.modeler.decide("Zoë <b>", {"income": 900, "skill": 0}, decision=cohort.name)
-    phone.open(made.link.replace("#", "%23") + ").", "Demo modeler decided against")
+    phone.open(made.link.replace("#", "%23") + ").", "Demo modeler said no")
     assert phone.page.url == made.link
     assert all(text in phone.text for text in ["Zoë <b>", "skill: 0", "900", "Look at this"])
     assert phone.posts("Challenge") == []  # mail scanners open links
@@ -122,7 +127,7 @@ def test_an_honest_second_application_is_not_red(world, phone, certified):
     (second,) = world.modeler.sign_decisions(cohort.name, again, **sign)
     world.regulator.audit(cohort.name, bf.AuditPlan(system="vendor"))
     assert check(world, phone, first, "counted as you were told it") == "good"
-    assert check(world, phone, second, "can be in order") == "plain"
+    assert check(world, phone, second, "can be normal") == "plain"
     assert "if you had applied before" in phone.text
     phone.check_usable("receipt-second")
 
@@ -150,3 +155,24 @@ def test_the_page_is_red_only_for_what_is_wrong(world, phone):
     phone.page.unroute("**/Challenge")
     world.regulator.revoke(certificate.id, "A test.")
     assert check(world, phone, receipt, "has since lost its certificate") == "plain"
+
+
+def test_reasons_in_the_lenders_words_and_the_rest_in_the_readers_language(world, phone, certified):
+    words = {"feature": "skill", "label": "Skill test", "code": "R7", "sentence": "Too few points."}
+    labels = {"skill": "Skill test", "income": "Monthly pay"}
+    receipt = resigned(world, honest(world, certified[0]), labels=labels, reason_words=[words])
+    phone.open(world.modeler.link(receipt), "Too few points. (R7)")
+    assert "Skill test: 0" in phone.text and "Monthly pay" in phone.text
+    phone.press("العربية")
+    phone.press("تحقّق من هذا القرار")
+    assert tone(phone, "إيصالًا غير صالح") == "bad"  # the certificate has no such words
+    assert phone.page.locator(".untranslated").count() == 0
+    assert phone.page.title() == "القرار الخاص بك"
+    phone.check_usable("receipt-arabic")
+
+
+def test_every_result_and_finding_has_its_phrases():
+    phrases = json.loads(bundled("wording.json"))
+    results = {*get_args(Result), *get_args(OutsideResult)} - {"pending"}  # named by its cause
+    needed = {f"result.{one}{part}" for one in results for part in ("", ".means", ".next")}
+    assert needed | {f"report.{one}" for one in get_args(AuditResult)} <= phrases.keys()

@@ -50,12 +50,13 @@ function reasons(fields: Fields, names: Receipt["names"]): Child[] {
   const inWords = listed(fields.reason_words).map(texts);
   const items = listed(fields.reasons).map((feature) => {
     const name = String(feature);
-    const sentence = inWords.find((one) => one.get("feature") === name)?.get("sentence");
+    const words = inWords.find((one) => one.get("feature") === name);
     const used = [element("bdi", {}, labels.get(name) || name), ": ", value(values.get(name))];
     return element(
       "li",
       {},
-      sentence ? element("bdi", { class: "reason" }, sentence) : false,
+      words &&
+        element("bdi", { class: "reason" }, `${words.get("sentence")} (${words.get("code")})`),
       element("span", {}, ...used),
     );
   });
