@@ -18,9 +18,10 @@ import blindfair as bf
 from blindfair.crypto import identity
 from blindfair.record import now
 from blindfair.rpc.connection import Connection
-from blindfair.v1 import coordinator_pb2, governance_pb2, job_pb2, peer_pb2, schema_pb2
+from blindfair.v1 import coordinator_pb2, governance_pb2, job_pb2, links_pb2, peer_pb2, schema_pb2
 from blindfair.v1.coordinator_pb2_grpc import CoordinatorServiceStub
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
+from blindfair.v1.links_pb2_grpc import TicketKeyServiceStub
 from blindfair.v1.peer_pb2_grpc import PeerServiceStub, RegulatorPeerServiceStub
 from blindfair.v1.release_pb2 import SignActivationRequest
 from blindfair.v1.release_pb2_grpc import ReleasePeerServiceStub
@@ -49,6 +50,7 @@ class Lender:
     def new_cohort(self):
         name, table, regulator = f"c{secrets.token_hex(4)}", people(), self.world.regulator
         terms = {"attributes": [SEX], "notice": "For a test.", "decisions": ["loan"]}
+        terms["hand_off"] = bf.HandOff(return_url="https://lender.example/")
         exact = {"privacy": bf.Privacy(exact=True), "max_attempts": 50}
         regulator.propose(bf.Terms(name=name, **terms, **exact), modeler=self.key)
         self.operator.accept(name)
@@ -205,6 +207,11 @@ def test_no_call_shows_a_modeler_that_anothers_cohort_or_job_exists(world, lende
         ),
         "ReportLostKey": own(
             peers, "ReportLostKey", lambda _, id, __: peer_pb2.ReportLostKeyRequest(cohort=id)
+        ),
+        "GetTicketKey": own(
+            TicketKeyServiceStub,
+            "GetTicketKey",
+            lambda _, id, __: links_pb2.GetTicketKeyRequest(cohort=id),
         ),
         "GetResult": own(
             PeerServiceStub, "GetResult", lambda *names: peer_pb2.GetResultRequest(job=names[2])

@@ -20,6 +20,7 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.people.cohort_client import client_of
 from blindfair_services import coordinator, modeler, regulator  # noqa: F401 (their tables)
 from blindfair_services.audit.bindings import Bindings
+from blindfair_services.cohorts.link_records import LinkRecords
 from blindfair_services.cohorts.table_parts import TableParts
 from blindfair_services.decisions.decision_log import DecisionLog
 from blindfair_services.runtime import backup, engines, schema
@@ -99,6 +100,26 @@ def test_everything_is_stored_and_survives_a_kill(world):
         assert (status.submissions, status.budget_left, status.attempts_left) == (1499, 0.8, 3)
         assert [one.id for one in operator.certificates() if one.ended] == [first.id]
         assert trained.id in {event.details.get("job") for event in operator.log()}
+
+
+def test_link_records_and_ticket_keys_are_stored(world):
+    hand_off = bf.HandOff(return_url="https://lender.example/")
+    name, (old,) = world.open(["a"], hand_off=hand_off)
+    (new,) = world.regulator.replace_links(name, ["a"])
+    handed = bf.User(world.modeler.hand_off(name, "b"))
+    handed.submit({"sex": "Male"})
+    eventually(lambda: not handed.status().pending)
+
+    checksums = set()
+    for party in ("modeler", "regulator"):
+        world.kill(party)
+        with stored.opened(world, party) as store:
+            checksums.add(LinkRecords(store.database).checksum(store.cohorts.named(name).id))
+    assert len(checksums) == 1 and checksums != {bytes(16)}
+    world.revive()
+    assert world.regulator.invite(name, ["a"]) == [new] != [old]
+    assert bf.User(handed.own_link).status().state == "submitted"
+    assert bf.User(world.modeler.hand_off(name, "b")).status().state == "ticket-used"
 
 
 def test_no_database_ever_holds_a_share_a_subject_a_secret_or_a_cell(world):
