@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from blindfair.documents.certificate import Certificate as Certificate
     from blindfair.documents.frontier import Frontier as Frontier
     from blindfair.documents.hand_off import HandOff as HandOff
+    from blindfair.documents.monitoring_terms import Monitoring as Monitoring
     from blindfair.documents.outside import OutsideOutcome as OutsideOutcome
     from blindfair.documents.outside import OutsideReceipt as OutsideReceipt
     from blindfair.documents.questions import FirstQuestion as FirstQuestion
@@ -67,6 +68,7 @@ _NAMES = {
     "documents.certificate": "Certificate",
     "documents.frontier": "Frontier",
     "documents.hand_off": "HandOff",
+    "documents.monitoring_terms": "Monitoring",
     "documents.outside": "OutsideOutcome OutsideReceipt",
     "documents.questions": "FirstQuestion Question Translation",
     "documents.terms": "Attribute Policy Privacy Terms",

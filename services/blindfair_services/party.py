@@ -42,6 +42,7 @@ from blindfair_services.jobs.handler import JobHandler
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.runner import Runner
 from blindfair_services.jobs.service import JobService
+from blindfair_services.monitoring.set_aside import SetAside
 from blindfair_services.runtime import memory, telemetry
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.database import Database
@@ -91,7 +92,7 @@ class Stores:
             log=log,
             cohorts=cohorts,
             shares=Shares(database, keys_per_bit=1 if daemon.party == "modeler" else 2),
-            ledger=Ledger(database, log, cohorts),
+            ledger=Ledger(database, log, cohorts, SetAside(database, certificates)),
             suspensions=Suspensions(database, log),
             certificates=certificates,
             claims=Claims(database, log, daemon.settings.claim_limit),
@@ -123,6 +124,7 @@ class CommonFeatures:
         database, cohorts, shares = stores.database, stores.cohorts, stores.shares
         certificates, ledger, suspensions = stores.certificates, stores.ledger, stores.suspensions
         job_stores = JobStores(database, stores.history, ledger, suspensions, stores.awaited)
+        self.job_stores = job_stores
         self.runner = Runner(daemon, peer, job_stores, handlers)
         self.rulings = RulingExchange(stores.governance.rulings, peer)
         recall = RecallService(

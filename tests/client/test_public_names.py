@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 # The classes that a program constructs. It only receives the others.
 CONSTRUCTED = [
     *(bf.Attribute, bf.AuditPlan, bf.Claim, bf.Letter, bf.MailServer, bf.Operator, bf.Policy),
-    *(bf.Privacy, bf.Registry, bf.Terms, bf.User),
+    *(bf.Monitoring, bf.Privacy, bf.Registry, bf.Terms, bf.User),
 ]
 
 

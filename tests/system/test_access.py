@@ -45,6 +45,8 @@ ALLOWED = {
         "InvitationService",
         "ReplacementService",
         "CaseService",
+        "MonitoringService",
+        "HistoryService",
         "SupervisionService",
         "GovernanceService/Govern",
         "GovernanceService/Lift",
@@ -58,7 +60,7 @@ ALLOWED = {
         RULINGS,
     ),
     ("regulator", "coordinator"): ("RoundService", "SupervisionService/ListModelers"),
-    ("regulator", "public"): ("PublicService",),
+    ("regulator", "public"): ("HistoryService", "PublicService"),
     ("coordinator", "modeler"): ("CoordinatorService/RunJob",),
     ("coordinator", "regulator"): (
         "CoordinatorService/RunJob",

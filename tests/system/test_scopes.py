@@ -17,7 +17,7 @@ DECIDE = "ListCohorts GetEncoding Decide GetWebAddress Prove ConfirmDelivery Sig
 ALLOWED = {
     ("modeler", "decide"): f"{DECIDE} MakeHandOffLink",
     ("modeler", "read"): f"{READ} GetEncoding",
-    ("regulator", "read"): f"{READ} ListCases ListModelers",
+    ("regulator", "read"): f"{READ} GetHistory ListCases ListModelers",
     ("coordinator", "read"): "ListRuns",
 }
 

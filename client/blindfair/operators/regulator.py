@@ -8,6 +8,7 @@ from blindfair.operators.decisions import RegulatorChallenges
 from blindfair.operators.features import RegulatorFeatures
 from blindfair.operators.invitations import RegulatorInvitations
 from blindfair.operators.modelers import RegulatorModelers
+from blindfair.operators.monitoring import RegulatorMonitoring
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
@@ -21,6 +22,7 @@ class Regulator(
     RegulatorChallenges,
     RegulatorCases,
     RegulatorAudits,
+    RegulatorMonitoring,
 ):
     _PARTY = "regulator"
 

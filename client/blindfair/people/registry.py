@@ -7,6 +7,7 @@ from blindfair.crypto import identity
 from blindfair.documents.certificate import Certificate
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.people import disputes
+from blindfair.people.histories import HistoryReader
 from blindfair.receipt import Receipt
 from blindfair.receipt.disputed import UnreadableReceipt
 from blindfair.rpc.connection import Connection
@@ -14,7 +15,7 @@ from blindfair.v1 import public_pb2
 from blindfair.v1.public_pb2_grpc import PublicServiceStub
 
 
-class Registry:
+class Registry(HistoryReader):
     """What anyone can ask of a regulator, with no invitation.
 
     Args:

@@ -54,6 +54,7 @@ class JobSpec(_message.Message):
     TRAIN_FIELD_NUMBER: _builtins.int
     CERTIFY_FIELD_NUMBER: _builtins.int
     AUDIT_FIELD_NUMBER: _builtins.int
+    MONITOR_FIELD_NUMBER: _builtins.int
     cohort: _builtins.str
     """The cohort's name."""
     @_builtins.property
@@ -62,6 +63,8 @@ class JobSpec(_message.Message):
     def certify(self) -> Global___CertifySpec: ...
     @_builtins.property
     def audit(self) -> Global___AuditSpec: ...
+    @_builtins.property
+    def monitor(self) -> Global___MonitorSpec: ...
     def __init__(
         self,
         *,
@@ -69,12 +72,13 @@ class JobSpec(_message.Message):
         train: Global___TrainSpec | None = ...,
         certify: Global___CertifySpec | None = ...,
         audit: Global___AuditSpec | None = ...,
+        monitor: Global___MonitorSpec | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "certify", b"certify", "kind", b"kind", "train", b"train"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "certify", b"certify", "kind", b"kind", "monitor", b"monitor", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "certify", b"certify", "cohort", b"cohort", "kind", b"kind", "train", b"train"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "certify", b"certify", "cohort", b"cohort", "kind", b"kind", "monitor", b"monitor", "train", b"train"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["train", "certify", "audit"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["train", "certify", "audit", "monitor"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -223,6 +227,41 @@ class AuditSpec(_message.Message):
 Global___AuditSpec: _TypeAlias = AuditSpec  # noqa: Y015
 
 @_typing.final
+class MonitorSpec(_message.Message):
+    """The audit of one monitored period. Only the regulator's daemon makes one.
+    Times are microseconds since 1970.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MONITORED_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    AUDIT_AT_FIELD_NUMBER: _builtins.int
+    monitored: _builtins.str
+    """"monitored kind NAME" or "monitored system NAME"."""
+    since: _builtins.int
+    """The period, in which its people first answered."""
+    until: _builtins.int
+    audit_at: _builtins.int
+    """Decisions from before this time count."""
+    def __init__(
+        self,
+        *,
+        monitored: _builtins.str = ...,
+        since: _builtins.int = ...,
+        until: _builtins.int = ...,
+        audit_at: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_at", b"audit_at", "monitored", b"monitored", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MonitorSpec: _TypeAlias = MonitorSpec  # noqa: Y015
+
+@_typing.final
 class JobStatus(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -239,7 +278,7 @@ class JobStatus(_message.Message):
     MODELER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     kind: _builtins.str
-    """"train", "certify" or "audit"."""
+    """"train", "certify", "audit" or "monitor"."""
     cohort: _builtins.str
     state: _builtins.str
     """"queued", "running", "done", "failed" or "cancelled"."""
@@ -306,7 +345,9 @@ class JobResult(_message.Message):
     certificate_json: _builtins.str
     report_json: _builtins.str
     missing: _builtins.int
-    """Certification: people whose share only the regulator holds. The worst is assumed for them."""
+    """Certification and monitoring: people whose share only the regulator holds.
+    The worst is assumed for them.
+    """
     over_budget: _builtins.int
     """People who were left out because they have too little budget, or no attempt, left."""
     preview_json: _builtins.str

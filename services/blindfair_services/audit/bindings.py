@@ -64,6 +64,7 @@ class BoundAudit(Record):
     # At the regulator: the stamp of the last answer that it could count. Earlier releases kept a
     # row for everyone who had answered instead.
     answered_by: int = 0
+    people: int = 0  # of a monitored period: how many first answered in it
 
     def covers(self, date: datetime) -> bool:
         return (self.since is None or self.since <= date) and date < self.until

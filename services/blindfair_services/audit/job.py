@@ -174,7 +174,7 @@ class ModelerAudit(JobHandler):
         if plan.certificate:  # so that a gap from before its time is not held against it
             since = max(since, clock.micros(plan.certificate.starts or until))
         period = (since, clock.micros(until))
-        logged = self.decision_log.read(plan.cohort.id, plan.source, *period)
+        logged = self.decision_log.read(plan.cohort.id, [plan.source], *period)
         if logged is None and self.decision_log.has_open_gap(plan.cohort.id, *period):
             raise Refusal(
                 "decisions",
@@ -289,13 +289,17 @@ def _send_end(channel: Channel, plan: AuditJobPlan) -> datetime:
 
 
 def _receive_end(channel: Channel, plan: AuditJobPlan) -> datetime:
+    until = wait_until(int(channel.receive_array("period", (1,), np.int64)[0]))
+    if plan.plan.until and until > plan.plan.until:
+        raise CheckFailedError("message")
+    return until
+
+
+def wait_until(micros: int) -> datetime:
     """Returns once that time has passed here too, so that no later decision falls before it."""
-    micros = int(channel.receive_array("period", (1,), np.int64)[0])
     if not 0 <= micros <= clock.micros(now() + _MAX_CLOCK_LAG):
         raise Refusal("clock", "The regulator's clock is ahead of ours. Set both, or give --until.")
     until = clock.moment(micros)
-    if plan.plan.until and until > plan.plan.until:
-        raise CheckFailedError("message")
     time.sleep(max((until - now()).total_seconds(), 0))
     return until
 

@@ -102,6 +102,13 @@ class Certificates:
         ]
         return [one for one in found if one]
 
+    def starts(self, db: sa.Connection, decision: str) -> dict[str, int]:
+        """By digest, when each certificate for this kind of decision came into force."""
+        query = sa.select(certificates.c.digest, certificates.c.valid_from).where(
+            self._ours, certificates.c.decision == cells.key(decision), ~certificates.c.held
+        )
+        return {digest: start for digest, start in db.execute(query)}  # noqa: C416
+
     def documents(self) -> list[str]:
         query = (
             sa.select(certificates.c.document).where(self._ours).order_by(certificates.c.valid_from)

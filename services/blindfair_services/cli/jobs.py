@@ -8,7 +8,7 @@ from typer import Option
 
 import blindfair as bf
 from blindfair import files
-from blindfair_services.cli import audits, certification, results, training
+from blindfair_services.cli import audits, certification, monitoring, results, training
 from blindfair_services.cli.common import (
     Address,
     HomeOption,
@@ -28,6 +28,7 @@ _FINDINGS: dict[str, Callable[[Any, Path | None], results.JobOutput]] = {
     "train": training.finding,
     "certify": certification.finding,
     "audit": audits.finding,
+    "monitor": monitoring.finding,
 }
 Out = Annotated[Path | None, Option(help="Save the model, certificate or report here.")]
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = group("")
 
-_EXIT_CODES = {"holds": 0, "broken": NEGATIVE, "unclear": INCONCLUSIVE, "unchecked": INCONCLUSIVE}
+EXIT_CODES = {"holds": 0, "broken": NEGATIVE, "unclear": INCONCLUSIVE, "unchecked": INCONCLUSIVE}
 
 
 @app.command()
@@ -39,7 +39,7 @@ def standing(
     title = f"{saved.modeler.name}: {saved.decision or saved.system}"
     caveat = f"This copy is from {saved.issued:%Y-%m-%d}, and cannot show anything found since."
     show(as_json, found, title, "", *standing_lines(found), "", caveat)
-    raise typer.Exit(_EXIT_CODES[found.finding])
+    raise typer.Exit(EXIT_CODES[found.finding])
 
 
 def standing_lines(found: "bf.Standing") -> list[str]:

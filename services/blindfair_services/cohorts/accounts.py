@@ -20,12 +20,15 @@ from blindfair.rpc.jobs import WHOLE_BUDGET
 MAX_NOISY_RUNS = 20
 MAX_EXACT_TRAININGS = 1000
 
+MONITORING = "monitor"  # the kind of its jobs
+
 _RUNS = {
     ("train", False): "trainings",
     ("train", True): "exact_trainings",
     ("certify", False): "attempts",
     ("audit", False): "audits",
     ("audit", True): "exact_audits",
+    (MONITORING, False): "periods",
 }
 # As it is stored. `spent` includes `trained`, and both are in billionths of the budget.
 ACCOUNT = np.dtype([(name, "<u4") for name in ("spent", "trained", *_RUNS.values())])
@@ -54,6 +57,8 @@ class Cost:
         """How many jobs of this sort may list one person."""
         if self.kind == "certify":
             return terms.max_attempts
+        if self.kind == MONITORING:
+            return len(terms.monitored)
         if self.exact:
             return MAX_EXACT_TRAININGS if self.kind == "train" else 1
         return MAX_NOISY_RUNS
@@ -67,6 +72,13 @@ def add(accounts: Accounts, cost: Cost, entered: Mask, times: int = 1) -> None:
         added["trained"] = amounts
     for name, more in added.items():
         accounts[name] = np.clip(accounts[name] + times * more, 0, 2**32 - 1)
+
+
+def set_aside(terms: Terms, accounts: Accounts, monitored: Mask) -> None:
+    """Count as spent, in place, what monitoring has yet to spend of these people's budgets."""
+    to_come = np.maximum(len(terms.monitored) - accounts["periods"].astype(np.int64), 0)
+    amounts = monitored * to_come * Cost(MONITORING, terms.period_budget).amount
+    accounts["spent"] = np.minimum(accounts["spent"] + amounts, 2**32 - 1)
 
 
 def has_runs_left(terms: Terms, accounts: Accounts, cost: Cost) -> Mask:

@@ -132,4 +132,6 @@ def _refusal(terms: Terms, accounts: Accounts, cost: Cost) -> Refusal:
     if cost.amount <= in_all:
         kept = f"since the terms keep {1 - terms.training_limit:.1%} of that budget for audits"
         return Refusal("reserve", f"{short}, {kept}. Nothing was spent. {cure}")
+    if terms.monitoring:
+        cure += f" Monitoring keeps {terms.monitoring.budget:.0%} from everyone whom it counts."
     return Refusal("budget", f"{short}. Nothing was spent. {cure}")

@@ -14,7 +14,7 @@ lists are posted in the background.
 
 import hashlib
 import hmac
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -30,7 +30,7 @@ from blindfair.tables.limits import MAX_ROWS
 from blindfair.v1.operator_pb2 import LedgerEntry
 from blindfair.v1.peer_pb2 import LedgerPart
 from blindfair_services.cohorts import accounts as limits
-from blindfair_services.cohorts.accounts import ACCOUNT, Accounts, Cost, Mask
+from blindfair_services.cohorts.accounts import ACCOUNT, MONITORING, Accounts, Cost, Mask
 from blindfair_services.cohorts.matching import find
 from blindfair_services.cohorts.shares import Bytes, locate
 from blindfair_services.cohorts.store import StoredCohort
@@ -52,8 +52,10 @@ _PART_BYTES = 1 << 20
 _SETTLING_SECONDS = 60  # so that posting an entry does not slow its own job
 _BETWEEN_PARTS_SECONDS = 0.05  # gives other writers their turn
 _HIGHEST = b""  # in place of a person: the account that holds the highest of each figure
-_UNUSED = bytes(ACCOUNT.itemsize)
 _ACCOUNTS = "SELECT person, account FROM accounts WHERE cohort = {} AND person"
+
+# Which of the listed people monitoring counts, or will.
+MonitoredAmong = Callable[[sa.Connection, StoredCohort, Bytes], Mask]
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,8 +87,15 @@ class Charge:
 
 
 class Ledger:
-    def __init__(self, database: Database, log: Log, cohorts: Iterable[StoredCohort] = ()) -> None:
+    def __init__(
+        self,
+        database: Database,
+        log: Log,
+        cohorts: Iterable[StoredCohort] = (),
+        monitored_among: MonitoredAmong | None = None,
+    ) -> None:
         """`background` posts the entries of `cohorts`."""
+        self._monitored_among = monitored_among
         self.background = BackgroundTask("accounts", partial(self._post_all, cohorts))
         self._database, self._vault, self._log = database, database.vault, log
         self._put_accounts = database.bulk(database.upsert(schema.accounts))
@@ -112,6 +121,14 @@ class Ledger:
                     limits.add(accounts, paid.cost, paid.entered, times=-1)
         return accounts
 
+    def accounts_for(
+        self, cohort: StoredCohort, listed: Bytes, cost: Cost, repeating: str | None
+    ) -> Accounts:
+        """As `accounts`, but what a job with this cost may not touch counts as spent."""
+        accounts = self.accounts(cohort.id, listed, repeating)
+        with self._database.read() as db:
+            return self._with_part_set_aside(db, cohort, listed, cost, accounts)
+
     def is_unexposed(self, cohort: bytes, job: str) -> bool:
         """Whether no run of this job has sent anything that gives a result or a check's outcome."""
         with self._database.read() as db:
@@ -122,10 +139,19 @@ class Ledger:
         with self._database.write() as db:
             db.execute(sa.update(ledger).where(_of(cohort, job)).values(exposed=True))
 
-    def reserve(self, cohort: StoredCohort, charge: Charge, run: bytes, repeat: bool) -> bytes:
+    def reserve(
+        self,
+        cohort: StoredCohort,
+        charge: Charge,
+        run: bytes,
+        repeat: bool,
+        entering: Bytes | None = None,
+    ) -> bytes:
         """Pay durably for the run with the id `run`, and return our voucher.
 
-        With `repeat`, the other party is unexposed too, so an equal entry of this job will serve.
+        With `repeat`, an equal entry of this job will serve if it is unexposed. If the charge also
+        covers people whose shares stay out, `entering` are the sorted others, who must
+        be able to pay.
         """
         with self._database.write() as db:
             cohort.require_open()  # it may have been erased meanwhile
@@ -135,7 +161,8 @@ class Ledger:
                 db.execute(again.values(repeats=row.repeats + 1))
                 return self._voucher(cohort.id, charge, row.run, row.at)
             at = clock.stamp()
-            self._add(db, cohort, charge, run, at, check=True)
+            paying = charge.entered if entering is None else find(charge.listed, entering) >= 0
+            self._add(db, cohort, charge, run, at, paying)
         return self._voucher(cohort.id, charge, run, at)
 
     def keep_voucher(self, cohort: bytes, ours: bytes, theirs: bytes) -> None:
@@ -207,7 +234,7 @@ class Ledger:
         with self._database.write() as db:
             entry = _at(cohort.id, run)
             if cohort.state != "expired" and not db.scalar(sa.select(sa.exists().where(entry))):
-                self._add(db, cohort, charge, run, at, check=False)
+                self._add(db, cohort, charge, run, at, must_pay=None)
                 voucher = theirs[:VOUCHER_BYTES]
                 db.execute(sa.update(ledger).where(entry).values(exposed=True, voucher=voucher))
                 self._log.add(db, peer, "add to ledger", cohort=name, job=charge.job)
@@ -219,11 +246,11 @@ class Ledger:
         charge: Charge,
         run: bytes,
         at: int,
-        *,
-        check: bool,
+        must_pay: Mask | None,
     ) -> None:
         cost, accounts = charge.cost, self._accounts(db, cohort.id, charge.listed)
-        if check and not limits.can_pay(cohort.terms, accounts, cost)[charge.entered].all():
+        usable = self._with_part_set_aside(db, cohort, charge.listed, cost, accounts.copy())
+        if must_pay is not None and not limits.can_pay(cohort.terms, usable, cost)[must_pay].all():
             raise Refusal(
                 "budget",
                 f"Another run has used privacy budget or attempts in cohort {cohort.terms.name} "
@@ -241,6 +268,13 @@ class Ledger:
         db.execute(sa.insert(ledger), row | paid | entry)
         box = self._vault.cohort_key(cohort.id).seal(charge.people, run)
         db.execute(sa.insert(ledger_lists), row | {"box": box})
+
+    def _with_part_set_aside(
+        self, db: sa.Connection, cohort: StoredCohort, listed: Bytes, cost: Cost, accounts: Accounts
+    ) -> Accounts:
+        if self._monitored_among and cost.kind != MONITORING and cost.budget != 0:
+            limits.set_aside(cohort.terms, accounts, self._monitored_among(db, cohort, listed))
+        return accounts
 
     def _accounts(self, db: sa.Connection, cohort: bytes, listed: Bytes) -> Accounts:
         accounts, stored = np.zeros(len(listed), ACCOUNT), schema.accounts.c
@@ -264,7 +298,9 @@ class Ledger:
 
     def _read(self, db: sa.Connection, cohort: bytes, people: list[bytes]) -> Accounts:
         found = self._database.look_up(db, _ACCOUNTS, cohort, people)
-        return np.frombuffer(bytearray().join([found.get(one, _UNUSED) for one in people]), ACCOUNT)
+        # An account that is missing, or older than its last figures, has used none of them.
+        stored = [found.get(one, b"").ljust(ACCOUNT.itemsize, b"\0") for one in people]
+        return np.frombuffer(bytearray().join(stored), ACCOUNT)
 
     def _write(
         self, db: sa.Connection, cohort: bytes, people: list[bytes], accounts: Accounts
@@ -303,7 +339,10 @@ def _unposted(db: sa.Connection, cohort: bytes) -> Sequence[Any]:
 def _repeatable(db: sa.Connection, cohort: bytes, job: str) -> Any:
     """The job's latest entry, if a run may be repeated under it."""
     row = db.execute(sa.select(ledger).where(_of(cohort, job)).order_by(ledger.c.at.desc())).first()
-    return row if row and not row.exposed and row.repeats < _REPEATS else None
+    if row is None or row.exposed:
+        return None
+    # Or a modeler could use up a period's budget by breaking off its audit.
+    return row if row.repeats < _REPEATS or row.kind == MONITORING else None
 
 
 def _entry(row: Any) -> LedgerEntry:

@@ -68,18 +68,24 @@ def lead(channel: Channel, table_subjects: Bytes, own: Records) -> Match:
 
 def follow(channel: Channel, load: Callable[..., Records]) -> Match:
     """`load(among=subjects)` gives our records of at least those people."""
-    message = channel.receive_up_to("people", MAX_ROWS * 2 * KEY)
-    if len(message) % (2 * KEY):
-        raise CheckFailedError("message")
-    tags = np.frombuffer(message, np.uint8).reshape(-1, 2 * KEY)
-    if not _rising(tags[:, :KEY]):  # listing a person twice would double their weight
-        raise CheckFailedError("message")
+    tags = receive_list(channel, "people", 2 * KEY)
     own = load(among=tags[:, :KEY])
     places = find(tags, own.tags)
     held = places >= 0
     channel.send("held", np.packbits(held))
     channel.flush()
     return _match(own.keep(places[held]), tags, held, places[:0])
+
+
+def receive_list(channel: Channel, label: str, width: int) -> Bytes:
+    """Rows of `width` bytes that begin with a subject, and are in the order of those."""
+    message = channel.receive_up_to(label, MAX_ROWS * width)
+    if len(message) % width:
+        raise CheckFailedError("message")
+    rows = np.frombuffer(message, np.uint8).reshape(-1, width)
+    if not _rising(rows[:, :KEY]):  # listing a person twice would double their weight
+        raise CheckFailedError("message")
+    return rows
 
 
 def receive_bits(channel: Channel, label: str, count: int) -> NDArray[np.bool_]:

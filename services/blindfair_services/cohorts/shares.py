@@ -32,6 +32,7 @@ __all__ = [
     "Share",
     "Shares",
     "auditable_since",
+    "by_subject",
     "erase_lapsed",
     "last_change",
     "locate",
@@ -84,16 +85,19 @@ _Pages = Iterator[tuple[int, bytes]]
 class Shares:
     def __init__(self, database: Database, keys_per_bit: int) -> None:
         self._database, self._vault, self._keys_per_bit = database, database.vault, keys_per_bit
-        self._put_withdrawal = database.bulk(database.upsert(shares, newer="stamp"))
+        self._put_withdrawal = database.bulk(
+            database.upsert(shares, newer="stamp", keep=["first_answered"])
+        )
         # A restored party must still hear of a withdrawal that a new answer followed.
         insert = database.insert(shares)
         new, since = insert.excluded, shares.c.auditable_since
         kept = sa.case((new.auditable_since.is_not(None), sa.func.coalesce(since, new.stamp)))
+        first = sa.func.coalesce(shares.c.first_answered, new.first_answered)
         replaced = {name: new[name] for name in ("stamp", "purposes", "slot", "notice", "box")}
         self._put = database.bulk(
             insert.on_conflict_do_update(
                 index_elements=list(shares.primary_key),
-                set_=replaced | {"auditable_since": kept},
+                set_=replaced | {"auditable_since": kept, "first_answered": first},
                 where=shares.c.stamp < new.stamp,
             )
         )
@@ -126,6 +130,7 @@ class Shares:
                 "withdrawn_at": None,
                 "box": box if share.content else None,
                 "auditable_since": stamp if share.purposes & _AUDIT else None,
+                "first_answered": stamp if cohort.terms.monitoring else None,
             }
             for share, person, stamp, slot, box in zip(
                 new, people, stamps, slots.tolist(), boxes, strict=True
@@ -247,7 +252,7 @@ class Shares:
                     rows = np.empty((room, width), np.uint8)
                 page = np.frombuffer(joined, np.uint8).reshape(count, wanted.box_bytes)
                 opened, alive = people.open(page)
-                order = _by_subject(Records(opened, bits).subjects)
+                order = by_subject(Records(opened, bits).subjects)
                 order = order[alive[order]]
                 opened.take(order, axis=0, out=rows[filled : filled + len(order)], mode="clip")
                 slots.append(headers(page)["slot"][order])
@@ -265,7 +270,7 @@ class Shares:
             f"SELECT person, box FROM shares WHERE cohort = {{}} AND purposes & {wanted.mask} != 0 "
             f"AND stamp BETWEEN {wanted.since} AND {wanted.until} AND person"
         )
-        among = among[_by_subject(among)]
+        among = among[by_subject(among)]
         among = among[np.append(True, (among[1:] != among[:-1]).any(axis=1))[: len(among)]]
         for start in range(0, len(among), _LOOKED_UP_ROWS):
             people = locate(self._vault, wanted.cohort, among[start : start + _LOOKED_UP_ROWS])
@@ -374,7 +379,7 @@ def _pages(total_bytes: int) -> Iterator[tuple[bytes, bytes]]:
     return pairwise([*starts, b"\xff" * (2 * KEY)])
 
 
-def _by_subject(subjects: Bytes) -> NDArray[np.intp]:
+def by_subject(subjects: Bytes) -> NDArray[np.intp]:
     high, low = subjects.view(">u8").astype(np.uint64).T
     order = np.argsort(high)
     has_ties = not np.diff(high[order]).all()

@@ -83,9 +83,10 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Logged:
-    """One source's decisions in a period, the earliest first."""
+    """Some sources' decisions in a period, the earliest first."""
 
     subjects: Bytes
+    dates: NDArray[np.int64]
     jobs: NDArray[np.uint8]  # places in `job_categories`, or 0 if there are none
     favourable: NDArray[np.bool_]
     outside_schema: NDArray[np.bool_]
@@ -157,7 +158,7 @@ class DecisionLog:
         days = _days(int(wanted_dates.min(initial=2**56)), int(wanted_dates.max(initial=0)))
         self.queue.catch_up(cohort)
         with self._database.read() as db:
-            rows, dates = _batches(db, cohort, source, days)
+            rows, dates = _batches(db, cohort, [source], days)
             subjects, logged = self._entries(db, cohort, days)
             withdrew = self._shares.erased_until(db, cohort, [key[0] for key in wanted])
         open_name = cache(self._database.vault.cohort_key(cohort).open_name)
@@ -181,8 +182,8 @@ class DecisionLog:
         with self._database.read() as db:
             return not all(gap.closed for gap in log_gaps.within(db, cohort, since, until))
 
-    def read(self, cohort: bytes, source: str, since: int, until: int) -> Logged | None:
-        """A source's decisions in a period, or None if none was logged."""
+    def read(self, cohort: bytes, sources: Sequence[str], since: int, until: int) -> Logged | None:
+        """These sources' decisions in a period, or None if none was logged."""
         for done in list(self._under_way):
             done.wait()
         self.queue.catch_up(cohort)
@@ -192,12 +193,12 @@ class DecisionLog:
 
         with self._database.read() as db:
             gaps = log_gaps.within(db, cohort, since, until)
-            rows, dates = _batches(db, cohort, source, _days(since, until))
+            rows, dates = _batches(db, cohort, sources, _days(since, until))
             rows = [row for row in rows if in_period(np.frombuffer(row.dates, "<i8")).any()]
             if not rows:
                 return None
             subjects, entries = self._entries(db, cohort, _days(since, until))
-            first = _first_date(db, cohort, source)
+            first = _first_date(db, cohort, sources)
         ids = np.array([row.id for row in rows])
         wanted = np.flatnonzero(np.isin(entries["batch"], ids) & in_period(entries["date"]))
         wanted = wanted[np.argsort(entries["date"][wanted], kind="stable")]
@@ -206,6 +207,7 @@ class DecisionLog:
         names, jobs = _places([open_name(row.job_category) for row in rows])
         return Logged(
             subjects=subjects[wanted],
+            dates=entries["date"],
             jobs=jobs[np.searchsorted(ids, entries["batch"])],
             favourable=entries["favourable"],
             outside_schema=entries["outside"],
@@ -292,19 +294,19 @@ def _days(since: int, until: int) -> _Days:
 
 
 def _batches(
-    db: sa.Connection, cohort: bytes, source: str, days: _Days
+    db: sa.Connection, cohort: bytes, sources: Sequence[str], days: _Days
 ) -> tuple[Sequence[Any], NDArray[np.int64]]:
     """Those of these days in the order of their ids, and the dates of all their decisions."""
-    ours = sa.select(batches).where(batches.c.cohort == cohort, batches.c.source == source)
+    ours = sa.select(batches).where(batches.c.cohort == cohort, batches.c.source.in_(sources))
     rows = [row for span in days for row in db.execute(ours.where(batches.c.day.between(*span)))]
     rows.sort(key=lambda row: row.id)
     return rows, np.frombuffer(b"".join(row.dates for row in rows), "<i8")
 
 
-def _first_date(db: sa.Connection, cohort: bytes, source: str) -> int:
-    ours = (batches.c.cohort == cohort, batches.c.source == source, batches.c.day > 0)
+def _first_date(db: sa.Connection, cohort: bytes, sources: Sequence[str]) -> int:
+    ours = (batches.c.cohort == cohort, batches.c.source.in_(sources), batches.c.day > 0)
     first = (db.scalar(sa.select(sa.func.min(batches.c.day)).where(*ours)) or 0) * _DAY
-    return int(_batches(db, cohort, source, _days(first, first))[1].min())
+    return int(_batches(db, cohort, sources, _days(first, first))[1].min())
 
 
 def _places(names: list[str]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:

@@ -17,7 +17,8 @@ where that is. There are three such places:
 
 For the first two we record beforehand that the run is *exposed*, so that our own crash counts too.
 Until a run is first exposed, nothing can be read from it. If both parties know that of a job, a
-retry on the same people is not paid for again.
+retry on the same people is not paid for again. In monitoring each goes by its own knowledge alone,
+or the modeler could have a period paid for twice.
 """
 
 import hashlib
@@ -36,7 +37,7 @@ from blindfair.rpc.connection import PROTOCOL_VERSION
 from blindfair.v1 import job_pb2, peer_pb2
 from blindfair.v1.job_pb2 import JobResult, JobSpec, JobStatus
 from blindfair_services.cohorts import charging
-from blindfair_services.cohorts.accounts import Cost
+from blindfair_services.cohorts.accounts import MONITORING, Accounts, Cost, Mask, can_pay
 from blindfair_services.cohorts.ledger import VOUCHER_BYTES, Charge, Ledger
 from blindfair_services.cohorts.matching import Match
 from blindfair_services.cohorts.shares import Bytes
@@ -136,12 +137,16 @@ class Attempt:
         self.channel.send("hello", ours.SerializeToString())
         theirs = receive(self.channel, "hello", peer_pb2.Hello)
         self._nonces = b"".join(sorted(hashlib.sha256(h.nonce).digest() for h in (ours, theirs)))
-        self._may_repeat = unexposed and theirs.unexposed
+        self._may_repeat = unexposed and (theirs.unexposed or self.kind.name == MONITORING)
+
+    def can_pay(self, cohort: StoredCohort, listed: Bytes, cost: Cost) -> Mask:
+        """Which of the `listed` people can, by our own count."""
+        return can_pay(cohort.terms, self._accounts(cohort, listed, cost), cost)
 
     def bill(self, party: Party, cohort: StoredCohort, match: Match, cost: Cost) -> Bill:
         """Leave out the few who cannot pay, or refuse the job. We are `party`. Spoils `match`."""
         job, listed = self.status.id, match.listed
-        accounts = self._ledger.accounts(cohort.id, listed, job if self._may_repeat else None)
+        accounts = self._accounts(cohort, listed, cost)
         side = charging.propose if party == self.kind.started_by else charging.answer
         payers = side(self.channel, cohort.terms, match, accounts, cost)
         by_regulator = payers.ours if party == "regulator" else payers.theirs
@@ -164,7 +169,8 @@ class Attempt:
         self._begin(job_pb2.ROUND_RESERVE)
         self.channel.send("run", run)
         check_run(self.channel.receive("run", len(run)), run)
-        ours = self._ledger.reserve(cohort, bill.charge, run, self._may_repeat)
+        entering = bill.match.records.subjects if self.kind.name == MONITORING else None
+        ours = self._ledger.reserve(cohort, bill.charge, run, self._may_repeat, entering)
         self._unexposed = True
         self.channel.send("reserved", ours)
 
@@ -223,6 +229,10 @@ class Attempt:
                 self._stores.awaited.remove(db, self.status.id)
         self.link.fail(error)
         self._stores.history.fail(self.status, self.link.failure or error)
+
+    def _accounts(self, cohort: StoredCohort, listed: Bytes, cost: Cost) -> Accounts:
+        repeating = self.status.id if self._may_repeat else None
+        return self._ledger.accounts_for(cohort, listed, cost, repeating)
 
     def _suspicion(self, error: BlindfairError) -> str | None:
         """Why this failure suspends the cohort, if it does."""

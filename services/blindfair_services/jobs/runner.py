@@ -86,6 +86,9 @@ class Runner:
             for job in list(self._attempts):
                 self.cancel(job, error)
 
+    def is_under_way(self, job: str) -> bool:
+        return job in self._attempts
+
     def started_here(self, job: str) -> bool:
         return self._handlers[self._history.status(job).kind].kind.started_by == self._party
 

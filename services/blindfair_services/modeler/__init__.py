@@ -33,6 +33,7 @@ from blindfair_services.decisions.service import DecisionService
 from blindfair_services.decisions.single_decisions import SingleDecisions
 from blindfair_services.decisions.undelivered import Undelivered
 from blindfair_services.decisions.web_address import WebAddress
+from blindfair_services.monitoring.job import ModelerMonitoring
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.server import Daemon, Servicer
 from blindfair_services.training.job import ModelerTrainingHandler
@@ -81,6 +82,9 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
             decision_log,
             bindings,
             ExactGuard(database, log, stores.suspensions),
+        ),
+        ModelerMonitoring(
+            identity, database, cohorts, shares, certificates, decision_log, bindings
         ),
     ]
     common = party.CommonFeatures(daemon, stores, regulator, handlers, loader, inbox.store)

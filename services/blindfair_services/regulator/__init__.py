@@ -8,6 +8,7 @@ from blindfair.v1 import (
     invitations_pb2_grpc,
     links_pb2_grpc,
     modelers_pb2_grpc,
+    monitoring_pb2_grpc,
     operator_pb2_grpc,
     peer_pb2_grpc,
     public_pb2_grpc,
@@ -27,6 +28,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
     router = Router(daemon.database, supervisions)
     supervisions.load(web_port.add_to(daemon, router, supervisions.cohorts))
     public.add(router, public_pb2_grpc.add_PublicServiceServicer_to_server)
+    public.add(router, monitoring_pb2_grpc.add_HistoryServiceServicer_to_server)
     private.add(supervisions, modelers_pb2_grpc.add_SupervisionServiceServicer_to_server)
     private.add(
         router,
@@ -36,6 +38,8 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
         links_pb2_grpc.add_ReplacementServiceServicer_to_server,
         links_pb2_grpc.add_TicketKeyServiceServicer_to_server,
         release_pb2_grpc.add_ReleasePeerServiceServicer_to_server,
+        monitoring_pb2_grpc.add_MonitoringServiceServicer_to_server,
+        monitoring_pb2_grpc.add_HistoryServiceServicer_to_server,
         cases_pb2_grpc.add_CaseServiceServicer_to_server,
         invitations_pb2_grpc.add_InvitationServiceServicer_to_server,
     )

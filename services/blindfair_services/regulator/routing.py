@@ -26,6 +26,7 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair_services.certification.certificates import holder_of, holders_for
 from blindfair_services.jobs.history import modelers_with_job
 from blindfair_services.jobs.service import listed_jobs
+from blindfair_services.monitoring.service import asked_for
 from blindfair_services.regulator.modelers import Supervisions
 from blindfair_services.regulator.supervision import Supervision
 from blindfair_services.runtime.database import Database
@@ -41,6 +42,7 @@ _NOT_WHEN_REMOVED = {
     "Submit",
     "StartJob",
     "RetryJob",
+    "EndPeriod",
 }
 _CHALLENGES_AT_ONCE = 96  # of one modeler: each holds a public thread while the modeler is slow
 
@@ -78,6 +80,8 @@ class Router:
             ("Step", lambda request: self._all[request.modeler]),
             ("ProposeCohort", self._to_propose_to),
             ("GetCertificate", self._with_certificate),
+            ("EndPeriod", self._of_cohort),
+            ("GetHistory", self._with_history),
             ("FileChallenge", self._filed_against),
         ]
         self._routes = {method: find for methods, find in routes for method in methods.split()}
@@ -179,6 +183,15 @@ class Router:
         if request.id and not request.modeler:
             return self._holder(request.id)
         return self._for_kind(request.modeler, request.decision)
+
+    def _with_history(self, request: Any) -> Supervision:
+        if request.modeler:
+            return self._for_kind(request.modeler, "")
+        if request.certificate:
+            return self._holder(request.certificate)
+        key = asked_for(request).key
+        found = [one for one in self._all if any(m.key == key for m in one.histories.monitored())]
+        return self._all.only(found, "Several modelers are monitored for that")
 
     def _filed_against(self, request: pb.FileChallengeRequest) -> Supervision:
         deciding = partial(self._for_kind, request.modeler, request.dispute.claim.decision)

@@ -39,6 +39,11 @@ from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.table_loading import TableLoader
 from blindfair_services.cohorts.tokens import Tokens
 from blindfair_services.decisions.web_address import PageLocator
+from blindfair_services.monitoring.histories import Histories
+from blindfair_services.monitoring.job import RegulatorMonitoring
+from blindfair_services.monitoring.periods import Periods
+from blindfair_services.monitoring.scheduler import Scheduler
+from blindfair_services.monitoring.service import MonitoringService
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.modelers import KnownModeler
 from blindfair_services.runtime.server import Daemon, Servicer
@@ -96,13 +101,19 @@ class Supervision:
             outbox.background.wake()
 
         loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
+        periods = Periods(database, certificates)
+        self.histories = Histories(identity, cohorts, periods)
         handlers = [
             RegulatorTrainingHandler(cohorts, shares, outbox),
             RegulatorCertificationHandler(database, cohorts, shares, outbox, issuer, log),
             RegulatorAudit(identity, cohorts, shares, outbox, certificates, bindings),
+            RegulatorMonitoring(identity, database, cohorts, shares, outbox, periods, bindings),
         ]
         common = party.CommonFeatures(daemon, stores, modeler, handlers, loader, recall)
         self.cohorts, self._runner = cohorts, common.runner
+        scheduler = Scheduler(
+            cohorts, periods, common.runner, common.job_stores, log, stores.recalled
+        )
         self.servicer = Servicer(
             *common.services,
             RegulatorCohortService(
@@ -123,11 +134,12 @@ class Supervision:
             RegulatorRelease(issuer),
             FilingService(challenges),
             cases,
+            MonitoringService(cohorts, certificates, self.histories, scheduler),
             PageLocator(page_url),
             InvitationService(cohorts, Mailings(database), database, stores.shares, log, page_url),
             PublicService(cohorts, certificates, intake, challenges),
         )
-        common.tasks += [outbox.background, BackgroundTask("cases", challenges.retry)]
+        common.tasks += [scheduler, outbox.background, BackgroundTask("cases", challenges.retry)]
         self._tasks, self._running = common.tasks, ExitStack()
 
     @property

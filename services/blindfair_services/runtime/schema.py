@@ -39,6 +39,7 @@ cohorts = sa.Table(
     modeler_column(),
 )
 _ANSWERED = sa.text("notice IS NOT NULL")
+_MONITORED = sa.text("first_answered IS NOT NULL")
 _WITHDRAWN = sa.text("withdrawal IS NOT NULL")
 shares = sa.Table(
     "shares",
@@ -53,6 +54,13 @@ shares = sa.Table(
     sa.Column("withdrawn_at", sa.BigInteger),  # its stamp
     sa.Column("box", sa.LargeBinary),  # the sealed record
     sa.Column("auditable_since", sa.BigInteger),  # the stamp from which audits may count them
+    sa.Column("first_answered", sa.BigInteger),  # its stamp, in a monitored cohort
+    sa.Index(
+        "first_answers",
+        *("cohort", "first_answered"),
+        sqlite_where=_MONITORED,
+        postgresql_where=_MONITORED,
+    ),
     sa.Index(
         "answers_by_time",
         *("cohort", "stamp", "purposes", "notice"),
