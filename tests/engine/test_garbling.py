@@ -7,7 +7,6 @@ from blindfair.crypto import curve
 from blindfair.errors import CheckFailedError
 from blindfair_services.engine import and_gates, arithmetic, digit_product, products, ring
 from blindfair_services.engine.garbling import Evaluator, Garbler
-from blindfair_services.engine.kernels import PRIME
 
 rng = np.random.default_rng(1)
 
@@ -78,8 +77,9 @@ def test_shares_to_wires_and_back_at_every_width():
 
 
 def test_products_modulo_primes():
+    prime = products.NARROW.prime
     numbers = np.append(rng.integers(-(2**39), 2**39, 300), [-(2**39), 2**39 - 1])
-    factors = np.append(rng.integers(0, PRIME, 300, np.uint64), np.full(2, PRIME - 1, np.uint64))
+    factors = np.append(rng.integers(0, prime, 300, np.uint64), np.full(2, prime - 1, np.uint64))
     wide = [curve.random_scalar() for _ in numbers]
 
     def circuit(party, garbles):
@@ -90,7 +90,7 @@ def test_products_modulo_primes():
         )
 
     (small, large), (other_small, other_large) = both(circuit)
-    assert (small + other_small - numbers.astype(object) @ factors.astype(object)) % PRIME == 0
+    assert (small + other_small - numbers.astype(object) @ factors.astype(object)) % prime == 0
     assert (large + other_large - (numbers % 2).astype(object) @ wide) % curve.ORDER == 0
 
 

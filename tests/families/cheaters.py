@@ -86,20 +86,21 @@ def multiplies_by_another_leaf(evaluator, model, opening):
 
 def adds_another_cutoff(evaluator, model, opening):
     prover = protocol.TreeProver(evaluator, model.architecture, opening)
-    prover._constant += 100_000
+    honest = prover.score_shares
+    prover.score_shares = lambda rows: honest(rows) + np.uint64(100_000)
     return prover
 
 
-def flips_a_scores_sign(evaluator, model, opening):
+def raises_one_score(evaluator, model, opening):
     prover = protocol.TreeProver(evaluator, model.architecture, opening)
     honest = prover.score_shares
 
-    def flipped(rows):
+    def raised(rows):
         shares = honest(rows)
-        shares[0] ^= np.uint64(1 << model.architecture.score_bits - 1)
+        shares[0] += np.uint64(1 << prover._width - 2)
         return shares
 
-    prover.score_shares = flipped
+    prover.score_shares = raised
     return prover
 
 
@@ -114,5 +115,5 @@ TREE_CHEATERS = {
     "flips a test bit": (flips_a_test_bit, "intermediate"),
     "multiplies by another leaf": (multiplies_by_another_leaf, "product"),
     "adds another cut-off": (adds_another_cutoff, "product"),
-    "flips a score's sign": (flips_a_scores_sign, "product"),
+    "raises one score": (raises_one_score, "product"),
 }

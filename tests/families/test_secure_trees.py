@@ -16,6 +16,8 @@ from blindfair_services import families
 from blindfair_services.challenges import protocol
 from blindfair_services.engine.channel import Channel
 from blindfair_services.families import link
+from blindfair_services.families.trees import kernels
+from blindfair_services.families.trees.routing import RoutingVerifier
 from tests.families.cheaters import TREE_CHEATERS, example
 from tests.families.ensembles import people, raw_outputs, tree
 from tests.families.secure import secure_scores
@@ -86,6 +88,79 @@ def test_each_cheat_changes_a_score_and_one_check_alone_catches_it(name, monkeyp
     scores, failed = secure_scores(MODEL, OPENING, inputs, prover=prover)
     assert failed == {check} - {"opening"}
     assert ((scores >= 0) != EXAMPLE.decide(APPLICANTS)).any()
+
+
+def cheating(change):
+    def prover(evaluator, model, opening):
+        change(honest := families.modeler_scores(evaluator, model, opening))
+        return honest
+
+    return prover
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_most_extreme_parts_do_not_overflow(sign):
+    chain = 1.0
+    for _ in range(51):
+        chain = Cut("age", 0, 0.0, chain, True)
+    family = build_ensemble([chain] * 5 + [Cut("age", 0, 0.0, 1.0, True)] * 300, TABLE)
+    family = replace(family, weights=(2**15 - 1 if sign > 0 else -(2**15),) * len(family.weights))
+    assert agrees(family, family.architecture.read(TABLE[:3]))
+
+
+def test_errors_in_two_parts_cannot_cancel():
+    """Or the check would tell the modeler whether a sum had wrapped around."""
+    family = build_ensemble([Cut("age", 30, 0.0, 1.0, True)] * 300, TABLE)
+    inputs = family.architecture.read(TABLE[:4])
+
+    def move_one(prover):
+        honest = prover.score_shares
+        prover.score_shares = lambda rows: honest(rows) + np.repeat([1, -1], rows).astype(np.uint64)
+
+    scores, failed = secure_scores(*commit(family), inputs, prover=cheating(move_one))
+    assert (scores == family.scores(inputs)).all() and failed == {"product"}
+
+
+@pytest.mark.parametrize("rows", [(0, 1), (0, 128), (127, 149)])
+def test_changed_tests_in_two_rows_cannot_cancel(rows):
+    def flip(prover):
+        start = prover._routing.start
+
+        def start_and_flip(count):
+            start(count)
+            for row in rows:
+                prover._routing._shares[0, row // 64] ^= np.uint64(1 << row % 64)
+
+        prover._routing.start = start_and_flip
+
+    inputs = MODEL.architecture.read(world.people(150))
+    assert secure_scores(MODEL, OPENING, inputs, prover=cheating(flip))[1] == {"intermediate"}
+
+
+def test_the_hash_of_the_tests_is_sent_only_after_all_their_transfers(monkeypatch):
+    order, send, feed = [], Channel.send, RoutingVerifier.feed
+
+    def noted_feed(*given):
+        tests = feed(*given)
+        order.append("fed")
+        return tests
+
+    monkeypatch.setattr(RoutingVerifier, "feed", noted_feed)
+    monkeypatch.setattr(Channel, "send", lambda *given: (order.append(given[1]), send(*given)))
+    family = build_ensemble([Cut("age", 30, 0.0, 1.0, True)] * 300, TABLE)
+    assert agrees(family, family.architecture.read(TABLE[:4]))
+    assert [step for step in order if step in ("fed", "test hash")] == [*["fed"] * 3, "test hash"]
+
+
+def test_field_products_are_those_of_polynomials():
+    a, b = (int.from_bytes(np.random.default_rng(seed).bytes(16)) for seed in (1, 2))
+    product = 0
+    for bit in range(128):
+        product ^= (b >> bit & 1) * a << bit
+    for bit in range(254, 127, -1):
+        product ^= (product >> bit & 1) * (1 << 128 | 0x87) << bit - 128
+    first, second = (np.array([one % 2**64, one >> 64], np.uint64) for one in (a, b))
+    assert kernels.combine(first[None, None], second).tobytes() == product.to_bytes(16, "little")
 
 
 def challenged(features, stated, **options):

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 Words = NDArray[np.uint64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-PRIME = 2**61 - 1
 _ZERO, _ONE, _THREE, _FOUR = (np.uint64(number) for number in (0, 1, 3, 4))
 _HALF, _HALF_BITS = np.uint64(2**32 - 1), np.uint64(32)
 _FLAT, _TABLE = "u8[::1]", "u8[:, ::1]"

@@ -21,7 +21,7 @@ from blindfair_services.engine import kernels, ring
 from blindfair_services.engine.blocks import CACHE_BYTES, random_words, words
 from blindfair_services.engine.channel import Channel
 from blindfair_services.engine.garbling import Evaluator, Garbler, Party
-from blindfair_services.engine.kernels import PRIME, Words
+from blindfair_services.engine.kernels import Words
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.wires import Wires
 
@@ -131,11 +131,16 @@ class Field:
         return [low + (high << 32) for low, high in halves.tolist()]
 
 
-WIDE, NARROW = Field(PRIME), Field(2**48 - 59)
+NARROW = Field(2**48 - 59)
 
 
 def product_modulo_prime(
-    party: Party, numbers: Wires, factors: Words | None, field: Field = WIDE, *, signed: bool = True
+    party: Party,
+    numbers: Wires,
+    factors: Words | None,
+    field: Field = NARROW,
+    *,
+    signed: bool = True,
 ) -> int:
     """A share of Σ number·factor, for numbers of shape (bits, rows). The garbler has factors."""
     if isinstance(party, Garbler) and np.shape(np.asarray(factors)) != numbers.shape[1:]:

@@ -21,7 +21,7 @@ from blindfair.families.base import Inputs
 from blindfair_services.engine.arithmetic import add, from_shares, to_bits
 from blindfair_services.engine.garbling import Evaluator, Garbler
 from blindfair_services.engine.kernels import Words
-from blindfair_services.engine.products import WIDE, Field, product_modulo_prime
+from blindfair_services.engine.products import NARROW, Field, product_modulo_prime
 from blindfair_services.engine.ring import Shares
 from blindfair_services.engine.wires import Wires
 from blindfair_services.families.link import LinkProver, LinkVerifier
@@ -59,7 +59,7 @@ class FoldedLevels:
 class ScoreProver(ABC):
     """The modeler's side. Chunks of rows are begun in order, and taken in the same order."""
 
-    field = WIDE  # of the product check; its prime exceeds any error in a score
+    field = NARROW  # of the product check; its prime exceeds any error in a score
     chunk_rows: int  # the most that `begin` takes at once
     rows_ahead: int  # a chunk may be begun if it starts fewer rows than this after the next to take
 
@@ -92,7 +92,8 @@ class ScoreProver(ABC):
 class ScoreVerifier(ABC):
     """The regulator's side."""
 
-    field = WIDE
+    field = NARROW
+    sums_per_row = 1  # if a family gives a score in parts, each has its own ρ
     chunk_rows: int
     rows_ahead: int
 
@@ -109,7 +110,7 @@ class ScoreVerifier(ABC):
         """For each weight, Σ ρ·x over all rows modulo the prime, or this party's share of it."""
 
     def begin(self, rows: slice) -> None:
-        rho = self.field.random(rows.stop - rows.start)
+        rho = self.field.random(self.sums_per_row * (rows.stop - rows.start))
         self._begun.append((self.score_shares(rows, rho), rho))
 
     def take(self, rows: slice) -> Wires:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from blindfair.encoding import MAX_TERMS, Encoding
+from blindfair.families import traffic
 from blindfair.families.public import PACKED_BITS, Architecture
 from blindfair.record import VerbatimRecord
 from blindfair.table_source import TableSource
@@ -26,6 +27,7 @@ MAX_NODES = 1 << 16  # that make a test
 MAX_TESTS = 1 << 16
 MAX_DEPTH = 128
 CONSTANTS = 2  # the score's constant is committed as a low and a high part
+_NODE_BYTES, _GATE_BYTES = 32, 16  # for each row; a gate takes the place of one keyed product
 
 Shape = Annotated[str, StringConstraints(pattern="^[01]+$", max_length=2 * MAX_NODES + 1)]
 Set = Annotated[tuple[int, ...], Field(max_length=MAX_TERMS)]  # of bins
@@ -78,8 +80,8 @@ class Forest(VerbatimRecord):
         return tuple(nodes)
 
     @cached_property
-    def most_right_branches(self) -> int:
-        """How many times one row can go right, in all trees together."""
+    def right_branches(self) -> tuple[int, ...]:
+        """How many times one row can go right, in each tree."""
         taken: list[int] = []
         most: list[int] = []
         for node in self.nodes:
@@ -87,7 +89,11 @@ class Forest(VerbatimRecord):
                 most.append(0)
             taken.append(0 if node.parent < 0 else taken[node.parent] + node.right)
             most[-1] = max(most[-1], taken[-1] + 1)
-        return sum(most)
+        return tuple(most)
+
+    @property
+    def most_right_branches(self) -> int:
+        return sum(self.right_branches)
 
     @property
     def constant_shift(self) -> int:
@@ -155,6 +161,14 @@ class TreeArchitecture(Architecture):
     def commitment_count(self) -> int:
         bits = self.trees.leaf_bits * self.secret_numbers + self.trees.switch_count(len(self.tests))
         return -(-bits // PACKED_BITS)
+
+    def score_traffic(self, rows: int) -> float:
+        nodes = self.trees.nodes
+        with_child = {node.parent for node in nodes}
+        gates = sum(index in with_child and node.parent >= 0 for index, node in enumerate(nodes))
+        switches = self.trees.switch_count(len(self.tests)) / 8
+        per_row = len(nodes) * _NODE_BYTES + gates * _GATE_BYTES + switches
+        return rows * per_row + self.commitment_count * PACKED_BITS * traffic.COMMITTED_BIT
 
     def describe(self) -> str:
         trees, splits = len(self.trees.shapes), len(self.trees.nodes)

@@ -27,8 +27,6 @@ def chunk_rows(encoding: Encoding) -> int:
 
 
 class LinearProver(ScoreProver):
-    field = NARROW  # a score has at most 40 bits
-
     def __init__(self, evaluator: Evaluator, model: LinearArchitecture, opening: Opening) -> None:
         encoding, width = model.encoding, model.score_bits
         self.chunk_rows, self.rows_ahead = chunk_rows(encoding), _ROWS_AHEAD
@@ -43,8 +41,6 @@ class LinearProver(ScoreProver):
 
 
 class LinearVerifier(ScoreVerifier):
-    field = NARROW
-
     def __init__(
         self,
         garbler: Garbler,

@@ -60,7 +60,6 @@ def chunk_rows(model: NetworkArchitecture) -> int:
 
 
 class NetworkProver(ScoreProver):
-    field = NARROW  # a sum has at most 43 bits
     rows_ahead = 1  # `begin` talks both ways, so no other chunk may be under way
 
     def __init__(self, evaluator: Evaluator, model: NetworkArchitecture, opening: Opening) -> None:
@@ -113,7 +112,6 @@ class NetworkProver(ScoreProver):
 
 
 class NetworkVerifier(ScoreVerifier):
-    field = NARROW
     rows_ahead = 1
 
     def __init__(

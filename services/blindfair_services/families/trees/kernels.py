@@ -1,4 +1,4 @@
-"""The keyed products of the tree protocol, as loops. engine/products.py has the method.
+"""The loops of the tree protocol. engine/products.py has the method of its keyed products.
 
 `mask_…` is the garbler's half and `unmask_…` the evaluator's. Labels and pads are flat words, two
 for each wire. Nothing here checks bounds.
@@ -7,17 +7,17 @@ for each wire. Nothing here checks bounds.
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine.kernels import PRIME, Words, compiled
+from blindfair_services.engine.kernels import Words, compiled
+from blindfair_services.engine.products import NARROW
 
-_PRIME, _ZERO, _ONE, _PRIME_BITS = np.uint64(PRIME), np.uint64(0), np.uint64(1), np.uint64(61)
+BLOCK_ROWS = 128  # so many bits are one element of GF(2^128)
+_ZERO, _ONE, _SIXTEEN, _TOP = (np.uint64(number) for number in (0, 1, 16, 63))
+_PRIME, _BITS = np.uint64(NARROW.prime), np.uint64(NARROW.bits)
+_ONES = np.uint64((1 << NARROW.bits) - 1)
+_MODULUS = np.uint64(0b10000111)  # x^128 = x^7 + x^2 + x + 1
 _FLAT, _TABLE, _CUBE = "u8[::1]", "u8[:, ::1]", "u8[:, :, ::1]"
 _SWITCHES = "i4[::1], i4[::1], b1[::1]"
-
-
-@compiled("u8(u8)")
-def _reduced(value: np.uint64) -> np.uint64:
-    """The same residue modulo the prime, at most 7 above it."""
-    return (value & _PRIME) + (value >> _PRIME_BITS)
+_Pair = tuple[np.uint64, np.uint64]
 
 
 @compiled(f"void({_SWITCHES}, {_CUBE}, {_FLAT}, {_TABLE}, {_TABLE})")
@@ -62,80 +62,100 @@ def unmask_switches(
             b[i] ^= change
 
 
-@compiled(f"{_FLAT}({_TABLE}, {_FLAT}, {_FLAT}, {_TABLE})")
-def mask_test_sums(pads: Words, labels: Words, rho: Words, gaps: Words) -> Words:
-    """Shares of ⊕ ρ·test for each node. `gaps` has shape (nodes, rows)."""
-    nodes, rows = gaps.shape
-    sums = np.zeros(nodes, np.uint64)
+@compiled("UniTuple(u8, 2)(u8, u8)")
+def _times_x(low: np.uint64, high: np.uint64) -> _Pair:
+    return (low << _ONE) ^ (_MODULUS & (_ZERO - (high >> _TOP))), (high << _ONE) | (low >> _TOP)
+
+
+@compiled(f"{_CUBE}({_TABLE})")
+def fold_labels(labels: Words) -> Words:
+    """Σ x^i·label_i in GF(2^128), over each block of rows. `labels` has one row for each node."""
+    nodes, rows = len(labels), labels.shape[1] // 2
+    folded = np.empty((nodes, -(-rows // BLOCK_ROWS), 2), np.uint64)
     for node in range(nodes):
-        at = 2 * node * rows
-        pads0, pads1, zeros, out, total = pads[0, at:], pads[1, at:], labels[at:], gaps[node], _ZERO
-        for i in range(rows):
-            out[i] = pads0[2 * i] ^ pads1[2 * i] ^ rho[i]
-            total ^= pads0[2 * i] ^ (rho[i] & (_ZERO - (zeros[2 * i] & _ONE)))
-        sums[node] = total
+        for block in range(folded.shape[1]):
+            low = high = _ZERO
+            first = block * BLOCK_ROWS
+            for row in range(min(first + BLOCK_ROWS, rows) - 1, first - 1, -1):
+                low, high = _times_x(low, high)
+                low, high = low ^ labels[node, 2 * row], high ^ labels[node, 2 * row + 1]
+            folded[node, block, 0], folded[node, block, 1] = low, high
+    return folded
+
+
+@compiled(f"{_TABLE}({_CUBE}, {_FLAT})")
+def combine(elements: Words, factors: Words) -> Words:
+    """Σ factor_j·element_j in GF(2^128), for each row of `elements`. A factor is two words."""
+    count, blocks, _ = elements.shape
+    sums = np.empty((count, 2), np.uint64)
+    for at in range(count):
+        low = high = _ZERO
+        for bit in range(127, -1, -1):
+            low, high = _times_x(low, high)
+            for j in range(blocks):
+                taken = _ZERO - (factors[2 * j + (bit >> 6)] >> np.uint64(bit & 63) & _ONE)
+                low, high = low ^ (taken & elements[at, j, 0]), high ^ (taken & elements[at, j, 1])
+        sums[at, 0], sums[at, 1] = low, high
     return sums
 
 
-@compiled(f"{_FLAT}({_FLAT}, {_FLAT}, {_TABLE})")
-def unmask_test_sums(pads: Words, labels: Words, gaps: Words) -> Words:
-    nodes, rows = gaps.shape
-    sums = np.zeros(nodes, np.uint64)
-    for node in range(nodes):
-        own, held, gap, total = (
-            pads[2 * node * rows :],
-            labels[2 * node * rows :],
-            gaps[node],
-            _ZERO,
-        )
-        for i in range(rows):
-            total ^= own[2 * i] ^ (gap[i] & (_ZERO - (held[2 * i] & _ONE)))
-        sums[node] = total
-    return sums
+@compiled("u8(u8, u8)")
+def _plus(a: np.uint64, b: np.uint64) -> np.uint64:
+    return min(a + b, a + b - _PRIME)
 
 
-@compiled(f"{_FLAT}({_TABLE}, {_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_TABLE})")
-def mask_branches(
-    pads: Words, labels: Words, rho: Words, gaps: Words, sum_gaps: Words, shares: Words
-) -> Words:
-    """Fill `shares` of each y, and return shares of Σ ρ·y modulo the prime for each node.
+@compiled("u8(u8, u8)")
+def _minus(a: np.uint64, b: np.uint64) -> np.uint64:
+    return min(a - b, a - b + _PRIME)
 
-    A pad's first word serves the former. 61 bits of its second serve the latter, and are within
-    2^-61 of a uniform residue.
+
+@compiled("UniTuple(u8, 2)(u8, u8)")
+def _pad_pair(first: np.uint64, second: np.uint64) -> _Pair:
+    """A 32-bit number and a residue, from different bits of one pad.
+
+    Each word's low bits are within 2^-42 of a uniform residue. Adding two squares that.
     """
-    nodes, rows = gaps.shape
-    sums = np.zeros(nodes, np.uint64)
+    residue = _plus(_plus(first & _ONES, _ZERO), _plus(second & _ONES, _ZERO))
+    return (first >> _BITS) | (second >> _BITS << _SIXTEEN), residue
+
+
+@compiled(f"void(i8, {_TABLE}, {_FLAT}, {_CUBE}, {_TABLE}, {_TABLE}, {_CUBE})")
+def mask_pairs(
+    width: int,
+    pads: Words,
+    labels: Words,
+    values: Words,
+    gaps: Words,
+    sum_gaps: Words,
+    shares: Words,
+) -> None:
+    ones, (nodes, rows) = np.uint64((1 << width) - 1), gaps.shape
     for node in range(nodes):
-        at = 2 * node * rows
-        pads0, pads1, zeros, total = pads[0, at:], pads[1, at:], labels[at:], _ZERO
+        at, own = 2 * node * rows, values[node % len(values)]
+        pads0, pads1, zeros = pads[0, at:], pads[1, at:], labels[at:]
         for i in range(rows):
-            colour = zeros[2 * i] & _ONE
-            share = colour - pads0[2 * i]
-            shares[node, i] = share
-            gaps[node, i] = _ONE - colour - share - pads1[2 * i]
+            pad0, sum_pad0 = _pad_pair(pads0[2 * i], pads0[2 * i + 1])
+            pad1, sum_pad1 = _pad_pair(pads1[2 * i], pads1[2 * i + 1])
+            colour = _ZERO - (zeros[2 * i] & _ONE)
 
-            at_colour0 = (_ZERO - colour) & rho[i]
-            kept = at_colour0 + _PRIME - (pads0[2 * i + 1] & _PRIME)
-            gap = rho[i] - at_colour0 + np.uint64(3) * _PRIME - kept - (pads1[2 * i + 1] & _PRIME)
-            sum_gaps[node, i] = gap % _PRIME
-            total = _reduced(total + kept)
-        sums[node] = total
-    return sums
+            share = (colour & own[0, i]) - pad0
+            shares[node, 0, i] = share & ones
+            gaps[node, i] = (~colour & own[0, i]) - share - pad1
+
+            share = _minus(colour & own[1, i], sum_pad0)
+            shares[node, 1, i] = share
+            sum_gaps[node, i] = _minus(_minus(~colour & own[1, i], share), sum_pad1)
 
 
-@compiled(f"{_FLAT}({_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_FLAT}, {_FLAT})")
-def unmask_branches(
-    pads: Words, labels: Words, gaps: Words, sum_gaps: Words, deltas: Words, scores: Words
-) -> Words:
-    """Add δ times each share of y to `scores`, and return shares of Σ ρ·y for each node."""
-    nodes, rows = gaps.shape
-    sums = np.zeros(nodes, np.uint64)
+@compiled(f"void(i8, {_FLAT}, {_FLAT}, {_TABLE}, {_TABLE}, {_CUBE})")
+def unmask_pairs(
+    width: int, pads: Words, labels: Words, gaps: Words, sum_gaps: Words, shares: Words
+) -> None:
+    ones, (nodes, rows) = np.uint64((1 << width) - 1), gaps.shape
     for node in range(nodes):
-        own, held, total = pads[2 * node * rows :], labels[2 * node * rows :], _ZERO
+        own, held = pads[2 * node * rows :], labels[2 * node * rows :]
         for i in range(rows):
+            pad, sum_pad = _pad_pair(own[2 * i], own[2 * i + 1])
             colour = _ZERO - (held[2 * i] & _ONE)
-            scores[i] += deltas[node] * (own[2 * i] + (colour & gaps[node, i]))
-            kept = (own[2 * i + 1] & _PRIME) + (colour & sum_gaps[node, i] & _PRIME)
-            total = _reduced(total + kept)
-        sums[node] = total
-    return sums
+            shares[node, 0, i] = pad + (colour & gaps[node, i]) & ones
+            shares[node, 1, i] = _plus(sum_pad, _plus(colour & sum_gaps[node, i], _ZERO))

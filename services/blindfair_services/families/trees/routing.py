@@ -6,9 +6,13 @@ Source: Mohassel and Sadeghian, "How to Hide Circuits in MPC" (2013), with commi
 2. The vectors go through the network as XOR shares. A switch s changes a vector by s·(a ⊕ b).
    For the regulator's shares that is a product keyed by the switch's label; the modeler knows s.
 3. The modeler feeds its shares in by OT. Nothing so far makes it feed in the true ones.
-4. With a secret 64-bit ρ for each row, the regulator routes ⊕ ρ·test of every public test. Products
-   keyed by the nodes' labels give the same sums, so both parties end with equal shares of zero.
-   Their digest is the evidence. A changed bit leaves a ⊕ ρ that the modeler cannot guess.
+4. The parties' labels of a test differ by test·Δ. Once the bits are in, the regulator picks a
+   random linear hash h over GF(2^128). Each party hashes its labels of each node, which gives
+   shares of Δ·h(test) at no cost. The regulator routes Δ·h(test) of every public test, so both
+   parties end with equal shares of zero. Their digest is the evidence.
+
+A changed bit leaves Δ·h(change), which the modeler cannot guess. It knows what it changed, so
+whether the check passes does not depend on the rows.
 """
 
 import hashlib
@@ -33,24 +37,26 @@ class RoutingProver:
     ) -> None:
         self._evaluator, self._network = evaluator, switches_of(architecture)
         self._switches, self._settings = switches, settings
-        self._sums = np.zeros(self._network.nodes, np.uint64)  # shares of ⊕ ρ·test
+        self._sums = np.zeros((self._network.nodes, 2), np.uint64)  # shares of Δ·h(test)
 
     def start(self, rows: int) -> None:
         self._rows, self._shares = rows, self._route(_words_for(rows))
+        self._folded = _elements(self._network.nodes, rows)
 
     def feed(self, nodes: Indexes) -> Wires:
         """Of shape (nodes, rows). The garbler's share has label 0, so these are the tests."""
-        return self._evaluator.evaluator_input(_unpacked(self._shares[nodes], self._rows))
+        tests = self._evaluator.evaluator_input(_unpacked(self._shares[nodes], self._rows))
+        self._folded[nodes] = _fold(tests)
+        return tests
 
-    def fold(self, nodes: Indexes, tests: Wires) -> None:
-        for part in cached_slices(tests):
-            labels = words(tests.labels[part])
-            pads = self._evaluator.pads(labels).reshape(-1)
-            gaps = self._evaluator.channel.receive_array("test sums", tests[part].shape, np.uint64)
-            self._sums[nodes[part]] ^= kernels.unmask_test_sums(pads, labels, gaps)
+    def finish(self) -> None:
+        """Call this once all nodes have been fed."""
+        shape = (self._folded[0].size,)
+        factors = self._evaluator.channel.receive_array("test hash", shape, np.uint64)
+        self._sums ^= kernels.combine(self._folded, factors.copy())
 
     def evidence(self) -> bytes:
-        return _digest(self._sums ^ self._route(1)[:, 0])
+        return _digest(self._sums ^ self._route(2))
 
     def _route(self, length: int) -> Words:
         network, channel = self._network, self._evaluator.channel
@@ -68,32 +74,36 @@ class RoutingVerifier:
     def __init__(self, garbler: Garbler, architecture: TreeArchitecture, switches: Wires) -> None:
         self._garbler, self._network, self._switches = garbler, switches_of(architecture), switches
         self._splits = SplitEvaluator(architecture.tests)
-        self._sums = np.zeros(self._network.nodes, np.uint64)
-        self._public_sums = np.zeros(self._network.tests, np.uint64)
+        self._sums = np.zeros((self._network.nodes, 2), np.uint64)
+        self._hashes = np.zeros((self._network.tests, 2), np.uint64)  # h of each public test
 
     def start(self, bins: Inputs) -> None:
-        self._rows, self._rho = len(bins), random_words(len(bins))
-        by_column, tests = np.ascontiguousarray(bins.T), np.arange(self._network.tests)
-        vectors = np.zeros((len(tests), _words_for(len(bins))), np.uint64)
+        self._rows, tests = len(bins), np.arange(self._network.tests)
+        self._passed = _elements(len(tests), len(bins))
+        self._folded = _elements(self._network.nodes, len(bins))
+        by_column, vectors = np.ascontiguousarray(bins.T), self._passed.reshape(len(tests), -1)
         for part in blocks(len(tests), len(bins)):
             passed = self._splits.passes(tests[part, None], by_column[self._splits.columns[part]])
-            self._public_sums[part] ^= np.bitwise_xor.reduce(passed * self._rho, axis=1)
             packed = np.packbits(passed, axis=1, bitorder="little")
             vectors.view(np.uint8)[part, : packed.shape[1]] = packed
-        self._shares = self._route(vectors)
+        self._shares = self._route(vectors[:, : _words_for(len(bins))])
 
     def feed(self, nodes: Indexes) -> Wires:
-        return self._garbler.shared_input(_unpacked(self._shares[nodes], self._rows))
+        tests = self._garbler.shared_input(_unpacked(self._shares[nodes], self._rows))
+        self._folded[nodes] = _fold(tests)
+        return tests
 
-    def fold(self, nodes: Indexes, tests: Wires) -> None:
-        for part in cached_slices(tests):
-            labels, gaps = words(tests.labels[part]), np.empty(tests[part].shape, np.uint64)
-            pads = self._garbler.pads(labels).reshape(2, -1)
-            self._sums[nodes[part]] ^= kernels.mask_test_sums(pads, labels, self._rho, gaps)
-            self._garbler.channel.send("test sums", gaps)
+    def finish(self) -> None:
+        """Only once all nodes have been fed, or the modeler could make a change that h misses."""
+        factors = random_words(self._folded[0].size)
+        self._garbler.channel.send("test hash", factors)
+        self._sums ^= kernels.combine(self._folded, factors)
+        self._hashes ^= kernels.combine(self._passed, factors)
 
     def evidence(self) -> bytes:
-        return _digest(self._sums ^ self._route(self._public_sums[:, None])[:, 0])
+        delta = words(self._garbler.constant([1]).labels)
+        keyed = kernels.combine(self._hashes.reshape(-1, 1, 2), delta)
+        return _digest(self._sums ^ self._route(keyed))
 
     def _route(self, vectors: Words) -> Words:
         network, length = self._network, vectors.shape[1]
@@ -109,19 +119,18 @@ class RoutingVerifier:
         return shares[: network.nodes]
 
 
-def cached_slices(wires: Wires) -> Iterator[slice]:
-    """Of the first axis, so that the hashes of each stay in the cache."""
-    count, rows = wires.shape
-    return _slices(count, CACHE_BYTES // (32 * rows))
+def _elements(count: int, rows: int) -> Words:
+    """Zeros of GF(2^128): for each of `count` vectors, one for each block of its rows."""
+    return np.zeros((count, -(-rows // kernels.BLOCK_ROWS), 2), np.uint64)
+
+
+def _fold(tests: Wires) -> Words:
+    return kernels.fold_labels(words(tests.labels).reshape(len(tests), -1))
 
 
 def _switch_slices(switches: Wires, length: int) -> Iterator[slice]:
-    return _slices(len(switches), CACHE_BYTES // (32 * _blocks_for(length)))
-
-
-def _slices(count: int, step: int) -> Iterator[slice]:
-    step = max(1, step)
-    return (slice(start, start + step) for start in range(0, count, step))
+    step = max(1, CACHE_BYTES // (32 * _blocks_for(length)))
+    return (slice(start, start + step) for start in range(0, len(switches), step))
 
 
 def _words_for(rows: int) -> int:
