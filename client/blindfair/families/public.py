@@ -51,6 +51,10 @@ class Architecture(Record):
     def commitment_count(self) -> int: ...
 
     @abstractmethod
+    def score_traffic(self, rows: int) -> float:
+        """About how many bytes the parties send to score so many rows."""
+
+    @abstractmethod
     def describe(self) -> str: ...
 
     def parts(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from blindfair.documents.certificate import Certificate, Verdict
 from blindfair.errors import InputError
+from blindfair.families import traffic
 from blindfair.operators.common import Operator
 from blindfair.operators.job import Job, Progress
 from blindfair.record import Record
@@ -15,6 +16,8 @@ from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.governance_pb2_grpc import GovernanceServiceStub
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
 from blindfair.v1.release_pb2_grpc import ReleaseServiceStub
+from blindfair.v1.schema_pb2 import GetSchemaRequest
+from blindfair.v1.schema_pb2_grpc import SchemaServiceStub
 
 if TYPE_CHECKING:
     from blindfair.model import Model
@@ -105,6 +108,21 @@ class ModelerCertification(PartyCertification):
         )
         request = pb.StartJobRequest(job=job, spec=spec, model_json=model.model_dump_json())
         return self._run(Certification, request, wait, progress)
+
+    def estimate_traffic(self, cohort: str, model: Model) -> int:
+        """Work out the size of a certification beforehand. This spends nothing.
+
+        Args:
+            cohort: The cohort's name.
+            model: The model.
+
+        Returns:
+            About how many bytes the parties will send, if everyone in the regulator's table has
+            answered.
+        """
+        with self.connection.call(SchemaServiceStub) as modeler:
+            rows = modeler.GetSchema(GetSchemaRequest(cohort=cohort)).rows
+        return round(model.family.architecture.score_traffic(rows)) + rows * traffic.ROW
 
     def activate(self, certificate: str) -> Certificate:
         """Put a held certificate in force now, in place of the live one. It needs the regulator.

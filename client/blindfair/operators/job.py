@@ -31,6 +31,7 @@ class Job:
     ) -> None:
         self._connection, self._status = connection, status
         self._requested = requested
+        self._first_progress: tuple[float, float] | None = None  # when we saw it, and how much
         self.seconds: float | None = None  # from request to result, if this client asked for it
 
     @property
@@ -63,6 +64,16 @@ class Job:
     @property
     def progress(self) -> float:
         return self._status.progress
+
+    @property
+    def seconds_left(self) -> float | None:
+        """At the speed seen since this client began to wait. None until that is known."""
+        if self._first_progress is None or self.state != "running":
+            return None
+        since, first = self._first_progress
+        if self.progress <= first:
+            return None
+        return (time.perf_counter() - since) * (1 - self.progress) / (self.progress - first)
 
     @property
     def created(self) -> datetime:
@@ -156,5 +167,9 @@ class Job:
                 operator_pb2.FollowJobRequest(job=self.id, modeler=self._status.modeler)
             ):
                 self._status = update.status
+                if not self.progress:
+                    self._first_progress = None
+                elif self._first_progress is None:
+                    self._first_progress = time.perf_counter(), self.progress
                 if progress:
                     progress(self)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/schema.proto\x12\x0c\x62lindfair.v1\"\"\n\x10GetSchemaRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\"(\n\x11GetSchemaResponse\x12\x13\n\x0bschema_json\x18\x01 \x01(\t2]\n\rSchemaService\x12L\n\tGetSchema\x12\x1e.blindfair.v1.GetSchemaRequest\x1a\x1f.blindfair.v1.GetSchemaResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x62lindfair/v1/schema.proto\x12\x0c\x62lindfair.v1\"\"\n\x10GetSchemaRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\"6\n\x11GetSchemaResponse\x12\x13\n\x0bschema_json\x18\x01 \x01(\t\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x32]\n\rSchemaService\x12L\n\tGetSchema\x12\x1e.blindfair.v1.GetSchemaRequest\x1a\x1f.blindfair.v1.GetSchemaResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,7 +34,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSCHEMAREQUEST']._serialized_start=43
   _globals['_GETSCHEMAREQUEST']._serialized_end=77
   _globals['_GETSCHEMARESPONSE']._serialized_start=79
-  _globals['_GETSCHEMARESPONSE']._serialized_end=119
-  _globals['_SCHEMASERVICE']._serialized_start=121
-  _globals['_SCHEMASERVICE']._serialized_end=214
+  _globals['_GETSCHEMARESPONSE']._serialized_end=133
+  _globals['_SCHEMASERVICE']._serialized_start=135
+  _globals['_SCHEMASERVICE']._serialized_end=228
 # @@protoc_insertion_point(module_scope)

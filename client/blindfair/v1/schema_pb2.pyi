@@ -40,15 +40,19 @@ class GetSchemaResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SCHEMA_JSON_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
     schema_json: _builtins.str
+    rows: _builtins.int
+    """Of the table. Any certification tells the modeler as much, before it pays."""
     def __init__(
         self,
         *,
         schema_json: _builtins.str = ...,
+        rows: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["schema_json", b"schema_json"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows", "schema_json", b"schema_json"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,14 +22,15 @@ class RegulatorSchemas(SchemaServiceServicer):
 
     def GetSchema(self, request: GetSchemaRequest, context: Context) -> GetSchemaResponse:
         cohort = self.cohorts.named(request.cohort)
-        if tables.CERTIFICATION not in tables.sizes(self.database, cohort.id):
+        rows = tables.sizes(self.database, cohort.id).get(tables.CERTIFICATION)
+        if rows is None:
             raise Refusal(
                 "table",
                 f"The regulator has no table for cohort {cohort.terms.name}, and so no schema. "
                 "Its operator loads one with `blindfair load`.",
             )
         with tables.opened(self.database, cohort, tables.CERTIFICATION, "certification") as table:
-            return GetSchemaResponse(schema_json=table.schema.model_dump_json())
+            return GetSchemaResponse(schema_json=table.schema.model_dump_json(), rows=rows)
 
 
 @dataclass

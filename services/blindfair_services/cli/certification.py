@@ -1,8 +1,10 @@
 """Asking for a certificate."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
 from typer import Argument, Option
 
 import blindfair as bf
@@ -10,6 +12,7 @@ from blindfair import files
 from blindfair_services.cli import results
 from blindfair_services.cli.common import (
     INCONCLUSIVE,
+    INTERRUPTED,
     NEGATIVE,
     Address,
     Cohort,
@@ -19,6 +22,7 @@ from blindfair_services.cli.common import (
     Json,
     Kind,
     group,
+    say,
 )
 from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
 
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
     from blindfair.operators.certification import Certification
 
 app = group("")
+_LONG_BYTES = 10**9
 _VERDICTS = {
     "fail": ("Fail: the model was not shown to meet the cohort's policy.", NEGATIVE),
     "inconclusive": (
@@ -64,8 +69,37 @@ def certify(
         loaded = loaded.with_reasons(reading.table(reasons, "code"))
     else:
         reading.refuse()
+    _announce_size(modeler, cohort, loaded)
     started = modeler.certify(cohort, loaded, decision=kind, hold=hold, job=job, wait=False)
     results.report(started, finding, out, as_json, detach=detach)
+
+
+def _announce_size(modeler: "bf.Modeler", cohort: str, model: "bf.Model") -> None:
+    """Of a long job, before it pays. At a terminal, the operator can still stop."""
+    from rich.filesize import decimal
+
+    try:
+        size = modeler.estimate_traffic(cohort, model)
+    except bf.BlindfairError:
+        return  # the job itself says what is wrong, or replays its result
+    if size < _LONG_BYTES:
+        return
+    fast, slow = (results.duration(8 * size / speed) for speed in (1e9, 1e8))
+    say(
+        f"This job sends about {decimal(size)} between the parties. That takes at least {fast} at "
+        f"1 Gbit/s, or {slow} at 100 Mbit/s. If it is stopped halfway, its attempt stays spent.",
+        err=True,
+    )
+    if sys.stdin.isatty() and sys.stderr.isatty() and not _wants_to_start():
+        say("Nothing was spent.", err=True)
+        raise typer.Exit(INTERRUPTED)
+
+
+def _wants_to_start() -> bool:
+    try:
+        return typer.confirm("Start it?", default=True, err=True)
+    except typer.Abort:  # its exit code would read as a failed test
+        return False
 
 
 def finding(job: "Certification", out: Path | None) -> results.JobOutput:

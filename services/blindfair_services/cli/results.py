@@ -1,5 +1,6 @@
 """Waiting for a job, then showing and saving its result."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -76,10 +77,21 @@ def print_document(document: "Showable", *, brief: bool = False) -> None:
 def _wait(job: "Job") -> None:
     try:
         with progress("Queued") as update:
-            job.wait(lambda now: update(now.progress, f"{now.kind}: {now.round or now.state}"))
+            job.wait(lambda now: update(now.progress, _title(now)))
     except KeyboardInterrupt:
         say(f"Job {job.id} goes on. See `blindfair jobs follow` and `cancel`.", err=True)
         raise typer.Exit(INTERRUPTED) from None
+
+
+def _title(job: "Job") -> str:
+    left = f", about {duration(job.seconds_left)} left" if job.seconds_left else ""
+    return f"{job.kind}: {job.round or job.state}{left}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.1f} hours"
 
 
 def publish(document: "AuditReport | Frontier", out: Path) -> str:

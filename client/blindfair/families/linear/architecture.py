@@ -1,5 +1,6 @@
 """The public part of a linear model is its encoding alone."""
 
+from blindfair.families import traffic
 from blindfair.families.public import Architecture
 
 
@@ -17,6 +18,11 @@ class LinearArchitecture(Architecture):
     @property
     def commitment_count(self) -> int:
         return self.secret_numbers
+
+    def score_traffic(self, rows: int) -> float:
+        bits = self.encoding.weight_bits
+        per_row = traffic.secret_sum(self.score_bits, self.secret_numbers, bits)
+        return rows * per_row + self.secret_numbers * bits * traffic.COMMITTED_BIT
 
     def describe(self) -> str:
         binned = any(column.kind in ("bins", "groups") for column in self.encoding.columns)

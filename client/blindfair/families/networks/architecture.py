@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from blindfair.families import traffic
 from blindfair.families.public import PACKED_BITS, Architecture
 from blindfair.record import VerbatimRecord
 
@@ -84,6 +85,19 @@ class NetworkArchitecture(Architecture):
     @property
     def commitment_count(self) -> int:
         return -(-sum(layer.committed_bits for layer in self.layers) // PACKED_BITS)
+
+    def score_traffic(self, rows: int) -> float:
+        per_row = sum(
+            layer.units * traffic.secret_sum(layer.sum_bits, layer.inputs, layer.weight_bits)
+            for layer in self.layers
+        )
+        for layer, shift, following in zip(
+            self.layers, self.network.shifts, self.layers[1:], strict=False
+        ):
+            clamp = (layer.sum_bits - shift) * traffic.GATE
+            shares = self.network.activation_bits * (traffic.CHECKED_BIT + following.sum_bits / 8)
+            per_row += layer.units * (clamp + shares)
+        return rows * per_row + self.commitment_count * PACKED_BITS * traffic.COMMITTED_BIT
 
     def describe(self) -> str:
         *earlier, last = (f"{units:,}" for units in self.network.units)
