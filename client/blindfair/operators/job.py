@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from blindfair import errors
@@ -11,6 +12,12 @@ from blindfair.v1 import job_pb2, operator_pb2
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
 
 Progress = Callable[["Job"], None]
+_MODULES = {
+    "train": "training",
+    "certify": "certification",
+    "audit": "audits",
+    "monitor": "monitoring",
+}
 
 
 class Job:
@@ -24,6 +31,8 @@ class Job:
     @staticmethod
     def of(connection: Connection, status: job_pb2.JobStatus) -> "Job":
         """Internal: the job of the class that fits the status's kind."""
+        if module := _MODULES.get(status.kind):  # a plain `Operator` has imported none of them
+            import_module(f"blindfair.operators.{module}")
         return Job._KINDS.get(status.kind, Job)(connection, status)
 
     def __init__(
