@@ -50,6 +50,7 @@ def test_features_that_share_a_reason_are_ranked_by_their_sum(tmp_path):
         ("Yearly income", "01", "Your income is too low."),
     ]
     bf.verify_receipt(receipt, bf.Certificate.from_json(certificate.to_json()), REGULATOR.root)
+    assert LATE in pages.to_html(certificate)
     assert "Something else" not in certificate.to_json()
     assert f"1. {LATE}" in pages.to_html(receipt) and "Paid last month" in pages.to_html(receipt)
 

@@ -58,6 +58,8 @@ def state(period: Period, at: datetime) -> tuple[Tone, str]:
         return "plain", f"Not in force: a newer certificate superseded it on {day(ended.at)}"
     if at >= period.valid_until:
         return "plain", f"Not in force: it expired on {until}"
+    if period.starts is None:
+        return "plain", "Not in force yet: it passed its test, and is on hold"
     if period.why_not_in_force(at):
         return "plain", "Not in force yet"
     return "plain", f"In force until {until}"
@@ -129,6 +131,8 @@ def facts(certificate: Certificate) -> dict[str, str]:
         "People who took part": f"{certificate.people:,}",
         "People were invited by": inviter.name,
     }
+    if certificate.activated:
+        found["Put in force"] = day(certificate.activated)
     if counts := certificate.label_counts:
         found["Rows with a label"] = f"{counts.labelled:,} of {counts.labelled + counts.blank:,}"
     elif certificate.policy.needs_labels:
@@ -137,7 +141,12 @@ def facts(certificate: Certificate) -> dict[str, str]:
 
 
 def sections(certificate: Certificate) -> list[Section]:
-    return [_tested(certificate), _inputs(certificate), *_people(certificate)]
+    return [
+        _tested(certificate),
+        _inputs(certificate),
+        *_reasons(certificate),
+        *_people(certificate),
+    ]
 
 
 def glossary(certificate: Certificate) -> dict[str, str]:
@@ -179,6 +188,7 @@ def records(certificate: Certificate) -> list[Line]:
             "model_signature": certificate.model_signature,
             "labelled": counts.labelled if counts else None,
             "links_from": certificate.links_from,
+            "in_force_from": certificate.starts.isoformat() if certificate.starts else None,
         }
         for grouping in certificate.groupings
     ]
@@ -229,6 +239,21 @@ def _inputs(certificate: Certificate) -> Section:
     table = Table("Inputs", [Cell("Input"), Cell("Read as")], rows, figures=False)
     text = f"The organisation holds {model.describe()}. The model reads only these inputs."
     return Section("What the model decides on", text, table)
+
+
+def _reasons(certificate: Certificate) -> list[Section]:
+    if certificate.reason_table is None:
+        return []
+    rows = [
+        [Cell(row.label, row.feature), Cell(row.sentence, f"Code {row.code}")]
+        for row in certificate.reason_table.rows
+    ]
+    table = Table("Reasons", [Cell("Input"), Cell("Reason given")], rows, figures=False)
+    text = (
+        "The organisation wrote these words, and its receipts must use them. The regulator did "
+        "not check them."
+    )
+    return [Section("Reasons that a refusal can give", text, table)]
 
 
 def _people(certificate: Certificate) -> list[Section]:
