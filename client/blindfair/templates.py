@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from pydantic_core import to_json
+
 from blindfair.documents import languages
 from blindfair.documents.questions import FirstQuestion, Question, Translation
 from blindfair.documents.terms import Attribute, Terms
@@ -55,7 +57,7 @@ def local_law_144(name: str, **overrides: Any) -> Terms:
         tag: {part: words for part, words in _city_wording(tag).items() if part not in reworded}
         for tag in languages.SHIPPED
     }
-    given = [Translation(**dict(one)) for one in overrides.pop("translations", ())]
+    given = [Translation.from_json(to_json(one)) for one in overrides.pop("translations", ())]
     taken = (own, *(one.language for one in given))
     shipped = [
         Translation(language=tag, **wording)

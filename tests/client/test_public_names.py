@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 CONSTRUCTED = [
     *(bf.Attribute, bf.AuditPlan, bf.Claim, bf.Letter, bf.MailServer, bf.Operator, bf.Policy),
     *(bf.Monitoring, bf.Privacy, bf.Registry, bf.Terms, bf.User),
+    *(bf.FirstQuestion, bf.Question, bf.Translation),
 ]
 
 

@@ -115,7 +115,7 @@ def test_mail_goes_on_after_a_break_and_never_twice(world, invite, postbox):
     expected |= {"refused": [IDS[1]], "unsure": [IDS[2]], "replies": ['"550 No such user"']}
     assert (said.code, said.json) == (
         3,
-        expected | {"answered": 0, "replaced": 0, "no_first_letter": 0},
+        expected | {"answered": 0, "replaced": 0, "no_first_letter": 0, "untranslated": []},
     )
     assert postbox.recipients == ["a@x.example", "c@xn--bcher-kva.example", "e@x.example"]
 
@@ -277,6 +277,33 @@ def test_one_bad_address_stops_all_mail(postbox):
 )
 def test_valid_addresses_are_taken(given, address):
     assert addresses.recipients([given]) == [address]
+
+
+def test_each_letter_is_in_its_persons_language(postbox):
+    everyone = write_many(7)
+    spoken = ["es_MX", "Chinese", "ar", "", "fr", "pl", "es-MEX"]
+    table = pl.read_csv("people.csv")
+    table.with_columns(speaks=pl.Series(spoken)).write_csv("people.csv")
+    postbox.send("--language speaks").refused(2, "Row 7: 'es-MEX'")
+    assert postbox.messages == []
+
+    table[:6].with_columns(speaks=pl.Series(spoken[:6])).write_csv("people.csv")
+    Path("fr.txt").write_text("Quelques questions\nRépondez ici : {link}", "utf-8")
+    words = "--language speaks --translation fr=fr.txt"
+    assert "does not come in 'pl'" in postbox.send(words).out
+    letters = [message for _, message in postbox.messages]
+    assert [one["Content-Language"] for one in letters] == ["es", "zh", "ar", "en", "fr", None]
+    expected = ["ha revisado", "未经人工审校", "ولم يراجع", "voluntary", "Répondez", "voluntary"]
+    assert all(text in one.get_content() for text, one in zip(expected, letters, strict=True))
+    assert {bf.User(postbox.links[to]).status().state for to in everyone[:6]} == {"invited"}
+    postbox.send(f"{words} --reminder 1")
+    assert postbox.messages[6][1]["Subject"].strip() == f"Recordatorio: {letters[0]['Subject']}"
+
+
+def test_a_letter_of_ones_own_is_never_swapped_for_the_usual_translation():
+    assert bf.Letter(sender="a@b.example", text="Ours: {link}").language_for("es") is None
+    with pytest.raises(bf.InputError, match="the es text needs"):
+        bf.Letter(sender="a@b.example", translations={"es": ("Hola", "Sin enlace")})
 
 
 @pytest.mark.parametrize("words", ["Plain words. ", "Wörter für alle. ", "没有空格", "x"])

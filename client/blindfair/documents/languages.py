@@ -17,6 +17,12 @@ SHIPPED = (ENGLISH, "es", "zh", "ar")  # a model translated them, and nobody has
 
 # The part of BCP 47 that every browser takes: a language, then perhaps a script and a region.
 _TAG = re.compile(r"([a-z]{2,3})(-[a-z]{4})?(-[a-z]{2}|-[0-9]{3})?", re.ASCII | re.IGNORECASE)
+_NAMES = {
+    "english": "en",
+    **dict.fromkeys(["spanish", "español"], "es"),
+    **dict.fromkeys(["chinese", "中文"], "zh"),
+    **dict.fromkeys(["arabic", "العربية"], "ar"),
+}
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -25,11 +31,16 @@ def check_tag(tag: str) -> str:
     parts = _TAG.fullmatch(tag)
     if not parts:
         raise InputError(
-            f"{cells.listed([tag])} is no language that a browser knows. "
+            f"{cells.listed([tag])} is not a language's tag. "
             "Write a tag such as es, es-MX or zh-Hant."
         )
     language, script, region = parts.groups("")
     return language.lower() + script.title() + region.upper()
+
+
+def read_tag(cell: str) -> str:
+    """A language as a table holds it: a tag, perhaps as es_MX, or a shipped language's name."""
+    return _NAMES.get(cells.key(cell)) or check_tag(cell.strip(cells.SPACES).replace("_", "-"))
 
 
 Language = Annotated[str, AfterValidator(check_tag)]

@@ -206,8 +206,7 @@ class Terms(Record):
     def _consistent(self) -> Self:
         if len({cells.key(attribute.name) for attribute in self.attributes}) < len(self.attributes):
             raise ValueError("attributes need different names")
-        tags = [self.language, *(translation.language for translation in self.translations)]
-        if len(set(tags)) < len(tags):
+        if len(set(self.languages)) < len(self.languages):
             raise ValueError(f"give each language once; the terms' own is {self.language}")
         counted = {attribute.name: attribute.categories for attribute in self.attributes}
         check_wording(counted, self.questions, self.translations)
@@ -357,6 +356,11 @@ class Terms(Record):
             "unfavourable": unfavourable,
         }
         return advice.size_warnings(self.policy, groupings, people)
+
+    @property
+    def languages(self) -> list[str]:
+        """Those in which the regulator wrote, its own first."""
+        return [self.language, *(translation.language for translation in self.translations)]
 
     def notice_in(self, language: str) -> Notice:
         """The notice as it was signed, with {regulator} and {modeler} where the names go.

@@ -8,6 +8,7 @@ from email.message import EmailMessage
 from blindfair import cells
 from blindfair.crypto import identity, shares
 from blindfair.crypto.shares import KEY, MAX_BATCH, MAX_SUBJECT
+from blindfair.documents.languages import ENGLISH, read_tag
 from blindfair.errors import InputError
 from blindfair.operators.addresses import recipients
 from blindfair.operators.common import Operator
@@ -101,6 +102,7 @@ class RegulatorInvitations(Operator):
         server: MailServer,
         letter: Letter,
         *,
+        languages: Mapping[str, str | None] | None = None,
         reminder: int = 0,
         again: bool = False,
         resend_unsure: bool = False,
@@ -117,6 +119,8 @@ class RegulatorInvitations(Operator):
             addresses: Each person's email address by id, or None for a person who has none.
             server: The mail server to send through.
             letter: The sender, the subject line and the text.
+            languages: Each person's language by id, such as "es". Those without one get the
+                cohort's. If the letter lacks a language, it goes out untranslated.
             reminder: The number of a reminder, from 1. Each goes once to those who have had the
                 first letter, and have neither answered nor withdrawn.
             again: Whether to send also to those who have had this message, and lost it.
@@ -131,7 +135,8 @@ class RegulatorInvitations(Operator):
         if reminder < 0 or not per_minute > 0:
             raise InputError("Number reminders from 1, and give a rate above 0.")
         everyone = recipients(addresses.values())
-        write = self._letter_writer(cohort, letter)
+        spoken = _checked_languages(languages or {}, addresses)
+        write = self._letter_writer(cohort, letter, spoken)
         with closing(Courier(self.connection, cohort, server)) as courier:
             mailing = Mailing(
                 self.connection,
@@ -149,23 +154,43 @@ class RegulatorInvitations(Operator):
                 _check_link(invitation, server)
                 mailing.send(invitation, to)
                 progress(done / len(everyone))
-            return mailing.finish()
+            mailed = mailing.finish()
+        mailed.untranslated = sorted(
+            tag for tag in set(spoken.values()) if not letter.language_for(tag) and tag != ENGLISH
+        )
+        return mailed
 
     def _letter_writer(
-        self, cohort: str, letter: Letter
+        self, cohort: str, letter: Letter, spoken: Mapping[str, str]
     ) -> Callable[[Invitation, str, bool], EmailMessage]:
-        last_day = self.cohort(cohort).terms.expires.astimezone(UTC).date()
-        deadline = _deadline(letter.deadline, last_day)
+        terms = self.cohort(cohort).terms
+        deadline = _deadline(letter.deadline, terms.expires.astimezone(UTC).date())
         with self.connection.call(InvitationServiceStub) as regulator:
             modeler = regulator.GetPage(GetPageRequest(cohort=cohort)).modeler_name
-        facts = {
-            "regulator": identity.name_of(self.root),
-            "modeler": modeler,
-            "deadline": f"{deadline.day} {deadline:%B %Y}",
-        }
-        return lambda invitation, to, is_reminder: letter.message(
-            to, is_reminder, link=invitation.link or "", id=invitation.subject, **facts
-        )
+        names = {"regulator": identity.name_of(self.root), "modeler": modeler}
+
+        def write(invitation: Invitation, to: str, is_reminder: bool) -> EmailMessage:
+            language = letter.language_for(spoken.get(invitation.subject, terms.language))
+            in_english = (language or terms.language).partition("-")[0] == ENGLISH
+            day = f"{deadline.day} {deadline:%B %Y}" if in_english else deadline.isoformat()
+            own = {"link": invitation.link or "", "id": invitation.subject, "deadline": day}
+            return letter.message(to, is_reminder, language, **names, **own)
+
+        return write
+
+
+def _checked_languages(
+    given: Mapping[str, str | None], addresses: Mapping[str, str | None]
+) -> dict[str, str]:
+    """By the ids as invitations have them."""
+    spoken = {}
+    for row, (subject, id) in enumerate(zip(addresses, _checked_ids(addresses), strict=True), 1):
+        if cell := cells.text_of(given.get(subject)).strip(cells.SPACES):
+            try:
+                spoken[id] = read_tag(cell)
+            except InputError as error:
+                raise InputError(f"Row {row}: {error}") from None
+    return spoken
 
 
 def _deadline(given: date | None, last_day: date) -> date:

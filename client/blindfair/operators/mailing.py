@@ -24,7 +24,7 @@ _REPLIES_KEPT = 5
 
 @dataclass
 class Mailed:
-    """What a run did. The lists hold subject ids, and the next run tries those people again."""
+    """What a run did. The next run tries again the ids that are refused or put off."""
 
     sent: int = 0
     sent_before: int = 0
@@ -32,6 +32,7 @@ class Mailed:
     answered: int = 0  # or withdrew, and so got no reminder
     no_first_letter: int = 0  # at this address, and so no reminder
     replaced: int = 0  # links that had gone to another address, and were ended
+    untranslated: list[str] = field(default_factory=list)  # languages, which the letter lacks
     refused: list[str] = field(default_factory=list)
     put_off: list[str] = field(default_factory=list)  # the server kept saying "later"
     unsure: list[str] = field(default_factory=list)

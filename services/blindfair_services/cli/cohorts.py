@@ -1,6 +1,7 @@
 """Proposing, accepting and inspecting cohorts."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -26,6 +27,7 @@ from blindfair_services.cli.common import (
     say,
     show,
 )
+from blindfair_services.cli.wording import InLanguage, question_lines, read_json
 
 if TYPE_CHECKING:
     from blindfair import Terms
@@ -44,6 +46,13 @@ def propose(
     home: HomeOption,
     attribute: Annotated[Many, Option(help="NAME=CATEGORY,CATEGORY. Repeat it.")] = None,
     notice: Annotated[str | None, Option(help="What people are told.")] = None,
+    contact: Annotated[str | None, Option(help="Where people can ask about their data.")] = None,
+    lawful_basis: Annotated[str | None, Option(help="The ground in law. [consent]")] = None,
+    questions: Annotated[Path | None, Option(help="A JSON file of wording and help text.")] = None,
+    language: Annotated[str | None, Option(help="The language that you write in. [en]")] = None,
+    translation: Annotated[
+        list[Path] | None, Option(help="A JSON file of your words in another language. Repeat it.")
+    ] = None,
     template: Annotated[Literal["local-law-144"] | None, Option(help="Ready terms.")] = None,
     purposes: Annotated[str | None, Option(help="Of training,certification,audit.")] = None,
     kinds: Annotated[str | None, Option(help="Kinds of decision. [application]")] = None,
@@ -113,6 +122,11 @@ def propose(
     fields: dict[str, Any] = given(
         attributes=[{"name": name, "categories": listed} for name, listed in asked.items()],
         notice=notice,
+        contact=contact,
+        lawful_basis=lawful_basis,
+        questions=questions and read_json(questions),
+        language=language,
+        translations=[read_json(path) for path in translation or ()],
         purposes=names(purposes),
         decisions=names(kinds),
         expires=expires and expires.replace(tzinfo=UTC),
@@ -156,6 +170,8 @@ def propose(
     if template_of(terms) == "local-law-144" and not terms.privacy.exact:
         cure = "For every rate, propose another cohort with --exact before you invite anyone."
         say(f"{ONLY_EXACT} {cure}", err=True)
+    if not terms.contact:
+        lines.append("Its notice gives people no address to write to, as you gave no --contact.")
     if (exposure := terms.exposure).has_large_budget:
         lines.append(
             f"Its privacy budgets add up to ε = {exposure.total_epsilon:g}, so its notice warns "
@@ -222,11 +238,15 @@ def list_cohorts(
 
 @cohorts.command("show")
 def show_cohort(
-    cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
+    cohort: Cohort,
+    home: HomeOption,
+    language: InLanguage = None,
+    address: Address = None,
+    as_json: Json = False,
 ) -> None:
     """A cohort's terms, tables and ledger."""
     status = bf.Operator(home, address).cohort(cohort)
-    show(as_json, status, *_described(status))
+    show(as_json, status, *_described(status, language or status.terms.language))
 
 
 def _needs(terms: "Terms") -> list[str]:
@@ -263,7 +283,7 @@ def _monitoring(terms: "Terms") -> str:
     )
 
 
-def _described(status: "CohortStatus") -> list[str]:
+def _described(status: "CohortStatus", language: str) -> list[str]:
     terms, policy = status.terms, status.terms.policy
     tested = ", ".join(grouping.name for grouping in terms.groupings(policy.groupings))
     rules = ", ".join(rule.name for rule in policy.rules)
@@ -271,6 +291,7 @@ def _described(status: "CohortStatus") -> list[str]:
         *([("modeler", status.modeler)] if status.modeler else []),
         ("state", f"suspended. {status.suspension}" if status.suspension else status.state),
         *((attribute.name, ", ".join(attribute.categories)) for attribute in terms.attributes),
+        ("languages", ", ".join(terms.languages)),
         ("decisions", ", ".join(terms.decisions)),
         (
             "policy",
@@ -298,7 +319,10 @@ def _described(status: "CohortStatus") -> list[str]:
         for one in status.ledger
     ]
     lines = [*columns(["cohort", terms.name], facts), *_needs(terms), ""]
-    lines += notice_lines(terms.full_notice, terms.notice)
+    notice = terms.notice_in(language).naming("the regulator", "the modeler")
+    lines += notice_lines(str(notice), notice.text)
+    if terms.questions or terms.translations:
+        lines += ["", *question_lines(terms, language)]
     return lines + [
         "",
         *columns(["spent (UTC)", "job", "kind", "budget", "people"], ledger),

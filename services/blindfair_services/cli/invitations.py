@@ -67,6 +67,12 @@ def invite(
     message: Annotated[
         Path | None, Option(help="A text file: the subject line, then a body with {link}.")
     ] = None,
+    language: Annotated[
+        Text, Option(help="Write in this column's languages; with --subject, in this one.")
+    ] = None,
+    translation: Annotated[
+        list[str] | None, Option(help="LANGUAGE=FILE: a --message in that language. Repeat it.")
+    ] = None,
     deadline: Annotated[
         datetime | None,
         Option(formats=["%Y-%m-%d"], help="The day by which the letter asks people to answer."),
@@ -100,17 +106,22 @@ def invite(
     if subject:
         reading.refuse()
     post = None
-    if any((email, smtp, sender, message, deadline, reminder, again, resend_unsure)):
+    wording = (message, language, translation, deadline)
+    if any((email, smtp, sender, *wording, reminder, again, resend_unsure)):
         if not (email and smtp and sender):
             raise InputError("To send the links, give all of --email, --smtp and --from.")
         server = bf.MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
-        post = server, mail.read_letter(sender, message, deadline.date() if deadline else None)
+        day = deadline.date() if deadline else None
+        post = server, mail.read_letter(sender, message, translation, day)
     files.check_distinct([out, qr], [table, message, home])
     if out:
         files.check_writable(out)
     if qr:
         _check_qr_path(qr, one_file=bool(subject))
-    people = _read_people(table, reading, id_column, email) if table else {subject or "": email}
+    if table:
+        people, languages = _read_people(table, reading, id_column, email, language)
+    else:
+        people, languages = {subject or "": email}, {subject or "": language}
 
     regulator = bf.Regulator(home, address)
     if new_link:
@@ -124,6 +135,7 @@ def invite(
                 cohort,
                 people,
                 *post,
+                languages=languages,
                 reminder=reminder,
                 again=again,
                 resend_unsure=resend_unsure,
@@ -150,16 +162,17 @@ def invite(
 
 
 def _read_people(
-    table: Path, reading: TableOptions, id_column: str, email: Text
-) -> dict[str, str | None]:
-    """Each id's email address, if they are asked for."""
+    table: Path, reading: TableOptions, id_column: str, *columns: Text
+) -> list[dict[str, str | None]]:
+    """Each column's cells by id. They are all None for a column that was not asked for."""
     from blindfair import tables
 
     people = reading.table(table, id_column)
     ids = tables.subject_ids(people, id_column)
-    if email is None:
-        return dict.fromkeys(ids)
-    return dict(zip(ids, tables.texts(people, email), strict=True))
+    return [
+        dict(zip(ids, tables.texts(people, column), strict=True)) if column else dict.fromkeys(ids)
+        for column in columns
+    ]
 
 
 def _check_qr_path(qr: Path, one_file: bool) -> None:

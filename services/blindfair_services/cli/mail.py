@@ -8,22 +8,30 @@ from typing import TYPE_CHECKING
 import blindfair as bf
 from blindfair import cells, files
 from blindfair.errors import InputError
-from blindfair_services.cli.common import say
+from blindfair_services.cli.common import pairs, say
 
 if TYPE_CHECKING:
     from blindfair import Letter
     from blindfair.operators.mailing import Mailed
 
 
-def read_letter(sender: str, message: Path | None, deadline: date | None) -> "Letter":
-    if message is None:
-        return bf.Letter(sender=sender, deadline=deadline)
+def read_letter(
+    sender: str, message: Path | None, translated: list[str] | None, deadline: date | None
+) -> "Letter":
+    own = dict(zip(("subject", "text"), _read_message(message), strict=True)) if message else {}
+    translations = {
+        language: _read_message(Path(path))
+        for language, path in pairs(translated, "--translation").items()
+    }
+    return bf.Letter(sender=sender, deadline=deadline, translations=translations, **own)
+
+
+def _read_message(path: Path) -> tuple[str, str]:
     try:
-        heading, *body = files.read(message).decode("utf-8-sig").splitlines() or [""]
+        heading, *body = files.read(path).decode("utf-8-sig").splitlines() or [""]
     except UnicodeDecodeError:
-        raise InputError(f"{message} is not UTF-8 text. Save it as UTF-8.") from None
-    subject, text = heading.removeprefix("Subject:").strip(), "\n".join(body).strip("\n")
-    return bf.Letter(sender=sender, subject=subject, text=text, deadline=deadline)
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return heading.removeprefix("Subject:").strip(), "\n".join(body).strip("\n")
 
 
 def announce_wait(seconds: float, reply: str) -> None:
@@ -48,6 +56,11 @@ def report(mailed: "Mailed", to_one: bool) -> Iterator[str]:
         )
     if mailed.no_address:
         yield f"{mailed.no_address:,} people have no address."
+    if mailed.untranslated:
+        yield (
+            f"The letter does not come in {cells.listed(mailed.untranslated)}, so those people get "
+            "it untranslated. --translation adds a language."
+        )
     if mailed.refused:
         yield (
             f"The mail server refused {len(mailed.refused):,}: {cells.listed(mailed.refused)}. "

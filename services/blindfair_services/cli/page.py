@@ -1,6 +1,7 @@
 """The page on which people answer: its words, and a copy for another host."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -16,11 +17,20 @@ app.add_typer(page, name="page")
 
 
 @page.command()
-def wording() -> None:
+def wording(
+    notice: Annotated[
+        bool, Option("--notice", help="Print the notice's sentences instead, for a translation.")
+    ] = False,
+) -> None:
     """Print the page's own phrases, as JSON to translate."""
+    from blindfair.documents import languages
     from blindfair_services.site import page_files
 
-    print(page_files.bundled("wording.json").decode(), end="")
+    if notice:
+        sentences = languages.shipped("notice", languages.ENGLISH)
+        print(json.dumps(sentences, ensure_ascii=False, indent=2))
+    else:
+        print(page_files.bundled("wording.json").decode(), end="")
 
 
 @page.command()

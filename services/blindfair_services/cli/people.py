@@ -23,6 +23,7 @@ from blindfair_services.cli.common import (
     show,
 )
 from blindfair_services.cli.reading import PLAIN, TableOptions, reads_table
+from blindfair_services.cli.wording import InLanguage, question_lines
 
 if TYPE_CHECKING:
     from blindfair import Attribute, Invitation, Terms, User
@@ -47,18 +48,16 @@ def user_of(invitation: str, **pins: str) -> "User":
 
 
 @app.command()
-def notice(invitation: InvitationArgument, as_json: Json = False) -> None:
+def notice(
+    invitation: InvitationArgument, language: InLanguage = None, as_json: Json = False
+) -> None:
     """Person: read what you are asked, by whom and what for."""
     user = user_of(invitation)
-    questions = [f"{one.name}: {', '.join(one.categories)}" for one in user.terms.attributes]
-    lines = notice_lines(user.notice, user.terms.notice)
-    show(
-        as_json,
-        {"notice": user.notice, "terms": user.terms},
-        *lines,
-        "",
-        *(f"- {one}" for one in questions),
-    )
+    terms = user.terms
+    language = language or terms.language
+    whole = user.notice_in(language)
+    lines = notice_lines(whole, terms.notice_in(language).text)
+    show(as_json, {"notice": whole, "terms": terms}, *lines, "", *question_lines(terms, language))
 
 
 @app.command()
