@@ -25,7 +25,7 @@ async function bundled(source, plugins = []) {
     bundle: true,
     minify: true,
     format: "iife",
-    target: ["chrome87", "firefox90", "safari15.4"],
+    target: ["chrome93", "firefox92", "safari15.4"],
     write: false,
     plugins,
   });
