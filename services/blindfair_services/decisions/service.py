@@ -30,7 +30,7 @@ class DecisionService:
             prove=not request.defer_proof,
             idempotency=_idempotency(request),
         )
-        response = pb.DecideResponse(web_address=self.web_address.url)
+        response = pb.DecideResponse(web_address=self.web_address.url or "")
         for receipt in receipts:
             response.decisions.add(
                 favourable=receipt.favourable,

@@ -60,7 +60,7 @@ class WebAddress:
     def GetWebAddress(
         self, request: pb.GetWebAddressRequest, context: Context
     ) -> pb.GetWebAddressResponse:
-        return pb.GetWebAddressResponse(url=self.url)
+        return pb.GetWebAddressResponse(url=self.url or "")
 
     def _ask(self) -> None:
         with self._regulator.call(RegulatorPeerServiceStub) as regulator:
@@ -80,4 +80,4 @@ class PageLocator:
     url: str | None
 
     def LocatePage(self, request: LocatePageRequest, context: Context) -> LocatePageResponse:
-        return LocatePageResponse(url=self.url)
+        return LocatePageResponse(url=self.url or "")

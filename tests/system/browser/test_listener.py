@@ -86,7 +86,7 @@ class NoCohorts:
 
 def serving(rate=100, **values):
     made, port = bound(**values)
-    table = routes.Routes(configured(**values), guard.RateLimit(rate), NoCohorts(), None)
+    table = routes.Routes(configured(**values), guard.RateLimit(rate), NoCohorts(), None, None)
     return made.serving(table.application()), port
 
 
