@@ -10,4 +10,4 @@ def test_the_browser_guide(tmp_path):
         (link,) = re.findall(r"^http://127\.0\.0\.1:\S+$", printed[0], re.M)
         assert bf.User(link).status().state == "invited"
         assert bf.User((reader.folder / "link.txt").read_text()).status().purposes == ("audit",)
-    assert len(list((reader.folder / "fair").iterdir())) == 4
+    assert len(list((reader.folder / "fair").iterdir())) == 7
