@@ -8,6 +8,7 @@ import pytest
 
 import blindfair as bf
 from blindfair.documents import languages
+from blindfair_services.site.page_files import bundled, page_files
 
 SEX = bf.Attribute(name="sex", categories=("Female", "Male"))
 LABELS = {"Female": "Femme", "Male": "Homme"}
@@ -175,3 +176,10 @@ def test_the_citys_template_drops_the_translations_of_what_is_reworded():
         city().notice_in("es").text,
         city().notice,
     )
+
+
+@pytest.mark.parametrize("language", TRANSLATED)
+def test_the_page_has_every_phrase_in_every_language_with_the_same_placeholders(language):
+    translated = json.loads(page_files(None)[f"wording.{language}.json"])
+    assert_alike(json.loads(bundled("wording.json")), translated)
+    assert translated["language"] == language
