@@ -12,7 +12,16 @@ import blindfair as bf
 ROOT = Path(__file__).parents[2]
 # The classes that a program constructs. It only receives the others.
 CONSTRUCTED = [
-    *(bf.Attribute, bf.AuditPlan, bf.Claim, bf.Letter, bf.MailServer, bf.Operator, bf.Policy),
+    *(
+        bf.Attribute,
+        bf.AuditPlan,
+        bf.Claim,
+        bf.Credentials,
+        bf.Letter,
+        bf.MailServer,
+        bf.Operator,
+        bf.Policy,
+    ),
     *(bf.Monitoring, bf.Privacy, bf.Registry, bf.Terms, bf.User),
     *(bf.FirstQuestion, bf.Question, bf.Translation),
 ]

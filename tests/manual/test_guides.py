@@ -16,6 +16,9 @@ def test_the_modelers_guide(tmp_path):
     assert decided["decision"].to_list() == expected.tolist()
     assert decided["id"].equals(pl.read_csv(folder / "applicants.csv")["id"])
     assert bf.Model.load(folder / "barrier.json") != bf.Model.load(folder / "sealed.json")
+    held, live = (bf.Certificate.load(folder / name) for name in ("held.json", "certificate.json"))
+    assert held.on_hold and live.in_force() and live.id == held.id
+    assert bf.Receipt.load(folder / "receipt.json").labels["education-num"] == "Years of education"
 
 
 def test_the_regulators_guide(tmp_path):

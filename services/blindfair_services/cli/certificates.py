@@ -59,7 +59,7 @@ def fetch(
 
 @certificates.command()
 def activate(
-    certificate: Annotated[str, Argument(help="The held certificate's id.")],
+    certificate: Annotated[str, Argument(help="The held certificate's id, or its .json file.")],
     home: HomeOption,
     out: Annotated[Path, Option(help="The file to write.")] = Path("certificate.json"),
     address: Address = None,
@@ -67,6 +67,8 @@ def activate(
 ) -> None:
     """Modeler: put a held certificate in force now, in place of the live one."""
     files.check_writable(out)
+    if certificate.lower().endswith(".json"):
+        certificate = bf.Certificate.load(certificate).id
     activated = bf.Modeler(home, address).activate(certificate)
     activated.save(out)
     show(
