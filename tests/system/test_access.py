@@ -45,6 +45,8 @@ ALLOWED = {
         "InvitationService",
         "ReplacementService",
         "CaseService",
+        "ConsoleService",
+        "PublicationService",
         "MonitoringService",
         "HistoryService",
         "SupervisionService",

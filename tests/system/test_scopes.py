@@ -14,10 +14,11 @@ from tests.system.test_access import METHODS, channel, code_of
 READ = "ListCohorts ListJobs FollowJob ListCertificates ReadLog ListChallenges ListKinds GetSchema"
 DECIDE = "ListCohorts GetEncoding Decide GetWebAddress Prove ConfirmDelivery SignDecisions"
 # Written out again, so that a wider scope has to be granted twice.
+CONSOLE = "ListEntries GetCertificateView GetAuditReport ListUnreachable"
 ALLOWED = {
     ("modeler", "decide"): f"{DECIDE} MakeHandOffLink",
     ("modeler", "read"): f"{READ} GetEncoding",
-    ("regulator", "read"): f"{READ} GetHistory ListCases ListModelers",
+    ("regulator", "read"): f"{CONSOLE} {READ} GetHistory ListCases ListModelers",
     ("coordinator", "read"): "ListRuns",
 }
 

@@ -80,3 +80,22 @@ class Scatter:
     chosen: int
     others: tuple[tuple[str, Point], ...] = ()  # named points that are not on the path
     kind = "scatter"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    place: float  # from 0 at the chart's left to 1 at its right
+    value: float | None
+    span: tuple[float, float]
+    style: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Estimates in percent over time, against one level line."""
+
+    caption: str
+    axis: Axis
+    line: float | None
+    estimates: list[Estimate]
+    ticks: list[tuple[float, str]]  # a place and its date

@@ -78,7 +78,7 @@ class Connection:
     ) -> None:
         self.root, self.party = root, identity.party_of(root)
         self._credential, self._options = credential, options or []
-        self._certificate = x509.load_pem_x509_certificate(credential) if credential else None
+        self.certificate = x509.load_pem_x509_certificate(credential) if credential else None
         self._open: tuple[grpc.Channel, dict[object, Any]] | None = None
         self._channels: WeakSet[grpc.Channel] = WeakSet()  # also earlier ones that are still in use
         self.redirect(address)
@@ -138,7 +138,7 @@ class Connection:
                     "our certificate is from an authority that it does not trust: "
                     "have its operator run `blindfair trust` on our root certificate, or the "
                     "regulator's `blindfair modeler add`."
-                    if self._certificate
+                    if self.certificate
                     else "this is its private port, where a client certificate is missing."
                 )
             )
@@ -163,7 +163,7 @@ class Connection:
         return channel
 
     def _certificate_fault(self, details: str) -> str | None:
-        if self._certificate and self._certificate.not_valid_after_utc < now():
+        if self.certificate and self.certificate.not_valid_after_utc < now():
             return "cannot accept our certificate, which has expired. Run `blindfair renew`."
         if "certificate has expired" in details:
             return "has an expired certificate. Its operator must run `blindfair renew`."

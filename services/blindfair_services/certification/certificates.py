@@ -13,7 +13,7 @@ from blindfair.errors import InputError, RefusedError, VerificationError
 from blindfair.record import Record
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
-from blindfair_services.runtime.schema import FIRST_MODELER, certificates, modelers
+from blindfair_services.runtime.schema import FIRST_MODELER, certificates
 
 _parse = lru_cache(maxsize=32)(Certificate.from_json)
 _STARTED = ~certificates.c.held
@@ -136,14 +136,12 @@ def holders_for(database: Database, decision: str) -> list[str]:
         return list(db.scalars(sa.select(certificates.c.modeler).where(alike, _STARTED).distinct()))
 
 
-def issued(database: Database, modeler: str) -> Sequence[tuple[str, bool, str]]:
-    """The latest first, of one modeler or of all: its key, whether it was removed, the document."""
-    query = sa.select(modelers.c.key, modelers.c.removed, certificates.c.document).where(
-        certificates.c.modeler == modelers.c.key,
-        modelers.c.key == modeler if modeler else sa.true(),
-    )
+def starting_with(database: Database, start: str) -> Sequence[tuple[str, str]]:
+    """The modeler's key and the id of up to two certificates whose id or digest begins so."""
+    id, digest = certificates.c.id, certificates.c.digest
+    alike = id.startswith(start, autoescape=True) | digest.startswith(start, autoescape=True)
     with database.read() as db:
-        return db.execute(query.order_by(certificates.c.valid_from.desc())).all()
+        return db.execute(sa.select(certificates.c.modeler, id).where(alike).limit(2)).all()
 
 
 def _named(name: str) -> sa.ColumnElement[bool]:

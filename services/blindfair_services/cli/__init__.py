@@ -15,6 +15,7 @@ from blindfair_services.cli import (
     certification,
     challenges,
     cohorts,
+    console,
     decisions,
     demo,
     documents,
@@ -42,9 +43,9 @@ SECTIONS = {
     "Try it": "demo sandbox",
     "Set up a party": "init trust serve health modeler",
     "Gather answers": "cohort invite hand-off page notice submit status withdraw",
-    "Run jobs": "load unload schema train import certify audit monitor jobs",
+    "Run jobs": "load unload schema train import certify audit publish monitor jobs",
     "Decide and check": "decide sign receipt challenge challenges certificate standing verify show",
-    "Look after a party": "log operator renew backup restore recover accept-loss",
+    "Look after a party": "console log operator renew backup restore recover accept-loss",
 }
 
 
@@ -87,6 +88,7 @@ for part in (
     certification,
     challenges,
     cohorts,
+    console,
     decisions,
     demo,
     documents,

@@ -74,7 +74,7 @@ class Router:
                 "Revoke Lift ApproveClaims ResumeChallenges",
                 lambda request: self._holder(request.certificate),
             ),
-            ("FollowJob CancelJob RetryJob", self._with_job),
+            ("FollowJob CancelJob RetryJob PublishReport", self._with_job),
             ("ResumeCohort", lambda request: self._named(request.name)),
             ("StartJob", lambda request: self._named(request.spec.cohort)),
             ("Step", lambda request: self._all[request.modeler]),

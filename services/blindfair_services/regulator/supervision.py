@@ -5,16 +5,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
 from blindfair.crypto.identity import fingerprint
 from blindfair.documents.agreement import Cohort
 from blindfair.documents.certificate import Certificate
-from blindfair.errors import RefusedError
+from blindfair.errors import BlindfairError, RefusedError
 from blindfair.v1 import (
     peer_pb2,
 )
 from blindfair_services import party
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.job import RegulatorAudit
+from blindfair_services.audit.publications import Publications
 from blindfair_services.audit.unbound_audits import UnboundAudits
 from blindfair_services.certification.issuer import Issuer
 from blindfair_services.certification.job import RegulatorCertificationHandler
@@ -50,7 +54,10 @@ from blindfair_services.runtime.server import Daemon, Servicer
 from blindfair_services.site.invitations import InvitationService
 from blindfair_services.site.mailings import Mailings
 from blindfair_services.site.public_service import PublicService
+from blindfair_services.site.registry.catalogue import ModelerRecords
 from blindfair_services.training.job import RegulatorTrainingHandler
+
+_PROBE_SECONDS = 2
 
 
 class Supervision:
@@ -114,6 +121,15 @@ class Supervision:
         scheduler = Scheduler(
             cohorts, periods, common.runner, common.job_stores, log, stores.recalled
         )
+        publications = Publications(database, log)
+        self.records = ModelerRecords(
+            lambda: self.modeler,
+            database,
+            certificates,
+            stores.governance,
+            publications,
+            self.histories,
+        )
         self.servicer = Servicer(
             *common.services,
             RegulatorCohortService(
@@ -131,6 +147,7 @@ class Supervision:
             TicketKeyService(cohorts),
             RegulatorSchemas(database, cohorts),
             RevocationService(issuer),
+            publications,
             RegulatorRelease(issuer),
             FilingService(challenges),
             cases,
@@ -148,6 +165,14 @@ class Supervision:
         if self.modeler.removed:
             raise RefusedError(self.modeler.refusal)
         return self.modeler
+
+    def is_reachable(self) -> bool:
+        try:
+            with self._connection.call(HealthStub) as health:
+                health.Check(HealthCheckRequest(), timeout=_PROBE_SECONDS)  # type: ignore[attr-defined]
+        except BlindfairError:
+            return False
+        return True
 
     def started_here(self, job: str) -> bool:
         return self._runner.started_here(job)

@@ -10,18 +10,19 @@ from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from cryptography import x509
 
-from blindfair.cells import printable
 from blindfair.crypto import identity
-from blindfair.errors import InputError
 from blindfair_services.runtime import guard
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.server import MAX_CALLS, MAX_PUBLIC_MESSAGE_BYTES
 from blindfair_services.runtime.settings import Settings
 from blindfair_services.runtime.waiting_room import WaitingRoom
-from blindfair_services.site import page_files, registry
+from blindfair_services.site import page_files
 from blindfair_services.site.calls import METHODS, SERVICE, SealedCalls
 from blindfair_services.site.introductions import Introductions
+from blindfair_services.site.registry import routes as registry
+from blindfair_services.site.registry.pages import RegistryPages
 
 Result = TypeVar("Result")
 
@@ -44,9 +45,11 @@ class Routes:
         rate_limit: guard.RateLimit,
         calls: SealedCalls,
         introductions: Introductions,
-        pages: registry.RegistryPages,
+        pages: RegistryPages,
+        root: x509.Certificate,
     ) -> None:
         self._rate_limit, self._calls, self._pages = rate_limit, calls, pages
+        self._root_pem = identity.to_pem(root)
         self._proxies = settings.web_proxy
         self._introductions = introductions
         self._files = page_files.page_files(settings.web_wording) | page_files.receipt_files()
@@ -72,9 +75,7 @@ class Routes:
                 web.get("/api/cohorts/{digest:(?:[0-9a-f]{2}){1,32}}", self._briefing),
                 web.get("/api/signers/{signer:(?:[0-9a-f]{2})+}", self._introduction),
                 *(web.post(f"/api/{method}", partial(self._call, method)) for method in METHODS),
-                web.get("/registry", self._registry),
-                web.get("/registry/{id:[0-9a-f]{1,128}}", self._certificate_page),
-                web.get("/registry/{id:[0-9a-f]{1,128}}.json", self._certificate_file),
+                *registry.routes(self._pages, self._pages.views(), self._registry),
                 web.get("/regulator.pem", self._root),
             ]
         )
@@ -88,8 +89,7 @@ class Routes:
         return web.Response(body=body, content_type=kind, charset="utf-8", headers=headers)
 
     async def _root(self, request: web.Request) -> web.Response:
-        pem = identity.to_pem(self._pages.root)
-        return web.Response(body=pem, content_type="application/x-pem-file")
+        return web.Response(body=self._root_pem, content_type="application/x-pem-file")
 
     async def _briefing(self, request: web.Request) -> web.Response:
         digest = bytes.fromhex(request.match_info["digest"])
@@ -112,25 +112,10 @@ class Routes:
         reply = await self._on_thread(lambda: self._calls.answer(method, sealed, identify))
         return web.Response(body=reply, content_type="application/octet-stream")
 
-    async def _registry(self, request: web.Request) -> web.Response:
-        index = partial(self._pages.index, printable(request.query.get("modeler", "")))
-        return _registry_page(await self._read(request, "GetCertificate", index))
-
-    async def _certificate_page(self, request: web.Request) -> web.Response:
-        return _registry_page(await self._certificate(request, self._pages.page))
-
-    async def _certificate_file(self, request: web.Request) -> web.Response:
-        text = await self._certificate(request, lambda id: self._pages.document(id).to_json())
-        return web.Response(text=text, content_type="application/json")
-
-    async def _certificate(self, request: web.Request, render: Callable[[str], str]) -> str:
-        try:
-            id = request.match_info["id"]
-            return await self._read(request, "GetCertificate", lambda: render(id))
-        except guard.Rejection as rejection:
-            if rejection.family == InputError.__name__:
-                raise web.HTTPNotFound(text=rejection.message) from None
-            raise
+    async def _registry(
+        self, request: web.Request, answer: Callable[[], web.Response]
+    ) -> web.Response:
+        return await self._read(request, "GetCertificate", answer)
 
     async def _read(self, request: web.Request, method: str, read: Callable[[], Result]) -> Result:
         """A GET, which is checked and counted as the call `method`."""
@@ -179,11 +164,6 @@ class Routes:
 def _end(deadline: asyncio.Timeout) -> None:
     if not deadline.expired():
         deadline.reschedule(0)
-
-
-def _registry_page(html: str) -> web.Response:
-    headers = {"Content-Security-Policy": registry.POLICY}
-    return web.Response(text=html, content_type="text/html", headers=headers)
 
 
 @web.middleware

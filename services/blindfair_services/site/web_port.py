@@ -8,7 +8,8 @@ from blindfair_services.runtime.http import Listener
 from blindfair_services.runtime.server import Daemon
 from blindfair_services.site.calls import SealedCalls
 from blindfair_services.site.introductions import Introductions
-from blindfair_services.site.registry import RegistryPages
+from blindfair_services.site.registry.entries import Source
+from blindfair_services.site.registry.pages import RegistryPages
 from blindfair_services.site.routes import Routes
 
 
@@ -16,6 +17,7 @@ def add_to(
     daemon: Daemon,
     service: Any,
     cohorts: Callable[[], Iterable[StoredCohort]],
+    registry: Source,
 ) -> str | None:
     """Have the daemon serve the web port. Returns its URL, or None if there is no port for it.
 
@@ -28,7 +30,8 @@ def add_to(
         daemon.rate_limit,
         calls,
         Introductions(identity, calls.call_key, service.modeler_of),
-        RegistryPages(identity.roots["regulator"], daemon.database),
+        RegistryPages(registry),
+        identity.roots["regulator"],
     )
     listener = Listener.bind(daemon.settings, daemon.public.number)
     if listener is None:

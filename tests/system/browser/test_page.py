@@ -222,14 +222,15 @@ def test_the_registry_lists_the_model(world, phone):
     certificate = world.modeler.certify(cohort.name, cohort.fair).certificate
     phone.open(cohort.invitations[0].link)
     registry = phone.page.get_by_role("link", name="See the certified models").get_attribute("href")
-    entry = phone.page.locator("section", has_text=cohort.name)
+    entry = phone.page.locator("li", has_text=cohort.name)
     phone.open(registry, cohort.name)
     assert "In force" in entry.inner_text()
     world.regulator.revoke(certificate.id, "<b>A mistake</b>")
     phone.open(registry, cohort.name)
-    assert "Not in force" in entry.inner_text()
+    assert "Revoked" in entry.inner_text()
     phone.check_usable("registry")
     entry.get_by_role("link").first.click()
+    phone.page.get_by_role("link", name=certificate.id[:8]).click()
     phone.sees("<b>A mistake</b>")
 
 
