@@ -4,6 +4,7 @@ import inspect
 from collections import defaultdict
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from blindfair_services.api import problems
@@ -42,7 +43,7 @@ class _Untitled(GenerateJsonSchema):
 
 def document() -> dict[str, Any]:
     bodies = [one.request for one in OPERATIONS if one.method == "POST"]
-    models = [*bodies, *(one.reply for one in OPERATIONS), problems.Problem]
+    models: list[type[BaseModel]] = [*bodies, *(one.reply for one in OPERATIONS), problems.Problem]
     _, schemas = models_json_schema(
         [(model, "validation") for model in models],
         ref_template=_SCHEMAS + "{model}",
