@@ -107,6 +107,9 @@ def run(options: Options, report: Report) -> None:
         for _ in range(cohorts - 1):
             daemons.invite(cohort.terms, cohort.people.take(np.arange(1)), decisions=[cohort.name])
         measure(f"blindfair, {cohorts} cohorts", ours, keys=True)
+        ours.load(seconds, alone=False)
+        time.sleep(1.5)  # after an idle second, the daemon copies those into each cohort's log
+        measure("blindfair, the same while it catches up", ours, keys=True, alone=False)
     rows = {
         name: {"server": name, **{column: median(r[column] for r in each) for column in each[0]}}
         for name, each in runs.items()
@@ -118,10 +121,10 @@ def run(options: Options, report: Report) -> None:
         f"100 LightGBM trees of depth 4 decide on {APPLICANTS:,} rows of Adult in turn. Each of "
         "our requests has a new subject and, unless it says otherwise, an Idempotency-Key. We "
         "sign, log durably, and give reasons and a link; FastAPI does none of that. The last "
-        "column is work that was put off until the server was idle. The last two rows are one "
+        "column is work that was put off until the server was idle. The last three rows are one "
         "run each.",
     )
-    frame_row, array_row, _, usual, busy, many = rows.values()
+    frame_row, array_row, _, usual, busy, many, _ = rows.values()
     for peer, name, bound in (frame_row, "a pandas row", 4), (array_row, "an array", 0.5):
         ratio = usual[_RATE] / peer[_RATE]
         report.target("Decide over HTTP", ratio, "at least", bound, f"× FastAPI on {name}")

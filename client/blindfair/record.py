@@ -85,7 +85,8 @@ def parse_json(text: str | bytes, max_values: int = MAX_VALUES) -> Any:
             raise InputError(f"This document has too many entries. The limit is {max_values:,}.")
     try:
         value = json.loads(text, object_pairs_hook=_unique_keys)
-        json.dumps(value, ensure_ascii=False).encode()  # half a surrogate pair cannot be written
+        if not (isinstance(text, str) and text.isascii() and "\\u" not in text):
+            json.dumps(value, ensure_ascii=False).encode()  # refuses half a surrogate pair
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     return value
@@ -210,7 +211,9 @@ class VerbatimRecord(Record):
             raise InputError(f"{cls.__name__} is not valid: {explain(error)}") from None
 
     def written(self) -> dict[str, Any]:
-        """Internal: the JSON value, as a file holds it."""
+        """Internal: the JSON value, as a file holds it. Copy a list or an object to change it."""
+        if _WRITTEN in self.__dict__:
+            return dict(self.__dict__[_WRITTEN])
         return self.model_dump(mode="json")
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:

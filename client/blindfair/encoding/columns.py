@@ -193,8 +193,14 @@ class CategoryColumn(Named):
         places = {cells.key(category): place for place, category in enumerate(self.categories)}
         return places | {cells.key(self.reference): -1}
 
+    @cached_property
+    def _places_as_spelled(self) -> dict[str, int]:
+        return {text: self._places[cells.key(text)] for text in self.listed}
+
     def place(self, text: str) -> int:
         """Which of this column's indicators `text` sets, or -1 for none."""
+        if (place := self._places_as_spelled.get(text)) is not None:
+            return place
         return self._places.get(cells.key(text), len(self.categories) if self.other else -1)
 
     def terms(self, number_bits: int) -> list[Term]:

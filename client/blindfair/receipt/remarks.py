@@ -12,6 +12,7 @@ MAX_REMARK = 12 * cells.MAX_CELL  # it may spell out each character of a cell as
 _PLAIN_AMOUNT = re.compile(
     r"-?[0-9]{1,30}(?:\.[0-9]+)?"
 )  # `float` reads these as `cells.number` does
+_PLAIN_WORDS = re.compile("[!-~][ -~]*")  # printable ASCII, and no blank
 
 
 def remarks_on(certificate: Certificate, features: Mapping[str, str]) -> dict[str, str]:
@@ -47,9 +48,11 @@ def _remark(certificate: Certificate, column: Column, text: str) -> str:
 
 
 def _doubtful(certificate: Certificate, column: Column, texts: set[str]) -> set[str]:
-    """The texts that may need a remark: all but plain amounts within the known ranges."""
+    """The texts that may need a remark: all but common categories, and plain amounts in range."""
     if not isinstance(column, NumberColumn | BinColumn):
-        return texts
+        tested = certificate.table_schema and certificate.table_schema.find(column.name)
+        usual = texts.intersection(tested.common if tested else (), column.listed)
+        return texts.difference(filter(_PLAIN_WORDS.fullmatch, usual))
     low, high = (column.low, column.high) if column.kind == "number" else (-math.inf, math.inf)
     if certificate.table_schema:
         profile = certificate.table_schema.find(column.name)

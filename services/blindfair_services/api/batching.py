@@ -9,6 +9,7 @@ from blindfair.errors import UnavailableError
 
 MAX_WAITING = 1024
 _MAX_BATCH = 64  # keeps each turn short, and below the size at which polars would be loaded
+_TURNS_TO_READ = 4  # of the loop, from a reply to the handler of its connection's next request
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,8 +33,17 @@ class Batcher(Generic[Item, Result]):
         self._working = self._working or loop.create_task(self._drain(loop))
         return result
 
+    async def _gathered(self) -> list[tuple[Item, asyncio.Future[Result]]]:
+        """What waits, once the loop has read the requests that are here already."""
+        seen = 0
+        while seen < len(self._waiting) < _MAX_BATCH:
+            seen = len(self._waiting)
+            for _ in range(_TURNS_TO_READ):
+                await asyncio.sleep(0)
+        return self._waiting[:_MAX_BATCH]
+
     async def _drain(self, loop: asyncio.AbstractEventLoop) -> None:
-        while batch := self._waiting[:_MAX_BATCH]:
+        while batch := await self._gathered():
             del self._waiting[:_MAX_BATCH]
             items = [item for item, _ in batch]
             try:

@@ -4,7 +4,16 @@ import math
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    with_config,
+)
+from typing_extensions import TypedDict
 
 from blindfair import cells
 from blindfair.encoding import MAX_TERMS
@@ -17,6 +26,8 @@ def cell_of(value: object) -> str:
         if len(value) > cells.MAX_CELL:
             raise ValueError(f"A value may have at most {cells.MAX_CELL:,} characters")
         return value
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict | list):
         raise ValueError("Give a string, a number, true, false, or null if it is unknown")
     if isinstance(value, float) and not math.isfinite(value):  # as text, it would be a category
@@ -93,49 +104,67 @@ class ModelRequest(Request):
     kind: Kind = None
 
 
-class Reason(BaseModel):
+# The replies are plain dicts, which cost nothing to build. A field's docstring describes it.
+_described = with_config(ConfigDict(use_attribute_docstrings=True))
+
+
+@_described
+class Reason(TypedDict):
     """All but `feature` come from your table of reasons, and are null if the model has none."""
 
     feature: str
     label: str | None
     code: str | None
-    sentence: str | None = Field(description="What to tell the person.")
+    sentence: str | None
+    """What to tell the person."""
 
 
-class Decision(BaseModel):
+@_described
+class Decision(TypedDict):
     favourable: bool
-    reasons: list[Reason] = Field(description="Why the person was refused, the weightiest first.")
-    remarks: dict[str, str] = Field(
-        description="For each feature that was not read as it stands, or that lies outside what "
-        "the model was certified on: in what way."
-    )
+    reasons: list[Reason]
+    """Why the person was refused, the weightiest first."""
+    remarks: dict[str, str]
+    """For each feature that was not read as it stands, or that lies outside what the model was
+    certified on: in what way."""
     receipt: SignedJson
     link: ReceiptLink
 
 
-class OutsideDecision(BaseModel):
+class OutsideDecision(TypedDict):
     receipt: SignedJson
     link: ReceiptLink
 
 
-class HandOff(BaseModel):
-    link: str = Field(description="Send the applicant's browser here, and show it to nobody else.")
+@_described
+class HandOff(TypedDict):
+    link: str
+    """Send the applicant's browser here, and show it to nobody else."""
     expires: datetime
 
 
-class Feature(BaseModel):
+@_described
+class Feature(TypedDict):
     name: str
-    label: str | None = Field(description="From your table of reasons, if the model has one.")
+    label: str | None
+    """From your table of reasons, if the model has one."""
     type: Literal["number", "category"]
-    categories: list[str] = Field(description="Those that the model lists. Others draw a remark.")
-    codes: list[str] = Field(description="Values that stand for something other than an amount.")
-    low: float | None = Field(description="The least number that the model was certified on.")
-    high: float | None = Field(description="The greatest. Both are rounded, and ignore outliers.")
+    categories: list[str]
+    """Those that the model lists. Any other draws a remark."""
+    codes: list[str]
+    """Values that stand for something other than an amount."""
+    low: float | None
+    """The least number that the model was certified on, rounded and without outliers."""
+    high: float | None
+    """The greatest."""
 
 
-class LiveModel(BaseModel):
+@_described
+class LiveModel(TypedDict):
     kind: str
-    certificate: str = Field(description="Its id in the regulator's registry.")
-    in_force: bool = Field(description="If false, decisions are refused.")
+    certificate: str
+    """Its id in the regulator's registry."""
+    in_force: bool
+    """If false, decisions are refused."""
     valid_until: datetime
     features: list[Feature]

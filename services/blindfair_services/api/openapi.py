@@ -4,8 +4,8 @@ import inspect
 from collections import defaultdict
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from blindfair_services.api import problems
 from blindfair_services.api.operations import OPERATIONS, Operation
@@ -43,9 +43,9 @@ class _Untitled(GenerateJsonSchema):
 
 def document() -> dict[str, Any]:
     bodies = [one.request for one in OPERATIONS if one.method == "POST"]
-    models: list[type[BaseModel]] = [*bodies, *(one.reply for one in OPERATIONS), problems.Problem]
-    _, schemas = models_json_schema(
-        [(model, "validation") for model in models],
+    messages: list[type] = [*bodies, *(one.reply for one in OPERATIONS), problems.Problem]
+    _, schemas = TypeAdapter.json_schemas(
+        [(message, "validation", TypeAdapter(message)) for message in messages],
         ref_template=_SCHEMAS + "{model}",
         schema_generator=_Untitled,
     )

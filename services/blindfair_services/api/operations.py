@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel
-
 from blindfair import cells
 from blindfair.crypto.identity import Scope
 from blindfair.documents.certificate import Certificate
@@ -137,7 +135,10 @@ class Handlers:
 
 
 def _reasons(receipt: Receipt) -> list[messages.Reason]:
-    return [messages.Reason(**vars(words)) for words in receipt.reason_words] or [
+    return [
+        messages.Reason(feature=one.feature, label=one.label, code=one.code, sentence=one.sentence)
+        for one in receipt.reason_words
+    ] or [
         messages.Reason(feature=name, label=None, code=None, sentence=None)
         for name in receipt.reasons
     ]
@@ -147,9 +148,9 @@ def _reasons(receipt: Receipt) -> list[messages.Reason]:
 class Operation:
     method: str
     path: str
-    handler: Callable[[Handlers, Any, Call], Awaitable[BaseModel]]
+    handler: Callable[[Handlers, Any, Call], Awaitable[object]]
     request: type[messages.Request]  # the body of a POST, or the query of a GET
-    reply: type[BaseModel]
+    reply: type
     scopes: tuple[Scope, ...] = ("decide",)  # besides the full one
     takes_key: bool = False
 

@@ -25,6 +25,8 @@ MAX_BODY_BYTES = 1 << 20  # where aiohttp itself stops reading a body of unstate
 BODY_SECONDS = 30
 
 _JSON = "application/json"
+_OWN_HEADERS = {"Cache-Control": "no-store", "Server": "blindfair"}
+_HEADERS = {**_OWN_HEADERS, "Content-Type": _JSON}
 _DOCUMENT = "/openapi.json"
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}
 _KEY = re.compile(openapi.KEY_PATTERN)
@@ -53,10 +55,10 @@ class Routes:
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         start, operation = time.perf_counter(), _BY_PATH.get(request.path)
         try:
-            response = web.Response(body=await self._reply(request, operation), content_type=_JSON)
+            response = web.Response(body=await self._reply(request, operation), headers=_HEADERS)
         except Exception as error:
             response = ProblemError.of(error).response()
-        response.headers.update({"Cache-Control": "no-store", "Server": "blindfair"})
+            response.headers.update(_OWN_HEADERS)
         path = operation.path if operation else "other"  # a caller's own path could name a person
         self._seconds(path, response.status).observe(time.perf_counter() - start)
         return response

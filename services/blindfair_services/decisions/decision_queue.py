@@ -40,7 +40,8 @@ _PUT = sa.insert(queue).values(id=_LAST.scalar_subquery() + 1)
 _IDLE_SECONDS = 1
 _LONGEST_WAIT_SECONDS = 60
 _STEP_ROWS, _STEP_BYTES = 500, 1 << 20
-_STEP_DECISIONS = 1000  # new decisions wait for one cohort's copy of about so many
+_STEP_DECISIONS = 250  # new decisions wait for one cohort's copy of about so many
+_PAUSE_FACTOR = 4  # while decisions keep coming, copying takes a fifth of the time
 
 Copy = Callable[[sa.Connection, bytes, str, list[Any]], None]  # cohort, source and decisions
 
@@ -104,13 +105,21 @@ class DecisionQueue:
                     if (count := count + len(decisions)) >= _STEP_DECISIONS:
                         break
             for cohort in [only] if only and end else waiting:
+                start = time.monotonic()
                 with self._database.write() as db:
                     for source, decisions in waiting[cohort].items():
                         self._copy(db, cohort, source, decisions)
                     db.execute(self._database.upsert(cursors), {"cohort": cohort, "copied": end})
+                if not only:
+                    self._give_way(time.monotonic() - start)
             if end and not only:
                 self._erase(end)
             return end
+
+    def _give_way(self, worked: float) -> None:
+        """Always pause a little, since the database's lock favours whoever just held it."""
+        busy = self._key_name and time.monotonic() - self._last_put < _IDLE_SECONDS
+        time.sleep(min(_PAUSE_FACTOR * worked, _IDLE_SECONDS) if busy else 0.0005)
 
     def _erase(self, end: int) -> None:
         with self._database.write() as db:

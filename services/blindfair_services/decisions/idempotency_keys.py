@@ -4,12 +4,12 @@ A table's key (undelivered.py) ends with its delivery, and its rows may change. 
 one request for as long as it is kept. A row holds keyed digests, and no feature or subject.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from blindfair.record import now
 from blindfair_services.decisions.undelivered import KEPT_FOR
@@ -76,4 +76,4 @@ class IdempotencyKeys:
         return 0.1 if forgotten == _FORGOTTEN_AT_ONCE else timedelta(hours=1).total_seconds()
 
     def _digest(self, value: object) -> bytes:
-        return self._key.digest(json.dumps(value).encode())[:_DIGEST]
+        return self._key.digest(to_json(value))[:_DIGEST]
