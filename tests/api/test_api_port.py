@@ -101,9 +101,10 @@ def test_a_stalled_body_is_given_up(monkeypatch):
 
 def test_only_so_many_wait_and_those_go_together(monkeypatch):
     monkeypatch.setattr(batching, "MAX_WAITING", 3)
-    batches, disk = [], threading.Event()
+    batches, begun, disk = [], threading.Event(), threading.Event()
 
     def work(items):
+        begun.set()
         disk.wait()
         batches.append(items)
         return [-item for item in items]
@@ -111,7 +112,7 @@ def test_only_so_many_wait_and_those_go_together(monkeypatch):
     async def ask():
         batcher = batching.Batcher(work)
         first = batcher.submit(1)
-        await asyncio.sleep(0)
+        await asyncio.to_thread(begun.wait)
         waiting = list(map(batcher.submit, [2, 3, 4]))
         try:
             with pytest.raises(bf.UnavailableError):
