@@ -188,7 +188,7 @@ def test_an_operator_can_be_added_and_removed(world, tmp_path):
     second.invite(name, ["b"])
     about_it = [event for event in second.log() if event.details.get("cohort") == name]
     assert about_it[-1].actor == "regulator-operator auditor-2"
-    home.remove_operator("auditor-2")
+    home.credentials.remove("auditor-2")
     with pytest.raises(bf.RefusedError, match="removed"):
         second.cohorts()
 

@@ -15,6 +15,7 @@ from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import ERASED_WITH_COHORT, metadata
 
 _RECALLED_ROWS = 5000
+_MANY = 100  # people, for whom it pays to ask first whether the cohort has any record
 _RANKS = "SELECT subject, rank FROM link_records WHERE cohort = {} AND subject"
 
 link_records = sa.Table(
@@ -28,6 +29,7 @@ link_records = sa.Table(
     sqlite_with_rowid=False,
     info=ERASED_WITH_COHORT,
 )
+_ANY = sa.select(sa.exists().where(link_records.c.cohort == sa.bindparam("cohort")))
 
 
 class LinkRecords:
@@ -51,6 +53,8 @@ class LinkRecords:
 
     def ranks(self, db: sa.Connection, cohort: bytes, subjects: Sequence[bytes]) -> list[int]:
         """Each person's, or 0 if they have no record."""
+        if len(subjects) > _MANY and not db.scalar(_ANY, {"cohort": cohort}):
+            return [0] * len(subjects)
         blinded = self._vault.cohort_key(cohort).blind_each(subjects)
         found = self._database.look_up(db, _RANKS, cohort, blinded)
         return [found.get(subject, 0) for subject in blinded]
