@@ -124,6 +124,18 @@ def test_a_key_gives_the_first_receipt_after_a_crash_and_a_new_model(world, api)
     api.call("/v1/outside-decisions", outside, key=key).problem(422, "key-reused")
 
 
+def test_of_two_different_requests_at_once_under_one_key_only_one_is_logged(world, api, loans):
+    def sign(number):
+        body = {"cohort": loans.name, "system": f"Racer {number % 4}", "subject": "A-1"}
+        return api.call("/v1/outside-decisions", body | {"favourable": True}, key=f"r{number // 4}")
+
+    before = logged(world, cohort=loans.name)
+    with ThreadPoolExecutor(8) as callers:
+        refused = [reply for reply in callers.map(sign, range(40)) if reply.status != 200]
+    assert [reply.problem(422, "key-reused") for reply in refused] == [[]] * 30
+    assert logged(world, cohort=loans.name) - before == 10
+
+
 def test_a_revoked_certificate_decides_nothing(world, api):
     cohort = world.cohort()
     world.regulator.revoke(

@@ -99,29 +99,31 @@ def test_a_stalled_body_is_given_up(monkeypatch):
         api.call("/v1/decisions", b"{", headers={"Content-Length": 9}).problem(408, "timeout")
 
 
-def test_only_so_many_wait_and_those_go_together(monkeypatch):
+def test_only_so_many_wait_and_a_lane_holds_up_no_other(monkeypatch):
     monkeypatch.setattr(batching, "MAX_WAITING", 3)
     batches, begun, disk = [], threading.Event(), threading.Event()
 
     def work(items):
-        begun.set()
-        disk.wait()
+        if items != [9]:
+            begun.set()
+            disk.wait()
         batches.append(items)
         return [-item for item in items]
 
     async def ask():
         batcher = batching.Batcher(work)
-        first = batcher.submit(1)
+        first = batcher.submit("loans", 1)
         await asyncio.to_thread(begun.wait)
-        waiting = list(map(batcher.submit, [2, 3, 4]))
         try:
+            assert await asyncio.wait_for(batcher.submit("cards", 9), 60) == -9
+            waiting = [batcher.submit("loans", item) for item in (2, 3, 4)]
             with pytest.raises(bf.UnavailableError):
-                batcher.submit(5)
+                batcher.submit("loans", 5)
         finally:
             disk.set()
         return await asyncio.gather(first, *waiting)
 
-    assert (asyncio.run(ask()), batches) == ([-1, -2, -3, -4], [[1], [2, 3, 4]])
+    assert (asyncio.run(ask()), batches) == ([-1, -2, -3, -4], [[9], [1], [2, 3, 4]])
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])

@@ -52,7 +52,7 @@ def _doubtful(certificate: Certificate, column: Column, texts: set[str]) -> set[
     if not isinstance(column, NumberColumn | BinColumn):
         tested = certificate.table_schema and certificate.table_schema.find(column.name)
         usual = texts.intersection(tested.common if tested else (), column.listed)
-        return texts.difference(filter(_PLAIN_WORDS.fullmatch, usual))
+        return texts.difference(text for text in usual if _PLAIN_WORDS.fullmatch(text))
     low, high = (column.low, column.high) if column.kind == "number" else (-math.inf, math.inf)
     if certificate.table_schema:
         profile = certificate.table_schema.find(column.name)

@@ -120,7 +120,7 @@ class Handlers:
     ) -> Receipt | OutsideReceipt:
         key = call.idempotency_key
         keyed = self._keys.digests(key, [source, person]) if key else None
-        answer = await self._batcher.submit(Request(call.caller, source, person, keyed))
+        answer = await self._batcher.submit(source, Request(call.caller, source, person, keyed))
         if isinstance(answer, KeyReusedError):
             raise ProblemError(problems.KEY_REUSED, str(answer))
         if isinstance(answer, Exception):

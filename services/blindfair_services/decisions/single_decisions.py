@@ -23,7 +23,11 @@ Answer = Receipt | OutsideReceipt | Exception
 
 
 class KeyReusedError(RefusedError):
-    pass
+    def __init__(self) -> None:
+        super().__init__(
+            "This Idempotency-Key was used for a different request, so nothing was decided. "
+            "Give each application a key of its own, such as a random UUID."
+        )
 
 
 class CertifiedModel(NamedTuple):
@@ -49,7 +53,7 @@ class SingleDecisions:
     keys: IdempotencyKeys
 
     def answer(self, requests: Sequence[Request]) -> list[Answer]:
-        """A logged receipt or an error for each. Only one thread may call this at a time."""
+        """A logged receipt or an error for each. One thread at a time may ask for a source."""
         answers: dict[int, Answer] = {}
         # Requests that share a key take turns, so that the later ones find what the first stored.
         while waiting := [place for place in range(len(requests)) if place not in answers]:
@@ -76,7 +80,7 @@ class SingleDecisions:
         try:
             return self._all_new(alike)
         except Exception as error:
-            if len(alike) == 1 or not isinstance(error, InputError):
+            if len(alike) == 1 or not isinstance(error, InputError | KeyReusedError):
                 return [error] * len(alike)
         half = len(alike) // 2  # nothing was logged, so look for the faulty ones
         return [*self._each_new(alike[:half]), *self._each_new(alike[half:])]
@@ -87,7 +91,11 @@ class SingleDecisions:
 
         def store_keys(db: sa.Connection, date: int, certificate: str) -> None:
             keyed = [request.key for request in alike if request.key]
-            self.keys.add(db, {key: KeyUse(request, date, certificate) for key, request in keyed})
+            uses = {key: KeyUse(request, date, certificate) for key, request in keyed}
+            try:
+                self.keys.add(db, uses)
+            except sa.exc.IntegrityError:  # a request for another source has just taken one
+                raise KeyReusedError from None
 
         if isinstance(source, OutsideSystem):
             return self.decider.sign(*source, people, actor=actor, with_log=store_keys)
@@ -98,10 +106,7 @@ class SingleDecisions:
     def _repeat(self, request: Request, first: KeyUse) -> Answer:
         _, source, person, key = request
         if not key or key.request != first.request:
-            return KeyReusedError(
-                "This Idempotency-Key was used for a different request, so nothing was decided. "
-                "Give each application a key of its own, such as a random UUID."
-            )
+            return KeyReusedError()
         date = clock.moment(first.date)
         try:
             if isinstance(person, Applicant):
