@@ -71,6 +71,9 @@ def test_an_exact_run_leaves_a_receipt_that_verifies(demo, blindfair, method):
     assert 100 * min(ratios.values()) == pytest.approx(told["train"]["ratio"])
     files = "out/receipt.json --certificate out/certificate.json --trust out/regulator.pem"
     assert blindfair(f"receipt verify {files}").code == 0
+    offline = blindfair(f"standing {files.replace('receipt', 'history')} --json").json
+    assert (told["monitor"]["people"], told["monitor"]["reused"]) == (600, True)
+    assert told["monitor"]["finding"] == offline["finding"] != "unchecked"
 
 
 @pytest.mark.parametrize("family", ["scorecard", "trees", "linear"])

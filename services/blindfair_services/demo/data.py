@@ -1,7 +1,7 @@
-"""A table split into people who take part in training and others to certify on."""
+"""A table split into people who take part in training, others to certify on, and later ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ DEFAULT_ROWS = 16_384
 ADULT = Path(blindfair.__file__).parent / "data" / "adult.csv.gz"
 ADULT_CREDIT = "Adult census data, by Barry Becker and Ronny Kohavi (UCI, CC BY 4.0)"
 _SEED = 0
+_MONITORED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class DataSplit:
     attributes: list[Attribute]
     training: People
     certification: People
+    monitoring: People
+    reused: bool  # too few rows were left, so `monitoring` has certification rows under new ids
 
 
 def adult(
@@ -115,11 +118,17 @@ def split(source: DataSource, rows: int | None, table: pl.DataFrame | None = Non
             "certify on. Give fewer --rows, or a larger table."
         )
     order = np.random.RandomState(_SEED).permutation(len(everyone))  # its stream never changes
+    certification, later = order[rows : 2 * rows], order[2 * rows :]
+    wanted = min(len(certification), _MONITORED_ROWS)
+    reused = len(later) < wanted
+    applicants = everyone[(certification if reused else later)[:wanted]]
     return DataSplit(
         ADULT_CREDIT if source.path == ADULT else source.path.name,
         [Attribute(name=one.name, categories=sorted(one.drop_nulls().unique())) for one in answers],
         everyone[order[:rows]],
-        everyone[order[rows : 2 * rows]],
+        everyone[certification],
+        replace(applicants, ids=[f"applicant-{row}" for row in range(wanted)]),
+        reused,
     )
 
 

@@ -1,4 +1,4 @@
-"""Submit, train, certify, verify and audit."""
+"""Submit, train, certify, verify, audit and monitor."""
 
 import secrets
 import time
@@ -59,6 +59,14 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class MonitoredPeriod:
+    report: bf.MonitoringReport
+    history: bf.MonitoringHistory
+    standing: bf.Standing  # of the certificate
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Story:
     data: DataSplit
     choices: Choices
@@ -70,6 +78,7 @@ class Story:
     unconstrained: Scored
     verification: Verification | None
     audit: Audit
+    period: MonitoredPeriod | None
 
 
 def play(
@@ -82,7 +91,7 @@ def play(
     policy, past, fresh = bf.Policy(rule=choices.rule), data.training, data.certification
     id, label = past.spare_name("id"), past.spare_name("label")
 
-    def open_cohort(*purposes: Purpose) -> str:
+    def open_cohort(*purposes: Purpose, monitored: bool = False) -> str:
         terms = bf.Terms(
             name=f"demo-{purposes[0]}-{secrets.token_hex(3)}",
             attributes=data.attributes,
@@ -91,11 +100,12 @@ def play(
             purposes=purposes,
             privacy=bf.Privacy(exact=choices.exact),
             policy=policy,
+            monitoring=bf.Monitoring() if monitored else None,
         )
         regulator.propose(terms)
         modeler.accept(terms.name)
-        if "certification" in purposes:  # an earlier demo's cohort may be open still
-            regulator.govern(terms.name)
+        if "certification" in purposes and not monitored:
+            regulator.govern(terms.name)  # an earlier demo's cohort may be open still
         return terms.name
 
     def gather(cohort: str, people: People, title: str) -> list[bf.Invitation]:
@@ -119,6 +129,22 @@ def play(
             budget=budget,
             progress=lambda job: progress(job.progress, "Training"),
         )
+
+    def monitor(certificate: bf.Certificate) -> MonitoredPeriod:
+        # In a cohort of its own, or an earlier demo's certificate would have the table monitored.
+        cohort = open_cohort("audit", "certification", monitored=True)
+        later = data.monitoring
+        gather(cohort, later, "Later applicants submit their shares")
+        progress(None, "Monitoring")
+        rows = later.features.with_columns(pl.Series(id, later.ids))
+        modeler.decide_all(rows, id=id, decision=DECISION, prove=False)
+        start = time.perf_counter()
+        *_, report = regulator.monitor(cohort)
+        seconds = time.perf_counter() - start
+        history = regulator.history(certificate.id)
+        assert history
+        standing = bf.standing_of(history, regulator.root, certificate)
+        return MonitoredPeriod(report, history, standing, seconds)
 
     def certify(model: bf.Model) -> Scored:
         decisions = model.decide(fresh.features)
@@ -180,6 +206,7 @@ def play(
         unconstrained,
         verification,
         audit,
+        monitor(certificate) if certificate else None,
     )
 
 

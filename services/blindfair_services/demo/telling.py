@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from blindfair import cells, files, pages
 from blindfair.crypto import identity
 from blindfair.operators.job import Job
-from blindfair_services.demo.story import Scored, Story
+from blindfair_services.demo.story import MonitoredPeriod, Scored, Story
 
 _AUDIT_LINES = 8
 _INDENT = " " * 12
@@ -20,7 +20,7 @@ _MODELS = {"scorecard": "scorecard", "trees": "trees", "linear": "linear model"}
 
 def as_json(story: Story) -> dict[str, Any]:
     fair, plain, checked = story.fair, story.unconstrained, story.verification
-    report = story.audit.report
+    report, period = story.audit.report, story.period
     return {
         "submit": {
             "people": len(story.data.training) + len(story.data.certification),
@@ -50,6 +50,14 @@ def as_json(story: Story) -> dict[str, Any]:
         | {
             "exact": report.plan.exact,
             "rows": [row.model_dump(mode="json") for row in report.rows],
+        },
+        "monitor": period
+        and {
+            "seconds": period.seconds,
+            "people": period.report.people,
+            "reused": story.data.reused,
+            "finding": period.standing.finding,
+            "ratio": _ratio(period),
         },
     }
 
@@ -108,14 +116,14 @@ def as_lines(story: Story) -> list[str]:
         lines.append(f"{_INDENT}  {row.group:<24} impact ratio {ratio}")
     if len(report.rows) > _AUDIT_LINES:
         lines.append(f"{_INDENT}  and {len(report.rows) - _AUDIT_LINES} more groups")
-    return lines
+    return lines + _step("6. Monitor", *_monitored(story))
 
 
 def outputs(folder: Path) -> list[Path]:
     """What `save` may write."""
     documents = ("audit", "certificate", "frontier")
     names = [name + suffix for name in documents for suffix in pages.SUFFIXES]
-    names += ["regulator.pem", "model.json", "receipt.json", "outcome.json"]
+    names += ["regulator.pem", "model.json", "receipt.json", "outcome.json", "history.json"]
     return [folder / name for name in names]
 
 
@@ -132,6 +140,31 @@ def save(story: Story, regulator: x509.Certificate, folder: Path) -> None:
         pages.publish(story.fair.certification.certificate, folder / "certificate")
         story.verification.receipt.save(folder / "receipt.json")
         story.verification.outcome.save(folder / "outcome.json")
+    if story.period:
+        story.period.history.save(folder / "history.json")
+
+
+def _monitored(story: Story) -> list[str]:
+    if (period := story.period) is None:
+        return ["There is no certificate, so nothing to monitor."]
+    standing, ratio = period.standing, _ratio(period)
+    lines = [
+        f"{period.report.people:,} later applicants answer and get decisions. Their period "
+        f"is audited with privacy noise ({period.seconds:.2f} s).",
+        f"Their ratio is {'hidden by noise' if ratio is None else f'{ratio:.2f}'}, and the "
+        f"certificate's standing is: {standing.finding}.",
+        standing.reasons[0].sentence,
+    ]
+    if story.data.reused:
+        lines.append(
+            "Note: Too few rows were left, so these are certification rows under new ids. "
+            "Only new people can confirm a certificate."
+        )
+    return lines
+
+
+def _ratio(period: MonitoredPeriod) -> float | None:
+    return next(one.ratio for one in period.standing.ratios if period.report.id in one.reports)
 
 
 def _warnings(story: Story) -> list[str]:

@@ -116,6 +116,10 @@ class Attempt:
     def needs_coordinator(self) -> bool:
         return self._opened < _LAST_OPENED
 
+    def was_exposed(self, cohort: StoredCohort) -> bool:
+        """Whether the other party could read anything from an earlier run of this job."""
+        return not self._ledger.is_unexposed(cohort.id, self.status.id)
+
     def step(self, round_: int) -> None:
         """Open the next round and wait for it to end. The coordinator calls this."""
         if round_ != self._opened + 1 or self._finished < self._opened:
@@ -132,7 +136,7 @@ class Attempt:
         self._suspensions.check(cohort)
         self._cohort = cohort
         self._begin(job_pb2.ROUND_AGREE)
-        unexposed = self._ledger.is_unexposed(cohort.id, self.status.id)
+        unexposed = not self.was_exposed(cohort)
         ours = peer_pb2.Hello(nonce=secrets.token_bytes(32), unexposed=unexposed)
         self.channel.send("hello", ours.SerializeToString())
         theirs = receive(self.channel, "hello", peer_pb2.Hello)

@@ -225,6 +225,10 @@ class RegulatorMonitoring(JobHandler):
     def play(self, attempt: Attempt) -> None:
         plan, period = self._due(attempt.status.id, attempt.spec)
         cohort, layout, channel = plan.cohort, plan.layout, attempt.channel
+        if attempt.was_exposed(cohort):  # a second run would spend another kind's part
+            raise RefusedError(
+                "That period is lost: its audit broke off after counts could be read."
+            )
         delivered = self.outbox.deliver()
         attempt.greet(cohort)
         listed, answered = first_answers.between(self.database, cohort, period.since, period.until)
