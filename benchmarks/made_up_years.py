@@ -19,6 +19,7 @@ from blindfair.audit.report import NoisyTable
 from blindfair.crypto.commitment import Opening
 from blindfair.documents.agreement import Cohort
 from blindfair.documents.certificate import Certificate, CohortName, Organisation
+from blindfair.documents.monitoring_terms import Monitoring
 from blindfair.encoding import Encoding, NumberColumn
 from blindfair.families.linear.architecture import LinearArchitecture
 from blindfair.families.public import Committed
@@ -55,6 +56,7 @@ class Lender:
     months_behind: int = 0  # for which no report has come
     days_left: int = 200  # of its last certificate
     suspended: bool = False
+    is_system: bool = False  # its decisions are an outside system's, with no certificate
     key: str = ""
     certificates: list[Certificate] = field(default_factory=list)  # the earliest first
 
@@ -68,8 +70,9 @@ def twenty() -> list[Lender]:
         Lender("Late Lending", "credit cards", months_behind=3),
         Lender("Crédit Ending", "overdrafts", days_left=10),
         Lender("Paused Payday", "small loans", suspended=True),
+        Lender("Hiring House", "CV screener", is_system=True),
     ]
-    return special + [Lender(f"Savings Bank {number}") for number in range(1, 15)]
+    return special + [Lender(f"Savings Bank {number}") for number in range(1, 14)]
 
 
 @contextmanager
@@ -101,6 +104,9 @@ def _terms(lender: Lender) -> bf.Terms:
         attributes=[bf.Attribute(name=name, categories=list(of)) for name, of in _SHARES.items()],
         decisions=[lender.kind],
         policy=bf.Policy(valid_days=730),
+        monitoring=Monitoring(decisions=[], systems=[lender.kind])
+        if lender.is_system
+        else Monitoring(),
     )
 
 
@@ -142,7 +148,7 @@ def _store(
             id=rng.bytes(16).hex(),
             modeler=Organisation.of(root),
             regulator=Organisation.of(home.root),
-            decision=lender.kind,
+            **{"system" if lender.is_system else "decision": lender.kind},
             issued=min(until + timedelta(days=30), now()),
             cohort=CohortName(name=cohort.terms.name, id=cohort.id.hex()),
             since=since,
@@ -163,7 +169,7 @@ def _store(
         cohorts.countersign(db, agreed)
         # In an open cohort, the daemon would find that nobody answered in the missing months.
         cohorts.update(db, cohort.id, state="lost" if lender.months_behind else "open")
-        for certificate in lender.certificates:
+        for certificate in [] if lender.is_system else lender.certificates:
             Certificates(database, lender.key).put(db, certificate)
         of_kind = {"cohort": cohort.id, "monitored": cohort.terms.monitored[0].key}
         db.execute(sa.insert(periods), [row | of_kind for row in rows])
@@ -172,20 +178,19 @@ def _store(
 
 
 def _tables(people: int, ratio: float, rng: np.random.Generator) -> list[NoisyTable]:
-    groups = {
-        name: rng.choice(list(of), people, p=list(of.values())) for name, of in _SHARES.items()
-    }
-    accepted = rng.random(people) < np.where(groups["sex"] == "Female", 0.6 * ratio, 0.6)
+    shares = np.outer(*(list(of.values()) for of in _SHARES.values()))
+    sizes = rng.multinomial(people, shares.ravel()).reshape(shares.shape)
+    accepted = rng.binomial(sizes, [[0.6 * ratio], [0.6]])
+    by_case = np.array([accepted, sizes - accepted, 0 * sizes])
     tables = []
-    for name, shares in _SHARES.items():
-        cases = (accepted, ~accepted, np.zeros(people, bool))
-        counts = [[np.sum(case & (groups[name] == one)) for one in shares] for case in cases]
-        noisy = np.rint(counts + rng.normal(0, _NOISE, np.shape(counts))).astype(int).tolist()
+    for (name, groups), other in zip(_SHARES.items(), (2, 1), strict=True):
+        counts = by_case.sum(axis=other)
+        noisy = np.rint(rng.normal(counts, _NOISE)).astype(int).tolist()
         tables.append(
             NoisyTable(
                 job_category=None,
                 attributes=[name],
-                cells=[[one] for one in shares],
+                cells=[[group] for group in groups],
                 counts=dict(zip(CASES, noisy, strict=True)),
                 variance=_NOISE**2,
             )

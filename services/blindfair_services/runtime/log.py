@@ -57,6 +57,12 @@ class Log:
             yield event
 
 
+def latest_entry(database: Database) -> int | None:
+    """Its number, whichever modeler it concerns."""
+    with database.read() as db:
+        return db.scalar(sa.select(sa.func.max(events.c.id)))
+
+
 def read_log(database: Database, modeler: str = "") -> Iterator[operator_pb2.ReadLogResponse]:
     """The oldest entry first: those about the modeler with this key, or all."""
     chosen = sa.select(events).where(events.c.modeler == modeler if modeler else sa.true())

@@ -1,9 +1,10 @@
 """The registry's entries, from what the regulator has stored about each modeler."""
 
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cryptography import x509
 
@@ -21,6 +22,7 @@ from blindfair_services.certification.certificates import Certificates, starting
 from blindfair_services.certification.governance import Governance
 from blindfair_services.monitoring.histories import Histories
 from blindfair_services.runtime.database import Database
+from blindfair_services.runtime.log import latest_entry
 from blindfair_services.runtime.modelers import KnownModeler
 from blindfair_services.site.registry import reports
 from blindfair_services.site.registry.entries import (
@@ -36,6 +38,8 @@ from blindfair_services.site.registry.entries import (
     State,
     Subject,
 )
+
+_KEPT_FOR = timedelta(seconds=10)
 
 KindKey = tuple[bool, str]  # whether it is a system, and its name whatever the spelling
 
@@ -178,19 +182,21 @@ class Catalogue:
     ) -> None:
         self.regulator, self._database = Organisation.of(root), database
         self._records, self._for_operator = records, for_operator
+        self._listing_all = threading.Lock()
+        self._kept: tuple[int | None, Listing] | None = None  # with the log's latest entry
 
     def listing(self, modeler: str = "") -> Listing:
-        at = now()
-        chosen = [self._of(modeler)] if modeler else list(self._records())
-        listed = [
-            entry
-            for entry in self._entries(chosen, at)
-            if entry.kinds or entry.audits or self._for_operator
-        ]
-        if modeler and not listed:
-            raise _no_such_modeler()
-        listed.sort(key=lambda entry: (entry.name.casefold(), entry.key))
-        return Listing(regulator=self.regulator, as_of=at, modelers=listed)
+        """Anyone may ask for the whole list, which is slow to make. So it is kept for a moment.
+
+        All that an operator or a job changes is logged, and shows at once.
+        """
+        if modeler or self._for_operator:
+            return self._list(modeler)
+        with self._listing_all:
+            logged, kept = latest_entry(self._database), self._kept
+            if not (kept and kept[0] == logged and abs(now() - kept[1].as_of) < _KEPT_FOR):
+                kept = self._kept = logged, self._list("")
+            return kept[1]
 
     def certificate(self, id: str) -> CertificateView:
         """By its id, the digest that receipts name, or the start of either."""
@@ -226,6 +232,19 @@ class Catalogue:
         if history is None or not history.periods:
             raise NotListedError("There are no monthly checks of this kind of decision.")
         return history
+
+    def _list(self, modeler: str) -> Listing:
+        at = now()
+        chosen = [self._of(modeler)] if modeler else list(self._records())
+        listed = [
+            entry
+            for entry in self._entries(chosen, at)
+            if entry.kinds or entry.audits or self._for_operator
+        ]
+        if modeler and not listed:
+            raise _no_such_modeler()
+        listed.sort(key=lambda entry: (entry.name.casefold(), entry.key))
+        return Listing(regulator=self.regulator, as_of=at, modelers=listed)
 
     def _entries(self, chosen: list[ModelerRecords], at: datetime) -> list[ModelerEntry]:
         names = Counter(map(_name, self._records()))

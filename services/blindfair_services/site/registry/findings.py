@@ -112,7 +112,9 @@ def _counts_against(audit: AuditEntry, certificate: CertificateEntry | None, at:
 def _not_in_force(certificate: CertificateEntry) -> tuple[str, list[str]]:
     ended = certificate.ended
     if ended and ended.revoked:
-        sentences = ["The regulator withdrew it.", f"Its reason was: “{ended.note}”"]
+        sentences = ["The regulator withdrew it."]
+        if ended.note:
+            sentences.append(f"Its reason was: “{ended.note}”")
         if ended.revoked_later:
             sentences.append(f"A newer certificate had replaced it on {day(ended.at)}.")
         return f"Not in force: it was revoked on {day(ended.revoked)}.", sentences

@@ -114,7 +114,8 @@ def trend(kind: KindEntry) -> Trend | None:
     lowest = min(100 * min(one.low for one in ratios), (rule or 100) - 10)
     return Trend(
         "Each dot is one check. It shows how often the least accepted group was accepted, compared "
-        "with the most accepted. 100% is equal. The bar is the likely range, a 95% interval.",
+        "with the most accepted. 100% is equal. The bar is the likely range, a 95% interval. Very "
+        "small groups are left out here, and are on each check's own page.",
         Axis.around([max(lowest, 0), 100]),
         rule,
         estimates,
