@@ -33,6 +33,7 @@ SECTIONS = (
     "api",
     "storage",
     "web",
+    "registry",
     "startup",
 )
 
