@@ -281,7 +281,7 @@ def test_a_certificate_says_what_was_tested_and_no_more():
     assert "were not compared" in proxy.summary
     assert "±0.01" in proxy.summary
     for summary in (certificate.summary, proxy.summary):
-        assert "fair" not in summary
+        assert " fair" not in summary  # it does warn that the model may be unfair
         assert "compliant" not in summary
 
 
