@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from blindfair.monitoring.history import MonitoringHistory as MonitoringHistory
     from blindfair.monitoring.history import MonitoringReport as MonitoringReport
     from blindfair.monitoring.judgement import standing_of as standing_of
+    from blindfair.monitoring.spot_check import SpotCheck as SpotCheck
     from blindfair.monitoring.standing import Standing as Standing
     from blindfair.operators.audits import Audit as Audit
     from blindfair.operators.certification import Certification as Certification
@@ -77,6 +78,7 @@ _NAMES = {
     "model": "Model",
     "monitoring.history": "MonitoringHistory MonitoringReport",
     "monitoring.judgement": "standing_of",
+    "monitoring.spot_check": "SpotCheck",
     "monitoring.standing": "Standing",
     "operators.audits": "Audit",
     "operators.certification": "Certification",

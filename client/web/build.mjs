@@ -6,18 +6,16 @@ import { build } from "esbuild";
 const BUNDLE = "../../services/blindfair_services/site/bundle";
 const MAX_BYTES = 90_000; // uncompressed, in English, and without the cohort's terms
 
-const RECEIPT_PHRASE = /^(receipt|result|report)\./;
-
-/** The invitation's page is spared the phrases that only the receipt's page says. */
-const withoutReceiptPhrases = {
+/** Each page is spared phrases that only the other says. */
+const withoutPhrases = (unsaid) => ({
   name: "phrases",
   setup: (bundler) =>
     bundler.onLoad({ filter: /wording\.json$/ }, ({ path }) => {
       const phrases = Object.entries(JSON.parse(readFileSync(path, "utf8")));
-      const kept = phrases.filter(([name]) => !RECEIPT_PHRASE.test(name));
+      const kept = phrases.filter(([name]) => !unsaid.test(name));
       return { contents: JSON.stringify(Object.fromEntries(kept)), loader: "json" };
     }),
-};
+});
 
 async function bundled(source, plugins = []) {
   const built = await build({
@@ -35,9 +33,9 @@ async function bundled(source, plugins = []) {
 const files = new Map([
   ["page.css", await bundled("page/page.css")],
   ["index.html", readFileSync("page/index.html")],
-  ["page.js", await bundled("page/main.ts", [withoutReceiptPhrases])],
+  ["page.js", await bundled("page/main.ts", [withoutPhrases(/^(receipt|result|report)\./)])],
   ["receipt.html", readFileSync("page/receipt/receipt.html")],
-  ["receipt.js", await bundled("page/receipt/main.ts")],
+  ["receipt.js", await bundled("page/receipt/main.ts", [withoutPhrases(/^counted\./)])],
 ]);
 
 for (const page of [

@@ -7,7 +7,7 @@ documents outlive the rotation of signing keys.
 import json
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import rfc8785
 from cryptography import x509
@@ -114,11 +114,13 @@ class Document(VerbatimRecord):
 
 class SignedDocument(Document):
     signature: Signature | None = None
+    # False for a format that began after release 0.1.0, whose version 1 has RFC 8785's form too.
+    has_early_form: ClassVar[bool] = True
 
     def canonical(self, *without: str) -> bytes:
         """Internal: the bytes to hash or sign, leaving out the fields in `without`."""
         fields = {name: value for name, value in self.written().items() if name not in without}
-        return canonical(fields, self.version)
+        return canonical(fields, self.version if self.has_early_form else 2)
 
     def signed_bytes(self) -> bytes:
         """Internal: what the signature covers."""

@@ -31,6 +31,8 @@ class Totals(Record):
 class _Monitored(SignedDocument):
     """Of one modeler, and either one kind of decision or one outside system."""
 
+    has_early_form = False
+
     modeler: Organisation
     regulator: Organisation
     decision: Name | None = None

@@ -1,10 +1,12 @@
-"""A standing's sentences. They are for the public, who have never heard our words."""
+"""The sentences of standings and spot checks, for a public that has never heard our words."""
 
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from blindfair.monitoring.pooling import Shortfall
+from blindfair.monitoring.spot_check import SpotFinding, SpotResult
 from blindfair.monitoring.standing import Cause, Finding, Group, Ratio, Reason
 
 _MOST_NAMES = 12
@@ -19,13 +21,13 @@ _UNCHECKED: dict[Cause, str] = {
     "not-monitored": "Real decisions are not checked.",
     "overdue": "A check of real decisions is overdue.",
     "ended": "Real decisions are no longer checked.",
-    "not-in-force": "Real decisions are no longer checked against this certificate.",
+    "not-in-force": "Real decisions are not checked against this certificate.",
     "no-answers": "Recent decisions have not been checked.",
 }
 _SENTENCES: dict[Cause, str] = {
     "not-monitored": "There are no monthly checks for this kind of decision.",
     "ended": "The monthly checks have ended.",
-    "not-in-force": "The certificate is no longer in force.",
+    "not-in-force": "The certificate is not in force.",
     "no-answers": "No new applicant who answered the questions has been counted since {since}.",
     "rule-not-checkable": "The rule depends on scores, or on how things turned out later, such as "
     "who repaid a loan. The monthly checks see only decisions, so they cannot confirm it.",
@@ -53,6 +55,28 @@ _SENTENCES: dict[Cause, str] = {
     "from-records": "Some or all of the answers were loaded from records, and were not given by "
     "the applicants themselves.",
 }
+_SHOWN = "counted this person as {counted}, going by decisions from {since} to {until}."
+_SPOT_FINDINGS: dict[SpotResult, str] = {
+    "counted": f"The check of “{{name}}” {_SHOWN}",
+    "counted-otherwise": f"The check of “{{name}}” {_SHOWN} The lender's register says otherwise.",
+    "left-out": "The check of “{name}” left this person out, although they had answered.",
+    "no-answer": "The lender did not show how the check of “{name}” counted this person. The "
+    "regulator keeps asking, and the rule is not confirmed meanwhile.",
+    "pending": "The lender could not be reached. It has until {due} to show how the check of "
+    "“{name}” counted this person. Ask again later.",
+    "waiting": "The check of “{name}” that will count this person is planned for {until}.",
+    "not-monitored": "No check of “{name}” counts this person. They have given no answers for "
+    "audits, have withdrawn them, or did not first answer in a period that is checked.",
+    "lost": "The check of “{name}” that would have counted this person was never completed.",
+}
+
+
+def spot_finding(name: str, result: SpotResult, **fields: Any) -> SpotFinding:
+    words = {key: day(value) for key, value in fields.items() if isinstance(value, datetime)}
+    counted = fields.get("counted")
+    counted = "having had no decision" if counted == "no decision" else counted
+    sentence = _SPOT_FINDINGS[result].format(name=name, counted=counted, **words)
+    return SpotFinding(name=name, result=result, sentence=sentence, **fields)
 
 
 def headline(finding: Finding, cause: Cause, own_sample: bool) -> str:

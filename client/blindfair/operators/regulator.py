@@ -10,6 +10,7 @@ from blindfair.operators.invitations import RegulatorInvitations
 from blindfair.operators.modelers import RegulatorModelers
 from blindfair.operators.monitoring import RegulatorMonitoring
 from blindfair.operators.publishing import RegulatorPublishing
+from blindfair.operators.spot_checks import RegulatorSpotChecks
 from blindfair.operators.views import CohortStatus
 from blindfair.v1 import operator_pb2 as pb
 from blindfair.v1.operator_pb2_grpc import RegulatorServiceStub
@@ -22,6 +23,7 @@ class Regulator(
     RegulatorCertification,
     RegulatorChallenges,
     RegulatorCases,
+    RegulatorSpotChecks,
     RegulatorAudits,
     RegulatorPublishing,
     RegulatorMonitoring,

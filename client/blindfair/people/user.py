@@ -11,7 +11,8 @@ from blindfair import cells
 from blindfair.crypto import identity, shares
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.documents.terms import Purpose, Terms, purposes_in
-from blindfair.errors import InputError
+from blindfair.errors import InputError, VerificationError
+from blindfair.monitoring.spot_check import SpotCheck
 from blindfair.people import disputes
 from blindfair.people.cohort_client import Answers, client_of
 from blindfair.people.disputes import ChallengeResult, Claim
@@ -146,6 +147,22 @@ class User:
         request = pb.WithdrawRequest(cohort=self._client.cohort_id, ticket=self._ticket)
         with self._client.connection.call(PublicServiceStub) as public:
             public.Withdraw(request)
+
+    def how_counted(self) -> SpotCheck:
+        """Have the modeler show how monitoring counted this person. It needs no receipt.
+
+        The regulator then learns the decision, and the modeler learns that this person asked.
+
+        Returns:
+            A finding for each monitored kind of decision, which the regulator has signed.
+        """
+        request = pb.HowCountedRequest(cohort=self._client.cohort_id, ticket=self._ticket)
+        with self._client.connection.call(PublicServiceStub) as public:
+            check = SpotCheck.from_json(public.HowCounted(request).check_json)
+        check.verify(self._client.regulator)
+        if check.person != self.invitation.handle.hex():
+            raise VerificationError("The regulator's answer is about someone else. Ask again.")
+        return check
 
     def challenge(
         self, evidence: Receipt | OutsideReceipt | UnreadableReceipt | Claim

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62lindfair/v1/audit.proto\x12\x0c\x62lindfair.v1\"L\n\x0fOutsideDecision\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x12\n\nfavourable\x18\x02 \x01(\x08\x12\x14\n\x0cjob_category\x18\x03 \x01(\t\"\xac\x01\n\x14SignDecisionsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0e\n\x06system\x18\x02 \x01(\t\x12\x30\n\tdecisions\x18\x03 \x03(\x0b\x32\x1d.blindfair.v1.OutsideDecision\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\x0c\x12\x11\n\tfirst_row\x18\x05 \x01(\r\x12\x16\n\x0ejob_categories\x18\x06 \x03(\t\".\n\x15SignDecisionsResponse\x12\x15\n\rreceipts_json\x18\x01 \x03(\t\"\xaa\x01\n\x12ShowCountedRequest\x12\r\n\x05\x61udit\x18\x01 \x01(\t\x12\x16\n\x0creceipt_json\x18\x02 \x01(\tH\x00\x12\x1e\n\x14outside_receipt_json\x18\x03 \x01(\tH\x00\x12\x0e\n\x06\x63ohort\x18\x04 \x01(\x0c\x12\x17\n\x0f\x64\x65posited_audit\x18\x05 \x01(\x0c\x12\x19\n\x11\x64\x65posited_binding\x18\x06 \x01(\x0c\x42\t\n\x07receipt\"\x9e\x01\n\x13ShowCountedResponse\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0e\n\x06hashes\x18\x02 \x01(\x0c\x12;\n\x05\x65mpty\x18\x03 \x03(\x0b\x32,.blindfair.v1.ShowCountedResponse.EmptyEntry\x1a,\n\nEmptyEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x32j\n\x0eSigningService\x12X\n\rSignDecisions\x12\".blindfair.v1.SignDecisionsRequest\x1a#.blindfair.v1.SignDecisionsResponse2d\n\x0e\x42indingService\x12R\n\x0bShowCounted\x12 .blindfair.v1.ShowCountedRequest\x1a!.blindfair.v1.ShowCountedResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62lindfair/v1/audit.proto\x12\x0c\x62lindfair.v1\"L\n\x0fOutsideDecision\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x12\n\nfavourable\x18\x02 \x01(\x08\x12\x14\n\x0cjob_category\x18\x03 \x01(\t\"\xac\x01\n\x14SignDecisionsRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0e\n\x06system\x18\x02 \x01(\t\x12\x30\n\tdecisions\x18\x03 \x03(\x0b\x32\x1d.blindfair.v1.OutsideDecision\x12\x17\n\x0fidempotency_key\x18\x04 \x01(\x0c\x12\x11\n\tfirst_row\x18\x05 \x01(\r\x12\x16\n\x0ejob_categories\x18\x06 \x03(\t\".\n\x15SignDecisionsResponse\x12\x15\n\rreceipts_json\x18\x01 \x03(\t\"\xaa\x01\n\x12ShowCountedRequest\x12\r\n\x05\x61udit\x18\x01 \x01(\t\x12\x16\n\x0creceipt_json\x18\x02 \x01(\tH\x00\x12\x1e\n\x14outside_receipt_json\x18\x03 \x01(\tH\x00\x12\x0e\n\x06\x63ohort\x18\x04 \x01(\x0c\x12\x17\n\x0f\x64\x65posited_audit\x18\x05 \x01(\x0c\x12\x19\n\x11\x64\x65posited_binding\x18\x06 \x01(\x0c\x42\t\n\x07receipt\"\x9e\x01\n\x13ShowCountedResponse\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0e\n\x06hashes\x18\x02 \x01(\x0c\x12;\n\x05\x65mpty\x18\x03 \x03(\x0b\x32,.blindfair.v1.ShowCountedResponse.EmptyEntry\x1a,\n\nEmptyEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x89\x01\n\x0fOpenSlotRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\x0c\x12\x0e\n\x06handle\x18\x02 \x01(\x0c\x12\x17\n\x0f\x64\x65posited_audit\x18\x03 \x01(\x0c\x12\x19\n\x11\x64\x65posited_binding\x18\x04 \x01(\x0c\x12\r\n\x05month\x18\x05 \x01(\r\x12\x13\n\x0b\x62y_operator\x18\x06 \x01(\x08\"\"\n\x10OpenSlotResponse\x12\x0e\n\x06hashes\x18\x01 \x01(\x0c\x32j\n\x0eSigningService\x12X\n\rSignDecisions\x12\".blindfair.v1.SignDecisionsRequest\x1a#.blindfair.v1.SignDecisionsResponse2\xaf\x01\n\x0e\x42indingService\x12R\n\x0bShowCounted\x12 .blindfair.v1.ShowCountedRequest\x1a!.blindfair.v1.ShowCountedResponse\x12I\n\x08OpenSlot\x12\x1d.blindfair.v1.OpenSlotRequest\x1a\x1e.blindfair.v1.OpenSlotResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,8 +45,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SHOWCOUNTEDRESPONSE']._serialized_end=675
   _globals['_SHOWCOUNTEDRESPONSE_EMPTYENTRY']._serialized_start=631
   _globals['_SHOWCOUNTEDRESPONSE_EMPTYENTRY']._serialized_end=675
-  _globals['_SIGNINGSERVICE']._serialized_start=677
-  _globals['_SIGNINGSERVICE']._serialized_end=783
-  _globals['_BINDINGSERVICE']._serialized_start=785
-  _globals['_BINDINGSERVICE']._serialized_end=885
+  _globals['_OPENSLOTREQUEST']._serialized_start=678
+  _globals['_OPENSLOTREQUEST']._serialized_end=815
+  _globals['_OPENSLOTRESPONSE']._serialized_start=817
+  _globals['_OPENSLOTRESPONSE']._serialized_end=851
+  _globals['_SIGNINGSERVICE']._serialized_start=853
+  _globals['_SIGNINGSERVICE']._serialized_end=959
+  _globals['_BINDINGSERVICE']._serialized_start=962
+  _globals['_BINDINGSERVICE']._serialized_end=1137
 # @@protoc_insertion_point(module_scope)

@@ -192,3 +192,59 @@ class ShowCountedResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ShowCountedResponse: _TypeAlias = ShowCountedResponse  # noqa: Y015
+
+@_typing.final
+class OpenSlotRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COHORT_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
+    DEPOSITED_AUDIT_FIELD_NUMBER: _builtins.int
+    DEPOSITED_BINDING_FIELD_NUMBER: _builtins.int
+    MONTH_FIELD_NUMBER: _builtins.int
+    BY_OPERATOR_FIELD_NUMBER: _builtins.int
+    cohort: _builtins.bytes
+    handle: _builtins.bytes
+    deposited_audit: _builtins.bytes
+    """As in ShowCountedRequest. They say which audit this is about."""
+    deposited_binding: _builtins.bytes
+    month: _builtins.int
+    """The pool of the ration: a month such as 202701, and who asks."""
+    by_operator: _builtins.bool
+    def __init__(
+        self,
+        *,
+        cohort: _builtins.bytes = ...,
+        handle: _builtins.bytes = ...,
+        deposited_audit: _builtins.bytes = ...,
+        deposited_binding: _builtins.bytes = ...,
+        month: _builtins.int = ...,
+        by_operator: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_operator", b"by_operator", "cohort", b"cohort", "deposited_audit", b"deposited_audit", "deposited_binding", b"deposited_binding", "handle", b"handle", "month", b"month"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenSlotRequest: _TypeAlias = OpenSlotRequest  # noqa: Y015
+
+@_typing.final
+class OpenSlotResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HASHES_FIELD_NUMBER: _builtins.int
+    hashes: _builtins.bytes
+    """As in ShowCountedResponse."""
+    def __init__(
+        self,
+        *,
+        hashes: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hashes", b"hashes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenSlotResponse: _TypeAlias = OpenSlotResponse  # noqa: Y015

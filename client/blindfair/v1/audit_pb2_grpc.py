@@ -116,6 +116,11 @@ class BindingServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_audit__pb2.ShowCountedRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_audit__pb2.ShowCountedResponse.FromString,
                 _registered_method=True)
+        self.OpenSlot = channel.unary_unary(
+                '/blindfair.v1.BindingService/OpenSlot',
+                request_serializer=blindfair_dot_v1_dot_audit__pb2.OpenSlotRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_audit__pb2.OpenSlotResponse.FromString,
+                _registered_method=True)
 
 
 class BindingServiceServicer(object):
@@ -129,6 +134,13 @@ class BindingServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def OpenSlot(self, request, context):
+        """Shows how monitoring counted one person, within the ration of the cohort's terms.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_BindingServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -136,6 +148,11 @@ def add_BindingServiceServicer_to_server(servicer, server):
                     servicer.ShowCounted,
                     request_deserializer=blindfair_dot_v1_dot_audit__pb2.ShowCountedRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_audit__pb2.ShowCountedResponse.SerializeToString,
+            ),
+            'OpenSlot': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenSlot,
+                    request_deserializer=blindfair_dot_v1_dot_audit__pb2.OpenSlotRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_audit__pb2.OpenSlotResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -166,6 +183,33 @@ class BindingService(object):
             '/blindfair.v1.BindingService/ShowCounted',
             blindfair_dot_v1_dot_audit__pb2.ShowCountedRequest.SerializeToString,
             blindfair_dot_v1_dot_audit__pb2.ShowCountedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenSlot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.BindingService/OpenSlot',
+            blindfair_dot_v1_dot_audit__pb2.OpenSlotRequest.SerializeToString,
+            blindfair_dot_v1_dot_audit__pb2.OpenSlotResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -66,6 +66,8 @@ class BindingServiceStub:
     def __new__(cls, channel: _aio.Channel) -> BindingServiceAsyncStub: ...
     ShowCounted: _grpc.UnaryUnaryMultiCallable[_audit_pb2.ShowCountedRequest, _audit_pb2.ShowCountedResponse]
     """Shows how an audit counted a decision for which the modeler signed a receipt."""
+    OpenSlot: _grpc.UnaryUnaryMultiCallable[_audit_pb2.OpenSlotRequest, _audit_pb2.OpenSlotResponse]
+    """Shows how monitoring counted one person, within the ration of the cohort's terms."""
 
 @_typing.type_check_only
 class BindingServiceAsyncStub(BindingServiceStub):
@@ -74,6 +76,8 @@ class BindingServiceAsyncStub(BindingServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ShowCounted: _aio.UnaryUnaryMultiCallable[_audit_pb2.ShowCountedRequest, _audit_pb2.ShowCountedResponse]  # type: ignore[assignment]
     """Shows how an audit counted a decision for which the modeler signed a receipt."""
+    OpenSlot: _aio.UnaryUnaryMultiCallable[_audit_pb2.OpenSlotRequest, _audit_pb2.OpenSlotResponse]  # type: ignore[assignment]
+    """Shows how monitoring counted one person, within the ration of the cohort's terms."""
 
 class BindingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the modeler, to the regulator."""
@@ -85,5 +89,13 @@ class BindingServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_audit_pb2.ShowCountedResponse, _abc.Awaitable[_audit_pb2.ShowCountedResponse]]:
         """Shows how an audit counted a decision for which the modeler signed a receipt."""
+
+    @_abc_1.abstractmethod
+    def OpenSlot(
+        self,
+        request: _audit_pb2.OpenSlotRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_audit_pb2.OpenSlotResponse, _abc.Awaitable[_audit_pb2.OpenSlotResponse]]:
+        """Shows how monitoring counted one person, within the ration of the cohort's terms."""
 
 def add_BindingServiceServicer_to_server(servicer: BindingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

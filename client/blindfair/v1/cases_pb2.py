@@ -26,7 +26,7 @@ from blindfair.v1 import public_pb2 as blindfair_dot_v1_dot_public__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62lindfair/v1/cases.proto\x12\x0c\x62lindfair.v1\x1a\x19\x62lindfair/v1/public.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x01\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06opened\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x64ispute\x18\x03 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x13\n\x0b\x62y_operator\x18\x04 \x01(\x08\x12\x14\n\x0coutcome_json\x18\x05 \x01(\t\x12\x0e\n\x06\x63ohort\x18\x06 \x01(\t\x12-\n\terased_by\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n\x10ListCasesRequest\x12\x0f\n\x07modeler\x18Z \x01(\t\"F\n\x11ListCasesResponse\x12 \n\x04\x63\x61se\x18\x01 \x01(\x0b\x32\x12.blindfair.v1.Case\x12\x0f\n\x07modeler\x18Z \x01(\t2]\n\x0b\x43\x61seService\x12N\n\tListCases\x12\x1e.blindfair.v1.ListCasesRequest\x1a\x1f.blindfair.v1.ListCasesResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x62lindfair/v1/cases.proto\x12\x0c\x62lindfair.v1\x1a\x19\x62lindfair/v1/public.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x01\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12*\n\x06opened\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12&\n\x07\x64ispute\x18\x03 \x01(\x0b\x32\x15.blindfair.v1.Dispute\x12\x13\n\x0b\x62y_operator\x18\x04 \x01(\x08\x12\x14\n\x0coutcome_json\x18\x05 \x01(\t\x12\x0e\n\x06\x63ohort\x18\x06 \x01(\t\x12-\n\terased_by\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"#\n\x10ListCasesRequest\x12\x0f\n\x07modeler\x18Z \x01(\t\"F\n\x11ListCasesResponse\x12 \n\x04\x63\x61se\x18\x01 \x01(\x0b\x32\x12.blindfair.v1.Case\x12\x0f\n\x07modeler\x18Z \x01(\t\"V\n\x0e\x45xamineRequest\x12\x0e\n\x06\x63ohort\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x10\n\x08register\x18\x03 \x01(\t\x12\x11\n\tmonitored\x18\x04 \x01(\t\"%\n\x0f\x45xamineResponse\x12\x12\n\ncheck_json\x18\x01 \x01(\t2\xa5\x01\n\x0b\x43\x61seService\x12N\n\tListCases\x12\x1e.blindfair.v1.ListCasesRequest\x1a\x1f.blindfair.v1.ListCasesResponse0\x01\x12\x46\n\x07\x45xamine\x12\x1c.blindfair.v1.ExamineRequest\x1a\x1d.blindfair.v1.ExamineResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,6 +39,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCASESREQUEST']._serialized_end=348
   _globals['_LISTCASESRESPONSE']._serialized_start=350
   _globals['_LISTCASESRESPONSE']._serialized_end=420
-  _globals['_CASESERVICE']._serialized_start=422
-  _globals['_CASESERVICE']._serialized_end=515
+  _globals['_EXAMINEREQUEST']._serialized_start=422
+  _globals['_EXAMINEREQUEST']._serialized_end=508
+  _globals['_EXAMINERESPONSE']._serialized_start=510
+  _globals['_EXAMINERESPONSE']._serialized_end=547
+  _globals['_CASESERVICE']._serialized_start=550
+  _globals['_CASESERVICE']._serialized_end=715
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,11 @@ class CaseServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_cases__pb2.ListCasesRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_cases__pb2.ListCasesResponse.FromString,
                 _registered_method=True)
+        self.Examine = channel.unary_unary(
+                '/blindfair.v1.CaseService/Examine',
+                request_serializer=blindfair_dot_v1_dot_cases__pb2.ExamineRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_cases__pb2.ExamineResponse.FromString,
+                _registered_method=True)
 
 
 class CaseServiceServicer(object):
@@ -53,6 +58,13 @@ class CaseServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Examine(self, request, context):
+        """How monitoring counted a person from the lender's register.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CaseServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +72,11 @@ def add_CaseServiceServicer_to_server(servicer, server):
                     servicer.ListCases,
                     request_deserializer=blindfair_dot_v1_dot_cases__pb2.ListCasesRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_cases__pb2.ListCasesResponse.SerializeToString,
+            ),
+            'Examine': grpc.unary_unary_rpc_method_handler(
+                    servicer.Examine,
+                    request_deserializer=blindfair_dot_v1_dot_cases__pb2.ExamineRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_cases__pb2.ExamineResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -90,6 +107,33 @@ class CaseService(object):
             '/blindfair.v1.CaseService/ListCases',
             blindfair_dot_v1_dot_cases__pb2.ListCasesRequest.SerializeToString,
             blindfair_dot_v1_dot_cases__pb2.ListCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Examine(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.CaseService/Examine',
+            blindfair_dot_v1_dot_cases__pb2.ExamineRequest.SerializeToString,
+            blindfair_dot_v1_dot_cases__pb2.ExamineResponse.FromString,
             options,
             channel_credentials,
             insecure,

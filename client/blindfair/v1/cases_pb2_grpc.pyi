@@ -35,6 +35,8 @@ class CaseServiceStub:
     def __new__(cls, channel: _aio.Channel) -> CaseServiceAsyncStub: ...
     ListCases: _grpc.UnaryStreamMultiCallable[_cases_pb2.ListCasesRequest, _cases_pb2.ListCasesResponse]
     """The challenges in which something did not match or is unanswered, the oldest first."""
+    Examine: _grpc.UnaryUnaryMultiCallable[_cases_pb2.ExamineRequest, _cases_pb2.ExamineResponse]
+    """How monitoring counted a person from the lender's register."""
 
 @_typing.type_check_only
 class CaseServiceAsyncStub(CaseServiceStub):
@@ -43,6 +45,8 @@ class CaseServiceAsyncStub(CaseServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListCases: _aio.UnaryStreamMultiCallable[_cases_pb2.ListCasesRequest, _cases_pb2.ListCasesResponse]  # type: ignore[assignment]
     """The challenges in which something did not match or is unanswered, the oldest first."""
+    Examine: _aio.UnaryUnaryMultiCallable[_cases_pb2.ExamineRequest, _cases_pb2.ExamineResponse]  # type: ignore[assignment]
+    """How monitoring counted a person from the lender's register."""
 
 class CaseServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by the regulator, to its operators."""
@@ -54,5 +58,13 @@ class CaseServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_cases_pb2.ListCasesResponse], _abc.AsyncIterator[_cases_pb2.ListCasesResponse]]:
         """The challenges in which something did not match or is unanswered, the oldest first."""
+
+    @_abc_1.abstractmethod
+    def Examine(
+        self,
+        request: _cases_pb2.ExamineRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cases_pb2.ExamineResponse, _abc.Awaitable[_cases_pb2.ExamineResponse]]:
+        """How monitoring counted a person from the lender's register."""
 
 def add_CaseServiceServicer_to_server(servicer: CaseServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -70,6 +70,11 @@ class PublicServiceStub(object):
                 request_serializer=blindfair_dot_v1_dot_public__pb2.ChallengeRequest.SerializeToString,
                 response_deserializer=blindfair_dot_v1_dot_public__pb2.ChallengeResponse.FromString,
                 _registered_method=True)
+        self.HowCounted = channel.unary_unary(
+                '/blindfair.v1.PublicService/HowCounted',
+                request_serializer=blindfair_dot_v1_dot_public__pb2.HowCountedRequest.SerializeToString,
+                response_deserializer=blindfair_dot_v1_dot_public__pb2.HowCountedResponse.FromString,
+                _registered_method=True)
 
 
 class PublicServiceServicer(object):
@@ -121,6 +126,13 @@ class PublicServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def HowCounted(self, request, context):
+        """How monitoring counted the person. The cohort's terms ration these questions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_PublicServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -158,6 +170,11 @@ def add_PublicServiceServicer_to_server(servicer, server):
                     servicer.Challenge,
                     request_deserializer=blindfair_dot_v1_dot_public__pb2.ChallengeRequest.FromString,
                     response_serializer=blindfair_dot_v1_dot_public__pb2.ChallengeResponse.SerializeToString,
+            ),
+            'HowCounted': grpc.unary_unary_rpc_method_handler(
+                    servicer.HowCounted,
+                    request_deserializer=blindfair_dot_v1_dot_public__pb2.HowCountedRequest.FromString,
+                    response_serializer=blindfair_dot_v1_dot_public__pb2.HowCountedResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -350,6 +367,33 @@ class PublicService(object):
             '/blindfair.v1.PublicService/Challenge',
             blindfair_dot_v1_dot_public__pb2.ChallengeRequest.SerializeToString,
             blindfair_dot_v1_dot_public__pb2.ChallengeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HowCounted(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/blindfair.v1.PublicService/HowCounted',
+            blindfair_dot_v1_dot_public__pb2.HowCountedRequest.SerializeToString,
+            blindfair_dot_v1_dot_public__pb2.HowCountedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,8 @@ class PublicServiceStub:
     GetCertificate: _grpc.UnaryUnaryMultiCallable[_public_pb2.GetCertificateRequest, _public_pb2.GetCertificateResponse]
     """A certificate as it stands now, so with its end if it was superseded or revoked."""
     Challenge: _grpc.UnaryUnaryMultiCallable[_public_pb2.ChallengeRequest, _public_pb2.ChallengeResponse]
+    HowCounted: _grpc.UnaryUnaryMultiCallable[_public_pb2.HowCountedRequest, _public_pb2.HowCountedResponse]
+    """How monitoring counted the person. The cohort's terms ration these questions."""
 
 @_typing.type_check_only
 class PublicServiceAsyncStub(PublicServiceStub):
@@ -59,6 +61,8 @@ class PublicServiceAsyncStub(PublicServiceStub):
     GetCertificate: _aio.UnaryUnaryMultiCallable[_public_pb2.GetCertificateRequest, _public_pb2.GetCertificateResponse]  # type: ignore[assignment]
     """A certificate as it stands now, so with its end if it was superseded or revoked."""
     Challenge: _aio.UnaryUnaryMultiCallable[_public_pb2.ChallengeRequest, _public_pb2.ChallengeResponse]  # type: ignore[assignment]
+    HowCounted: _aio.UnaryUnaryMultiCallable[_public_pb2.HowCountedRequest, _public_pb2.HowCountedResponse]  # type: ignore[assignment]
+    """How monitoring counted the person. The cohort's terms ration these questions."""
 
 class PublicServiceServicer(metaclass=_abc_1.ABCMeta):
     """The regulator's public port: server TLS, and an invitation's token where a person is concerned."""
@@ -114,5 +118,13 @@ class PublicServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _public_pb2.ChallengeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_public_pb2.ChallengeResponse, _abc.Awaitable[_public_pb2.ChallengeResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def HowCounted(
+        self,
+        request: _public_pb2.HowCountedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_public_pb2.HowCountedResponse, _abc.Awaitable[_public_pb2.HowCountedResponse]]:
+        """How monitoring counted the person. The cohort's terms ration these questions."""
 
 def add_PublicServiceServicer_to_server(servicer: PublicServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

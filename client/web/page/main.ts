@@ -4,6 +4,7 @@ import { User } from "../src/index.js";
 import { splitUrl } from "../src/mailed-url.js";
 import { phraseFor } from "./activity.js";
 import { Answering } from "./answering.js";
+import { howCounted } from "./counted.js";
 import { button, type Child, card, element, focusHeading, paragraph } from "./dom.js";
 import { holderLink } from "./receipt/holder.js";
 import { languageSwitch, offerLanguages } from "./switch.js";
@@ -71,7 +72,8 @@ async function partsFor(link: string | null): Promise<Child[]> {
   const toReceipt = paragraph(
     element("a", { href: receiptUrl, target: "_blank" }, say("toReceipt")),
   );
-  return [new Answering(user, await user.status()).element, toReceipt, registry];
+  const status = await user.status();
+  return [new Answering(user, status).element, howCounted(user, status), toReceipt, registry];
 }
 
 function failure(phrase: Phrase, action?: Child): HTMLElement {

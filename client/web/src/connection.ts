@@ -80,7 +80,8 @@ export class Caller<Known extends Keys> {
       concat(replyKey, seenBytes, utf8(JSON.stringify(request))),
     );
     const sealed = concat(encapsulated, ciphertext);
-    const patience = method === "Challenge" ? CHALLENGE_PATIENCE_MS : PATIENCE_MS;
+    const asksModeler = method === "Challenge" || method === "HowCounted";
+    const patience = asksModeler ? CHALLENGE_PATIENCE_MS : PATIENCE_MS;
     const fetched = await fetchBytes(new URL(method, this.api), sealed, patience);
     if (fetched.status === NEW_KEY) return null;
     const content = contentOf(fetched);

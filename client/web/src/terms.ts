@@ -63,6 +63,7 @@ export interface Terms {
     min_disclosed?: number;
   };
   max_attempts: number;
+  monitoring?: { systems: string[] } | null;
   page_host?: { name: string; url: string } | null;
   hand_off?: { return_url: string } | null;
   language?: string;

@@ -1,11 +1,12 @@
 // The client of a person who was invited. Only this code ever sees an answer.
-import { toBase64 } from "./bytes.js";
+import { toBase64, toHex } from "./bytes.js";
 import { Connection, type Fingerprints, fetchSite, type Site } from "./connection.js";
 import { BlindfairError, trust } from "./errors.js";
 import { languagesOf, type Wording, wordingIn } from "./languages.js";
 import { type Link, parseLink, writeLink } from "./link.js";
 import { type Outcome, readOutcome } from "./outcome.js";
 import { split } from "./shares.js";
+import { readSpotCheck, type SpotCheck } from "./spot-check.js";
 import {
   type Answers,
   answerBits,
@@ -194,6 +195,15 @@ export class User {
     const request = { dispute: { receiptJson: receipt } };
     const reply = await this.#connection.call<{ outcomeJson: string }>("Challenge", request);
     return readOutcome(reply.outcomeJson, this.#connection.cohort.regulator);
+  }
+
+  /** The regulator then learns the decision, and the modeler learns that this person asked. */
+  async howCounted(): Promise<SpotCheck> {
+    const { checkJson } = await this.#connection.call<{ checkJson: string }>(
+      "HowCounted",
+      this.#credentials,
+    );
+    return readSpotCheck(checkJson, this.#connection.cohort.regulator, toHex(this.#link.handle));
   }
 
   get #credentials() {

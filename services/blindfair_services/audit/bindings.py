@@ -11,13 +11,17 @@ from pydantic import AwareDatetime
 
 from blindfair.audit.report import LogGap
 from blindfair.crypto.shares import KEY, handle
+from blindfair.monitoring.spot_check import Counted
 from blindfair.record import Binary, Record
+from blindfair_services.cohorts import first_answers
 from blindfair_services.cohorts.shares import Bytes, auditable_since
 from blindfair_services.decisions.decision_log import job_key
-from blindfair_services.runtime import schema
+from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.vault import COHORT_KEY, Key
 
+# What the index of a slot means in the audit of a monitored period. 0 is an empty slot.
+COUNTED: dict[int, Counted] = {1: "accepted", 2: "refused", 3: "no decision"}
 _ROWS_AT_ONCE = 8192
 
 bound_audits = sa.Table(
@@ -65,6 +69,10 @@ class BoundAudit(Record):
     # row for everyone who had answered instead.
     answered_by: int = 0
     people: int = 0  # of a monitored period: how many first answered in it
+
+    @property
+    def is_monitoring(self) -> bool:
+        return self.source.startswith("monitored ")  # as every `Monitored.key` does
 
     def covers(self, date: datetime) -> bool:
         return (self.since is None or self.since <= date) and date < self.until
@@ -125,12 +133,28 @@ class Bindings:
             audits = [self._open(row) for row in db.execute(query)]
         return sorted((one for one in audits if one.covers(date)), key=lambda one: one.issued)
 
+    def get(self, cohort: bytes, id: str) -> BoundAudit | None:
+        query = sa.select(bound_audits).filter_by(cohort=cohort, id=id)
+        with self._database.read() as db:
+            row = db.execute(query).first()
+        return self._open(row) if row else None
+
+    def most_people(self, cohort: bytes) -> int:
+        """In any one monitored period."""
+        query = sa.select(bound_audits.c.terms).filter_by(cohort=cohort)
+        with self._database.read() as db:
+            return max((BoundAudit.from_json(one).people for one in db.scalars(query)), default=0)
+
     def kept(self, audit: BoundAudit, subject: str) -> Bytes | None:
         """None if the audit did not have the person, or they have withdrawn since."""
+        return self.kept_for(audit, handle(bytes.fromhex(audit.cohort_id), subject))
+
+    def kept_for(self, audit: BoundAudit, person: bytes) -> Bytes | None:
+        """The same, by handle."""
         cohort, vault = bytes.fromhex(audit.cohort_id), self._database.vault
         query = sa.select(bindings.c.box).where(
             bindings.c.cohort == cohort,
-            bindings.c.subject == vault.cohort_key(cohort).blind(handle(cohort, subject)),
+            bindings.c.subject == vault.cohort_key(cohort).blind(person),
             bindings.c.audit == audit.id,
         )
         with self._database.read() as db:
@@ -146,6 +170,17 @@ class Bindings:
         cohort = bytes.fromhex(audit.cohort_id)
         since = auditable_since(self._database, cohort, handle(cohort, subject))
         return since is not None and since <= audit.answered_by
+
+    def was_surely_logged(self, audit: BoundAudit, subject: str, date: datetime) -> bool:
+        """At the regulator: whether an honest modeler's log held this person's decision of then.
+
+        It does not if the cohort was not yet open, or if the person withdrew afterwards.
+        """
+        cohort, at = bytes.fromhex(audit.cohort_id), clock.micros(date)
+        with self._database.read() as db:
+            opened_by = first_answers.earliest(db, cohort)
+        withdrawn = first_answers.withdrawn_at(self._database, cohort, handle(cohort, subject))
+        return opened_by is not None and opened_by <= at and (withdrawn or 0) < at
 
     def _open(self, row: Any) -> BoundAudit:
         """Without its job categories, once the cohort has expired."""

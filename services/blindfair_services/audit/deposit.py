@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindfair.crypto.shares import handle
 from blindfair_services.audit.bindings import BoundAudit
 from blindfair_services.audit.protocol import binding
 from blindfair_services.audit.protocol.binding import Octets
@@ -45,6 +44,6 @@ def open_audit(key: Key, box: bytes) -> BoundAudit:
     return BoundAudit.from_json(key.open(box, _AUDIT))
 
 
-def open_row(key: Key, audit: BoundAudit, subject: str, box: bytes) -> Octets:
-    context = audit.id.encode() + handle(bytes.fromhex(audit.cohort_id), subject)
+def open_row(key: Key, audit: BoundAudit, handle: bytes, box: bytes) -> Octets:
+    context = audit.id.encode() + handle
     return np.frombuffer(key.open(box, context), np.uint8)

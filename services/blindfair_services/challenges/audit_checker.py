@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
 
+from blindfair.crypto.shares import handle
 from blindfair.documents.audit_finding import AuditFinding, AuditResult
 from blindfair.documents.outside import OutsideReceipt
 from blindfair.documents.unanswered import Cause, Unanswered
@@ -12,7 +13,8 @@ from blindfair.errors import BlindfairError
 from blindfair.receipt import Receipt
 from blindfair.rpc.connection import Connection
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
-from blindfair_services.audit.bindings import Bindings, BoundAudit
+from blindfair_services.audit.bindings import COUNTED, Bindings, BoundAudit
+from blindfair_services.audit.miscounts import Miscounts
 from blindfair_services.audit.protocol import binding
 from blindfair_services.audit.signed_decision import SignedDecision
 from blindfair_services.audit.unbound_audits import UnboundAudits
@@ -37,6 +39,7 @@ class AuditChecker:
     cohorts: Cohorts
     bindings: Bindings
     unbound: UnboundAudits
+    miscounts: Miscounts
     modeler: Connection
     log: Log
     time_to_answer: timedelta
@@ -75,6 +78,11 @@ class AuditChecker:
                 checked.cause, known.unanswered if known else None, self.time_to_answer
             )
             found[audit.id] = finding = _finding(audit, signed, checked, unanswered)
+            if audit.is_monitoring and finding.result != "pending":
+                person = handle(cohort.id, signed.subject)
+                self.miscounts.record(audit, person, "silence", unanswered is not None, actor)
+                if finding.result == "counted-otherwise":
+                    self.miscounts.record(audit, person, "receipt", True, actor)
             self.log.count(actor, "check audit", 1, audit=audit.id, result=finding.result)
         return tuple(sorted(found.values(), key=lambda finding: finding.issued))
 
@@ -100,14 +108,19 @@ class AuditChecker:
             shown = self._ask_modeler(audit, receipt, deposited)
         except BlindfairError as error:
             return AuditCheck("no-answer", cause=cause_of(error))
-        if not shown.hashes:
+        if not shown.hashes and not audit.is_monitoring:
             return AuditCheck("left-out", limit=audit.slots if audit.over_cap else None)
         index = binding.shown_index(row, audit.index_bits, shown.slot, shown.hashes)
         if index is None:
             return AuditCheck("no-answer", cause="invalid")
         if audit.meaning(index) is None:
-            return AuditCheck("left-out")
+            return AuditCheck("left-out", index)
         truly = audit.says(index, signed.job_category, signed.favourable)
+        if audit.is_monitoring and not truly:
+            # A person counts as refused if any of their decisions was a refusal.
+            is_logged = self.bindings.was_surely_logged(audit, signed.subject, signed.date)
+            is_proof = not signed.favourable and is_logged
+            return AuditCheck("counted-otherwise" if is_proof else "left-out", index)
         # The person's spare slots must be empty, or the modeler could fill them with acceptances.
         empty = sum(
             binding.shown_index(row, audit.index_bits, slot, shown.empty.get(slot, b"")) == 0
@@ -141,10 +154,11 @@ def _finding(
     job_category, favourable = audit.meaning(checked.shown) or (None, None)
     counted = "favourable" if favourable else "unfavourable"
     counted += f", in the job category '{job_category}'" if job_category else ""
+    excuse = _excuse(audit, signed, checked.shown)
     ending = {
         "counted": f"counted this decision as it was given: {counted}.",
         "counted-otherwise": f"did not count this decision as it was given, but as {counted}.",
-        "left-out": f"left this decision out, though its person answered. {_excuse(audit, signed)}",
+        "left-out": f"left this decision out, though its person answered. {excuse}",
         "no-answer": "may not have counted this decision: the modeler did not show that it did. "
         + why,
         "pending": f"has not been checked for this decision yet. {why}",
@@ -172,7 +186,11 @@ def _finding(
     )
 
 
-def _excuse(audit: BoundAudit, signed: SignedDecision) -> str:
+def _excuse(audit: BoundAudit, signed: SignedDecision, shown: int) -> str:
+    if audit.is_monitoring:
+        if COUNTED.get(shown) == "refused":
+            return "It counted them as refused, which is in order only if they were also refused."
+        return "That is in order only if they withdrew later, or the cohort was not yet open."
     for gap in audit.open_gaps:
         if gap.since <= signed.date < gap.until:
             return f"The modeler says that it lost its log {gap.describe()}, as the report shows."

@@ -12,7 +12,6 @@ from blindfair.receipt.case import concern, read_outcome
 from blindfair.receipt.outcome import Outcome
 from blindfair.record import now
 from blindfair.v1 import cases_pb2 as pb
-from blindfair.v1 import cases_pb2_grpc
 from blindfair_services.challenges.cases import Cases, Person
 from blindfair_services.runtime.access import Caller
 from blindfair_services.runtime.database import Database
@@ -24,7 +23,7 @@ _SILENCE = ("pending", "no-answer")
 
 
 @dataclass
-class CaseKeeper(cases_pb2_grpc.CaseServiceServicer):
+class CaseKeeper:
     database: Database
     cases: Cases
     log: Log

@@ -28,6 +28,7 @@ _FORMATS = {
     "blindfair.outside-outcome": "OutsideOutcome",
     "blindfair.frontier": "Frontier",
     "blindfair.monitoring-report": "MonitoringReport",
+    "blindfair.spot-check": "SpotCheck",
     "blindfair.monitoring-history": "MonitoringHistory",
 }
 

@@ -24,6 +24,15 @@ def earliest(db: sa.Connection, cohort: bytes) -> int | None:
     return first
 
 
+def of(database: Database, cohort: bytes, subject: bytes) -> int | None:
+    return _stamp(database, cohort, subject, _FIRST)
+
+
+def withdrawn_at(database: Database, cohort: bytes, subject: bytes) -> int | None:
+    """When the person last withdrew, even if they have answered again since."""
+    return _stamp(database, cohort, subject, shares.c.withdrawn_at)
+
+
 def any_to_count(db: sa.Connection, cohort: bytes, since: int, until: int) -> bool:
     query = sa.exists().where(*_within(cohort, since, until), _TO_BE_COUNTED)
     return bool(db.scalar(sa.select(query)))
@@ -56,6 +65,12 @@ def are_since(
             firsts = database.look_up(db, query, cohort, people)
             found[part] = [(firsts.get(person) or -1) >= since for person in people]
     return found
+
+
+def _stamp(database: Database, cohort: bytes, subject: bytes, column: sa.Column[int]) -> int | None:
+    (person,) = locate(database.vault, cohort, np.frombuffer(subject, np.uint8)[None])
+    with database.read() as db:
+        return db.scalar(sa.select(column).filter_by(cohort=cohort, person=person))
 
 
 def _within(cohort: bytes, since: int, until: int = 2**62) -> tuple[sa.ColumnElement[bool], ...]:

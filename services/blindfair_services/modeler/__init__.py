@@ -102,7 +102,7 @@ def role(daemon: Daemon) -> Iterator[Callable[[], None]]:
             ModelerSchemas(regulator),
             DecisionService(decider, recovery, web_address),
             web_address,
-            BindingService(identity, bindings),
+            BindingService(identity, database, cohorts, bindings, log),
             ProofService(respondent, prover),
         ),
         *party.SERVICES,

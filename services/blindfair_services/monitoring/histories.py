@@ -7,6 +7,7 @@ from blindfair.documents.certificate import CohortName, Organisation
 from blindfair.documents.monitoring_terms import Monitored
 from blindfair.monitoring.history import MonitoredPeriod, MonitoringHistory, MonitoringReport
 from blindfair.record import now
+from blindfair_services.audit.miscounts import Miscounts
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
 from blindfair_services.monitoring.periods import DAY, Period, Periods
 from blindfair_services.runtime import clock
@@ -22,6 +23,7 @@ class Histories:
     identity: Identity
     cohorts: Cohorts
     periods: Periods
+    miscounts: Miscounts
 
     def monitored(self) -> list[Monitored]:
         """Every kind and system that a cohort monitors, or once did."""
@@ -50,6 +52,10 @@ class Histories:
             policy=latest.terms.policy,
             min_share=latest.terms.monitoring.min_share,
             periods=sorted(periods, key=lambda period: period.since),
+            miscounts=self.miscounts.of(
+                [cohort.id for cohort, _, _ in found],
+                [period.report.id for period in periods if period.report],
+            ),
         )
 
     def _agreed(self) -> list[StoredCohort]:

@@ -64,7 +64,7 @@ class Router:
         )
         self._signed_by = lru_cache(256)(self._find_signer)
         routes: list[tuple[str, Callable[[Any], Supervision]]] = [
-            ("DeleteTable GetSchema Govern Invite ReplaceLinks", self._of_cohort),
+            ("DeleteTable Examine GetSchema Govern Invite ReplaceLinks", self._of_cohort),
             ("GetPage ListMailings ClaimMailing SettleMailing HasAnswered", self._of_cohort),
             (
                 "GetCohort CheckTickets Submit GetStatus Withdraw",
@@ -101,13 +101,10 @@ class Router:
 
     def Challenge(self, request: Any, context: Context) -> Any:
         supervision = self._disputed(request.dispute, partial(self._with_cohort, request.cohort))
-        places = self._challenges[supervision.modeler.key]
-        if not places.acquire(blocking=False):
-            raise TooFastError("Too many challenges wait for this modeler. Try again in a minute.")
-        try:
-            return _call(supervision, "Challenge", request, context)
-        finally:
-            places.release()
+        return self._ask_modeler(supervision, "Challenge", request, context)
+
+    def HowCounted(self, request: Any, context: Context) -> Any:
+        return self._ask_modeler(self._with_cohort(request.cohort), "HowCounted", request, context)
 
     def ListCohorts(self, request: pb.ListCohortsRequest, context: Context) -> Any:
         if request.name and not request.modeler:
@@ -145,6 +142,17 @@ class Router:
         with suppress(LookupError):
             return self._signed_by(signer).modeler.root
         return None
+
+    def _ask_modeler(
+        self, supervision: Supervision, method: str, request: Any, context: Context
+    ) -> Any:
+        places = self._challenges[supervision.modeler.key]
+        if not places.acquire(blocking=False):
+            raise TooFastError("Too many challenges wait for this modeler. Try again in a minute.")
+        try:
+            return _call(supervision, method, request, context)
+        finally:
+            places.release()
 
     def _gather(self, method: str, request: Any, context: Context) -> list[Any]:
         chosen = [self._all[request.modeler]] if request.modeler else self._all

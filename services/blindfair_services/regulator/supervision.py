@@ -18,6 +18,7 @@ from blindfair.v1 import (
 from blindfair_services import party
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.job import RegulatorAudit
+from blindfair_services.audit.miscounts import Miscounts
 from blindfair_services.audit.publications import Publications
 from blindfair_services.audit.unbound_audits import UnboundAudits
 from blindfair_services.certification.issuer import Issuer
@@ -48,6 +49,7 @@ from blindfair_services.monitoring.job import RegulatorMonitoring
 from blindfair_services.monitoring.periods import Periods
 from blindfair_services.monitoring.scheduler import Scheduler
 from blindfair_services.monitoring.service import MonitoringService
+from blindfair_services.monitoring.spot_checks import SpotChecks
 from blindfair_services.runtime.background import BackgroundTask
 from blindfair_services.runtime.modelers import KnownModeler
 from blindfair_services.runtime.server import Daemon, Servicer
@@ -75,7 +77,7 @@ class Supervision:
         tokens = Tokens(database, cohorts, shares, LinkRecords(database), outbox)
         intake = Intake(database, cohorts, shares, outbox, tokens)
         issuer = Issuer(identity, database, certificates, stores.governance, outbox, log)
-        bindings = Bindings(database)
+        bindings, miscounts = Bindings(database), Miscounts(database, log)
         verifier = DecisionVerifier(
             modeler, VerifiedDecisions(database), stores.challenge_suspensions
         )
@@ -88,7 +90,7 @@ class Supervision:
             disputes,
             modeler,
             verifier,
-            AuditChecker(cohorts, bindings, unbound, modeler, log, time_to_answer),
+            AuditChecker(cohorts, bindings, unbound, miscounts, modeler, log, time_to_answer),
             cases,
             log,
             time_to_answer,
@@ -109,7 +111,10 @@ class Supervision:
 
         loader = TableLoader("regulator", database, cohorts, shares, log, catch_up=lambda: None)
         periods = Periods(database, certificates)
-        self.histories = Histories(identity, cohorts, periods)
+        self.histories = Histories(identity, cohorts, periods, miscounts)
+        spot_checks = SpotChecks(
+            identity, database, cohorts, periods, bindings, miscounts, modeler, log, time_to_answer
+        )
         handlers = [
             RegulatorTrainingHandler(cohorts, shares, outbox),
             RegulatorCertificationHandler(database, cohorts, shares, outbox, issuer, log),
@@ -151,12 +156,14 @@ class Supervision:
             RegulatorRelease(issuer),
             FilingService(challenges),
             cases,
+            spot_checks,
             MonitoringService(cohorts, certificates, self.histories, scheduler),
             PageLocator(page_url),
             InvitationService(cohorts, Mailings(database), database, stores.shares, log, page_url),
-            PublicService(cohorts, certificates, intake, challenges),
+            PublicService(cohorts, certificates, intake, challenges, spot_checks),
         )
         common.tasks += [scheduler, outbox.background, BackgroundTask("cases", challenges.retry)]
+        common.tasks.append(spot_checks.background)
         self._tasks, self._running = common.tasks, ExitStack()
 
     @property

@@ -12,7 +12,10 @@ from blindfair_services.certification.certificates import Certificates
 from blindfair_services.challenges.adjudicator import Challenges, ClaimInvitation
 from blindfair_services.cohorts.intake import Intake
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.monitoring.spot_checks import SpotChecks
 from blindfair_services.runtime.guard import caller
+
+_BYTES_PER_FINDING = 2048  # more than one takes, and than the rest of a spot check does
 
 
 @dataclass
@@ -21,6 +24,7 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
     certificates: Certificates
     intake: Intake
     challenges: Challenges
+    spot_checks: SpotChecks
 
     def GetCohort(self, request: pb.GetCohortRequest, context: Context) -> pb.GetCohortResponse:
         cohort = self._cohort(request.cohort)
@@ -63,6 +67,13 @@ class PublicService(public_pb2_grpc.PublicServiceServicer):
                 request.dispute, caller.get(), ClaimInvitation(cohort.id, handle)
             )
         return self.challenges.settle(request.dispute, caller.get())
+
+    def HowCounted(self, request: pb.HowCountedRequest, context: Context) -> pb.HowCountedResponse:
+        cohort = self._cohort(request.cohort)
+        self.intake.tokens.check(cohort, [request.ticket], to_answer=False)
+        check = self.spot_checks.ask(cohort, request.ticket.subject, caller.get())
+        size = _BYTES_PER_FINDING * (1 + len(check.findings))
+        return pb.HowCountedResponse(check_json=check.to_json().ljust(size))
 
     def _cohort(self, id: bytes) -> StoredCohort:
         if cohort := self.cohorts.get(id):
