@@ -219,8 +219,8 @@ class Terms(Record):
         if self.monitoring is None:
             return self
         named = set(map(cells.key, self.monitoring.decisions or ()))
-        if "audit" not in self.purposes or (named and "certification" not in self.purposes):
-            raise ValueError("monitoring needs the purpose audit, and for a kind certification too")
+        if "audit" not in self.purposes:
+            raise ValueError("monitoring needs the purpose audit")
         if not named <= set(map(cells.key, self.decisions)):
             raise ValueError("monitor only kinds of decision that the terms name")
         if not self.monitored:
@@ -234,7 +234,8 @@ class Terms(Record):
             return ()
         kinds = self.decisions if "certification" in self.purposes else ()
         if (named := self.monitoring.decisions) is not None:
-            kinds = tuple(kind for kind in kinds if cells.key(kind) in map(cells.key, named))
+            keys = set(map(cells.key, named))
+            kinds = tuple(kind for kind in self.decisions if cells.key(kind) in keys)
         systems = (Monitored(name, is_system=True) for name in self.monitoring.systems)
         return tuple({one.key: one for one in (*map(Monitored, kinds), *systems)}.values())
 
