@@ -32,6 +32,12 @@ def empty_slots(original, *args):
     return indexes
 
 
+@around(counting, "totals_of")
+def state_totals(original, *args):
+    totals = original(*args)
+    return totals.model_copy(update={"refused": order("refused") or totals.refused})
+
+
 @around(Ledger, "is_unexposed")
 def claim_exposure(original, *args):
     return original(*args) and not order("break off")

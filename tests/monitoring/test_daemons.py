@@ -208,6 +208,25 @@ def test_a_period_whose_counts_the_modeler_has_seen_and_dropped_is_lost(world):
     assert (lender.standing, lender.spent()) == (("unclear", "lost"), [0.5, 0.5])
 
 
+@pytest.mark.parametrize("refused", [-1, 2**53])
+def test_totals_that_no_history_could_hold_fail_a_check(world, refused):
+    lender = Lender(world)
+    with world.alter("modeler", refused=refused), pytest.raises(bf.BlindfairError):
+        lender.period(count=40)
+    assert "message check" in world.regulator.cohort(lender.name).suspension
+
+
+def test_a_cohort_for_audits_alone_can_carry_a_kinds_history_on(world):
+    lender = Lender(world)
+    lender.period(count=40)
+    table, kinds = people(60, next(_seeds)), [lender.name.upper()]
+    terms = {"decisions": kinds, "monitoring": bf.Monitoring(decisions=kinds)}
+    name, invitations = world.open(table["id"], purposes=["audit"], **terms)
+    bf.submit_all(invitations, table.select("sex").iter_rows(named=True))
+    world.regulator.monitor(name)
+    assert [report.people for report in lender.history.reports] == [40, 60]
+
+
 def test_no_other_job_can_spend_what_is_set_aside(world):
     lender = Lender(world, privacy=bf.Privacy(exact=True, audit_reserve=0))
     table, modeler, regulator = lender.applicants(), world.modeler, world.regulator
