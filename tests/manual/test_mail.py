@@ -290,6 +290,7 @@ def test_each_letter_is_in_its_persons_language(postbox):
     table[:6].with_columns(speaks=pl.Series(spoken[:6])).write_csv("people.csv")
     Path("fr.txt").write_text("Quelques questions\nRépondez ici : {link}", "utf-8")
     words = "--language speaks --translation fr=fr.txt"
+    postbox.send(f"{words} --out fr.txt").refused(2, "fr.txt")
     assert "does not come in 'pl'" in postbox.send(words).out
     letters = [message for _, message in postbox.messages]
     assert [one["Content-Language"] for one in letters] == ["es", "zh", "ar", "en", "fr", None]

@@ -24,6 +24,7 @@ from blindfair_services.cli.common import (
     Json,
     Text,
     group,
+    pairs,
     progress,
     say,
     show,
@@ -106,14 +107,15 @@ def invite(
     if subject:
         reading.refuse()
     post = None
+    translated = {tag: Path(path) for tag, path in pairs(translation, "--translation").items()}
     wording = (message, language, translation, deadline)
     if any((email, smtp, sender, *wording, reminder, again, resend_unsure)):
         if not (email and smtp and sender):
             raise InputError("To send the links, give all of --email, --smtp and --from.")
         server = bf.MailServer.parse(smtp, os.environ.get("BLINDFAIR_SMTP_PASSWORD", ""))
         day = deadline.date() if deadline else None
-        post = server, mail.read_letter(sender, message, translation, day)
-    files.check_distinct([out, qr], [table, message, home])
+        post = server, mail.read_letter(sender, message, translated, day)
+    files.check_distinct([out, qr], [table, message, home, *translated.values()])
     if out:
         files.check_writable(out)
     if qr:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import blindfair as bf
 from blindfair import cells, files
 from blindfair.errors import InputError
-from blindfair_services.cli.common import pairs, say
+from blindfair_services.cli.common import say
 
 if TYPE_CHECKING:
     from blindfair import Letter
@@ -16,13 +16,10 @@ if TYPE_CHECKING:
 
 
 def read_letter(
-    sender: str, message: Path | None, translated: list[str] | None, deadline: date | None
+    sender: str, message: Path | None, translated: dict[str, Path], deadline: date | None
 ) -> "Letter":
     own = dict(zip(("subject", "text"), _read_message(message), strict=True)) if message else {}
-    translations = {
-        language: _read_message(Path(path))
-        for language, path in pairs(translated, "--translation").items()
-    }
+    translations = {language: _read_message(path) for language, path in translated.items()}
     return bf.Letter(sender=sender, deadline=deadline, translations=translations, **own)
 
 
