@@ -60,7 +60,8 @@ class Log:
 def latest_entry(database: Database) -> int | None:
     """Its number, whichever modeler it concerns."""
     with database.read() as db:
-        return db.scalar(sa.select(sa.func.max(events.c.id)))
+        latest: int | None = db.scalar(sa.select(sa.func.max(events.c.id)))
+    return latest
 
 
 def read_log(database: Database, modeler: str = "") -> Iterator[operator_pb2.ReadLogResponse]:

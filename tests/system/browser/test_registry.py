@@ -188,7 +188,7 @@ def test_the_json_says_what_the_signed_documents_do(years):
             MonitoringHistory.from_json(history), years.regulator.root, certificate
         ).model_dump(mode="json")
         for shown in (
-            kind["standing"],
+            kind["standing"] | {"ratios": worked_out["ratios"]},
             json.loads(fetch(kind_url(years, lender, ".json")))["standing"],
             json.loads(fetch(f"{years.registry}/{certificate.id}/standing.json")),
         ):

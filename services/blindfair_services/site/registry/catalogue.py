@@ -59,7 +59,9 @@ class ModelerRecords:
     _of_job: dict[str, AuditEntry | None] = field(default_factory=dict)
     _standings: dict[Hashable, tuple[Hashable, Standing]] = field(default_factory=dict)
 
-    def entry(self, at: datetime, *, shares_name: bool, for_operator: bool) -> ModelerEntry:
+    def entry(
+        self, at: datetime, *, shares_name: bool, for_operator: bool, chart: bool
+    ) -> ModelerEntry:
         certificates: dict[KindKey, list[CertificateEntry]] = defaultdict(list)
         for document in reversed(self.certificates.documents()):
             stored = CertificateEntry.model_validate_json(document)
@@ -88,7 +90,9 @@ class ModelerRecords:
             shares_name=shares_name,
             supervised=not modeler.removed,
             kinds=[
-                self._kind(name, key[0], certificates[key], histories.get(key), audits[key], at)
+                self._kind(
+                    name, key[0], certificates[key], histories.get(key), audits[key], at, chart
+                )
                 for key, name in sorted(names.items())
             ],
             audits=audits[None],
@@ -110,19 +114,25 @@ class ModelerRecords:
         return sorted(found.values(), key=lambda one: one.issued, reverse=True)
 
     def standing(
-        self, history: MonitoringHistory | None, certificate: CertificateEntry | None, at: datetime
+        self,
+        history: MonitoringHistory | None,
+        certificate: CertificateEntry | None,
+        at: datetime,
+        *,
+        chart: bool = True,
     ) -> Standing:
         """Three years take tens of milliseconds to judge, and anyone may ask for all of them."""
         if history is None:
             return judge(None, at=at)
         at = max(at, history.issued)
-        slot = (_key(history), certificate and certificate.id)
+        slot = (_key(history), certificate and certificate.id, chart)
         periods = [_period(one, at) for one in history.periods]
         # The day is here for what stops blocking `holds` after a time, which may thus come late.
         grounds = (history.policy, history.min_share, history.miscounts, certificate, at.date())
         known, standing = self._standings.get(slot, (None, None))
         if standing is None or known != (*grounds, *periods):
-            standing = judge(history, certificate and self.certificates.get(certificate.id), at)
+            signed = self.certificates.get(certificate.id) if certificate else None
+            standing = judge(history, signed, at, chart=chart)
             self._standings[slot] = (*grounds, *periods), standing
         return standing.model_copy(update={"as_of": at})
 
@@ -150,6 +160,7 @@ class ModelerRecords:
         history: MonitoringHistory | None,
         audits: list[AuditEntry],
         at: datetime,
+        chart: bool,
     ) -> KindEntry:
         current = next((one for one in certificates if one.state == "in-force"), None)
         suspended_by = None
@@ -162,7 +173,7 @@ class ModelerRecords:
             is_system=is_system,
             in_force=current and current.id,
             suspended_by=suspended_by and suspended_by.id,
-            standing=self.standing(history, current, at),
+            standing=self.standing(history, current, at, chart=chart),
             certificates=certificates,
             periods=sorted(periods, key=lambda one: one.since, reverse=True),
             audits=audits,
@@ -210,7 +221,7 @@ class Catalogue:
         ((key, id),) = found
         records, at = self._of(key), now()
         certificate = records.certificates.get(id)
-        (modeler,) = self._entries([records], at)
+        (modeler,) = self._entries([records], at, chart=False)
         (entry,) = (one for one in modeler.kind(certificate.decision).certificates if one.id == id)
         history = records.histories.current(Monitored(certificate.decision))
         standing = records.standing(history, entry, at)
@@ -238,7 +249,7 @@ class Catalogue:
         chosen = [self._of(modeler)] if modeler else list(self._records())
         listed = [
             entry
-            for entry in self._entries(chosen, at)
+            for entry in self._entries(chosen, at, chart=bool(modeler))
             if entry.kinds or entry.audits or self._for_operator
         ]
         if modeler and not listed:
@@ -246,10 +257,15 @@ class Catalogue:
         listed.sort(key=lambda entry: (entry.name.casefold(), entry.key))
         return Listing(regulator=self.regulator, as_of=at, modelers=listed)
 
-    def _entries(self, chosen: list[ModelerRecords], at: datetime) -> list[ModelerEntry]:
+    def _entries(
+        self, chosen: list[ModelerRecords], at: datetime, *, chart: bool
+    ) -> list[ModelerEntry]:
+        """Without `chart`, standings lack their monthly ratios, which take most of the time."""
         names = Counter(map(_name, self._records()))
         return [
-            one.entry(at, shares_name=names[_name(one)] > 1, for_operator=self._for_operator)
+            one.entry(
+                at, shares_name=names[_name(one)] > 1, for_operator=self._for_operator, chart=chart
+            )
             for one in chosen
         ]
 

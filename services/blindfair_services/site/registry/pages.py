@@ -8,7 +8,7 @@ from blindfair.cells import printable
 from blindfair.monitoring.history import MonitoringReport
 from blindfair.pages import certificate as certificate_parts
 from blindfair.pages import web
-from blindfair.pages.layout import Cell, Table, counted, day
+from blindfair.pages.layout import Cell, Table, Tone, counted, day
 from blindfair.record import Record
 from blindfair_services.site.registry import findings, reports
 from blindfair_services.site.registry.entries import (
@@ -192,7 +192,7 @@ def _checks(subject: Subject, kind: KindEntry, links: Links) -> list[list[Cell]]
 
 def _unchecked(period: PeriodEntry) -> list[Cell]:
     due = "" if period.state in ("lost", "empty") else f"due by {day(period.due)}"
-    tone = "unsure" if period.state in ("overdue", "lost") else "plain"
+    tone: Tone = "unsure" if period.state in ("overdue", "lost") else "plain"
     return [
         Cell(reports.period_name(period.since, period.until), due),
         Cell(reports.NO_FIGURE),

@@ -11,7 +11,7 @@ from blindfair.monitoring.pooling import Counts, Pool
 from blindfair.monitoring.standing import Ratio
 from blindfair.pages import audit, audit_amounts
 from blindfair.pages.charts import Axis, Estimate, Trend
-from blindfair.pages.layout import Cell, Page, Section, Table, day
+from blindfair.pages.layout import Cell, Page, Section, Table, Tone, day
 from blindfair_services.site.registry.entries import KindEntry
 
 NO_FIGURE = "–"
@@ -88,7 +88,7 @@ def check_page(reports: Sequence[MonitoringReport], ratio: Ratio, rule: float | 
         for groups in pool.tables.values()
         if groups
     ]
-    tone = "bad" if is_short(ratio, rule) else "plain"
+    tone: Tone = "bad" if is_short(ratio, rule) else "plain"
     title = period_name(ratio.since, ratio.until)
     return Page("Monthly check", title, tone, headline, summary, facts, sections, notes, {})
 
@@ -155,7 +155,7 @@ def _figures(counts: Counts) -> list[Cell]:
 
 def _ticks(start: datetime, end: datetime) -> list[tuple[datetime, str]]:
     """The firsts of some months, few enough for a phone."""
-    months = []
+    months: list[datetime] = []
     while (month := _month(start, later=len(months))) < end:
         months.append(month)
     months = [month for month in months if month >= start]
