@@ -26,7 +26,7 @@ def console(
     browser: Annotated[bool, Option(help="Open it in this computer's browser.")] = True,
     address: Address = None,
 ) -> None:
-    """Regulator: open the overview for case officers in a browser."""
+    """Regulator: open the case officers' overview."""
     import threading
 
     from blindfair_services.console import server
@@ -50,6 +50,6 @@ def publish(
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Regulator: show an audit's report in the public registry, for good."""
+    """Regulator: put an audit's report in the registry."""
     report = bf.Regulator(home, address).publish(job, modeler=modeler)
     show(as_json, report, f"Published the audit of {report.issued:%Y-%m-%d} in the registry.")

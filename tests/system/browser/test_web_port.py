@@ -173,7 +173,8 @@ def test_bad_requests_are_refused_and_leave_no_trace(world, person):
 @pytest.mark.parametrize("path", ["/", "/registry", "/missing"])
 def test_headers_keep_the_page_to_itself(world, path):
     headers = fetch(world, path)[1]
-    for rule in ("default-src 'none'", "frame-ancestors 'none'", "form-action 'none'"):
+    forms = "'self'" if path == "/registry" else "'none'"  # its search
+    for rule in ("default-src 'none'", "frame-ancestors 'none'", f"form-action {forms}"):
         assert rule in headers["Content-Security-Policy"]
     assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
 
