@@ -102,7 +102,7 @@ def test_the_demo_profile_runs_and_a_second_up_keeps_keys_and_data(tmp_path, por
         assert json.loads(stack.run("demo", *again))["certify"]["people"] == 1000
         assert {path.name: path.read_text() for path in stack.volume("trust").iterdir()} == roots
         regulator = bf.Regulator(stack.volume("regulator"))
-        assert len(regulator.cohorts()) == 4
+        assert len(regulator.cohorts()) == 4 + len(regulator.certificates())  # each monitored
 
         (invitation,) = regulator.invite(regulator.cohorts()[0].terms.name, ["a visitor"])
         assert "127.0.0.1:7404:7404" in stack.services["regulator"]["ports"]

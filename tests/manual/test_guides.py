@@ -25,7 +25,8 @@ def test_the_regulators_guide(tmp_path):
     folder, printed = follow("docs/guides/regulator.md", tmp_path)
     assert bf.Outcome.load(folder / "outcome.json").result == "matches"
     assert "does not match the certified model" in printed
-    assert "2 of 3" in printed
+    assert "3 for each person, and everyone has at least 2 left" in printed
+    assert "Unchecked" in printed
     assert "Revoked certificate" in printed
 
 
