@@ -29,6 +29,8 @@ SECTIONS = (
     "schema",
     "network",
     "scale",
+    "standing",
+    "modelers",
     "service",
     "api",
     "storage",

@@ -19,7 +19,7 @@ FOLDERS = [
     "tests",
 ]
 SOURCE = {".py", ".proto", ".ts", ".yaml", ".env"}
-IN_A_HOME = ("keys/", "trust/", "vault/", "kernels/")
+IN_A_HOME = ("keys/", "trust/", "vault/", "kernels/", "operators/")
 NOT_PATHS = {"race/ethnicity", "c/20"}
 
 

@@ -61,7 +61,8 @@ class Modelers:
         kept = {one.root: connection for one, connection in self._connections.items()}
         connections = {}
         for one in listed:
-            connections[one] = kept.pop(one.root, None) or self._daemon.connect_modeler(one)
+            is_kept = one.root in kept
+            connections[one] = kept.pop(one.root) if is_kept else self._daemon.connect_modeler(one)
             connections[one].redirect(self._daemon.address_of(one), one.refusal)
         self._connections = connections
         self._daemon.admit(listed)

@@ -25,11 +25,13 @@ class Pairs:
 
     def add(self, a: Words, b: Words) -> Words:
         total = a + b
-        return np.minimum(total, total - self._moduli, out=total)
+        np.minimum(total, total - self._moduli, out=total)
+        return total
 
     def subtract(self, a: Words, b: Words) -> Words:
         difference = a - b
-        return np.minimum(difference, difference + self._moduli, out=difference)
+        np.minimum(difference, difference + self._moduli, out=difference)
+        return difference
 
     def product(self, wires: Wires, values: Words, shares: Words) -> None:
         """Fill `shares` of each wire's bit times a pair of the garbler's.
@@ -48,10 +50,10 @@ class Pairs:
                 ring.send_packed(channel, "turns", gaps[0], self._width)
                 ring.send_packed(channel, "turn sums", gaps[1], bits)
             elif isinstance(party, Evaluator):
-                pads = party.pads(labels).reshape(-1)
+                held = party.pads(labels).reshape(-1)
                 first = ring.receive_packed(channel, "turns", shape, np.uint64, self._width)
                 second = ring.receive_packed(channel, "turn sums", shape, np.uint64, bits)
-                kernels.unmask_pairs(self._width, pads, labels, first, second, shares[part])
+                kernels.unmask_pairs(self._width, held, labels, first, second, shares[part])
 
 
 def add_row_sums(sums: Words, shares: Words) -> Words:
