@@ -19,8 +19,8 @@ FOLDERS = [
     "tests",
 ]
 SOURCE = {".py", ".proto", ".ts", ".yaml", ".env"}
-IN_A_HOME = ("keys/", "trust/", "vault/", "kernels/", "operators/")
-NOT_PATHS = {"race/ethnicity", "c/20"}
+IN_A_HOME = ("keys/", "trust/", "vault/", "kernels/")
+NOT_PATHS = {"race/ethnicity", "c/20", "operators/NAME.token"}
 
 
 @cache
