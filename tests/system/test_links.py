@@ -5,16 +5,20 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
 
 import blindfair as bf
 from blindfair import pages
 from blindfair.people.link import HandOffLink, Link
-from blindfair.v1 import links_pb2, links_pb2_grpc
+from blindfair.v1 import links_pb2, links_pb2_grpc, public_pb2
+from blindfair_services.cohorts import intake, tokens
+from blindfair_services.cohorts.shares import Share
 from blindfair_services.runtime import backup
 from blindfair_services.runtime.home import Home
 from tests.system.test_backups import go_back
+from tests.system.test_cases import cases_of, swapped
 from tests.system.world import SEX, eventually, people
 
 HAND_OFF = bf.HandOff(return_url="https://lender.example/back")
@@ -154,6 +158,50 @@ def test_of_many_who_use_a_ticket_at_once_one_answers(world):
         won = list(threads.map(answers, users))
     assert sum(won) == 1
     assert [user.status().state == "submitted" for user in users] == won
+
+
+def test_a_ticket_cannot_replace_an_answer_that_is_in_the_same_write():
+    by_invitation = public_pb2.Ticket()
+    by_ticket = public_pb2.Ticket(hand_off={"expires": 1})
+    cohort, stores = MagicMock(), MagicMock()
+    calls = [
+        intake._Call(cohort, [ticket], [Share(b"a", 1, answer)], [b""])
+        for ticket, answer in ((by_invitation, b"person's"), (by_ticket, b"modeler's"))
+    ]
+    intake.Intake(stores, stores, stores.shares, stores, stores)._store(cohort, calls)
+    _, _, stored, stamps = stores.shares.put.call_args.args
+    assert max(zip(stamps, stored, strict=True))[1] == Share(b"a", 1, b"person's")
+    # Nor can a ticket come later by following an invitation in one call.
+    with pytest.raises(bf.RefusedError, match="and nothing else"):
+        tokens._require([("invitation", 0), ("ticket", 0)], to_answer=True)
+
+
+def test_the_modeler_cannot_erase_a_case_by_withdrawing_in_a_persons_place(world):
+    cohort = world.cohort(people(100), hand_off=HAND_OFF)
+    world.modeler.certify(cohort.name, cohort.fair)
+
+    def answer_for(subject):
+        modeler = bf.User(world.modeler.hand_off(cohort.name, subject))
+        modeler.submit(MALE)
+        return modeler
+
+    def wronged(subject):
+        decided = world.modeler.decide(subject, cohort.features(0), decision=cohort.name)
+        receipt = swapped(world, decided.receipt)
+        assert world.regulator.challenge(receipt).result == "does-not-match"
+        return receipt
+
+    early = answer_for("answered for before")
+    receipts = [wronged("answered for before"), wronged("answered for afterwards")]
+    for modeler in (early, answer_for("answered for afterwards")):
+        modeler.withdraw()
+    assert [case.cohort for one in receipts for case in cases_of(world, one)] == [cohort.name] * 2
+
+    # No ticket speaks for someone who used their invitation, so their withdrawal erases their case.
+    receipt = wronged(cohort.table["id"][0])
+    assert cases_of(world, receipt)
+    bf.User(cohort.invitations[0]).withdraw()
+    assert not cases_of(world, receipt)
 
 
 def test_a_ticket_is_for_its_own_person_time_and_cohort(world):

@@ -3,6 +3,9 @@
 A case holds a person's id and features. So it is sealed under their key in a cohort, and goes when
 they withdraw from it or it expires. A receipt can outlive every cohort that it has to do with. Its
 case then has a key of its own, which is destroyed after a year.
+
+A case is evidence against the modeler. So where the modeler could withdraw in the person's place,
+the case is kept under a handle that only we can make, and goes when the cohort expires.
 """
 
 from collections.abc import Collection, Iterator
@@ -17,8 +20,10 @@ from blindfair.crypto.shares import handle
 from blindfair.errors import RefusedError
 from blindfair.record import now
 from blindfair.v1.cases_pb2 import Case
+from blindfair_services.cohorts.link_records import LinkRecords
 from blindfair_services.cohorts.shares import Shares
 from blindfair_services.cohorts.store import Cohorts, StoredCohort
+from blindfair_services.cohorts.tokens import modeler_may_hold_link
 from blindfair_services.runtime import clock
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.schema import ERASED_WITH_PERSON, metadata, modeler_column
@@ -58,7 +63,7 @@ class Person:
 class Cases:
     def __init__(self, database: Database, cohorts: Cohorts, shares: Shares) -> None:
         self._database, self._vault = database, database.vault
-        self._cohorts, self._shares = cohorts, shares
+        self._cohorts, self._shares, self._links = cohorts, shares, LinkRecords(database)
         self._ours = cases.c.modeler == cohorts.modeler
         self._digest_key = f"cases-{cohorts.modeler}"
 
@@ -90,7 +95,7 @@ class Cases:
         if cohort := self._cohort_for(db, person):
             key, cohort_id = self._vault.cohort_key(cohort.id), cohort.id
             case.cohort, erased_by = cohort.terms.name, cohort.terms.expires
-            subject = key.blind(person.handle_in(cohort.id))
+            subject = key.blind(self._kept_under(db, cohort, person))
         else:
             key, cohort_id = self._vault.create(_NO_COHORT, self._digest_key), _NO_COHORT
             subject, erased_by = b"", now() + KEPT_WITHOUT_COHORT
@@ -145,6 +150,12 @@ class Cases:
             if related or (answered and not person.cohorts):
                 ranked.append((answered, cohort.terms.expires, cohort.id))
         return self._cohorts.get(max(ranked)[-1]) if ranked else None
+
+    def _kept_under(self, db: sa.Connection, cohort: StoredCohort, person: Person) -> bytes:
+        own = person.handle_in(cohort.id)
+        if modeler_may_hold_link(db, cohort, own, self._links, self._shares):
+            return cohort.mac(b"case handle", own)
+        return own
 
     def _put(
         self, db: sa.Connection, row: dict[str, Any], case: Case, retry_at: datetime | None

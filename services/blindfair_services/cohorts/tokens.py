@@ -133,6 +133,16 @@ class Tokens:
         self.outbox.put_link_records(db, cohort.id, records)
 
 
+def modeler_may_hold_link(
+    db: sa.Connection, cohort: StoredCohort, subject: bytes, records: LinkRecords, shares: Shares
+) -> bool:
+    """Whether a ticket has given someone a link in this person's name, or still can."""
+    if not cohort.terms.hand_off:
+        return False
+    (rank,) = records.ranks(db, cohort.id, [subject])
+    return rank == HANDED_OFF or not (rank or shares.latest(db, cohort.id, subject))
+
+
 def by_another_link(shown: Shown, rank: int, changed: int) -> bool:
     """Whether the change with the stamp `changed` was made with another link than the one shown."""
     return shown == "invitation" and (rank == HANDED_OFF or rank > changed)
