@@ -188,7 +188,7 @@ def test_the_modeler_cannot_erase_a_case_by_withdrawing_in_a_persons_place(world
     def wronged(subject):
         decided = world.modeler.decide(subject, cohort.features(0), decision=cohort.name)
         receipt = swapped(world, decided.receipt)
-        assert world.regulator.challenge(receipt).result == "does-not-match"
+        assert world.regulator.challenge(receipt).outcome.result == "does-not-match"
         return receipt
 
     early = answer_for("answered for before")
