@@ -204,7 +204,10 @@ def test_one_full_mailbox_holds_up_nobody(postbox):
     assert postbox.recipients == everyone[1:]
 
 
-@pytest.mark.parametrize(("reply", "code"), [("550 5.4.5 Daily quota", 3), ("452 Daily quota", 4)])
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [("550 5.4.5 Daily quota", 3), ("550 5.1.8 Daily quota", 3), ("452 Daily quota", 4)],
+)
 def test_a_quota_stops_the_run_with_the_servers_words(postbox, slept, reply, code):
     everyone = write_many(30)
     postbox.replies = lambda stage, _: reply if stage == "DATA" and postbox.messages[4:] else None

@@ -18,7 +18,7 @@ from blindfair.v1.invitations_pb2_grpc import InvitationServiceStub
 
 # So many replies in a row are about the server or its quota, and not about the addresses.
 _PUT_OFF_IN_A_ROW, _REFUSED_IN_A_ROW = 3, 10
-# RFC 3463, 6531 and 7505. The other codes in 5.1 may be about the sender, and so about every letter.
+# RFC 3463, 6531 and 7505. The other codes in 5.1 may be about the sender.
 _BAD_ADDRESS = ("5.1.1", "5.1.2", "5.1.3", "5.1.4", "5.1.6", "5.1.10", "5.6.7")
 _REPLIES_KEPT = 5
 
