@@ -24,3 +24,13 @@ def secure_scores(model, opening, inputs, *, prover=families.modeler_scores, ste
     )
     failed = {name for name, a, b in zip(proved._fields, proved, expected, strict=True) if a != b}
     return from_bits(mine ^ theirs, signed=True), failed
+
+
+def cheating(change):
+    """A prover that `change` alters once it is set up."""
+
+    def prover(evaluator, model, opening):
+        change(honest := families.modeler_scores(evaluator, model, opening))
+        return honest
+
+    return prover

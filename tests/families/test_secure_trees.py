@@ -20,7 +20,7 @@ from blindfair_services.families.trees import kernels
 from blindfair_services.families.trees.routing import RoutingVerifier
 from tests.families.cheaters import TREE_CHEATERS, example
 from tests.families.ensembles import people, raw_outputs, tree
-from tests.families.secure import secure_scores
+from tests.families.secure import cheating, secure_scores
 from tests.system import world
 
 TABLE = people(150)
@@ -88,14 +88,6 @@ def test_each_cheat_changes_a_score_and_one_check_alone_catches_it(name, monkeyp
     scores, failed = secure_scores(MODEL, OPENING, inputs, prover=prover)
     assert failed == {check} - {"opening"}
     assert ((scores >= 0) != EXAMPLE.decide(APPLICANTS)).any()
-
-
-def cheating(change):
-    def prover(evaluator, model, opening):
-        change(honest := families.modeler_scores(evaluator, model, opening))
-        return honest
-
-    return prover
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
