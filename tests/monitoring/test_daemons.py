@@ -15,6 +15,7 @@ from blindfair.record import now
 from blindfair.v1.job_pb2 import JobSpec, MonitorSpec
 from blindfair.v1.operator_pb2 import StartJobRequest
 from blindfair.v1.operator_pb2_grpc import OperatorServiceStub
+from tests.families import network_cheaters
 from tests.system.test_trees import run
 from tests.system.world import AlteredWorld, World, eventually, people
 
@@ -138,6 +139,13 @@ def test_trees_that_were_fitted_to_the_known_rows_are_broken(world):
     world.modeler.decide_all(new, id="id", decision=lender.name)
     code, said = run("monitor", lender.name, "--home", world.home("regulator"))
     assert code == 0 and "counts 600 people" in said and "Broken" in said
+    assert lender.standing == ("broken", "shortfall")
+
+
+def test_a_networks_decisions_are_counted(world):
+    known = people()
+    lender = Lender(world, known, bf.Model.of(network_cheaters.example(known)))
+    assert_counts(lender.period(BIASED), selected=(90, 240), rejected=(210, 60))
     assert lender.standing == ("broken", "shortfall")
 
 
