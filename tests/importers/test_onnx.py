@@ -62,11 +62,13 @@ def test_the_command_reads_weights_from_a_file_beside_the_model(tmp_path):
         from_file(path, TABLE, favourable=1)
 
 
-def built(tmp_path, *steps, shape=("n", 4)):
+def built(tmp_path, *steps, shape=("n", 4), **constants):
     """Each step is an operator, its inputs and its options. `x` is the last step's output."""
     rng, nodes = np.random.default_rng(0), []
     shapes = {"square": (4, 4), "three": (4, 3), "last": (4, 1), "row": (4,), "column": (4, 1)}
     tensors = [from_array(rng.normal(size=s).astype(np.float32), n) for n, s in shapes.items()]
+    constants |= {"half": np.float32(0.5), "yes": True}
+    tensors += [from_array(np.array(value), name) for name, value in constants.items()]
     for number, (kind, inputs, *options) in enumerate(steps):
         names = [f"x{number}" if name == "x" else name for name in inputs.split()]
         nodes.append(make_node(kind, names, [f"x{number + 1}"], **dict(*options)))
@@ -92,6 +94,23 @@ def test_linear_steps_are_folded_as_onnxruntime_computes_them(tmp_path):
     assert network.scores(rows) == pytest.approx(outputs(path, pl.DataFrame(rows))[:, 0], abs=1e-3)
 
 
+def test_rounding_to_32_bits_is_not_taken_for_a_misread_file(tmp_path, monkeypatch):
+    rng = np.random.default_rng(2)
+    mean, spread = np.array([[50, 2021, 40.7, -74], [15, 2, 0.08, 0.06]], np.float32)
+    table = pl.DataFrame(rng.normal(mean, spread, (1000, 4)), ["age", "year", "north", "east"])
+    steps = [("Mul", "x scale"), ("Add", "x offset"), DENSE, RELU, LAST]
+    path = built(tmp_path, *steps, scale=1 / spread, offset=-mean / spread)
+    scores = outputs(path, table)[:, 0]
+    cutoff = float(np.quantile(scores, 0.25))
+    done = from_file(path, table, favourable=1, cutoff=cutoff)
+    assert np.mean(done.family.decide(table) == (scores > cutoff)) >= 0.999
+
+    scale = onnx_format._Chain._scale
+    monkeypatch.setattr(onnx_format._Chain, "_scale", lambda own, a, b: scale(own, a, b + 0.01))
+    with pytest.raises(bf.InputError, match="scores it otherwise"):
+        from_file(path, table, favourable=1, cutoff=cutoff)
+
+
 @pytest.mark.parametrize(
     ("steps", "cause"),
     [
@@ -101,6 +120,7 @@ def test_linear_steps_are_folded_as_onnxruntime_computes_them(tmp_path):
         ([LAST, ("Sigmoid", "x"), ("Mul", "x row"), LAST], "Sigmoid before its last step"),
         ([DENSE, RELU, ("Add", "x x0"), LAST], "skip connection"),
         ([DENSE, RELU, ("Div", "row x"), LAST], "'Div'"),
+        ([DENSE, RELU, ("Dropout", "x half yes"), LAST], "Dropout in training mode"),
         ([DENSE, RELU, LAST, RELU], "Relu as its last step"),
         ([DENSE, RELU, ("MatMul", "x three")], "3 values for each row"),
         ([DENSE, RELU, ("Add", "x column"), LAST], "damaged"),

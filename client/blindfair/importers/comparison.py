@@ -19,6 +19,9 @@ from blindfair.importers.sample import Sample
 from blindfair.importers.source import BoosterCutoff, SourceModel
 
 _SAME = 1e-4  # XGBoost adds in 32 bits
+# Of the scores' spread. A network computes in 32 bits, and scaling a column such as a year or a
+# latitude magnifies that rounding.
+_SAME_IN_A_NETWORK = 0.01
 _DECIMALS = 6
 _USUAL_CAUSES = "Check that the column comes from this very model, and check the options."
 
@@ -32,7 +35,9 @@ def with_library(
     if len(output) == 2 * len(both):  # a network may give a value for each class
         output = output[1::2] - output[::2] if source.learner.raw else output[1::2]
     read = _of_second(source, source.scores(both))
-    if not np.allclose(read if source.learner.raw else expit(read), output, rtol=0, atol=_SAME):
+    room = _SAME_IN_A_NETWORK * float(output.std()) if model.library == "onnxruntime" else 0
+    read = read if source.learner.raw else expit(read)
+    if not np.allclose(read, output, rtol=0, atol=max(_SAME, room)):
         raise InputError(
             f"{name} scores it otherwise than its file reads here. Save the model again with a "
             "current release of that library, or audit its decisions instead."

@@ -8,7 +8,6 @@ import numpy as np
 from blindfair.encoding import Encoding
 from blindfair.errors import InputError
 from blindfair.families.base import Family
-from blindfair.families.networks.model import Network
 from blindfair.importers import additive, ensemble, network
 from blindfair.importers.forest import Flags, Floats, SourceForest
 from blindfair.importers.learner import SourceNetwork
@@ -142,7 +141,7 @@ def _best_form(
     cure = (
         "Leave out weight_bits and number_bits, or give more."
         if weight_bits or number_bits
-        else _why_not(best.family)
+        else _why_not(source, best.family)
     )
     raise InputError(
         f"The integer model decides only {best.agreement:.2%} of the table's rows, and "
@@ -222,14 +221,14 @@ def _clear_of_ties(cutoff: Cutoff, scores: Floats) -> Cutoff:
     return Cutoff(cutoff.score + direction * min(most, room), cutoff.ties_favourable)
 
 
-def _why_not(family: Family) -> str:
+def _why_not(source: SourceModel, family: Family) -> str:
     numbers = [column for column in family.encoding.columns if column.kind == "number"]
     if not numbers:
         return (
             "Its steps read some cells otherwise than a table holds them, or too many rows score "
             "almost exactly the cut-off. Give it clean columns, or move the threshold a little."
         )
-    if isinstance(family, Network):
+    if isinstance(source.learner.scorer, SourceNetwork):
         return (
             "Sixteen bits are too coarse for this network, as when a column has far-off values or "
             "is not scaled. Clip and scale the columns, and fit it again."

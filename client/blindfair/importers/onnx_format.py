@@ -152,6 +152,8 @@ class _Chain:
     ) -> None:
         """`operands` are the step's constants. With `is_first`, the rows come before them."""
         width = len(self._open.biases)
+        if kind == "Dropout" and np.any(operands[1:]):  # they are its ratio and training_mode
+            raise _unsupported("Dropout in training mode; call eval() first")
         if kind in _UNCHANGED or (kind == "Cast" and options["to"] in (_FLOAT, _DOUBLE)):
             return
         if self._ending in ("Sigmoid", "Softmax"):
