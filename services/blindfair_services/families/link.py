@@ -1,7 +1,7 @@
 """Link check: the numbers on the wires are the ones in the commitments.
 
 1. The modeler commits to a mask that is uniform modulo the group order, and takes its labels.
-2. The regulator sends a 128-bit challenge e_j for each commitment. With a secret α, a keyed
+2. Only then the regulator sends a 128-bit challenge e_j for each θ_j. With a secret α, a keyed
    product on the labels gives shares of α·v, where v = mask + Σ e_j·θ_j.
 3. The modeler opens v against the commitments. Its share of α·v is its evidence.
 

@@ -1,6 +1,7 @@
 """Every row's score on wires, and the product check that the scores are right.
 
-In every family a score is Σ weight·x, over committed weights and some x for each row.
+In every family a score is Σ weight·x, over committed weights and some x for each row. Trees give
+it in parts, each of which is a score here, with its own ρ.
 
 1. The family gives additive shares of the scores. The modeler feeds its shares in by OT, and an
    adder gives the scores. Nothing so far makes it feed in the true ones.

@@ -9,7 +9,7 @@ Source: Mohassel and Sadeghian, "How to Hide Circuits in MPC" (2013), with commi
 4. The parties' labels of a test differ by test·Δ. Once the bits are in, the regulator picks a
    random linear hash h over GF(2^128). Each party hashes its labels of each node, which gives
    shares of Δ·h(test) at no cost. The regulator routes Δ·h(test) of every public test, so both
-   parties end with equal shares of zero. Their digest is the evidence.
+   parties end with equal shares of zero. Their digest is the evidence. Each chunk has a new h.
 
 A changed bit leaves Δ·h(change), which the modeler cannot guess. It knows what it changed, so
 whether the check passes does not depend on the rows.
