@@ -158,7 +158,7 @@ def follow(original, channel, load):
     return original(channel, lambda among: own.keep(np.flatnonzero(kept)))
 
 
-@around(Ledger, "_read")
+@around(Ledger, "_accounts")
 def read_accounts(original, *args):
     accounts = original(*args)
     return np.zeros_like(accounts) if order("ignore ledger") else accounts

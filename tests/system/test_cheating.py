@@ -74,7 +74,7 @@ def test_aborting_and_retrying_ends_at_the_regulators_cap(world):
 
 
 def test_the_regulator_holds_the_budget_by_itself(world):
-    cohort = world.cohort()
+    cohort = world.cohort(monitoring=None)
     options = {"method": "lagrangian", "constraint": 1, "steps": 1, "budget": 0.6}
     with world.alter("modeler", ignore_ledger=True):
         world.modeler.train(cohort.name, **options)
@@ -145,7 +145,7 @@ def test_a_hostile_coordinator_starts_spends_and_learns_nothing(world):
     def step(party, job, round_):
         calls = world.connection("coordinator", party).call(coordinator_pb2_grpc.RoundServiceStub)
         with pytest.raises(bf.JobError), calls as rounds:
-            rounds.Step(coordinator_pb2.StepRequest(job=job, round=round_))
+            rounds.Step(coordinator_pb2.StepRequest(job=job, round=round_, modeler="modeler"))
 
     with world.alter("modeler", pause="agree"):
         running = world.modeler.certify(cohort.name, cohort.fair, wait=False)

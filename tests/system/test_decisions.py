@@ -145,7 +145,7 @@ def test_a_person_has_three_claims_at_both_parties(world, certified):
     with pytest.raises(bf.RefusedError, match="3 challenges"):
         person.challenge(claim(cohort, 3))
     with pytest.raises(bf.RefusedError, match="3 challenges"):
-        ask_modeler(world, certificate, claim(cohort, 3), cohort.table["id"][0])
+        ask_modeler(world, certificate, claim(cohort, 3), cohort.invitations[0].handle.hex())
 
 
 def test_the_ration_is_the_models_size_and_then_the_modeler_approves(world, certified):

@@ -49,7 +49,7 @@ def test_it_cannot_get_one_models_verdict_replayed_for_another(world):
 
 
 def test_its_invented_ledger_entries_spend_nothing(world):
-    cohort = world.cohort()
+    cohort = world.cohort(monitoring=None)
     world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.1))
     with opened(world, "modeler") as store:
         id = store.cohorts.named(cohort.name).id
