@@ -63,6 +63,7 @@ def test_its_invented_ledger_entries_spend_nothing(world):
     eventually(lambda: "reject ledger entry" in [one.action for one in world.regulator.log()])
     status = world.regulator.cohort(cohort.name)
     assert (len(status.ledger), status.budget_left) == (1, 0.9)
+    world.query("modeler", "UPDATE ledger SET share = ? WHERE cohort = ?", 10**8, id)
     assert world.regulator.audit(cohort.name, bf.AuditPlan(budget=0.9)).people == 400
 
 

@@ -152,7 +152,7 @@ def test_each_reason_is_true_of_any_candidates():
         goal = SimpleNamespace(approval_rate=None)
         review = SimpleNamespace(
             task=SimpleNamespace(labels=np.array([True, False]), goal=goal),
-            outlook=SimpleNamespace(chance=chance),
+            forecast=SimpleNamespace(chance=chance),
             decisions=np.eye(8, dtype=bool),
             candidates=8,
             can_judge=True,
