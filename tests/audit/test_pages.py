@@ -190,7 +190,7 @@ def test_certificates_and_frontiers_say_where_they_stand():
 
 def test_a_certificate_opens_with_its_holder_and_state_and_is_never_green():
     lines = printed(certify()).splitlines()
-    assert lines[0].endswith("Example Bank") and lines[1].startswith("In force until")
+    assert "Example Bank" in lines[0] and lines[1].startswith("In force until")
     assert 'class="finding plain"' in to_html(certify())
     superseded = to_html(certify().end(REGULATOR.signer, "superseded"))
     assert 'class="finding plain"' in superseded and "a newer certificate superseded" in superseded

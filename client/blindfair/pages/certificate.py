@@ -34,8 +34,8 @@ def page(certificate: Certificate) -> Page:
     if certificate.ended and certificate.ended.note:
         notes.insert(0, f"The regulator's note: {certificate.ended.note}")
     return Page(
-        f"Certificate for {certificate.decision}",
-        certificate.modeler.name,
+        "Certificate",
+        f"{certificate.modeler.name}: {certificate.decision}",
         tone,
         headline,
         passed(certificate),
