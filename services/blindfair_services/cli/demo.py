@@ -69,7 +69,7 @@ def demo(
     regulator: Running = None,
     as_json: Json = False,
 ) -> None:
-    """Submit, train, certify, verify, audit and monitor, on one table.
+    """Submit, train, certify, verify, audit and monitor.
 
     The modeler, the regulator and the coordinator run as three processes. The paper's methods
     take c = 0.002 unless told. The exit code is 0 whatever the verdict.

@@ -33,7 +33,7 @@ app = group("")
 def monitor(
     cohort: Cohort, home: HomeOption, address: Address = None, as_json: Json = False
 ) -> None:
-    """Regulator: end the current period now, and wait for its reports.
+    """Regulator: end the current period, and audit it now.
 
     The daemon does this by itself every month. Whoever has no decision yet is counted as having
     none, for good.
