@@ -48,7 +48,7 @@ def import_model(
     reading: TableOptions = PLAIN,
     as_json: Json = False,
 ) -> None:
-    """Modeler: turn saved trees, an ONNX network or a scorecard into a model.
+    """Modeler: import trees, an ONNX network or a scorecard.
 
     It is compared with the model's library, if that is installed, and with --scores and
     --decisions. It is refused unless it decides as they do on 99.9% of rows. The options for
