@@ -1,7 +1,9 @@
 """How was I counted? On real daemons, with a modeler that lies and a regulator that pries."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ import pytest
 import blindfair as bf
 from blindfair.record import now
 from blindfair.v1 import audit_pb2, audit_pb2_grpc
+from blindfair_services.audit import binding_service
 from blindfair_services.audit.bindings import Bindings
 from blindfair_services.audit.protocol import binding
 from blindfair_services.audit.question_ration import month_of
@@ -42,9 +45,9 @@ class Lender:
     receipts: list
 
     @classmethod
-    def of(cls, daemons, count=20, questions=100):
+    def of(cls, daemons, count=20, questions=100, percent=0):
         name, table = f"system-{now():%H%M%S%f}", people(count)
-        monitoring = bf.Monitoring(systems=[name], questions=questions, questions_percent=0)
+        monitoring = bf.Monitoring(systems=[name], questions=questions, questions_percent=percent)
         terms = bf.Terms(
             name=name,
             attributes=[bf.Attribute(name="sex", categories=("Female", "Male"))],
@@ -171,6 +174,34 @@ def test_each_pool_is_rationed_and_receipts_are_not(daemons):
     with pytest.raises(bf.RefusedError, match="used up"):
         lender.ask(2)
     assert lender.miscounts == []
+
+
+def test_people_who_are_only_listed_do_not_raise_the_ration(daemons):
+    """A regulator can list whom it likes. Here half of the list have withdrawn."""
+    lender = Lender.of(daemons, 4, questions=0, percent=50)
+    for row in (2, 3):
+        bf.User(lender.invitations[row]).withdraw()
+    assert lender.monitor().ask(0)[0] == "counted"
+    with pytest.raises(bf.RefusedError, match="used up"):
+        lender.ask(1)
+    daemons.stop("modeler")
+    database = Database(Home(daemons.home("modeler")))
+    try:
+        (audit,) = Bindings(database).of_cohort(lender.invitations[0].cohort_address.cohort)
+    finally:
+        database.close()
+        daemons.revive()
+    assert audit.people == 2
+
+
+def test_a_backdated_period_opens_no_earlier_pools(monkeypatch):
+    audit = MagicMock(until=datetime(1970, 1, 1, tzinfo=UTC), issued=now(), people=0)
+    monkeypatch.setattr(binding_service, "deposit", MagicMock(open_audit=lambda *_: audit))
+    monkeypatch.setattr(binding_service, "take_question", lambda *_: None)
+    service = binding_service.BindingService(*(MagicMock() for _ in range(5)))
+    for month, refusal in [(199901, "only a monitored period"), (month_of(now()), "used up")]:
+        with pytest.raises(bf.RefusedError, match=refusal):
+            service.OpenSlot(audit_pb2.OpenSlotRequest(month=month), None)
 
 
 def test_the_modeler_keeps_the_ration_against_a_regulator_that_pries(daemons):

@@ -11,7 +11,7 @@ from benchmarks.sections import findings
 from benchmarks.simulated_months import RACES, SEXES, START, Lender, Month, begins, period
 from blindfair.documents.certificate import CohortName, Organisation
 from blindfair.monitoring.bounds import Rate
-from blindfair.monitoring.history import Miscount
+from blindfair.monitoring.history import Miscount, Totals
 from blindfair.monitoring.judgement import judge
 from blindfair_services.audit.report import inference
 from tests.client.certified import MODELER, REGULATOR, Party, certify
@@ -166,6 +166,26 @@ def test_holds_does_not_outlast_the_evidence(lender):
     quiet = [period(begins(n), begins(n + 1), empty=n < 5) for n in range(1, 6)]
     history = lender.history([report], periods=[audited, *quiet], issued=begins(5))
     assert verdict(history) == ("unchecked", "no-answers")
+    for month, finding in [(2, "holds"), (24, "unchecked")]:  # when the next cohort begins
+        anew = period(begins(month), begins(month + 1), cohort=CohortName(name="new", id="cd" * 16))
+        history = lender.history([report], periods=[audited, anew], issued=begins(month))
+        assert verdict(history)[0] == finding
+
+
+@pytest.mark.parametrize("never", [0, 150])
+def test_a_lender_that_hid_nothing_is_not_said_to_have(lender, never):
+    """Near the edge of `holds`, the noise alone makes the stricter readings fail."""
+    (report,) = reports(lender, EVEN, never_answered=Totals(accepted=never, refused=never))
+    causes = set()
+    for accepted in range(130, 190):
+        counts = {"selected": (0, accepted, 300 - accepted), "no decision": (0, 0, 0)}
+        counts["rejected"] = (0, 300 - accepted, accepted)
+        for scale in (2, 3):
+            scaled = {case: tuple(scale * n for n in row) for case, row in counts.items()}
+            tables = (report.noisy_tables[0].model_copy(update={"counts": scaled}),)
+            history = lender.history([report.model_copy(update={"noisy_tables": tables})])
+            causes.add(judge(history, None, history.issued, chart=False).reasons[0].cause)
+    assert causes == {"shortfall", "too-close", "met"}
 
 
 @pytest.mark.parametrize(

@@ -22,13 +22,16 @@ from blindfair.documents.agreement import Proposal
 from blindfair.rpc.jobs import WHOLE_BUDGET
 from blindfair.v1.job_pb2 import JobSpec, JobStatus
 from blindfair.v1.peer_pb2 import LedgerPart, ShareUpdate
+from blindfair_services.certification.certificates import Certificates
 from blindfair_services.cohorts import accounts as limits
 from blindfair_services.cohorts import ledger, matching
-from blindfair_services.cohorts.accounts import Cost
+from blindfair_services.cohorts.accounts import MONITORING, Cost
 from blindfair_services.cohorts.ledger import Ledger
 from blindfair_services.cohorts.shares import Share, Shares
 from blindfair_services.cohorts.store import Cohorts
 from blindfair_services.jobs.attempt import Attempt
+from blindfair_services.monitoring import job as monitoring
+from blindfair_services.monitoring.set_aside import SetAside
 from blindfair_services.runtime import clock, schema
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.home import Home
@@ -59,7 +62,9 @@ class Party:
             cohorts.update(db, proposal.id, state="open")
         cohorts.reload()
         self.cohort = cohorts.get(proposal.id)
-        self.shares, self.ledger = Shares(database, 1), Ledger(database, Log(database))
+        self.shares = Shares(database, 1)
+        set_aside = SetAside(database, Certificates(database))
+        self.ledger = Ledger(database, Log(database), (), set_aside)
 
     def spent(self, people=EVERYONE):
         return self.ledger.accounts(self.cohort.id, subjects(people))["spent"].tolist()
@@ -83,16 +88,22 @@ class Party:
     def play(self, job, exposes, run):
         """The bill. `exposes` names the parties that get far enough to."""
         kind = MagicMock(started_by="regulator" if job.cost.kind == "audit" else "modeler")
+        kind.name = job.cost.kind
         link, stores = MagicMock(channel=run.channel), MagicMock(ledger=self.ledger)
         attempt = Attempt(kind, JobStatus(id=job.id), JobSpec(), link, stores)
         load = partial(self.shares.load, self.cohort, "audit")
         attempt.greet(self.cohort)
-        if (self.name == "regulator") == (job.cost.kind == "certify"):
-            table = subjects(job.people)
+        table, plan = subjects(job.people), MagicMock(cohort=self.cohort, cost=job.cost)
+        if job.cost.kind == MONITORING:
+            load = MagicMock(return_value=monitoring._payable(attempt, plan, self.shares, table))
+        if (self.name == "regulator") == (job.cost.kind in ("certify", MONITORING)):
             match = matching.lead(run.channel, table, load(among=table))
         else:
             match = matching.follow(run.channel, load)
-        bill = attempt.bill(self.name, self.cohort, match, job.cost)
+        if job.cost.kind == MONITORING:
+            bill = monitoring._bill(attempt, plan, table, match)
+        else:
+            bill = attempt.bill(self.name, self.cohort, match, job.cost)
         paid = attempt.reserve(self.cohort, bill)
         self.ledger.post(self.cohort.id)
         if self.name in exposes:
@@ -121,12 +132,12 @@ class Scene:
             with party.database.write() as db:
                 party.shares.withdraw(db, party.cohort, update)
 
-    def run(self, job, exposes=PARTIES):
+    def run(self, job, exposes=PARTIES, released=True):
         bills = run_pair(*(partial(party.play, job, exposes) for party in self.parties))
         entered = [bill.match.records.subjects[:, 0].tolist() for bill in bills]
         assert entered[0] == entered[1]
         cost = bills[0].charge.cost
-        for person in entered[0] if exposes else ():
+        for person in entered[0] if exposes and released else ():
             tally = self.released[person]
             tally.update({"spent": cost.amount, (cost.kind, cost.exact): 1})
             tally["trained"] += cost.amount * (cost.kind == "train")
@@ -242,6 +253,47 @@ def test_no_long_sequence_takes_anyone_past_a_limit(databases, cheater, seeds=ra
                     refusals += 1
             scene.check([one for one in scene.parties if one.name != cheater])
     assert refusals  # so the limits were reached
+
+
+@pytest.mark.parametrize("cheater", [None, *PARTIES])
+def test_no_sequence_spends_or_overspends_monitorings_part(databases, cheater, seeds=range(2)):
+    """A cheater forgets its books and sets nothing aside. As regulator, it also audits again."""
+    costs = [Cost("audit", None), Cost("audit", 0.3), Cost("audit", 0.6), Cost("train", 0.25)]
+    most = 0
+    for seed in seeds:
+        rng = random.Random(f"{cheater} {seed}")
+        scene = Scene(databases, monitoring=bf.Monitoring(decisions=[], systems=["One", "Two"]))
+        clean = {party: party.backup() for party in scene.parties}
+        liar, cost = getattr(scene, cheater or "", None), Cost(MONITORING, 0.25)
+        if liar:
+            liar.ledger = Ledger(liar.database, Log(liar.database))
+        periods = [Job(cost, people) for people in [range(20), range(20, 40)] * 2]
+        steps = [(period, exposes) for period in periods for exposes in ((), ["modeler"], PARTIES)]
+        for period, exposes in steps:
+            if exposes == ["modeler"] and cheater != "modeler":
+                continue  # an honest modeler would pay again, and leave out who then cannot
+            start, (party, other) = rng.randrange(30), rng.sample(scene.parties, 2)
+            again = [cost] * 2 * (cheater == "regulator")
+            other_job = Job(rng.choice(costs + again), range(start, min(start + 25, 40)))
+            scene.withdraw(person := rng.choice(EVERYONE))
+            scene.answer([person])
+            if not cheater and not exposes:  # later, the period would be lost
+                party.restore(clean[party])
+                party.recall(other)
+            for job, exposing in (other_job, PARTIES), (period, exposes):
+                if liar:
+                    liar.restore(clean[liar])
+                try:
+                    bill = scene.run(job, exposing, released=exposing == PARTIES)
+                except bf.RefusedError:
+                    assert job is other_job or cheater == "regulator"
+                    continue
+                if job is period and cheater != "regulator":
+                    assert (len(bill.match.records), bill.charge.cost) == (20, cost)
+            scene.check([one for one in scene.parties if one is not liar])
+        assert max(tally[MONITORING, False] for tally in scene.released.values()) == 2
+        most = max(most, *(tally["spent"] for tally in scene.released.values()))
+    assert most > 0.7 * WHOLE_BUDGET  # so other jobs ran too
 
 
 def test_default_audits_spend_most_of_the_reserve_and_then_a_fifth(databases):

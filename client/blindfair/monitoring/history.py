@@ -74,7 +74,7 @@ class MonitoringReport(_Monitored):
     since: AwareDatetime
     until: AwareDatetime
     people: int = Field(ge=0, description="who are in the tables, with a decision or without")
-    missing: int = Field(ge=0, description="who answered, and whose shares the modeler lacked")
+    missing: int = Field(ge=0, description="who answered, and are not in the tables")
     never_answered: Totals = Field(description="people with a decision in the period and no answer")
     links_from: LinksFrom = Field(description="'modeler' if it could hand out any of the links")
     answers_from: AnswersFrom | None = None
@@ -105,7 +105,7 @@ class MonitoredPeriod(Record):
     due: AwareDatetime = Field(description="it is overdue if it is still waiting by then")
     report: MonitoringReport | None = None
     lost: AwareDatetime | None = Field(
-        default=None, description="when its audit broke off for good, after counts could be read"
+        default=None, description="when its audit broke off for good, or its answers were gone"
     )
     empty: bool = Field(default=False, description="nobody first answered, so no audit ran")
 

@@ -1,5 +1,6 @@
 """A standing from signed documents alone. docs/reference/monitoring.md gives the reasons."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -211,8 +212,15 @@ def _unchecked(
         yield reason("ended")
     elif not own:
         yield wording.not_audited(earlier=bool(history.reports))
-    elif any(one.empty and one.until > own[-1][0].until + _THREE_MONTHS for one in history.periods):
+    elif _has_paused(history, own[-1][0].until):
         yield reason("no-answers", since=wording.day(own[-1][0].until))
+
+
+def _has_paused(history: MonitoringHistory, counted_until: datetime) -> bool:
+    """For over three months since then: in empty periods, or between one cohort and the next."""
+    resumes = min(one.since for one in history.periods if one.waiting)
+    ends = [one.until for one in history.periods if one.empty]
+    return max([resumes, *ends]) > counted_until + _THREE_MONTHS
 
 
 def _blocks(
@@ -246,7 +254,8 @@ def _doubts(periods: Periods, covered: Covered, percent: float, looks: int) -> l
     year, z, rule = _last(periods, _YEAR), critical(YEARLY_ERROR / looks), percent / 100
     for cause, readings in _READINGS.items():
         if any(year.least_ratio(z, covered, reading) < rule for reading in readings):
-            return [reason(cause, rule=f"{percent:g}%", missing=f"{year.missing:,}")]
+            named = cause if _is_seen(cause, year, z) else "too-close"
+            return [reason(named, rule=f"{percent:g}%", missing=f"{year.missing:,}")]
     recent = _last(periods, _RECENT)
     latest = recent.ratio(covered)
     if latest.ratio is None or any(key not in recent.tables for key in covered):
@@ -254,3 +263,12 @@ def _doubts(periods: Periods, covered: Covered, percent: float, looks: int) -> l
     if latest.ratio < rule:
         return [reason("recent-shortfall", rule=f"{percent:g}%")]
     return []
+
+
+def _is_seen(cause: Cause, year: Pool, z: float) -> bool:
+    """A reading also adds noise, so it can fail for a lender that hid nothing."""
+    if cause == "no-decision":
+        return year.overall.undecided > z * math.sqrt(year.overall.variance)
+    if cause == "response-rates":
+        return year.weight(-z, "left out") < 1
+    return True

@@ -107,6 +107,19 @@ class Pool:
             tables[frozenset(attribute for attribute, _ in key)][group] = Counts.total(rows)
         return dict(tables)
 
+    @cached_property
+    def overall(self) -> Counts:
+        """Everyone, from each report's table with the least noise in its sum."""
+        smallest = [
+            min(tables, key=lambda table: len(table.cells))
+            for report in self.reports
+            if (tables := _overall(report))
+        ]
+        return Counts.total(
+            [*(sum(table.counts[case]) for case in CASES), table.variance * len(table.cells)]
+            for table in smallest
+        )
+
     @property
     def missing(self) -> int:
         return sum(report.missing for report in self.reports)
@@ -151,7 +164,7 @@ class Pool:
     def least_ratio(self, z: float, covered: Covered, reading: Reading) -> float:
         """A lower bound on the ratio of any two covered groups. It is 0 if one was not counted."""
         missing = self.missing if reading.missing else 0
-        weight = self._weight(z, reading.undecided) if reading.weighted else 1
+        weight = self.weight(z, reading.undecided) if reading.weighted else 1
 
         def weighted(rates: list[float]) -> list[float]:
             """Up to a factor that all groups share."""
@@ -198,20 +211,12 @@ class Pool:
         best = rates[highest].estimate
         return (rates[lowest].estimate / best, lowest, highest) if best else None
 
-    def _weight(self, z: float, undecided: Undecided) -> float:
-        """What an accepted person stands for, relative to a refused one, at the least.
+    def weight(self, z: float, undecided: Undecided) -> float:
+        """What an accepted person stands for, relative to a refused one: at the least, if `z` > 0.
 
         A weight over 1 would only bring the rates closer, so the modeler gains nothing by one.
         """
-        smallest = [
-            min(tables, key=lambda table: len(table.cells))
-            for report in self.reports
-            if (tables := _overall(report))
-        ]
-        answered = Counts.total(
-            [*(sum(table.counts[case]) for case in CASES), table.variance * len(table.cells)]
-            for table in smallest
-        ).rate(undecided)
+        answered = self.overall.rate(undecided)
         accepted = max(answered.yes + z * math.sqrt(answered.yes_variance), 1)
         refused = max(answered.no - z * math.sqrt(answered.no_variance), 1)
         never = [report.never_answered for report in self.reports]

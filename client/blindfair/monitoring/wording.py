@@ -35,8 +35,8 @@ _SENTENCES: dict[Cause, str] = {
     "were given. So the counts cannot be relied on.",
     "not-shown": "In a spot check, the lender did not show how it had counted a person. So the "
     "counts cannot be relied on.",
-    "lost": "A check broke off on {on}, when its result could already have been seen. So the rule "
-    "cannot be confirmed before {until}.",
+    "lost": "A check was given up on {on}, and its result is not known. So the rule cannot be "
+    "confirmed before {until}.",
     "no-groups": "The checks do not hold the groups that would have to be compared.",
     "too-close": "The counts do not show beyond doubt that each group is accepted at least {rule} "
     "as often as every other. They do not show the opposite beyond doubt either.",
@@ -48,8 +48,8 @@ _SENTENCES: dict[Cause, str] = {
     "they were in fact refused, or in fact accepted.",
     "response-rates": "Refused people answered the questions less often than accepted people. The "
     "rule may not be met once that is allowed for.",
-    "missing-shares": "The lender says that it lacks the records of some people who answered "
-    "({missing}). The rule may not be met if they were counted.",
+    "missing-shares": "Some people who answered were left out of the counts ({missing}). The rule "
+    "may not be met if they were counted.",
     "own-sample": "The lender handed out the links to the questions itself, so it could choose who "
     "was asked.",
     "from-records": "Some or all of the answers were loaded from records, and were not given by "
@@ -65,8 +65,9 @@ _SPOT_FINDINGS: dict[SpotResult, str] = {
     "pending": "The lender could not be reached. It has until {due} to show how the check of "
     "“{name}” counted this person. Ask again later.",
     "waiting": "The check of “{name}” that will count this person is planned for {until}.",
-    "not-monitored": "No check of “{name}” counts this person. They have given no answers for "
-    "audits, have withdrawn them, or did not first answer in a period that is checked.",
+    "not-monitored": "No count of this person can be shown for “{name}”. They have given no "
+    "answers for audits, their answers were withdrawn or erased, or they did not first answer in a "
+    "period that is checked.",
     "lost": "The check of “{name}” that would have counted this person was never completed.",
 }
 
@@ -143,7 +144,7 @@ def small_groups(groups: Sequence[Group], share: float) -> Reason:
 
 def _among(pooled: Ratio) -> str:
     return (
-        f"Among the {pooled.people:,} people who answered from {day(pooled.since)} to "
+        f"Among {pooled.people:,} people who answered from {day(pooled.since)} to "
         f"{day(pooled.until)}"
     )
 

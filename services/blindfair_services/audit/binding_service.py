@@ -40,12 +40,15 @@ class BindingService(audit_pb2_grpc.BindingServiceServicer):
         audit = deposit.open_audit(key, request.deposited_audit)
         row = deposit.open_row(key, audit, request.handle, request.deposited_binding)
         # A question that could not reach us may come in a later month than it was asked in.
-        first, last = month_of(audit.until), month_of(now() + CLOCK_SKEW)
+        # The regulator chose `until`, and an early one must not open the pools of months long past.
+        audits = [audit, *self.bindings.of_cohort(cohort.id)]
+        first = month_of(max(audit.until, min(one.issued for one in audits) - CLOCK_SKEW))
+        last = month_of(now() + CLOCK_SKEW)
         is_month = first <= request.month <= last and 1 <= request.month % 100 <= 12
         if not audit.is_monitoring or not is_month:
             raise RefusedError("Without a receipt, only a monitored period's counts are shown.")
         pool = Pool(request.month, request.by_operator)
-        people = max(audit.people, self.bindings.most_people(cohort.id))
+        people = max(one.people for one in audits)
         if not take_question(self.database, cohort, request.handle, pool, people):
             raise RefusedError("That month's questions are used up.")
         self.log.count(caller.get(), "show count", 1, cohort=audit.cohort, report=audit.id)

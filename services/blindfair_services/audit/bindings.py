@@ -68,7 +68,7 @@ class BoundAudit(Record):
     # At the regulator: the stamp of the last answer that it could count. Earlier releases kept a
     # row for everyone who had answered instead.
     answered_by: int = 0
-    people: int = 0  # of a monitored period: how many first answered in it
+    people: int = 0  # of a monitored period: those whose shares both parties had
 
     @property
     def is_monitoring(self) -> bool:
@@ -139,11 +139,10 @@ class Bindings:
             row = db.execute(query).first()
         return self._open(row) if row else None
 
-    def most_people(self, cohort: bytes) -> int:
-        """In any one monitored period."""
+    def of_cohort(self, cohort: bytes) -> list[BoundAudit]:
         query = sa.select(bound_audits.c.terms).filter_by(cohort=cohort)
         with self._database.read() as db:
-            return max((BoundAudit.from_json(one).people for one in db.scalars(query)), default=0)
+            return [BoundAudit.from_json(one) for one in db.scalars(query)]
 
     def kept(self, audit: BoundAudit, subject: str) -> Bytes | None:
         """None if the audit did not have the person, or they have withdrawn since."""

@@ -115,6 +115,7 @@ class _Plan:
         )
 
     def bound(self, id: str, people: int) -> BoundAudit:
+        """The ration grows with the matched `people`, not with a list that could be padded."""
         since = clock.moment(self.decided_since)
         return BoundAudit(
             id=id,
@@ -162,7 +163,7 @@ class ModelerMonitoring(JobHandler):
         run = attempt.reserve(cohort, _bill(attempt, plan, listed, match))
         indexes, totals = self._decisions(plan, people.subjects)
         channel.send("totals", totals.model_dump_json().encode())
-        keeper, bound = binding.Keeper(enabled=True), plan.bound(run.id[:16].hex(), len(listed))
+        keeper, bound = binding.Keeper(enabled=True), plan.bound(run.id[:16].hex(), len(people))
         shares = ModelerShares(people.bits, people.keys.reshape(len(people), -1, KEY))
         kept = cache(lambda: binding.pack_modeler(indexes, keeper.hashes()))
 
@@ -272,7 +273,7 @@ class RegulatorMonitoring(JobHandler):
         )
         (deposited,) = deposits
         ours = {"deposited": deposited.audit, "answered_by": delivered}
-        bound = plan.bound(run.id[:16].hex(), len(listed)).model_copy(update=ours)
+        bound = plan.bound(run.id[:16].hex(), len(people)).model_copy(update=ours)
 
         def bind(db: sa.Connection) -> None:
             kept = binding.pack_regulator(keeper.hashes(), deposited.people)

@@ -34,7 +34,7 @@ _WITHOUT_FIGURES = {
     "open": "Still running",
     "waiting": "Not checked yet",
     "overdue": "Overdue",
-    "lost": "Broke off",
+    "lost": "Never completed",
     "empty": "Nobody answered",
 }
 

@@ -71,7 +71,7 @@ def check_page(reports: Sequence[MonitoringReport], ratio: Ratio, rule: float | 
     pool = Pool(reports)
     facts = {
         "People counted": f"{ratio.people:,}",
-        "People whose records the organisation lacked": f"{pool.missing:,}",
+        "People who answered and were left out": f"{pool.missing:,}",
         "Checked on": day(max(report.issued for report in reports)),
     }
     columns = [Cell(name) for name in ("Group", "Accepted", "Refused", "No decision", "Rate")]
