@@ -8,8 +8,9 @@ import io
 import itertools
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
+from string import digits
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -24,6 +25,11 @@ ZIP, OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 _MERGE = b"mergeCell"
 _SHEET_ROWS = 1 << 20  # Excel's own limit
 _GLANCE = 200  # rows that show whether a sheet holds a table
+_REMEMBERED = 1 << 12  # cells' texts, since most columns repeat a few
+_ROW, _VALUE, _FORMULA, _INLINE, _RUN, _TEXT = (
+    "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}" + tag
+    for tag in ("row", "v", "f", "is", "r", "t")
+)
 
 Merge = tuple[int, int, int]  # its first and last row, from 1, and its first column, from 0
 Sheets = Mapping[str, Callable[[], Iterator[Row]]]
@@ -86,31 +92,87 @@ def _open_new(content: bytes) -> tuple[Sheets, set[str]]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         limits.check_packing(len(content), sum(part.file_size for part in archive.infolist()))
 
-    def load(data_only: bool) -> Any:
-        return openpyxl.load_workbook(
-            io.BytesIO(content), read_only=True, data_only=data_only, keep_links=False
-        )
-
-    book = load(data_only=False)
-
-    def rows(name: str) -> Iterator[Row]:
-        stored: Iterator[tuple[int, Any]] | None = None
-        for number, values in _numbered(book[name], values_only=True):
-            if number > _SHEET_ROWS:
-                raise InputError(f"A sheet may have at most {_SHEET_ROWS:,} rows.")
-            values = _without_empty_end(values)
-            if any(map(_may_be_formula, values)):
-                # openpyxl gives either the formulas or their values, so read both side by side.
-                stored = stored or _numbered(load(data_only=True)[name], values_only=False)
-                results = next(row for at, row in stored if at == number)
-                values = _with_results(values, results)
-            yield number, [_text(value) for value in values]
-
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, keep_links=False)
     hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
     return {
-        sheet.title: partial(_unmerged, partial(rows, sheet.title), partial(_merges, sheet))
+        sheet.title: partial(_unmerged, partial(_rows, sheet), partial(_merges, sheet))
         for sheet in book.worksheets
     }, hidden
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    """From the sheet's XML, where a formula stands beside its value. openpyxl gives only one."""
+    from openpyxl.utils import column_index_from_string, get_column_letter
+
+    text_of = lru_cache(_REMEMBERED)(partial(_stored_text, sheet))
+    for number, element in _row_elements(sheet):
+        row: list[str] = []
+        column = 0
+        for cell in element:
+            place, kind = cell.get("r"), cell.get("t", "n")
+            column = column_index_from_string(place.rstrip(digits)) if place else column + 1
+            if kind == "inlineStr" and (inline := cell.find(_INLINE)) is not None:
+                pieces = (inline, *inline.findall(_RUN))
+                text = "".join([piece.findtext(_TEXT, "") for piece in pieces])
+            elif stored := cell.findtext(_VALUE):
+                text = text_of(kind, cell.get("s"), stored)
+            elif cell.find(_FORMULA) is None:
+                continue  # formatting can make a row reach the sheet's last column
+            elif kind == "str":
+                text = ""
+            else:
+                raise InputError(
+                    f"Cell {get_column_letter(column)}{number} holds a formula with no stored "
+                    "value. Open the workbook in a spreadsheet program and save it again."
+                )
+            if column != len(row) + 1:
+                if column <= len(row):
+                    raise ValueError("cells out of order")
+                limits.check_shape(0, column)
+                row += [""] * (column - 1 - len(row))
+            row.append(text)
+        limits.check_shape(0, len(row))
+        yield number, row
+
+
+def _row_elements(sheet: Any) -> Iterator[tuple[int, ElementTree.Element]]:
+    number = 0
+    with sheet._get_source() as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag == _ROW:
+                stated = float(element.get("r", number + 1))
+                if stated <= number or not stated.is_integer():
+                    raise ValueError("rows out of order")
+                number = int(stated)
+                if number > _SHEET_ROWS:
+                    raise InputError(f"A sheet may have at most {_SHEET_ROWS:,} rows.")
+                yield number, element
+                element.clear()
+
+
+def _stored_text(sheet: Any, kind: str, style: str | None, stored: str) -> str:
+    if kind == "s":
+        return str(sheet._shared_strings[int(stored)])
+    if kind == "b":
+        return _text(bool(int(stored)))
+    if kind not in ("n", "d"):  # a formula's text, or an error such as #N/A
+        return stored
+    book, style_number = sheet.parent, int(style or 0)
+    if kind == "n" and style_number not in book._date_formats:
+        return _text(_number(stored))
+    from openpyxl.utils.datetime import from_excel, from_ISO8601
+
+    if kind == "d":
+        return _text(from_ISO8601(stored))
+    serial, is_duration = _number(stored), style_number in book._timedelta_formats
+    try:
+        return _text(from_excel(serial, book.epoch, timedelta=is_duration))
+    except (OverflowError, ValueError):
+        return "#VALUE!"
+
+
+def _number(stored: str) -> float:
+    return float(stored) if "." in stored or "e" in stored.lower() else int(stored)
 
 
 def _merges(sheet: Any) -> Iterator[Merge]:
@@ -156,36 +218,6 @@ def _unmerged(
             if column < len(row):
                 carried[column] = last, row[column]
         yield number, row
-
-
-def _numbered(sheet: Any, values_only: bool) -> Iterator[tuple[int, Any]]:
-    sheet.reset_dimensions()  # a sheet's stated size may be wrong either way
-    return enumerate(sheet.iter_rows(values_only=values_only), 1)
-
-
-def _without_empty_end(values: Sequence[object]) -> Sequence[object]:
-    """Formatting can make a row reach the sheet's last column."""
-    filled = len(values) - values.count(None)
-    end = 0
-    while filled:
-        filled -= values[end] is not None
-        end += 1
-        limits.check_shape(0, end)
-    return values[:end]
-
-
-def _may_be_formula(value: object) -> bool:
-    return value.startswith("=") if isinstance(value, str) else hasattr(value, "ref")
-
-
-def _with_results(values: Sequence[object], results: Sequence[Any]) -> list[object]:
-    for value, result in zip(values, results, strict=False):
-        if value is not None and result.value is None and result.data_type != "str":
-            raise InputError(
-                f"Cell {result.coordinate} holds a formula with no stored value. "
-                "Open the workbook in a spreadsheet program and save it again."
-            )
-    return [result.value for result in results[: len(values)]]
 
 
 def _open_old(content: bytes) -> tuple[Sheets, set[str]]:
