@@ -17,7 +17,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine.kernels import Words, compiled
+from blindfair_services.engine.compiling import compile_kernels, compiled
+from blindfair_services.engine.kernels import Words
 
 _ZERO, _ONE, _TWO, _THREE, _FOUR = (np.uint64(number) for number in range(5))
 _FLAT, _TABLE, _CUBE, _BYTES = "u8[::1]", "u8[:, ::1]", "u8[:, :, ::1]", "u1[::1]"
@@ -101,3 +102,6 @@ def evaluate(
         both = h[2, left] ^ (i ^ j) & table[2, gate]
         out[left] = h[0, left] ^ i & table[0, gate] ^ both ^ mixed_left
         out[right] = h[1, left] ^ j & table[1, gate] ^ both ^ mixed_right
+
+
+compile_kernels(__name__)

@@ -4,32 +4,20 @@ A 128-bit block is two consecutive uint64 words, and its colour is the first wor
 Nothing here checks bounds: callers pass arrays of the stated sizes.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from blindfair_services.engine.compiling import compile_kernels, compiled
+
 Words = NDArray[np.uint64]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ZERO, _ONE, _THREE, _FOUR = (np.uint64(number) for number in (0, 1, 3, 4))
 _HALF, _HALF_BITS = np.uint64(2**32 - 1), np.uint64(32)
 _FLAT, _TABLE = "u8[::1]", "u8[:, ::1]"
 _LANES = ("u4", "u8")
 _DIGIT_LANES = ("u2", *_LANES)
-
-
-def compiled(*signatures: str) -> Callable[[Function], Function]:
-    def compile_now(function: Function) -> Function:
-        try:
-            kernel = numba.njit(list(signatures), nogil=True, cache=True)(function)
-        except RuntimeError:  # no folder for the cache can be written
-            kernel = numba.njit(list(signatures), nogil=True)(function)
-        return cast(Function, kernel)
-
-    return compile_now
 
 
 @compiled(f"void({_TABLE}, i8, i8, {_FLAT})")
@@ -226,3 +214,6 @@ def unmask_modulo_prime(bits: np.uint64, pads: Words, labels: Words, gaps: Words
             low, high = low + (share & _HALF), high + (share >> _HALF_BITS)
         halves[s, 0], halves[s, 1] = low, high
     return halves
+
+
+compile_kernels(__name__)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine.kernels import compiled
+from blindfair_services.engine.compiling import compile_kernels, compiled
 
 _LANES = ("u4", "u8")
 _ONES = np.uint64(2**64 - 1)
@@ -55,3 +55,6 @@ def unpack(packed: NDArray[Any], width: int, values: NDArray[Any]) -> None:
         else:
             for i in range(len(target)):
                 target[i] = first[i] >> down & mask
+
+
+compile_kernels(__name__)

@@ -4,10 +4,12 @@
 for each wire. Nothing here checks bounds.
 """
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from blindfair_services.engine.kernels import Words, compiled
+from blindfair_services.engine.compiling import compile_kernels, compiled
+from blindfair_services.engine.kernels import Words
 from blindfair_services.engine.products import NARROW
 
 BLOCK_ROWS = 128  # so many bits are one element of GF(2^128)
@@ -62,7 +64,7 @@ def unmask_switches(
             b[i] ^= change
 
 
-@compiled("UniTuple(u8, 2)(u8, u8)")
+@numba.njit  # type: ignore[untyped-decorator]
 def _times_x(low: np.uint64, high: np.uint64) -> _Pair:
     return (low << _ONE) ^ (_MODULUS & (_ZERO - (high >> _TOP))), (high << _ONE) | (low >> _TOP)
 
@@ -99,17 +101,17 @@ def combine(elements: Words, factors: Words) -> Words:
     return sums
 
 
-@compiled("u8(u8, u8)")
+@numba.njit  # type: ignore[untyped-decorator]
 def _plus(a: np.uint64, b: np.uint64) -> np.uint64:
     return min(a + b, a + b - _PRIME)
 
 
-@compiled("u8(u8, u8)")
+@numba.njit  # type: ignore[untyped-decorator]
 def _minus(a: np.uint64, b: np.uint64) -> np.uint64:
     return min(a - b, a - b + _PRIME)
 
 
-@compiled("UniTuple(u8, 2)(u8, u8)")
+@numba.njit  # type: ignore[untyped-decorator]
 def _pad_pair(first: np.uint64, second: np.uint64) -> _Pair:
     """A 32-bit number and a residue, from different bits of one pad.
 
@@ -159,3 +161,6 @@ def unmask_pairs(
             colour = _ZERO - (held[2 * i] & _ONE)
             shares[node, 0, i] = pad + (colour & gaps[node, i]) & ones
             shares[node, 1, i] = _plus(sum_pad, _plus(colour & sum_gaps[node, i], _ZERO))
+
+
+compile_kernels(__name__)
