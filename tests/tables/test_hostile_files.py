@@ -139,3 +139,15 @@ def test_a_damaged_file_gives_a_table_or_a_plain_error(tmp_path, form):
     for _ in range(40):
         (tmp_path / "t").write_bytes(make())
         use(tmp_path / "t")
+
+
+@pytest.mark.parametrize(("place", "earlier"), [(b'"3"', b'"2"'), (b'"B2"', b'"A2"')])
+def test_a_sheet_that_fills_a_place_twice_is_refused(tmp_path, place, earlier):
+    content = with_member(
+        workbook([["x", "y"], [1, 2], [3, 4]]),
+        "xl/worksheets/sheet1.xml",
+        lambda sheet: sheet.replace(b"r=" + place, b"r=" + earlier),
+    )
+    (tmp_path / "t.xlsx").write_bytes(content)
+    with pytest.raises(InputError, match="may be damaged"):
+        tables.read_table(tmp_path / "t.xlsx")
