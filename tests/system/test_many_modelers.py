@@ -310,7 +310,8 @@ def test_a_receipt_counts_against_its_signer_alone(world, lenders):
 def test_a_modeler_cannot_hand_back_anothers_certificate(world, lenders):
     victim, copycat = lenders[:2]
     row = victim.certificate.id, victim.certificate.digest, victim.certificate.to_json()
-    world.query(copycat.key, "INSERT INTO certificates VALUES (?, ?, 'x', 0, ?, 'modeler')", *row)
+    columns = "id, digest, decision, valid_from, document"
+    world.query(copycat.key, f"INSERT INTO certificates ({columns}) VALUES (?, ?, 'x', 0, ?)", *row)
     try:
         world.restart("regulator")
         eventually(lambda: "issued to another modeler" in world.log("regulator").read_text())

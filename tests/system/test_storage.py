@@ -278,7 +278,7 @@ def test_the_upgrade_seals_the_job_categories_of_0_2_0(world, tmp_path, monkeypa
     with stored.opened_home(home.path) as store:
         cohort, source = bytes.fromhex(terms["cohort_id"]), terms["source"]
         logged = DecisionLog(store.database, store.cohorts, store.shares).read(
-            cohort, source, 0, 2**62
+            cohort, [source], 0, 2**62
         )
         audit, *_ = Bindings(store.database).covering(source, logged.first)
         assert logged.job_categories == audit.job_categories == (name,)
