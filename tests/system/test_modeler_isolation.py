@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import grpc
 import pytest
 
 import blindfair as bf
@@ -13,11 +14,13 @@ from blindfair.crypto.identity import PARTIES
 from blindfair.documents.signing import Signature
 from blindfair.v1 import coordinator_pb2
 from blindfair_services.coordinator.service import Steppers
+from blindfair_services.regulator.console_service import ConsoleService
 from blindfair_services.regulator.modelers import Supervisions
 from blindfair_services.regulator.routing import Router
-from blindfair_services.runtime import access, backup, modelers, rations
+from blindfair_services.runtime import access, backup, modelers, pki, rations
 from blindfair_services.runtime.fair_lock import FairLock
 from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.server import Daemon
 from tests.system.stored import opened_home
 from tests.system.test_access import METHODS
 from tests.system.test_many_modelers import Lender
@@ -32,12 +35,10 @@ def test_every_call_has_a_route_and_a_modelers_call_takes_none():
     roles = {one.rpartition("/")[2]: set() for one in served}
     for method in served:
         roles[method.rpartition("/")[2]] |= access.allowed_roles("regulator", method)
-    assert {name for name in roles if roles[name] - {"modeler"}} <= {*routed, *vars(Supervisions)}
+    for_all = {*vars(Supervisions), *vars(ConsoleService)}
+    assert {name for name in roles if roles[name] - {"modeler"}} <= routed | for_all
     # These methods do not look at who calls.
-    assert not {name for name in roles if "modeler" in roles[name]} & {
-        *vars(Router),
-        *vars(Supervisions),
-    }
+    assert not {name for name in roles if "modeler" in roles[name]} & {*vars(Router), *for_all}
 
 
 def test_a_thread_that_writes_in_a_loop_lets_a_waiting_one_go_first(tmp_path):
@@ -123,3 +124,14 @@ def test_an_earlier_releases_home_takes_a_second_modeler(tmp_path):
         model = bf.Model.load(RELEASE / "model.json")
         assert world.modeler.certify(stored.terms.name, model).people == 199
         assert [one.terms.name for one in second.operator.cohorts()] == [second.cohort.name]
+
+
+def test_grpc_gets_a_new_tls_configuration_only_when_the_roots_change(monkeypatch):
+    """Replacing it during another handshake can crash the daemon."""
+    monkeypatch.setattr(grpc, "dynamic_ssl_server_credentials", lambda first, fetch, _: fetch)
+    key = pki.make_daemon(pki.make_root("regulator", "An authority"))
+    daemon = SimpleNamespace(_key=key, _callers=SimpleNamespace(pem=b"one"))
+    fetch = Daemon._mutual_tls(daemon)
+    assert fetch() is None
+    daemon._callers.pem = b"one and two"
+    assert fetch() is not None and fetch() is None

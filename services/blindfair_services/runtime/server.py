@@ -145,13 +145,20 @@ class Daemon:
         self._callers.admit({one.key: one.root for one in modelers if not one.removed})
 
     def _mutual_tls(self) -> grpc.ServerCredentials:
-        pem = self._key.to_pem()
+        pem, roots = self._key.to_pem(), self._callers.pem
 
-        def current() -> grpc.ServerCertificateConfiguration:
-            """gRPC asks before each handshake, and for each of a port's sockets by itself."""
-            return grpc.ssl_server_certificate_configuration([(pem, pem)], self._callers.pem)
+        def configuration() -> grpc.ServerCertificateConfiguration:
+            return grpc.ssl_server_certificate_configuration([(pem, pem)], roots)
 
-        return grpc.dynamic_ssl_server_credentials(current(), current, True)
+        def if_changed() -> grpc.ServerCertificateConfiguration | None:
+            """gRPC asks before each handshake. A new one can crash a handshake that is starting."""
+            nonlocal roots
+            if roots == self._callers.pem:
+                return None
+            roots = self._callers.pem
+            return configuration()
+
+        return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, True)
 
     def _bind(
         self,
