@@ -24,6 +24,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from blindfair_services.local import free_ports
+from tests.manual.quick_server import folder_of_the_command
 from tests.system.world import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -68,11 +69,13 @@ def port_mapper():
 class Reader:
     """Someone at a terminal. `prefix` is put before each shell, as in `ip netns exec NAME`."""
 
-    def __init__(self, folder, prefix=(), rewrite=None):
+    def __init__(self, folder, prefix=(), rewrite=None, quick=True):
         self.folder, self._prefix = folder / "work", prefix
         self._rewrite = rewrite or port_mapper()
         self._notes = folder
         self._environment = plain_environment()
+        if quick and not prefix and sys.platform == "linux":
+            self._environment["PATH"] = f"{folder_of_the_command()}:{self._environment['PATH']}"
         self._namespace, self._shells = {}, []
         self.folder.mkdir(parents=True)
 
@@ -122,8 +125,8 @@ class Reader:
         return printed
 
 
-def follow(page, folder):
+def follow(page, folder, quick=True):
     """Returns the folder that the page ends in, and all that its shell blocks printed."""
-    with Reader(folder) as reader:
+    with Reader(folder, quick=quick) as reader:
         printed = [reader.follow(block) or "" for block in blocks(ROOT / page)]
         return reader.folder, "".join(printed)

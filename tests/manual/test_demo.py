@@ -38,7 +38,7 @@ def demo(world, blindfair):
 
 
 def test_the_references_example_prints_one_object_that_its_files_bear_out(tmp_path):
-    folder, printed = follow("docs/reference/command-line.md", tmp_path)
+    folder, printed = follow("docs/reference/command-line.md", tmp_path, quick=False)
     told = json.loads(printed)
     assert (folder / "results/decisions.csv").read_bytes().startswith(b"id,decision\n")
     known = pl.read_csv(folder / "results/decisions.csv").join(pl.read_csv(ADULT), "id")

@@ -16,6 +16,7 @@ from blindfair_services.local import free_ports
 from blindfair_services.runtime import guard, http, http_connections, pki, settings
 from blindfair_services.runtime.http import Listener, default_port
 from blindfair_services.site import routes
+from blindfair_services.site.registry.pages import RegistryPages
 
 
 def configured(**values):
@@ -86,7 +87,10 @@ class NoCohorts:
 
 def serving(rate=100, **values):
     made, port = bound(**values)
-    table = routes.Routes(configured(**values), guard.RateLimit(rate), NoCohorts(), None, None)
+    root = pki.make_root("regulator", "An authority").certificate
+    table = routes.Routes(
+        configured(**values), guard.RateLimit(rate), NoCohorts(), None, RegistryPages(None), root
+    )
     return made.serving(table.application()), port
 
 
