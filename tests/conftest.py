@@ -106,6 +106,12 @@ def repeatable(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def stamps_from_now(monkeypatch):
+    """Stamps never step back, so one from an earlier test's future would outlast that test."""
+    monkeypatch.setattr("blindfair_services.runtime.clock._last", 0)
+
+
+@pytest.fixture(autouse=True)
 def seeded_estimators():
     """scikit-learn draws from NumPy's global generator unless it is given a seed."""
     np.random.seed(0)

@@ -15,7 +15,7 @@ from blindfair_services.cohorts import shares as shares_module
 from blindfair_services.cohorts.erasure import Eraser
 from blindfair_services.cohorts.outbox import Outbox
 from blindfair_services.cohorts.shares import Share
-from blindfair_services.runtime import backup
+from blindfair_services.runtime import backup, clock
 from blindfair_services.runtime.log import Log
 from blindfair_services.runtime.person_keys import PersonKeys
 from blindfair_services.runtime.vault import Vault
@@ -80,6 +80,18 @@ def test_a_key_outlives_a_failed_withdrawal_but_not_a_crash_after_one(store, mon
     with stored.opened_home(folder) as restarted:
         Eraser(restarted.database, restarted.cohorts, Log(restarted.database))._tidy()
     assert key not in stored.everything(folder)
+
+
+@pytest.mark.parametrize("party", ["regulator", "modeler"])
+def test_a_stored_stamp_moves_only_the_clock_of_the_party_that_drew_it(party, tmp_path):
+    home = backup.restore(RELEASED.with_name(f"{party}.tar.gz"), tmp_path / "home")
+    with stored.opened_home(home.path) as store:
+        (cohort,) = store.cohorts
+        record = store.records(cohort.terms.name).rows[0].tobytes()
+        with store.database.write() as db:
+            store.shares.put(db, cohort, [Share(record[:16], 7, record[16:])], [2**61])
+        Eraser(store.database, store.cohorts, Log(store.database))
+    assert (clock.stamp() > 2**61) == (party == "regulator")
 
 
 def test_a_row_whose_key_is_gone_is_absent_and_can_be_replaced(store):

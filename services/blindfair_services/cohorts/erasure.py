@@ -34,7 +34,8 @@ class Eraser:
         slot, stamp = db.execute(lasts.where(shares.c.cohort == cohort.id)).one()
         if slot is not None and slot >= self._database.vault.people(cohort.id).capacity:
             raise disk.mismatch()
-        clock.stamp(after=stamp or 0)  # or a clock that was set back would drop changes
+        if self._database.party == "regulator":  # who draws the stamps, and may lie about them
+            clock.stamp(after=stamp or 0)  # or a clock that was set back would drop changes
 
     def _tidy(self) -> float:
         pause = float(_ROUND_SECONDS)

@@ -48,7 +48,7 @@ class Database:
 
         One that lacks what this home last wrote is refused too, unless `accept_loss` is set.
         """
-        self._party = home.party
+        self.party = home.party
         self.vault = Vault(home.vault_folder)
         upgrade.fetch_misplaced(home)
         if not accept_loss:
@@ -80,7 +80,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent snapshot."""
-        with engines.plain_errors(self._party), self._engine.connect() as db:
+        with engines.plain_errors(self.party), self._engine.connect() as db:
             yield db
 
     @contextmanager
@@ -205,7 +205,7 @@ class Database:
     def _turn(self) -> Iterator[None]:
         if not self._writing.acquire(timeout=_TURN_SECONDS):
             raise UnavailableError(
-                f"The {self._party}'s database is held up by a write that does not end. "
+                f"The {self.party}'s database is held up by a write that does not end. "
                 "Check its disk or server, then try again."
             )
         try:
@@ -215,7 +215,7 @@ class Database:
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
-        with engines.plain_errors(self._party), self._engine.begin() as db:
+        with engines.plain_errors(self.party), self._engine.begin() as db:
             self._thread.db = db
             try:
                 yield db
