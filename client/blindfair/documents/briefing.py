@@ -53,6 +53,7 @@ class Introduction(SignedDocument):
 
     format: Literal["blindfair.introduction"] = "blindfair.introduction"
     version: Literal[1] = 1
+    has_early_form = False
     modeler_root: Binary  # DER
     regulator_root: Binary
     call_key: Binary = Field(min_length=32, max_length=32)
