@@ -27,6 +27,8 @@ from blindfair_services.jobs.attempt import Attempt
 from blindfair_services.jobs.history import JobHistory
 from blindfair_services.jobs.kind import JobKind
 from blindfair_services.jobs.runner import Runner
+from blindfair_services.monitoring import job as monitoring
+from blindfair_services.runtime.home import Home
 from blindfair_services.training.search import fair_model
 from tests.cheaters import CHEATERS
 from tests.families.cheaters import TREE_CHEATERS
@@ -132,6 +134,16 @@ def result(original, *args):
 @around(JobKind, "disclosed")
 def disclosed(original, *args):
     return JobResult(report_json="{}") if order("forge result") else original(*args)
+
+
+@around(monitoring, "_result")
+def monitoring_result(original, report):
+    if order("sign other counts"):
+        signer = Home(ORDERS.with_suffix("")).key("signer").as_signer()
+        report = report.model_copy(update={"people": report.people + 1}).sign(signer)
+    if order("change signed report"):
+        report = report.model_copy(update={"missing": report.missing + 1})
+    return original(report)
 
 
 @around(protocol, "modeler")

@@ -13,6 +13,7 @@ from blindfair.operators.common import Operator
 from blindfair.v1.job_pb2 import JobStatus
 from blindfair_services.runtime import backup
 from blindfair_services.runtime.home import Home
+from tests.monitoring.test_daemons import Lender
 from tests.system.world import AlteredWorld, World, eventually, people
 
 QUICK_TRAINING = {"method": "lagrangian", "constraint": 1, "steps": 1}
@@ -114,6 +115,16 @@ def test_a_report_that_comes_after_a_restart_is_still_checked(world):
         world.revive()
         assert "report check" in eventually(lambda: world.modeler.cohort(cohort.name).suspension)
     assert world.modeler.job(job.id).state == "failed"
+
+
+@pytest.mark.parametrize("forgery", ["sign_other_counts", "change_signed_report"])
+def test_a_modeler_refuses_a_periods_report_that_is_not_of_its_counts(world, forgery):
+    lender = Lender(world)
+    with world.alter("regulator", **{forgery: True}):
+        with suppress(bf.BlindfairError):
+            lender.period(count=40)
+        assert "report check" in eventually(lambda: world.modeler.cohort(lender.name).suspension)
+    assert world.modeler.jobs(1)[0].state == "failed"
 
 
 def test_an_acknowledged_submission_survives_kill_9(world):

@@ -28,6 +28,7 @@ from blindfair_services.runtime.access import DAEMON
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.home import Home
 from blindfair_services.runtime.log import Log
+from tests.monitoring.test_daemons import BIASED, Lender, assert_counts
 from tests.system import stored
 from tests.system.stored import new_postgres_database
 from tests.system.test_cases import cases_of, certify, honest, resigned, swapped
@@ -100,6 +101,17 @@ def test_everything_is_stored_and_survives_a_kill(world):
         assert (status.submissions, status.budget_left, status.attempts_left) == (1499, 0.8, 3)
         assert [one.id for one in operator.certificates() if one.ended] == [first.id]
         assert trained.id in {event.details.get("job") for event in operator.log()}
+
+
+def test_a_monitored_period_is_stored_and_survives_a_kill(world):
+    lender = Lender(world)
+    lender.decide(lender.applicants(), BIASED)
+    world.kill("regulator")
+    world.revive()
+    report = lender.report()
+    assert_counts(report, selected=(90, 240), rejected=(210, 60))
+    assert list(lender.history.reports) == [report]
+    assert lender.standing == ("broken", "shortfall")
 
 
 def test_link_records_and_ticket_keys_are_stored(world):

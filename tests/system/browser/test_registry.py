@@ -24,10 +24,13 @@ import blindfair as bf
 from benchmarks import made_up_years
 from blindfair.monitoring.history import MonitoringHistory, MonitoringReport
 from blindfair.monitoring.judgement import standing_of
+from blindfair_services.challenges.store import ChallengeSuspensions
 from blindfair_services.console import gate, server
 from blindfair_services.runtime.home import Home
+from blindfair_services.runtime.log import Log
 from blindfair_services.site.registry import findings
 from blindfair_services.site.registry.entries import AuditEntry, Listing
+from tests.system.stored import opened
 from tests.system.world import Cohort, World, eventually, people
 
 OUR_WORDS = re.compile("modeler|cohort|schema", re.IGNORECASE)
@@ -302,6 +305,20 @@ def test_an_officer_sees_what_needs_attention_and_acts_on_it(years, real, phone)
     for job, modeler in ("nothing", "modeler"), (audit.id, "lender-1"):
         with pytest.raises(bf.InputError, match="no finished audit"):
             years.regulator.publish(job, modeler=modeler)
+
+
+def test_an_officer_resumes_challenges(years, real, phone):
+    certificate, _ = real
+    with opened(years, "regulator") as store:
+        suspensions = ChallengeSuspensions(store.database, Log(store.database, "modeler"))
+        suspensions.suspend(certificate, "A proof failed its check.")
+    with console(years, phone):
+        follow(phone, "Resume them")
+        phone.sees("A proof failed its check.")
+        phone.press("Resume the challenges")
+        phone.sees("need attention")
+        assert "Resume them" not in phone.text
+    assert last_logged(years) == ("resume challenges", "modeler")
 
 
 def test_a_credential_that_can_only_read_cannot_act(years, phone, tmp_path):
