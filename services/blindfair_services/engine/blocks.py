@@ -26,7 +26,7 @@ from blindfair_services.engine.kernels import Words
 BLOCK = np.dtype("V16")
 Blocks = NDArray[np.void]
 _WORD = np.dtype(np.uint64)
-CACHE_BYTES = 256 << 10  # AES works on pieces of about this size, which stay in the L2 cache
+CACHE_BYTES = 512 << 10  # AES works on pieces of about this size, which stay in the cache
 _FEW_WORDS = 512  # the system gives so many sooner than a cipher is set up
 
 

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from blindfair.errors import CheckFailedError
 
 FRAME_BYTES = 1 << 20
+_FRAME_MESSAGES = 48  # so that a deep circuit is evaluated while it is still being garbled
 _HEADER = struct.Struct("<IQ")  # the label's checksum, the message's length
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -49,6 +50,8 @@ class Channel:
             rest = rest[room:]
         self._outgoing.append(bytes(rest))
         self._waiting += len(rest)
+        if len(self._outgoing) >= 2 * _FRAME_MESSAGES:  # a header and a body each
+            self.flush()
 
     def flush(self) -> None:
         if self._waiting:
