@@ -146,7 +146,7 @@ class ModelerCertificationHandler(JobHandler):
         attempt.greet(cohort)
         schema = Schema.from_json(attempt.channel.receive_up_to("schema", MAX_MESSAGE_BYTES))
         _check_fit(plan.model, schema)
-        load = partial(self.shares.load, cohort, "certification", keys=True)
+        load = self.shares.load_ahead(cohort, "certification")
         bill = attempt.bill("modeler", cohort, matching.follow(attempt.channel, load), plan.cost)
         match = bill.match
         statement = plan.statement(len(match.records), match.missing)

@@ -287,7 +287,7 @@ class Ledger:
         for row in _unposted(db, cohort):
             paid = self._charge(db, row)
             theirs, entered = paid.listed[: row.unposted], paid.entered[: row.unposted]
-            if np.array_equal(theirs, listed):
+            if np.array_equal(theirs.view(np.uint64), listed.view(np.uint64)):
                 limits.add(accounts, paid.cost, entered)
             else:
                 places = find(listed, theirs)

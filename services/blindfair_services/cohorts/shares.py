@@ -4,8 +4,9 @@ A share is sealed under the person's own key, which a withdrawal destroys. The r
 first byte of the subject, which keeps neighbours together on the disk, and the blinded subject.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ _RECALLED_ROWS = 5000
 _PAGE_BYTES = 1 << 20
 _FIRST_BYTES = 256
 _LOOKED_UP_ROWS = 8192
+_READ_AHEAD_PEOPLE = 1 << 17
 _LOOKUP_COST = 4  # finding one row takes about as long as reading this many in order
 _LAPSED_ROWS = 2000
 _COLUMNS = shares.c.keys()
@@ -258,6 +260,17 @@ class Shares:
                 slots.append(headers(page)["slot"][order])
                 filled += len(order)
         return Records(rows[:filled], bits, np.concatenate(slots))
+
+    def load_ahead(self, cohort: StoredCohort, purpose: Purpose) -> Callable[..., Records]:
+        """`load` with keys, for an `among` that is yet to come and likely to name most people.
+
+        A small cohort is read whole at once, while the other party is still making that list.
+        """
+        load = partial(self.load, cohort, purpose, keys=True)
+        if self._vault.people(cohort.id).capacity > _READ_AHEAD_PEOPLE:
+            return load
+        everyone = load()
+        return lambda among: everyone
 
     def _scan(self, db: sa.Connection, wanted: _Wanted, keys: bool) -> _Pages:
         query = self._whole_page if keys else self._cut_page

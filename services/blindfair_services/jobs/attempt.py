@@ -226,8 +226,9 @@ class Attempt:
     def stop(self, error: BlindfairError) -> None:
         """End an attempt that failed. The cohort is suspended before anyone hears of it."""
         if self._cohort and (reason := self._suspicion(error)):
-            with suppress(UnavailableError):
-                self._end_repeats(self._cohort)  # our error's code gives a check's outcome
+            if self._unexposed:  # our error's code gives a check's outcome
+                with suppress(UnavailableError):
+                    self._ledger.expose(self._cohort.id, self.status.id)
             self._suspensions.suspend(self._cohort.terms.name, self.status.id, reason)
             with suppress(UnavailableError), self._stores.database.write() as db:
                 self._stores.awaited.remove(db, self.status.id)
@@ -250,15 +251,11 @@ class Attempt:
         return FAILED if self._tested and not interrupted else None
 
     def _expose(self, cohort: StoredCohort, reason: str) -> None:
-        self._end_repeats(cohort)
         if not self._exposure:
-            self._suspensions.expose(cohort, self.status.id)
-            self._exposure = reason
-
-    def _end_repeats(self, cohort: StoredCohort) -> None:
-        if self._unexposed:
-            self._ledger.expose(cohort.id, self.status.id)
-            self._unexposed = False
+            with self._stores.database.write():  # one wait for the disk
+                self._suspensions.expose(cohort, self.status.id)
+                self._ledger.expose(cohort.id, self.status.id)
+            self._exposure, self._unexposed = reason, False
 
     @contextmanager
     def _guess(self, cohort: StoredCohort) -> Iterator[None]:

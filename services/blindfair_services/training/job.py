@@ -1,7 +1,6 @@
 """Training: its plan and cost, and each party's side. Only the modeler gets the model."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from blindfair.crypto.identity import name_of
 from blindfair.crypto.shares import KEY
@@ -187,7 +186,7 @@ class RegulatorTrainingHandler(JobHandler):
         plan = plan_job(cohort.terms, attempt.spec.train)
         self.outbox.deliver()
         attempt.greet(cohort)
-        load = partial(self.shares.load, cohort, "training", keys=True)
+        load = self.shares.load_ahead(cohort, "training")
         bill = attempt.bill("regulator", cohort, matching.follow(attempt.channel, load), plan.cost)
         match = bill.match
         shape, people = receive(attempt.channel, "shape", Shape), len(match.records)
