@@ -9,6 +9,7 @@ import mmap
 from datetime import datetime, timedelta
 
 from blindfair import record
+from blindfair_services.runtime import clock as stamps
 
 _ahead = ctypes.c_double()  # seconds
 
@@ -39,3 +40,4 @@ class Clock:
     def leave(self):
         if _ahead is self._ahead:
             record.datetime = datetime
+            stamps._last = 0  # or this process's stamps would stay in the future

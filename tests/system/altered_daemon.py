@@ -164,7 +164,7 @@ def check_fit(original, *args):
 
 @around(matching, "follow")
 def follow(original, channel, load):
-    own = load()
+    own = load(among=None)
     hidden = order("hide") or []
     kept = [subject.tobytes().hex() not in hidden for subject in own.subjects]
     return original(channel, lambda among: own.keep(np.flatnonzero(kept)))
