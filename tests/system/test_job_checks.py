@@ -67,7 +67,7 @@ def test_a_trainings_shape_must_suit_its_method(spec, fitting, beyond):
 def test_the_regulator_refuses_to_train_on_a_few_people_by_itself():
     few, cohorts, shares = records(range(training.MIN_TRAINING_PEOPLE - 1)), Mock(), Mock()
     cohorts.for_job.return_value.terms = terms(privacy=bf.Privacy(exact=True))
-    shares.load.return_value = few
+    shares.load_ahead.return_value = lambda among: few
 
     def modeler(run):
         run.channel.send("people", few.tags)
