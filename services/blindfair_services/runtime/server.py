@@ -158,7 +158,8 @@ class Daemon:
             roots = self._callers.pem
             return configuration()
 
-        return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, True)
+        # The stubs leave out None, which gRPC documents as "no change".
+        return grpc.dynamic_ssl_server_credentials(configuration(), if_changed, True)  # type: ignore[arg-type]
 
     def _bind(
         self,
