@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.system.browser.conftest import chromium  # noqa: F401
 from tests.system.world import AlteredWorld, World
 
 

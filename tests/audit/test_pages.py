@@ -3,10 +3,7 @@ import csv
 import html
 import io
 import json
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -230,45 +227,35 @@ def test_no_name_is_a_formula_in_a_spreadsheet():
 
 
 MEASURE = """
-onload = () => {
-  const results = [...document.querySelectorAll("iframe")].map(frame => {
-    const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
-    const box = element => element.getBoundingClientRect();
-    const share = dot => (box(dot).x + box(dot).width / 2 - box(dot.ownerSVGElement).x)
-      / box(dot.ownerSVGElement).width;
-    all("details").forEach(details => details.open = true);
-    return {
-      text: page.body.innerText,
-      foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'], [href^='#'])")
-        .length,
-      spilling: all("html, .scroll, td, th").filter(e => e.scrollWidth > e.clientWidth + 1).length,
-      cut: all("svg text").filter(e => box(e).left < 0 || box(e).right > frame.width).length,
-      dots: all(".dot").map(share),
-      charts: all("figure svg").filter(e => box(e).width > 150 && box(e).height > 15).length,
-    };
-  });
-  document.body.textContent = JSON.stringify(results);
-};
+[...document.querySelectorAll("iframe")].map(frame => {
+  const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
+  const box = element => element.getBoundingClientRect();
+  const share = dot => (box(dot).x + box(dot).width / 2 - box(dot.ownerSVGElement).x)
+    / box(dot.ownerSVGElement).width;
+  all("details").forEach(details => details.open = true);
+  return {
+    text: page.body.innerText,
+    foreign: all("script, img, link, iframe, [src], [href]:not([href^='data:'], [href^='#'])")
+      .length,
+    spilling: all("html, .scroll, td, th").filter(e => e.scrollWidth > e.clientWidth + 1).length,
+    cut: all("svg text").filter(e => box(e).left < 0 || box(e).right > frame.width).length,
+    dots: all(".dot").map(share),
+    charts: all("figure svg").filter(e => box(e).width > 150 && box(e).height > 15).length,
+  };
+})
 """
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_pages_in_chromium(tmp_path):
+def test_pages_in_chromium(chromium):
     pages = {name: to_html(make()) for name, make in (USUAL | HOSTILE).items()}
     views = [(name, width) for name in pages for width in (360, 1100)]
     frames = "".join(
         f'<iframe width="{width}" srcdoc="{html.escape(pages[name])}"></iframe>'
         for name, width in views
     )
-    harness = tmp_path / "pages.html"
-    harness.write_text(f'<meta charset="utf-8"><script>{MEASURE}</script>{frames}', "utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update", "--hide-scrollbars"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")  # Chromium does not start as root without it
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
-    dom = subprocess.check_output([*command, harness.as_uri()], stderr=subprocess.DEVNULL).decode()
-    results = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+    with chromium.new_page() as page:
+        page.set_content(frames)
+        results = page.evaluate(MEASURE)
 
     seen = dict(zip(views, results, strict=True))
     for view, result in seen.items():

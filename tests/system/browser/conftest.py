@@ -5,12 +5,14 @@ from playwright.sync_api import sync_playwright
 
 from tests.system.browser.phone import Phone
 
+# The first builds no window around each page, which is most of the others' work here.
+_PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
