@@ -23,7 +23,7 @@ from blindfair_services.audit.bindings import Bindings
 from blindfair_services.cohorts.link_records import LinkRecords
 from blindfair_services.cohorts.table_parts import TableParts
 from blindfair_services.decisions.decision_log import DecisionLog
-from blindfair_services.runtime import backup, engines, schema
+from blindfair_services.runtime import backup, engines, schema, upgrade
 from blindfair_services.runtime.access import DAEMON
 from blindfair_services.runtime.database import Database
 from blindfair_services.runtime.home import Home
@@ -295,6 +295,30 @@ def test_the_upgrade_seals_the_job_categories_of_0_2_0(world, tmp_path, monkeypa
         audit, *_ = Bindings(store.database).covering(source, logged.first)
         assert logged.job_categories == audit.job_categories == (name,)
     assert name.encode() not in stored.everything(home.path)
+
+
+def test_the_upgrade_clears_statistics_that_another_databases_transaction_kept(
+    tmp_path, monkeypatch
+):
+    source = Path(__file__).parents[1] / "fixtures/0.1.0/regulator.tar.gz"
+    monkeypatch.setenv("BLINDFAIR_DATABASE_URL", new_postgres_database())
+    home = backup.restore(source, tmp_path / "home")
+    with stored.postgres(sa.make_url(home.database)) as db:
+        records = [one[:16] for one in db.scalars(sa.text("SELECT record FROM shares")) if one]
+    stored.everything(home.path)  # which gathers statistics
+
+    def unsealed_after_a_start():
+        Database(home).close()
+        content = stored.everything(home.path)
+        return [record for record in records if record in content]
+
+    with stored.postgres(sa.make_url(new_postgres_database())) as other:
+        other.exec_driver_sql("BEGIN; SELECT txid_current()")
+        with monkeypatch.context() as patch:
+            patch.setattr(upgrade, "_PATIENCE_SECONDS", 0)
+            assert unsealed_after_a_start()
+        other.exec_driver_sql("COMMIT")
+    assert not unsealed_after_a_start()
 
 
 def test_a_postgres_user_who_does_not_own_the_database_is_told_so(tmp_path):

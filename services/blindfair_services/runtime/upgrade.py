@@ -1,6 +1,7 @@
 """Bringing a database up to this release, as a daemon starts."""
 
 import sqlite3
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from blindfair_services.runtime.vault import Vault
 
 OWNER = sa.table("owner", sa.column("fingerprint"))
 _UNSCRUBBED = sa.table("unscrubbed")  # has a row while the files may hold unsealed rows
+_PATIENCE_SECONDS = 30
 
 
 def is_empty(db: sa.Connection, home: Home) -> bool:
@@ -57,9 +59,22 @@ def scrub_once(engine: sa.Engine) -> None:
         # which the server skips unless we own the database.
         with engine.connect() as db:
             db.execution_options(isolation_level="AUTOCOMMIT")
+            if not _outlast_open_transactions(db):
+                return
             db.exec_driver_sql("VACUUM FULL pg_catalog.pg_statistic")
     with engine.begin() as db:
         db.execute(_UNSCRUBBED.delete())
+
+
+def _outlast_open_transactions(db: sa.Connection) -> bool:
+    """VACUUM keeps dead rows while an older transaction is open in any database of the server."""
+    newest = db.scalar(sa.text("SELECT txid_current()"))
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while db.scalar(sa.text("SELECT txid_snapshot_xmin(txid_current_snapshot())")) < newest:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def fetch_misplaced(home: Home) -> None:
