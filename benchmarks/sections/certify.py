@@ -78,8 +78,8 @@ def _compare(
     cold = theirs and theirs["cold"].seconds / ours.seconds
     reused = theirs and theirs["reused"].seconds / ours.seconds
     sent = theirs and theirs["cold"].bytes / 1e6 / ours.megabytes
-    times, most_bytes = (4, 0.55) if is_adult else (3, 1)
-    report.target(f"Certify {data}", cold, "at least", times, "× as fast as SPU from cold")
+    most_bytes = 0.55 if is_adult else 1
+    report.target(f"Certify {data}", cold, "at least", 6, "× as fast as SPU from cold")
     report.target(f"Certify {data}", reused, "over", 1, "× as fast as SPU with keys reused")
     share = sent and 1 / sent
     report.target(f"Certify {data}", share, "at most", most_bytes, "× SPU's bytes from cold")

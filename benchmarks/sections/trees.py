@@ -154,5 +154,5 @@ def _against_spu(options: Options, report: Report, shape: Shape, trees: int, our
         report.table(f"{trees} trees on {shape.n:,} rows by SPU", rows, f"{note} Each is run once.")
         speed = min(usual.seconds, ferret.seconds) / ours.seconds
         share = 1e6 * ours.megabytes / ferret.bytes
-    report.target("Certify 100 trees on 2,048 rows", speed, "at least", 25, "× as fast as SPU")
+    report.target("Certify 100 trees on 2,048 rows", speed, "at least", 40, "× as fast as SPU")
     report.target("Certify 100 trees on 2,048 rows", share, "under", 1, "× SPU's Ferret bytes")
