@@ -53,7 +53,7 @@ class Intake:
         """Durable on return. Calls that arrive together share one write to the disk."""
         submissions = request.submissions
         tickets = [one.ticket for one in submissions]
-        self.tokens.check(cohort.require_open(), tickets, to_answer=True)
+        self.tokens.screen(cohort.require_open(), tickets)
         if request.notice_version != cohort.notice_version:
             raise InputError("That is not the cohort's notice. Fetch the cohort and show its own.")
         mine = _accept(cohort, submissions)

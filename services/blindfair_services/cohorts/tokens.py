@@ -64,15 +64,21 @@ class Tokens:
         with self.database.read() as db:
             _require(self.identify(db, cohort, tickets), to_answer)
 
+    def screen(self, cohort: StoredCohort, tickets: Sequence[Ticket]) -> None:
+        """Keep strangers from waiting for a write, in which `admit_change` has the last word.
+
+        Most people show their first invitation, which needs no read to be told from a forgery.
+        """
+        _check_form(tickets)
+        if not all(_is_invitation(cohort, ticket, 0) for ticket in tickets):
+            self.check(cohort, tickets, to_answer=True)
+
     def identify(
         self, db: sa.Connection, cohort: StoredCohort, tickets: Sequence[Ticket]
     ) -> list[tuple[Shown, int]]:
         """What each caller has shown, and the rank of their record."""
         cohort.require_unexpired()
-        if not 1 <= len(tickets) <= MAX_BATCH:
-            raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")
-        if any(len(one.subject) != KEY or len(one.token) != KEY for one in tickets):
-            raise _not_valid()
+        _check_form(tickets)
         ranks = self.records.ranks(db, cohort.id, [ticket.subject for ticket in tickets])
         return [
             (self._shown(db, cohort, ticket, rank), rank)
@@ -115,7 +121,7 @@ class Tokens:
 
     def _shown(self, db: sa.Connection, cohort: StoredCohort, ticket: Ticket, rank: int) -> Shown:
         subject = ticket.subject
-        if hmac.compare_digest(ticket.token, _token(cohort, subject, rank)):
+        if _is_invitation(cohort, ticket, rank):
             return "invitation"
         if rank == HANDED_OFF:
             stored = self.records.token_hash(db, cohort.id, subject)
@@ -146,6 +152,17 @@ def modeler_may_hold_link(
 def by_another_link(shown: Shown, rank: int, changed: int) -> bool:
     """Whether the change with the stamp `changed` was made with another link than the one shown."""
     return shown == "invitation" and (rank == HANDED_OFF or rank > changed)
+
+
+def _check_form(tickets: Sequence[Ticket]) -> None:
+    if not 1 <= len(tickets) <= MAX_BATCH:
+        raise InputError(f"A call takes from 1 to {MAX_BATCH:,} people.")
+    if any(len(one.subject) != KEY or len(one.token) != KEY for one in tickets):
+        raise _not_valid()
+
+
+def _is_invitation(cohort: StoredCohort, ticket: Ticket, rank: int) -> bool:
+    return hmac.compare_digest(ticket.token, _token(cohort, ticket.subject, rank))
 
 
 def _require(found: list[tuple[Shown, int]], to_answer: bool) -> None:
