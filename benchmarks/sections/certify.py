@@ -10,7 +10,7 @@ from benchmarks.workloads import PAPER, Options
 
 def run(options: Options, report: Report) -> None:
     round_trip = options.size(100, quick=20) / 1000
-    cases, rows = [], []
+    cases, rows, theirs = [], [], {}
     with deployed() as daemons, Link() as link:
         for name in PAPER:
             for data in options.sets(name):
@@ -33,6 +33,8 @@ def run(options: Options, report: Report) -> None:
                 verdicts = f"{best.jobs[0].verdict}, {cost.jobs[0].verdict}"
                 rows.append({"data": data.name, **shape, **cost.row()})
                 rows[-1] |= {"later jobs, s": later.seconds, "verdicts": verdicts}
+            if options.spu:  # in turn, so that both meet the same machine
+                theirs[name] = peer.run("certify", options.shape(name), repeats=options.repeats)
         daemons.restart(link)
         link.round_trip = round_trip
         _, cohort, model, _ = cases[0]
@@ -54,10 +56,7 @@ def run(options: Options, report: Report) -> None:
         f"round trip of {1000 * round_trip:g} ms, divided by that.",
     )
 
-    theirs = {}
     if options.spu:
-        for name in PAPER:
-            theirs[name] = peer.run("certify", options.shape(name), repeats=options.repeats)
         peer_rows = [
             {"shape": PAPER[name].title, "keys": keys, **cost.row()}
             for name, costs in theirs.items()

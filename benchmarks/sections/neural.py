@@ -15,7 +15,7 @@ from benchmarks.workloads import Options, Shape
 
 INPUTS, UNITS = 50, (64, 32)
 _FIT_ROWS = 2048
-_SPU_RETRIES = 7
+_SPU_RUNS = 25
 
 
 def run(options: Options, report: Report) -> None:
@@ -24,6 +24,8 @@ def run(options: Options, report: Report) -> None:
     with deployed() as daemons:
         small = random_cohort(daemons, few, INPUTS)
         model = fitted(small, UNITS)
+        shape = Shape("Network", few, INPUTS, 1)
+        spu = _spu(shape) if options.spu else None  # just before, so both meet the same machine
         first = daemons.certify(small, model)
         rows = [_row(small, model, first, ", first job")]
         rows.append(_row(small, model, daemons.certify(small, model, options.repeats)))
@@ -52,7 +54,7 @@ def run(options: Options, report: Report) -> None:
         f"The seconds and bytes of one challenge, and the rate of `decide_all`. {LENIENT:.0%} of "
         "people are refused, and so get reasons.",
     )
-    _against_spu(options, report, Shape("Network", few, INPUTS, 1), first)
+    _against_spu(report, shape, spu, first)
 
 
 def fitted(cohort: Cohort, units: tuple[int, ...]) -> bf.Model:
@@ -75,10 +77,9 @@ def _row(cohort: Cohort, model: bf.Model, cost: Cost, note: str = "") -> Row:
     return {"model": name, "bits": widths, "n": len(cohort.people), **cost.row()}
 
 
-def _against_spu(options: Options, report: Report, shape: Shape, ours: Cost) -> None:
+def _against_spu(report: Report, shape: Shape, spu: peer.PeerCost | None, ours: Cost) -> None:
     speed = traffic = None
-    if options.spu:
-        spu = _spu(shape)
+    if spu:
         note = peer.NOTE.replace("the paper's shape in a 64-bit", "the same shape in a 32-bit")
         report.table(
             f"A network on {shape.n:,} rows by SPU", [spu.row()], f"{note} It is run once."
@@ -88,11 +89,12 @@ def _against_spu(options: Options, report: Report, shape: Shape, ours: Cost) -> 
     report.target("Certify a network on 2,048 rows", traffic, "under", 3.5, "× SPU's bytes")
 
 
-def _spu(shape: Shape, retries: int = _SPU_RETRIES) -> peer.PeerCost:
-    """About half of its runs of this workload end in a segmentation fault."""
-    try:
-        return peer.run("network", shape, first=UNITS[0], second=UNITS[1])["cold"]
-    except RuntimeError as error:
-        if not retries or "exited with 139" not in str(error):
-            raise
-        return _spu(shape, retries - 1)
+def _spu(shape: Shape) -> peer.PeerCost:
+    """Half or more of its runs of this workload end in a segmentation fault."""
+    for _ in range(_SPU_RUNS):
+        try:
+            return peer.run("network", shape, first=UNITS[0], second=UNITS[1])["cold"]
+        except RuntimeError as error:
+            if "exited with 139" not in str(error):
+                raise
+    raise RuntimeError(f"SPU crashed in all {_SPU_RUNS} runs. Run this section again.")

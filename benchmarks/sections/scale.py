@@ -5,13 +5,13 @@ from benchmarks.datasets import Dataset
 from benchmarks.deployment import Cost, Deployment, deployed, timed
 from benchmarks.report import Report, Row
 from benchmarks.workloads import Options, attribute, random_set
-from blindfair import Policy, local_law_144
+from blindfair import Policy, Privacy, local_law_144
 
 LINEAR = 1.25  # how much dearer a row may get when there are ten times as many
 
 
 def run(options: Options, report: Report) -> None:
-    two, hiring = [attribute("z", 2)], local_law_144("hiring").attributes
+    two, hiring = [attribute("z", 2)], local_law_144("hiring", privacy=Privacy()).attributes
     many = [attribute("y", 10), attribute("z", 10)]
     usual, large = options.size(16_384), options.size(100_000, quick=256)
     wide = options.size(10_000, quick=256), options.size(1000, quick=100)

@@ -110,7 +110,7 @@ class _Bulk:
             command = _command(daemons, party, "load", cohort.name, self._csv(name, table), *flags)
             self._add(f"load {name}", count, seconds, command)
         daemons.audit(cohort)  # warms up
-        seconds, out = daemons.audit(cohort).seconds, daemons.folder / "audit.json"
+        seconds, out = daemons.audit(cohort).seconds, daemons.folder / f"{cohort.name}.json"
         command = _command(daemons, "regulator", "audit", cohort.name, "--out", out)
         self._add("audit", count, seconds, command)
 
@@ -121,7 +121,8 @@ class _Bulk:
         if [one.favourable for one in made] != model.decide(table).tolist():
             raise WrongResultError("The daemon's decisions are not the model's.")
         flags = ["--table", self._csv("applicants", table), "--kind", kind, _PROOF[prove]]
-        command = _command(daemons, "modeler", "decide", *flags, "--out", daemons.folder / "made")
+        out = daemons.folder / f"made-{len(table)}-{prove}"
+        command = _command(daemons, "modeler", "decide", *flags, "--out", out)
         self._add(_DECIDE[prove], len(table), seconds, command)
 
     def _invite(self, count: int) -> Cohort:
