@@ -1,7 +1,6 @@
 """Takes the README's pictures from a sandbox, in Chromium: python -m tests.manual.pictures"""
 
 import io
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tests.manual.guides import ROOT, Reader
+from tests.system.browser.conftest import find_chromium
 
 SETUP = """
 cd practice
@@ -46,7 +46,7 @@ def main():
         reader.type(SETUP)
         link = (reader.folder / "link.txt").read_text().strip()
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(executable_path=find_chromium())
             take(browser, link, "form", 390, "applicant.png")
             take(browser, (reader.folder / "audit.html").as_uri(), "table", 860, "report.png")
 

@@ -10,9 +10,13 @@ _PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
+def find_chromium():
+    return next(filter(None, map(shutil.which, _PROGRAMS)), None)
+
+
 @pytest.fixture(scope="module")
 def chromium():
-    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    program = find_chromium()
     if program is None:
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
